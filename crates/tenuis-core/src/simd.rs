@@ -100,6 +100,59 @@ pub fn vectorize<R>(kernel: impl FnOnce(Isa) -> R) -> R {
     }
 }
 
+/// Defines functions that do ahead of the call what [`vectorize`] does at it.
+macro_rules! specializers {
+    ($($name:ident($($input:ident: $type:ty),+);)*) => {$(
+        /// `kernel`, which captures nothing, as a plain function compiled for the current level.
+        ///
+        /// As with [`vectorize`], only inlined code gets the wider instructions.
+        #[inline]
+        #[expect(unsafe_code)]
+        pub fn $name<F>(_kernel: F) -> fn($($type),+, &mut [u8])
+        where
+            F: Fn(Isa, $($type),+, &mut [u8]) + Copy + Sync + 'static,
+        {
+            #[inline(always)]
+            fn run<F: Fn(Isa, $($type),+, &mut [u8])>(isa: Isa, $($input: $type),+, out: &mut [u8]) {
+                const { assert!(size_of::<F>() == 0, "the kernel captures a value") };
+                // SAFETY: `F` has no bytes, so this is a copy of the value that the caller gave.
+                let kernel: F = unsafe { std::mem::zeroed() };
+                kernel(isa, $($input),+, out);
+            }
+
+            // The features are those that `pulp` checks for each level.
+            #[cfg(target_arch = "x86_64")]
+            #[target_feature(enable = "avx2,fma")]
+            fn avx2<F: Fn(Isa, $($type),+, &mut [u8])>($($input: $type),+, out: &mut [u8]) {
+                run::<F>(Isa { fused: true }, $($input),+, out);
+            }
+
+            #[cfg(target_arch = "x86_64")]
+            #[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl")]
+            fn avx512<F: Fn(Isa, $($type),+, &mut [u8])>($($input: $type),+, out: &mut [u8]) {
+                run::<F>(Isa { fused: true }, $($input),+, out);
+            }
+
+            type Unchecked = unsafe fn($($type),+, &mut [u8]);
+            let compiled: Unchecked = match level() {
+                Level::Portable => |$($input),+, out| run::<F>(Isa::PORTABLE, $($input),+, out),
+                #[cfg(target_arch = "x86_64")]
+                Level::Avx2(_) => avx2::<F>,
+                #[cfg(target_arch = "x86_64")]
+                Level::Avx512(_) => avx512::<F>,
+            };
+            // SAFETY: a call needs nothing but the instructions of a level that this machine has.
+            unsafe { std::mem::transmute::<Unchecked, fn($($type),+, &mut [u8])>(compiled) }
+        }
+    )*};
+}
+
+specializers! {
+    specialize_unary(x: &[u8]);
+    specialize_binary(a: &[u8], b: &[u8]);
+    specialize_ternary(a: &[u8], b: &[u8], c: &[u8]);
+}
+
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {

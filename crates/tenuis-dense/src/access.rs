@@ -84,7 +84,7 @@ impl Dense {
                 *out = function(x).into_raw();
             }
         };
-        let (reads, writes) = ([T::DTYPE; 3], U::DTYPE);
+        let (reads, writes) = (&[T::DTYPE], U::DTYPE);
         self.run_loop(&Loop { kernel: &kernel, reads, writes, cost: CLOSURE_COST })
     }
 

@@ -16,6 +16,7 @@
 mod access;
 mod api;
 mod args;
+mod chain;
 mod cpu;
 mod dense;
 mod eval;
@@ -51,6 +52,7 @@ pub mod prelude {
 pub mod internal {
     pub use crate::api::{Backend, Runs, assign_anew, iota, operators, true_positions};
     pub use crate::args::{Arg, Integer};
+    pub use crate::chain::{Chain, Source, Step};
     pub use crate::cpu::kernels;
     pub use crate::cpu::radix::radix_sort;
     pub use crate::eval::inverse_permutation;
@@ -59,5 +61,12 @@ pub mod internal {
     /// Elementary functions that vectorise.
     pub mod math {
         pub use crate::math::*;
+    }
+
+    /// CPU kernels that are chosen once, and then called on bytes.
+    pub mod prepared {
+        pub use crate::cpu::map::{Binary, Kernel, Map, Ternary, Unary, cast};
+        pub use crate::cpu::matmul::panels::{is_worth_packing, pack, panel_product};
+        pub use crate::cpu::prepared::{Routine, gather, map, product, routine, scatter};
     }
 }

@@ -10,6 +10,7 @@
 //! arithmetic of halves in `f32`, and lets integers wrap. The values of indices that come from
 //! users are the one thing left for the kernel to check.
 
+mod chain;
 mod operands;
 mod random;
 mod update;
@@ -17,6 +18,7 @@ mod update;
 use std::any::Any;
 use std::panic::RefUnwindSafe;
 
+pub use chain::{Link, MOST_CHAIN_INPUTS, MOST_LINKS, Term};
 pub use operands::{CsrParts, Flat, Input, Lanes, MapFn, View, index_error};
 pub use random::{Draw, Key, Parameter, Sampler, largest_span, weights_error};
 pub use update::{UpdateFormula, UpdateGradient, UpdateRows, UpdateRule};
@@ -40,6 +42,22 @@ pub trait DenseKernels: Sync {
         &self,
         function: MapFn,
         compute: DType,
+        inputs: &[Input<'_>],
+        out: &mut Storage,
+        layout: &Layout,
+    ) -> Result<()>;
+
+    /// Runs the links in turn on each element, and writes the last one's result to the elements of
+    /// `out` that `layout` covers.
+    ///
+    /// The inputs broadcast as those of [`map`](Self::map) do, and none is a scalar or complex.
+    /// `out` has the dtype of the last result. `precision` is `f32` or `f64`: a kernel that holds
+    /// every value in it, truth values as 0 and 1, gets the links' results, provided that it rounds
+    /// each to its dtype.
+    fn chain(
+        &self,
+        links: &[Link],
+        precision: DType,
         inputs: &[Input<'_>],
         out: &mut Storage,
         layout: &Layout,

@@ -1,5 +1,7 @@
 //! What kernels are given.
 
+use std::ops::RangeInclusive;
+
 use bytemuck::{CheckedBitPattern, checked};
 
 use crate::layout::Layout;
@@ -79,10 +81,15 @@ pub struct Lanes {
 impl Lanes {
     /// The lanes along one axis of a shape.
     pub fn along(shape: &[usize], axis: usize) -> Self {
+        Self::over(shape, axis..=axis)
+    }
+
+    /// The lanes along neighbouring axes, taken as one.
+    pub fn over(shape: &[usize], axes: RangeInclusive<usize>) -> Self {
         Self {
-            outer: shape[..axis].iter().product(),
-            len: shape[axis],
-            inner: shape[axis + 1..].iter().product(),
+            outer: shape[..*axes.start()].iter().product(),
+            inner: shape[axes.end() + 1..].iter().product(),
+            len: shape[axes].iter().product(),
         }
     }
 }

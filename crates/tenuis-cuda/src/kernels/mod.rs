@@ -3,6 +3,7 @@
 
 mod arguments;
 mod blocked;
+mod chain;
 mod index;
 mod map;
 mod matmul;
@@ -17,8 +18,8 @@ mod sort;
 mod update;
 
 use tenuis_core::internal::{
-    Accelerator, CsrParts, DenseKernels, DeviceBuffer, Draw, Flat, Input, Lanes, Layout, MapFn,
-    ReduceOp, Storage, UpdateGradient, UpdateRule, View,
+    Accelerator, CsrParts, DenseKernels, DeviceBuffer, Draw, Flat, Input, Lanes, Layout, Link,
+    MapFn, ReduceOp, Storage, UpdateGradient, UpdateRule, View,
 };
 use tenuis_core::{DType, Result, Side};
 
@@ -35,6 +36,17 @@ impl DenseKernels for Gpu {
         layout: &Layout,
     ) -> Result<()> {
         map::map(self, function, compute, inputs, View { storage: out, layout })
+    }
+
+    fn chain(
+        &self,
+        links: &[Link],
+        _precision: DType,
+        inputs: &[Input<'_>],
+        out: &mut Storage,
+        layout: &Layout,
+    ) -> Result<()> {
+        chain::chain(self, links, inputs, View { storage: out, layout })
     }
 
     fn iota(&self, out: &mut Storage) -> Result<()> {

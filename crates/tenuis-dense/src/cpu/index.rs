@@ -65,20 +65,21 @@ pub(super) fn take(
     indices: Flat<'_>,
     out: &mut Storage,
 ) -> Result<()> {
-    with_index!(indices.dtype(), |I| take_by::<I>(input, lanes, indices.as_slice(), out))
+    let (dtype, source, out) = (input.dtype(), input.as_slice(), out.as_mut_slice());
+    with_index!(indices.dtype(), |I| take_by::<I>(dtype, source, lanes, indices.as_slice(), out))
 }
 
-fn take_by<I: Index>(
-    input: Flat<'_>,
+pub(super) fn take_by<I: Index>(
+    dtype: DType,
+    source: &[u8],
     lanes: Lanes,
     indices: &[I],
-    out: &mut Storage,
+    out: &mut [u8],
 ) -> Result<()> {
     check(indices, lanes.len)?;
-    let (dtype, source) = (input.dtype(), input.as_slice::<u8>());
     let row_bytes = lanes.inner * dtype.size();
     let cost = lanes.inner + JUMP_COST;
-    parallel::for_each_rows(out.as_mut_slice(), row_bytes, cost, |first, mut out: &mut [u8]| {
+    parallel::for_each_rows(out, row_bytes, cost, |first, mut out: &mut [u8]| {
         let (mut outer, mut skipped) = (first / indices.len(), first % indices.len());
         while !out.is_empty() {
             let table = &source[outer * lanes.len * row_bytes..][..lanes.len * row_bytes];

@@ -4,8 +4,9 @@ mod arg_reduce;
 mod fold;
 mod index;
 pub(crate) mod map;
-mod matmul;
+pub(crate) mod matmul;
 pub(crate) mod number;
+pub(crate) mod prepared;
 pub(crate) mod radix;
 mod reduce;
 mod scan;
@@ -17,7 +18,7 @@ mod transpose;
 mod update;
 
 use tenuis_core::internal::{
-    DenseKernels, Flat, Input, Lanes, Layout, MapFn, ReduceOp, Span, Storage, UpdateGradient,
+    DenseKernels, Flat, Input, Lanes, Layout, Link, MapFn, ReduceOp, Span, Storage, UpdateGradient,
     UpdateRule, View,
 };
 use tenuis_core::{DType, Device, Result, Side};
@@ -43,6 +44,18 @@ impl DenseKernels for Cpu {
         layout: &Layout,
     ) -> Result<()> {
         map::map(function, compute, inputs, out, layout);
+        Ok(())
+    }
+
+    fn chain(
+        &self,
+        links: &[Link],
+        _precision: DType,
+        inputs: &[Input<'_>],
+        out: &mut Storage,
+        layout: &Layout,
+    ) -> Result<()> {
+        map::chain(links, inputs, out, layout);
         Ok(())
     }
 

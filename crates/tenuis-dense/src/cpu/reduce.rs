@@ -4,10 +4,11 @@
 //! the same way. That is a tree, so rounding errors grow with the logarithm of the length, and its
 //! pieces are the tasks, so the threads do not change the order of additions.
 
-use tenuis_core::internal::{Flat, Lanes, ReduceOp, Storage, Workspace, parallel};
-use tenuis_core::{DType, Device, Result};
+use tenuis_core::internal::{Buffer, Flat, Lanes, ReduceOp, Storage, Workspace, parallel};
+use tenuis_core::{DType, Result};
 
 use super::fold::Loops;
+use super::prepared::Routine;
 
 /// How many values one partial result takes in, one after another.
 const DEPTH: usize = 128;
@@ -18,15 +19,49 @@ const NARROW: usize = 32;
 /// The fewest neighbouring results in a task, where rows are that wide: shorter reads are slower.
 const STRIPE: usize = 4096;
 
+/// The bytes of neighbouring elements.
+#[derive(Clone, Copy)]
+struct Values<'a> {
+    dtype: DType,
+    bytes: &'a [u8],
+}
+
 pub(super) fn reduce(op: ReduceOp, input: Flat<'_>, lanes: Lanes, out: &mut Storage) -> Result<()> {
+    let input = Values { dtype: input.dtype(), bytes: input.as_slice() };
+    fold_tree(op, input, lanes, out.dtype(), out.as_mut_slice())
+}
+
+/// [`reduce`] from one dtype to another, ready to be called on bytes.
+pub(super) fn routine(op: ReduceOp, from: DType, lanes: Lanes, to: DType) -> Routine {
+    let is_one_task = lanes.outer * lanes.len <= parallel::TASK_COST;
+    if lanes.inner == 1 && lanes.len <= piece_len(lanes) && is_one_task {
+        let runs = Loops::new(op, from).runs;
+        return Box::new(move |inputs, out| {
+            runs(inputs[0], lanes.len, out);
+            Ok(())
+        });
+    }
+    Box::new(move |inputs, out| {
+        fold_tree(op, Values { dtype: from, bytes: inputs[0] }, lanes, to, out)
+    })
+}
+
+/// Writes the results, which are of `dtype`.
+fn fold_tree(
+    op: ReduceOp,
+    input: Values,
+    lanes: Lanes,
+    dtype: DType,
+    out: &mut [u8],
+) -> Result<()> {
     let pieces = lanes.len.div_ceil(piece_len(lanes));
     if pieces == 1 {
-        fold_pieces(op, input, lanes, out);
+        fold_pieces(op, input, lanes, dtype, out);
         return Ok(());
     }
-    let mut partial = Storage::scratch(out.dtype(), out.len() * pieces, &Device::cpu())?;
-    fold_pieces(op, input, lanes, &mut partial);
-    reduce(op, partial.flat(), Lanes { len: pieces, ..lanes }, out)
+    let mut partial = Buffer::scratch(out.len() * pieces)?;
+    fold_pieces(op, input, lanes, dtype, &mut partial);
+    fold_tree(op, Values { dtype, bytes: &partial }, Lanes { len: pieces, ..lanes }, dtype, out)
 }
 
 /// How many rows are joined into one.
@@ -39,12 +74,12 @@ fn piece_len(lanes: Lanes) -> usize {
 }
 
 /// Writes the `[outer, pieces, inner]` partial results.
-fn fold_pieces(op: ReduceOp, input: Flat<'_>, lanes: Lanes, out: &mut Storage) {
-    let (dtype, size) = (out.dtype(), out.dtype().size());
-    let results = parallel::long_task_len(out.len(), lanes.len.min(piece_len(lanes)));
+fn fold_pieces(op: ReduceOp, input: Values, lanes: Lanes, dtype: DType, out: &mut [u8]) {
+    let size = dtype.size();
+    let results = parallel::long_task_len(out.len() / size, lanes.len.min(piece_len(lanes)));
     let results =
         if lanes.inner <= STRIPE { results.next_multiple_of(lanes.inner) } else { STRIPE };
-    let tasks = out.as_mut_slice::<u8>().chunks_mut(results * size).enumerate();
+    let tasks = out.chunks_mut(results * size).enumerate();
     parallel::for_each(tasks, |(task, out)| {
         fold_task(op, input, lanes, task * results, dtype, out);
     });
@@ -53,15 +88,15 @@ fn fold_pieces(op: ReduceOp, input: Flat<'_>, lanes: Lanes, out: &mut Storage) {
 /// Writes the partial results, which are of `dtype`, from number `first` on.
 fn fold_task(
     op: ReduceOp,
-    input: Flat,
+    input: Values,
     lanes: Lanes,
     first: usize,
     dtype: DType,
     mut out: &mut [u8],
 ) {
     let (Lanes { len, inner, .. }, piece_len, joined) = (lanes, piece_len(lanes), joined(lanes));
-    let (loops, values) = (Loops::new(op, input.dtype()), input.as_slice::<u8>());
-    let (value_size, size) = (input.dtype().size(), dtype.size());
+    let (loops, values) = (Loops::new(op, input.dtype), input.bytes);
+    let (value_size, size) = (input.dtype.size(), dtype.size());
     if inner == 1 && len <= piece_len {
         return (loops.runs)(&values[first * len * value_size..], len, out);
     }

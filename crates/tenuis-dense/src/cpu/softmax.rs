@@ -28,7 +28,7 @@ pub(super) fn softmax(input: Flat<'_>, row_len: usize, log: bool, out: &mut Stor
     })
 }
 
-fn softmax_as<T: Real + Ordered>(input: &[T], row_len: usize, log: bool, out: &mut [T]) {
+pub(super) fn softmax_as<T: Real + Ordered>(input: &[T], row_len: usize, log: bool, out: &mut [T]) {
     let (batch, result_bytes) =
         (row_len * (BATCH / row_len).clamp(1, BATCH_ROWS), size_of_val(out));
     parallel::for_each_rows(out, row_len, COST * row_len, |first, out| {

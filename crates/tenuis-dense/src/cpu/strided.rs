@@ -2,6 +2,7 @@
 //! length and stride of each axis, outermost first.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use smallvec::SmallVec;
 use tenuis_core::internal::simd::{prefetch, vectorize};
 use tenuis_core::{DType, with_bytes};
 
@@ -12,6 +13,20 @@ const SHORT_ROW: usize = 8;
 
 /// How many lines of a tile ahead its memory is asked for.
 pub(super) const LOOKAHEAD: usize = 8;
+
+/// The length and stride of some axes, outermost first.
+pub(super) type Steps = SmallVec<[(usize, isize); 4]>;
+
+/// Appends axes, merged where their strides allow.
+#[inline]
+pub(super) fn append_merged(axes: impl Iterator<Item = (usize, isize)>, steps: &mut Steps) {
+    for (len, stride) in axes.filter(|&(len, _)| len > 1) {
+        match steps.last_mut() {
+            Some(outer) if outer.1 == stride * len as isize => *outer = (outer.0 * len, stride),
+            _ => steps.push((len, stride)),
+        }
+    }
+}
 
 pub(super) fn gather(
     dtype: DType,

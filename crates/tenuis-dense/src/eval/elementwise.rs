@@ -6,7 +6,7 @@ use tenuis_core::{BinaryOp, DType, Device, Result, Scalar, UnaryOp, ensure};
 
 use crate::cpu::kernels;
 use crate::cpu::map::{is_small_pair, small_pair};
-use crate::primitive::{Primitive, Type};
+use crate::primitive::{Call, Primitive, Type, binary_compute};
 use crate::{ArrayLike, Dense, Inspect, Reduce};
 
 /// Runs the map kernel into a new array.
@@ -72,10 +72,8 @@ pub(super) fn evaluate(op: &Primitive, inputs: &[&Dense], result: Type) -> Resul
     if matches!(op, Primitive::Unary(Conj | Real)) && !inputs[0].dtype().is_complex() {
         return Ok(inputs[0].clone());
     }
-    let mut call = Call::new(op, inputs)?;
-    call.inputs.extend(inputs.iter().map(|input| Input::Array(input.view())));
-    call.place_scalar();
-    map(call.function, call.compute, &call.inputs, result)
+    let call = checked_call(op, inputs)?;
+    map(call.function, call.compute, &inputs_of(&call, as_inputs(inputs)), result)
 }
 
 /// Replaces `target` by `op(before…, target, after…)`, which has its shape.
@@ -86,14 +84,11 @@ pub(super) fn overwrite(
     after: &[&Dense],
 ) -> Result<()> {
     let operands = super::operands(before, target, after);
-    let mut call = Call::new(op, &operands).map_err(|error| error.context(op.name()))?;
+    let call = checked_call(op, &operands).map_err(|error| error.context(op.name()))?;
     drop(operands);
-    call.inputs.extend(before.iter().map(|input| Input::Array(input.view())));
-    call.inputs.push(Input::Output);
-    call.inputs.extend(after.iter().map(|input| Input::Array(input.view())));
-    call.place_scalar();
+    let inputs = inputs_of(&call, as_inputs(before).chain([Input::Output]).chain(as_inputs(after)));
     let (out, layout) = target.view_mut()?;
-    write(call.function, call.compute, &call.inputs, out, layout)
+    write(call.function, call.compute, &inputs, out, layout)
 }
 
 impl Dense {
@@ -124,96 +119,43 @@ impl Dense {
 
     fn set_result(&mut self, op: &Primitive, inputs: &[&Self]) -> Result<()> {
         Type::of(self).ensure_holds(op.name(), &op.type_for(inputs)?)?;
-        let mut call = Call::new(op, inputs).map_err(|error| error.context(op.name()))?;
-        call.inputs.extend(inputs.iter().map(|input| Input::Array(input.view())));
+        let call = checked_call(op, inputs).map_err(|error| error.context(op.name()))?;
+        let inputs = inputs_of(&call, as_inputs(inputs));
         let (out, layout) = self.view_mut()?;
-        write(call.function, call.compute, &call.inputs, out, layout)
+        write(call.function, call.compute, &inputs, out, layout)
     }
 }
 
-/// The arguments of the map kernel.
-struct Call<'a> {
-    function: MapFn,
-    compute: DType,
-    inputs: SmallVec<[Input<'a>; 3]>,
-    /// A scalar operand, and its position among the inputs.
-    scalar: Option<(usize, Scalar)>,
-}
-
-impl Call<'_> {
-    /// The call for an elementwise primitive that has passed its type rule, less its inputs.
-    fn new(op: &Primitive, operands: &[&Dense]) -> Result<Self> {
-        let dtype = operands.iter().fold(DType::Bool, |dtype, x| dtype.promote(x.dtype()));
-        let call =
-            |function, compute| Self { function, compute, inputs: SmallVec::new(), scalar: None };
-        Ok(match *op {
-            Primitive::Unary(op) => {
-                let operands = op.promote(dtype)?.operands;
-                call(MapFn::Unary(op), compute_dtype(operands, op == UnaryOp::LogicalNot))
-            }
-            // In `u8`, true + true would reach an output of another dtype as 2.
-            Primitive::Binary(BinaryOp::Add) if dtype == DType::Bool => {
-                call(MapFn::Binary(BinaryOp::LogicalOr), dtype)
-            }
-            Primitive::Binary(op) => {
-                let promoted = op.promote(dtype)?.operands;
-                ensure_exponents(op, promoted, || least(operands[1]))?;
-                call(MapFn::Binary(op), binary_compute(op, promoted))
-            }
-            Primitive::WithScalar { op, scalar, reversed } => {
-                let promoted = op.promote_with(dtype, scalar)?.operands;
-                let exponent =
-                    || if reversed { least(operands[0]) } else { Ok(i64::from_scalar(scalar)) };
-                ensure_exponents(op, promoted, exponent)?;
-                let compute = binary_compute(op, promoted);
-                // `halves * 65536` needs the number whole, but `halves == 0.1` needs it rounded.
-                let is_arithmetic = op.promote(promoted)?.result.is_float();
-                let rounded = scalar.cast(if is_arithmetic { compute } else { promoted });
-                match (op, scalar.cast(DType::C128), reversed) {
-                    (BinaryOp::Pow, two, false) if two == Scalar::Complex(2.0.into()) => {
-                        call(MapFn::Unary(UnaryOp::Square), compute)
-                    }
-                    _ => Self {
-                        scalar: Some((usize::from(!reversed), rounded)),
-                        ..call(MapFn::Binary(op), compute)
-                    },
-                }
-            }
-            _ => call(MapFn::Select, dtype),
-        })
-    }
-
-    fn place_scalar(&mut self) {
-        if let Some((position, scalar)) = self.scalar {
-            self.inputs.insert(position, Input::Scalar(scalar));
-        }
-    }
-}
-
-#[inline]
-fn binary_compute(op: BinaryOp, operands: DType) -> DType {
-    use BinaryOp::{LogicalAnd, LogicalOr, LogicalXor};
-    compute_dtype(operands, matches!(op, LogicalAnd | LogicalOr | LogicalXor))
-}
-
-/// Kernels do the arithmetic of halves in `f32`, and that of `bool` in `u8`.
-#[inline]
-fn compute_dtype(operands: DType, is_logical: bool) -> DType {
-    if operands == DType::Bool && !is_logical { DType::U8 } else { operands.widened() }
-}
-
-fn least(integers: &Dense) -> Result<i64> {
-    if integers.layout().size() == 0 { Ok(0) } else { integers.min(..)?.cast(DType::I64)?.item() }
-}
-
-fn ensure_exponents(op: BinaryOp, dtype: DType, least: impl FnOnce() -> Result<i64>) -> Result<()> {
-    if op == BinaryOp::Pow && dtype.is_integer() {
-        let least = least()?;
+/// The call for a primitive that has passed its type rule, unless the operands' values forbid it.
+fn checked_call(op: &Primitive, operands: &[&Dense]) -> Result<Call> {
+    let dtype = operands.iter().fold(DType::Bool, |dtype, x| dtype.promote(x.dtype()));
+    let call = Call::new(op, dtype)?;
+    if call.is_integer_power() {
+        let least = call.exponent().map_or_else(|| least(operands[operands.len() - 1]), Ok)?;
         ensure!(
             least >= 0,
             Value,
             "an integer to the power {least} is no integer; `cast` the base"
         );
     }
-    Ok(())
+    Ok(call)
+}
+
+fn least(integers: &Dense) -> Result<i64> {
+    if integers.layout().size() == 0 { Ok(0) } else { integers.min(..)?.cast(DType::I64)?.item() }
+}
+
+/// The inputs of the map kernel: the arrays, with the call's scalar among them.
+#[inline]
+fn inputs_of<'a>(call: &Call, arrays: impl Iterator<Item = Input<'a>>) -> SmallVec<[Input<'a>; 3]> {
+    let mut inputs: SmallVec<_> = arrays.collect();
+    if let Some((position, scalar)) = call.scalar {
+        inputs.insert(position, Input::Scalar(scalar));
+    }
+    inputs
+}
+
+#[inline]
+pub(crate) fn as_inputs<'a>(arrays: &[&'a Dense]) -> impl Iterator<Item = Input<'a>> {
+    arrays.iter().map(|array| Input::Array(array.view()))
 }

@@ -11,12 +11,12 @@ use smallvec::SmallVec;
 use tenuis_core::internal::{Input, MapFn, Storage, element_count};
 use tenuis_core::{BinaryOp, Result};
 
-pub(crate) use elementwise::map;
+pub(crate) use elementwise::{as_inputs, map};
 pub use layout::inverse_permutation;
 
 use crate::api::Backend;
 use crate::primitive::{Primitive, Type};
-use crate::{ArrayLike, Dense, Elementwise};
+use crate::{ArrayLike, Dense};
 
 impl Backend for Dense {
     #[inline]
@@ -78,11 +78,9 @@ fn evaluate(op: &Primitive, inputs: &[&Dense]) -> Result<Dense> {
             let copy = Storage::transfer(x.packed(x.dtype())?.flat(), device)?;
             Ok(Dense::from_storage(copy, result.shape))
         }
-        (Unary(_) | Binary(_) | WithScalar { .. } | Select, _) => {
+        (Unary(_) | Binary(_) | WithScalar { .. } | Select | Root(_), _) => {
             elementwise::evaluate(op, inputs, result)
         }
-        (Root(2.0), [x]) => x.sqrt(),
-        (Root(p), [x]) => x.pow(p.recip()),
         (Triangle { upper, offset }, [x]) => index::triangle(x, *upper, *offset),
 
         (Reshape(_), [x]) => layout::reshape(x, result.shape),

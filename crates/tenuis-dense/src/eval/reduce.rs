@@ -32,7 +32,7 @@ pub(super) fn reduce(op: ReduceOp, x: &Dense, axes: &[usize], result: Type) -> R
     if let (true, Some(&first), Some(&last)) = (is_ready, axes.first(), axes.last())
         && last - first < axes.len()
     {
-        let lanes = lanes_over(x.shape(), first, last);
+        let lanes = Lanes::over(x.shape(), first..=last);
         return Dense::compute(result, |kernels, out| kernels.reduce(op, x.flat(), lanes, out));
     }
     let (mut x, order) = in_memory_order(&x.cast(operands)?)?;
@@ -42,21 +42,12 @@ pub(super) fn reduce(op: ReduceOp, x: &Dense, axes: &[usize], result: Type) -> R
         let shape = x.shape();
         let joins = |&axis: &usize| is_due(&x, axis) || shape[axis] == 1;
         let first = (0..=last).rev().take_while(joins).last().unwrap_or(last);
-        let lanes = lanes_over(shape, first, last);
+        let lanes = Lanes::over(shape, first..=last);
         let mut partial = Type::of(&x).with_dtype(result.dtype.widened());
         partial.shape[first..=last].fill(1);
         x = Dense::compute(partial, |kernels, out| kernels.reduce(op, x.flat(), lanes, out))?;
     }
     reshape(&in_natural_order(&x, &order).cast(result.dtype)?.contiguous()?, result.shape)
-}
-
-/// The lanes along axes `first` to `last`, taken as one.
-fn lanes_over(shape: &[usize], first: usize, last: usize) -> Lanes {
-    Lanes {
-        outer: shape[..first].iter().product(),
-        len: shape[first..=last].iter().product(),
-        inner: shape[last + 1..].iter().product(),
-    }
 }
 
 pub(super) fn arg_reduce(op: ReduceOp, x: &Dense, axis: usize, result: Type) -> Result<Dense> {

@@ -151,6 +151,7 @@ impl Primitive {
             Self::Unary(op) => op.promote(dtype)?.result,
             Self::Binary(op) => op.promote(promoted(inputs))?.result,
             Self::WithScalar { op, scalar, .. } => op.promote_with(dtype, *scalar)?.result,
+            Self::Root(_) => dtype.inexact(),
             Self::Select => {
                 ensure!(
                     dtype == DType::Bool,

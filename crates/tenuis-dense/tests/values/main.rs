@@ -1,11 +1,13 @@
 //! What each operation gives: against a plain definition on random operands, and on worked examples.
 
+mod chains;
 mod construction;
 mod edges;
 mod elementwise;
 mod indexing;
 mod matmul;
 mod plain;
+mod prepared;
 mod printing;
 mod random;
 mod reductions;

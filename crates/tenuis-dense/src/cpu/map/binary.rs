@@ -1,100 +1,99 @@
 //! The loops of the binary table.
 
 use num_traits::{Float, PrimInt, WrappingSub};
-use tenuis_core::internal::simd::{Isa, vectorize};
+use tenuis_core::internal::simd::{Isa, specialize_binary};
 use tenuis_core::{BinaryOp, DType, with_type};
 
-use super::{complex, each_pair};
+use super::complex;
+use super::loops::{Binary, each_pair, each_pair_wide, pairwise};
 use crate::cpu::number::{Ordered, convert};
 use crate::math::Real;
 
-#[inline]
-pub(super) fn apply(op: BinaryOp, dtype: DType, a: &[u8], b: &[u8], out: &mut [u8]) {
-    match dtype {
-        DType::Bool => logical(op, a, b, out),
-        DType::F32 if op == BinaryOp::Pow => vectorize(
+/// A loop that is compiled for each instruction set.
+macro_rules! wide {
+    (|$isa:pat_param, $a:ident: $type:ty, $b:ident| $body:expr) => {
+        specialize_binary(
             #[inline(always)]
-            |isa| {
-                each_pair(
-                    a,
-                    b,
+            |$isa, left, right, out| {
+                each_pair_wide(
+                    left,
+                    right,
                     out,
                     #[inline(always)]
-                    |a, b| single_pow(isa, a, b),
-                );
+                    |$a: $type, $b| $body,
+                )
             },
-        ),
-        DType::F32 => float::<f32>(op, a, b, out),
-        DType::F64 => float::<f64>(op, a, b, out),
-        DType::C64 => complex::binary::<f32>(op, a, b, out),
-        DType::C128 => complex::binary::<f64>(op, a, b, out),
-        _ => with_type!(dtype in [U8, I8, I16, I32, I64], |T| integer::<T>(op, a, b, out)),
+        )
+    };
+}
+
+#[inline]
+pub(super) fn kernel(op: BinaryOp, dtype: DType) -> Binary {
+    match dtype {
+        DType::Bool => logical(op),
+        DType::F32 if op == BinaryOp::Pow => wide!(|isa, a: f32, b| single_pow(isa, a, b)),
+        DType::F32 => float::<f32>(op),
+        DType::F64 => float::<f64>(op),
+        DType::C64 => complex::binary::<f32>(op),
+        DType::C128 => complex::binary::<f64>(op),
+        _ => with_type!(dtype in [U8, I8, I16, I32, I64], |T| integer::<T>(op)),
     }
 }
 
-fn logical(op: BinaryOp, a: &[u8], b: &[u8], out: &mut [u8]) {
+fn logical(op: BinaryOp) -> Binary {
     match op {
-        BinaryOp::LogicalAnd => each_pair(a, b, out, |a: u8, b| a & b),
-        BinaryOp::LogicalOr => each_pair(a, b, out, |a: u8, b| a | b),
-        BinaryOp::LogicalXor => each_pair(a, b, out, |a: u8, b| a ^ b),
+        BinaryOp::LogicalAnd => pairwise!(|a: u8, b| a & b),
+        BinaryOp::LogicalOr => pairwise!(|a: u8, b| a | b),
+        BinaryOp::LogicalXor => pairwise!(|a: u8, b| a ^ b),
         _ => unreachable!("{op} reads bool as u8"),
     }
 }
 
-fn integer<T: Ordered + PrimInt + WrappingSub>(op: BinaryOp, a: &[u8], b: &[u8], out: &mut [u8]) {
+fn integer<T: Ordered + PrimInt + WrappingSub>(op: BinaryOp) -> Binary {
     use BinaryOp::*;
-    // These have no vector instructions, so one definition in `i64` serves every width.
-    let call = |out, function: fn(i64, i64) -> i64| {
+    /// These have no vector instructions, so one definition in `i64` serves every width.
+    #[inline(never)]
+    fn call<T: Ordered>(a: &[u8], b: &[u8], out: &mut [u8], function: fn(i64, i64) -> i64) {
         each_pair(a, b, out, |a: T, b| convert::<i64, T>(function(convert(a), convert(b))));
-    };
+    }
     match op {
-        Add => each_pair(a, b, out, T::plus),
-        Sub => each_pair(a, b, out, |a: T, b| a.wrapping_sub(&b)),
-        Mul => each_pair(a, b, out, T::times),
-        FloorDivide => call(out, |a, b| integer_div_mod(a, b).0),
-        Remainder => call(out, |a, b| integer_div_mod(a, b).1),
-        Pow => call(out, integer_pow),
-        Maximum => each_pair(a, b, out, T::larger),
-        Minimum => each_pair(a, b, out, T::smaller),
-        Equal => each_pair(a, b, out, |a: T, b| u8::from(a == b)),
-        NotEqual => each_pair(a, b, out, |a: T, b| u8::from(a != b)),
-        Less => each_pair(a, b, out, |a: T, b| u8::from(a < b)),
-        LessEqual => each_pair(a, b, out, |a: T, b| u8::from(a <= b)),
-        Greater => integer::<T>(Less, b, a, out),
-        GreaterEqual => integer::<T>(LessEqual, b, a, out),
+        Add => pairwise!(T::plus),
+        Sub => pairwise!(|a: T, b| a.wrapping_sub(&b)),
+        Mul => pairwise!(T::times),
+        FloorDivide => |a, b, out| call::<T>(a, b, out, |a, b| integer_div_mod(a, b).0),
+        Remainder => |a, b, out| call::<T>(a, b, out, |a, b| integer_div_mod(a, b).1),
+        Pow => |a, b, out| call::<T>(a, b, out, integer_pow),
+        Maximum => pairwise!(T::larger),
+        Minimum => pairwise!(T::smaller),
+        Equal => pairwise!(|a: T, b| u8::from(a == b)),
+        NotEqual => pairwise!(|a: T, b| u8::from(a != b)),
+        Less => pairwise!(|a: T, b| u8::from(a < b)),
+        LessEqual => pairwise!(|a: T, b| u8::from(a <= b)),
+        Greater => pairwise!(|a: T, b| u8::from(a > b)),
+        GreaterEqual => pairwise!(|a: T, b| u8::from(a >= b)),
         _ => unreachable!("{op} does not read integers"),
     }
 }
 
-fn float<T: Ordered + Float>(op: BinaryOp, left: &[u8], right: &[u8], out: &mut [u8]) {
+fn float<T: Ordered + Float>(op: BinaryOp) -> Binary {
     use BinaryOp::*;
-    /// A loop that is compiled for each instruction set.
-    macro_rules! wide {
-        (|$a:ident, $b:ident| $body:expr) => {
-            vectorize(
-                #[inline(always)]
-                |_| each_pair(left, right, out, |$a: T, $b: T| $body),
-            )
-        };
-    }
-    let call = |out, function: fn(T, T) -> T| each_pair(left, right, out, function);
     match op {
-        Add => wide!(|a, b| a + b),
-        Sub => wide!(|a, b| a - b),
-        Mul => wide!(|a, b| a * b),
-        Div => wide!(|a, b| a / b),
-        FloorDivide => call(out, |a, b| float_div_mod(a, b).0),
-        Remainder => call(out, |a, b| float_div_mod(a, b).1),
-        Pow => call(out, T::powf),
-        Maximum => wide!(|a, b| a.larger(b)),
-        Minimum => wide!(|a, b| a.smaller(b)),
-        Atan2 => call(out, T::atan2),
-        Equal => wide!(|a, b| u8::from(a == b)),
-        NotEqual => wide!(|a, b| u8::from(a != b)),
-        Less => wide!(|a, b| u8::from(a < b)),
-        LessEqual => wide!(|a, b| u8::from(a <= b)),
-        Greater => float::<T>(Less, right, left, out),
-        GreaterEqual => float::<T>(LessEqual, right, left, out),
+        Add => wide!(|_, a: T, b| a + b),
+        Sub => wide!(|_, a: T, b| a - b),
+        Mul => wide!(|_, a: T, b| a * b),
+        Div => wide!(|_, a: T, b| a / b),
+        FloorDivide => pairwise!(|a: T, b| float_div_mod(a, b).0),
+        Remainder => pairwise!(|a: T, b| float_div_mod(a, b).1),
+        Pow => pairwise!(T::powf),
+        Maximum => wide!(|_, a: T, b| a.larger(b)),
+        Minimum => wide!(|_, a: T, b| a.smaller(b)),
+        Atan2 => pairwise!(T::atan2),
+        Equal => wide!(|_, a: T, b| u8::from(a == b)),
+        NotEqual => wide!(|_, a: T, b| u8::from(a != b)),
+        Less => wide!(|_, a: T, b| u8::from(a < b)),
+        LessEqual => wide!(|_, a: T, b| u8::from(a <= b)),
+        Greater => wide!(|_, a: T, b| u8::from(a > b)),
+        GreaterEqual => wide!(|_, a: T, b| u8::from(a >= b)),
         _ => unreachable!("{op} does not read floats"),
     }
 }

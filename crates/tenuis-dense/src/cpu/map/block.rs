@@ -3,31 +3,28 @@
 use smallvec::SmallVec;
 use tenuis_core::internal::{Dims, Layout};
 
-/// The output, which is operand 0, and up to three inputs.
-pub(super) const OPERANDS: usize = 4;
-
-/// The length and stride of some axes, outermost first.
-pub(super) type Steps = SmallVec<[(usize, isize); 4]>;
+use crate::cpu::strided::{Steps, append_merged};
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Axis {
+pub(super) struct Axis<const OPERANDS: usize> {
     pub(super) len: usize,
     pub(super) strides: [isize; OPERANDS],
 }
 
+/// Operand 0 is the output, and the others are the inputs.
 #[derive(Clone, Debug)]
-pub(super) struct Block {
+pub(super) struct Block<const OPERANDS: usize> {
     /// Outermost first, by the output's strides, all of which are positive.
-    pub(super) axes: SmallVec<[Axis; 4]>,
+    pub(super) axes: SmallVec<[Axis<OPERANDS>; 4]>,
     pub(super) offsets: [usize; OPERANDS],
 }
 
-impl Block {
+impl<const OPERANDS: usize> Block<OPERANDS> {
     /// All elements of `layouts[0]`, on as few axes as the strides allow. An operand without a
     /// layout is one value.
     pub(super) fn whole(layouts: [Option<&Layout>; OPERANDS], shape: &[usize]) -> Self {
         let mut offsets = layouts.map(|layout| layout.map_or(0, Layout::offset));
-        let mut axes = SmallVec::<[Axis; 4]>::new();
+        let mut axes = SmallVec::<[Axis<OPERANDS>; 4]>::new();
         for (axis, &len) in shape.iter().enumerate().filter(|&(_, &len)| len > 1) {
             let stride = |layout: &Layout| layout.broadcast_stride(axis, shape.len());
             let mut strides = layouts.map(|layout| layout.map_or(0, stride));
@@ -59,18 +56,10 @@ impl Block {
         1 + self.axes.iter().map(|axis| (axis.len - 1) * axis.strides[0] as usize).sum::<usize>()
     }
 
-    /// Appends the axes as one operand sees them: merged where its strides allow.
+    /// Appends the axes as one operand sees them.
     #[inline]
     pub(super) fn write_steps(&self, operand: usize, steps: &mut Steps) {
-        for axis in self.axes.iter().filter(|axis| axis.len > 1) {
-            let stride = axis.strides[operand];
-            match steps.last_mut() {
-                Some(outer) if outer.1 == stride * axis.len as isize => {
-                    *outer = (outer.0 * axis.len, stride);
-                }
-                _ => steps.push((axis.len, stride)),
-            }
-        }
+        append_merged(self.axes.iter().map(|axis| (axis.len, axis.strides[operand])), steps);
     }
 
     /// An outer axis along which some input lies side by side, if it does not along the innermost.

@@ -8,67 +8,74 @@ use bytemuck::Pod;
 use num_complex::Complex;
 use tenuis_core::{BinaryOp, UnaryOp};
 
-use super::{each, each_pair};
+use super::loops::{Binary, Unary, each, pairwise};
 use crate::math::Real;
 
-pub(super) fn unary<T: Real>(op: UnaryOp, x: &[u8], out: &mut [u8])
+pub(super) fn unary<T: Real>(op: UnaryOp) -> Unary
 where
     Complex<T>: Pod,
 {
     use UnaryOp::*;
-    let part = |out, function: fn(Complex<T>) -> T| each(x, out, function);
-    let test = |out, function: fn(Complex<T>) -> bool| each(x, out, |z| u8::from(function(z)));
-    let function: fn(Complex<T>) -> Complex<T> = match op {
-        Abs => return part(out, Complex::norm),
-        Real => return part(out, |z| z.re),
-        Imag => return part(out, |z| z.im),
-        Angle => return part(out, Complex::arg),
-        IsNan => return test(out, |z| z.re.is_nan() || z.im.is_nan()),
-        IsInf => return test(out, |z| z.re.is_infinite() || z.im.is_infinite()),
-        IsFinite => return test(out, |z| z.re.is_finite() && z.im.is_finite()),
-        Neg => |z| -z,
-        Sign => |z| if z.norm() == T::zero() { z } else { z.unscale(z.norm()) },
-        Square => |z| z * z,
-        Conj => |z| z.conj(),
-        Sqrt => sqrt,
-        Rsqrt => |z| divide(T::one().into(), sqrt(z)),
-        Reciprocal => |z| divide(T::one().into(), z),
-        Exp => Complex::exp,
-        Expm1 => expm1,
-        Log => Complex::ln,
-        Log1p => log1p,
-        Log2 => Complex::log2,
-        Log10 => Complex::log10,
-        Sin => Complex::sin,
-        Cos => Complex::cos,
-        Tan => |z| rotated(z, tanh),
-        Asin => asin,
-        Acos => acos,
-        Atan => |z| rotated(z, atanh),
-        Sinh => Complex::sinh,
-        Cosh => Complex::cosh,
-        Tanh => tanh,
-        Asinh => |z| rotated(z, asin),
-        Acosh => acosh,
-        Atanh => atanh,
+    /// The functions share one loop for each type of result.
+    #[inline(never)]
+    fn looped<T: Pod, U: Pod>(x: &[u8], out: &mut [u8], function: fn(T) -> U) {
+        each(x, out, function);
+    }
+    macro_rules! call {
+        ($function:expr) => {
+            |x, out| looped::<Complex<T>, _>(x, out, $function)
+        };
+    }
+    match op {
+        Abs => call!(Complex::norm),
+        Real => call!(|z| z.re),
+        Imag => call!(|z| z.im),
+        Angle => call!(Complex::arg),
+        IsNan => call!(|z| u8::from(z.re.is_nan() || z.im.is_nan())),
+        IsInf => call!(|z| u8::from(z.re.is_infinite() || z.im.is_infinite())),
+        IsFinite => call!(|z| u8::from(z.re.is_finite() && z.im.is_finite())),
+        Neg => call!(|z| -z),
+        Sign => call!(|z| if z.norm() == T::zero() { z } else { z.unscale(z.norm()) }),
+        Square => call!(|z| z * z),
+        Conj => call!(|z| z.conj()),
+        Sqrt => call!(sqrt),
+        Rsqrt => call!(|z| divide(T::one().into(), sqrt(z))),
+        Reciprocal => call!(|z| divide(T::one().into(), z)),
+        Exp => call!(Complex::exp),
+        Expm1 => call!(expm1),
+        Log => call!(Complex::ln),
+        Log1p => call!(log1p),
+        Log2 => call!(Complex::log2),
+        Log10 => call!(Complex::log10),
+        Sin => call!(Complex::sin),
+        Cos => call!(Complex::cos),
+        Tan => call!(|z| rotated(z, tanh)),
+        Asin => call!(asin),
+        Acos => call!(acos),
+        Atan => call!(|z| rotated(z, atanh)),
+        Sinh => call!(Complex::sinh),
+        Cosh => call!(Complex::cosh),
+        Tanh => call!(tanh),
+        Asinh => call!(|z| rotated(z, asin)),
+        Acosh => call!(acosh),
+        Atanh => call!(atanh),
         _ => unreachable!("{op} does not take complex numbers"),
-    };
-    each(x, out, function);
+    }
 }
 
-pub(super) fn binary<T: Real>(op: BinaryOp, a: &[u8], b: &[u8], out: &mut [u8])
+pub(super) fn binary<T: Real>(op: BinaryOp) -> Binary
 where
     Complex<T>: Pod,
 {
     use BinaryOp::*;
     match op {
-        Add => each_pair(a, b, out, |a: Complex<T>, b| a + b),
-        Sub => each_pair(a, b, out, |a: Complex<T>, b| a - b),
-        Mul => each_pair(a, b, out, |a: Complex<T>, b| a * b),
-        Div => each_pair(a, b, out, divide::<T>),
-        Pow => each_pair(a, b, out, pow::<T>),
-        Equal => each_pair(a, b, out, |a: Complex<T>, b| u8::from(a == b)),
-        NotEqual => each_pair(a, b, out, |a: Complex<T>, b| u8::from(a != b)),
+        Add => pairwise!(|a: Complex<T>, b| a + b),
+        Sub => pairwise!(|a: Complex<T>, b| a - b),
+        Mul => pairwise!(|a: Complex<T>, b| a * b),
+        Div => pairwise!(divide::<T>),
+        Pow => pairwise!(pow::<T>),
+        Equal => pairwise!(|a: Complex<T>, b| u8::from(a == b)),
+        NotEqual => pairwise!(|a: Complex<T>, b| u8::from(a != b)),
         _ => unreachable!("{op} does not take complex numbers"),
     }
 }

@@ -6,8 +6,7 @@ use tenuis_core::internal::{Input, Layout, Storage, Stored, View, Workspace, par
 use tenuis_core::{BinaryOp, DType, with_type};
 
 use super::binary;
-use super::block::OPERANDS;
-use super::traverse::{LONG_LINE, Loop, TILE};
+use super::traverse::{LONG_LINE, Loop, MOST_INPUTS, TILE};
 use crate::cpu::strided::repeat;
 
 /// The most bytes to which [`small_pair`] repeats a row.
@@ -23,12 +22,12 @@ pub(crate) fn is_small_pair(whole: usize, row: usize) -> bool {
 #[inline(always)]
 pub(crate) fn small_pair(op: BinaryOp, dtype: DType, whole: &[u8], row: &[u8], out: &mut [u8]) {
     if row.len() == whole.len() {
-        return binary::apply(op, dtype, whole, row, out);
+        return binary::kernel(op, dtype)(whole, row, out);
     }
     let mut rows = [0_u128; REPEATED_BYTES / size_of::<u128>()];
     let rows = &mut cast_slice_mut(&mut rows)[..whole.len()];
     repeat(row, rows);
-    binary::apply(op, dtype, whole, rows, out);
+    binary::kernel(op, dtype)(whole, rows, out);
 }
 
 /// Runs the loop without a plan, if that can be done. One input may be a scalar or a repeated row,
@@ -49,8 +48,8 @@ pub(super) fn run(
     let out = &mut out.as_mut_slice()[layout.offset() * element..][..size * element];
     let (mut repeated, mut saved) = (Workspace::default(), Workspace::default());
     let (mut for_repeats, mut for_output) = (Some(&mut repeated), Some(&mut saved));
-    let (mut slices, mut line) = ([&[][..]; OPERANDS - 1], size);
-    for ((slice, input), &dtype) in slices.iter_mut().zip(inputs).zip(&function.reads) {
+    let (mut slices, mut line) = ([&[][..]; MOST_INPUTS], size);
+    for ((slice, input), &dtype) in slices.iter_mut().zip(inputs).zip(function.reads) {
         *slice = match input {
             Input::Array(view) if view.storage.dtype() == dtype => {
                 let period = period(view.layout, layout)?;
@@ -92,7 +91,7 @@ pub(super) fn run(
 /// The input that is only `line` elements long starts again with each line.
 fn run_by_lines(function: &Loop, inputs: &[&[u8]], line: usize, out: &mut [u8]) {
     let element = function.writes.size();
-    let mut slices = [&[][..]; OPERANDS - 1];
+    let mut slices = [&[][..]; MOST_INPUTS];
     for (start, out) in (0..).step_by(line).zip(out.chunks_mut(line * element)) {
         for ((slice, input), dtype) in slices.iter_mut().zip(inputs).zip(function.reads) {
             let start = if input.len() == line * dtype.size() { 0 } else { start };

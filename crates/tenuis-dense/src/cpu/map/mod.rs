@@ -6,23 +6,71 @@
 mod binary;
 mod block;
 mod cast;
+mod chain;
 mod complex;
 mod direct;
+mod loops;
 mod parts;
 mod traverse;
 mod unary;
 mod worker;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use tenuis_core::internal::simd::vectorize;
+use tenuis_core::internal::simd::specialize_ternary;
 use tenuis_core::internal::{Input, Layout, MapFn, Storage};
-use tenuis_core::{BinaryOp, DType, with_bytes};
+use tenuis_core::{BinaryOp, DType, Scalar, with_bytes};
 
+pub use cast::cast;
+pub(crate) use chain::{Program, chain};
 pub(crate) use direct::{is_small_pair, small_pair};
-pub(crate) use traverse::{Loop, traverse};
+pub use loops::{Binary, Kernel, Ternary, Unary};
+pub(crate) use traverse::{Loop, Operand, traverse};
 
 /// The work for one element, in additions, of a function that needs a polynomial.
 const TRANSCENDENTAL_COST: usize = 4;
+
+/// An elementwise function's loop, and the conversions that are left to its caller.
+#[derive(Clone, Copy, Debug)]
+pub struct Map {
+    /// The loop.
+    pub kernel: Kernel,
+    /// The dtype in which it reads each of its operands.
+    pub reads: [DType; 3],
+    /// The dtype that it writes.
+    pub writes: DType,
+    /// A value that the caller repeats as one of the loop's operands, and that operand's position.
+    pub scalar: Option<(usize, Scalar)>,
+}
+
+impl Map {
+    /// `first` is the dtype of the first operand. A conversion reads that, and is the loop itself.
+    #[inline]
+    pub(crate) fn new(function: MapFn, compute: DType, first: DType) -> Self {
+        let (kernel, first, writes) = match function {
+            MapFn::Identity => (Kernel::Unary(cast(first, compute)), first, compute),
+            MapFn::Unary(op) => {
+                let writes = unary::natural_dtype(op, compute);
+                (Kernel::Unary(unary::kernel(op, compute)), compute, writes)
+            }
+            MapFn::Binary(op) => {
+                let writes = op.promote(compute).map_or(compute, |promotion| promotion.result);
+                (Kernel::Binary(binary::kernel(op, compute)), compute, writes)
+            }
+            MapFn::Select => (Kernel::Ternary(select(compute)), DType::Bool, compute),
+        };
+        Self { kernel, reads: [first, compute, compute], writes, scalar: None }
+    }
+}
+
+/// The work for one element, in additions.
+#[inline]
+fn cost(function: MapFn) -> usize {
+    match function {
+        MapFn::Unary(op) => unary::cost(op),
+        MapFn::Binary(BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Remainder) => TRANSCENDENTAL_COST,
+        _ => 1,
+    }
+}
 
 #[inline]
 pub(crate) fn map(
@@ -32,62 +80,28 @@ pub(crate) fn map(
     out: &mut Storage,
     layout: &Layout,
 ) {
-    let mut reads = [compute; 3];
-    let (writes, cost) = match function {
-        MapFn::Identity => {
-            // The conversion is then the loop itself, and the input need not be staged.
-            if let [Input::Array(view)] = inputs {
-                reads[0] = view.storage.dtype();
-            }
-            (compute, 1)
-        }
-        MapFn::Unary(op) => (unary::natural_dtype(op, compute), unary::cost(op)),
-        MapFn::Binary(op) => {
-            let writes = op.promote(compute).map_or(compute, |promotion| promotion.result);
-            let slow = matches!(op, BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Remainder);
-            (writes, if slow { TRANSCENDENTAL_COST } else { 1 })
-        }
-        MapFn::Select => {
-            reads[0] = DType::Bool;
-            (compute, 1)
-        }
-    };
-    let kernel = |inputs: &[&[u8]], out: &mut [u8]| match function {
-        MapFn::Identity => cast::cast(reads[0], compute, inputs[0], out),
-        MapFn::Unary(op) => unary::apply(op, compute, inputs[0], out),
-        MapFn::Binary(op) => binary::apply(op, compute, inputs[0], inputs[1], out),
-        MapFn::Select => match compute.size() {
-            4 => vectorize(
-                #[inline(always)]
-                |_| select::<u32>(inputs, out),
-            ),
-            _ => with_bytes!(compute, |T| select::<T>(inputs, out)),
-        },
-    };
-    traverse(&Loop { kernel: &kernel, reads, writes, cost }, inputs, out, layout);
+    let first = if let [Input::Array(view)] = inputs { view.storage.dtype() } else { compute };
+    let Map { kernel, reads, writes, .. } = Map::new(function, compute, first);
+    let kernel = &|inputs: &[&[u8]], out: &mut [u8]| kernel.run(|position| inputs[position], out);
+    traverse(&Loop { kernel, reads: &reads, writes, cost: cost(function) }, inputs, out, layout);
+}
+
+fn select(dtype: DType) -> Ternary {
+    match dtype.size() {
+        4 => specialize_ternary(
+            #[inline(always)]
+            |_, conditions, yes, no, out| select_as::<u32>(conditions, yes, no, out),
+        ),
+        _ => with_bytes!(dtype, |T| select_as::<T>),
+    }
 }
 
 #[inline(always)]
-fn select<T: Pod>(inputs: &[&[u8]], out: &mut [u8]) {
-    let pairs = cast_slice::<u8, T>(inputs[1]).iter().zip(cast_slice::<u8, T>(inputs[2]));
-    for ((out, &condition), (&yes, &no)) in cast_slice_mut(out).iter_mut().zip(inputs[0]).zip(pairs)
+fn select_as<T: Pod>(conditions: &[u8], yes: &[u8], no: &[u8], out: &mut [u8]) {
+    let pairs = cast_slice::<u8, T>(yes).iter().zip(cast_slice::<u8, T>(no));
+    for ((out, &condition), (&yes, &no)) in
+        cast_slice_mut(out).iter_mut().zip(conditions).zip(pairs)
     {
         *out = std::hint::select_unpredictable(condition != 0, yes, no);
-    }
-}
-
-/// The loop of a function of one operand.
-#[inline(always)]
-fn each<T: Pod, U: Pod>(x: &[u8], out: &mut [u8], function: impl Fn(T) -> U) {
-    for (out, &x) in cast_slice_mut(out).iter_mut().zip(cast_slice(x)) {
-        *out = function(x);
-    }
-}
-
-/// The loop of a function of two operands.
-#[inline(always)]
-fn each_pair<T: Pod, U: Pod>(a: &[u8], b: &[u8], out: &mut [u8], function: impl Fn(T, T) -> U) {
-    for ((out, &a), &b) in cast_slice_mut(out).iter_mut().zip(cast_slice(a)).zip(cast_slice(b)) {
-        *out = function(a, b);
     }
 }

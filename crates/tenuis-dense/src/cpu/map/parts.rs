@@ -6,7 +6,6 @@ use tenuis_core::DType;
 use tenuis_core::internal::simd::prefetch;
 use tenuis_core::internal::{Sink, Workspace};
 
-use super::block::OPERANDS;
 use super::cast::cast;
 use super::traverse::Loop;
 
@@ -49,9 +48,9 @@ pub(super) enum Source<'a> {
 }
 
 /// The function over parts of the lines of one tile.
-pub(super) struct Parts<'a> {
+pub(super) struct Parts<'a, const OPERANDS: usize> {
     pub(super) function: &'a Loop<'a>,
-    pub(super) sources: [Option<Source<'a>>; OPERANDS - 1],
+    pub(super) sources: [Option<Source<'a>>; OPERANDS],
     /// The dtype of the output.
     pub(super) dtype: DType,
     /// Room for a part of the output as it was, and for one in the dtype of the loop.
@@ -59,12 +58,12 @@ pub(super) struct Parts<'a> {
     pub(super) unconverted: &'a mut Workspace,
 }
 
-impl Parts<'_> {
+impl<const OPERANDS: usize> Parts<'_, OPERANDS> {
     #[inline]
     pub(super) fn compute(&mut self, line: usize, part: &Range<usize>, target: &mut [u8]) {
         let Loop { kernel, reads, writes, .. } = *self.function;
-        let (mut slices, mut saved) = ([&[][..]; OPERANDS - 1], Some(&mut *self.saved));
-        for ((slice, source), dtype) in slices.iter_mut().zip(&self.sources).zip(reads) {
+        let (mut slices, mut saved) = ([&[][..]; OPERANDS], Some(&mut *self.saved));
+        for ((slice, source), &dtype) in slices.iter_mut().zip(&self.sources).zip(reads) {
             *slice = match source {
                 Some(Source::Lines(bytes, lines)) => &bytes[lines.bytes(line, part, dtype)],
                 Some(Source::Target) => {
@@ -81,13 +80,13 @@ impl Parts<'_> {
         }
         let unconverted = self.unconverted.first(part.len() * writes.size());
         kernel(&slices, unconverted);
-        cast(writes, self.dtype, unconverted, target);
+        cast(writes, self.dtype)(unconverted, target);
     }
 
     /// Asks for the start of the next part, which then comes in while this one is streamed out.
     #[inline]
     pub(super) fn fetch_after(&self, line: usize, part: &Range<usize>) {
-        for (source, dtype) in self.sources.iter().zip(self.function.reads) {
+        for (source, &dtype) in self.sources.iter().zip(self.function.reads) {
             if let Some(Source::Lines(bytes, lines)) = source {
                 let end = lines.bytes(line, part, dtype).end;
                 fetch(bytes.as_ptr().wrapping_add(end), Sink::PART / 4);

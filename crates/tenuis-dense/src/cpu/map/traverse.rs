@@ -4,12 +4,16 @@
 //! which owns one stretch of the output, and each task into tiles that fit the cache, which a
 //! [`Worker`] carries out.
 
-use tenuis_core::DType;
-use tenuis_core::internal::{Dims, Input, Layout, Sink, Storage, parallel};
+use smallvec::SmallVec;
+use tenuis_core::internal::{Dims, Input, Layout, Sink, Storage, View, parallel};
+use tenuis_core::{DType, Scalar};
 
-use super::block::{Block, OPERANDS};
+use super::block::Block;
 use super::direct;
 use super::worker::Worker;
+
+/// The most inputs of one function.
+pub(super) const MOST_INPUTS: usize = 3;
 
 /// The elements of one tile.
 pub(super) const TILE: usize = 4096;
@@ -27,43 +31,72 @@ type Kernel<'a> = dyn Fn(&[&[u8]], &mut [u8]) + Sync + 'a;
 pub(crate) struct Loop<'a> {
     pub(crate) kernel: &'a Kernel<'a>,
     /// The dtype in which it reads each input.
-    pub(crate) reads: [DType; OPERANDS - 1],
+    pub(crate) reads: &'a [DType],
     /// The dtype that it writes.
     pub(crate) writes: DType,
     /// The work for one element, in additions.
     pub(crate) cost: usize,
 }
 
+/// An [`Input`] on the host, whose bytes need not belong to an array.
+#[derive(Clone, Copy)]
+pub(crate) enum Operand<'a> {
+    Array { bytes: &'a [u8], dtype: DType, layout: &'a Layout },
+    Scalar(Scalar),
+    Output,
+}
+
+impl<'a> From<&Input<'a>> for Operand<'a> {
+    fn from(input: &Input<'a>) -> Self {
+        match *input {
+            Input::Array(View { storage, layout }) => {
+                Self::Array { bytes: storage.bytes(), dtype: storage.dtype(), layout }
+            }
+            Input::Scalar(value) => Self::Scalar(value),
+            Input::Output => Self::Output,
+        }
+    }
+}
+
 /// Runs `function` over the elements of `out` that `layout` covers.
 #[inline]
 pub(crate) fn traverse(function: &Loop, inputs: &[Input], out: &mut Storage, layout: &Layout) {
     if layout.size() > 0 && direct::run(function, inputs, out, layout).is_none() {
-        run_in_tiles(function, inputs, out, layout);
+        let inputs: SmallVec<[_; MOST_INPUTS]> = inputs.iter().map(Operand::from).collect();
+        let dtype = out.dtype();
+        run_in_tiles::<{ 1 + MOST_INPUTS }>(function, &inputs, dtype, out.as_mut_slice(), layout);
     }
 }
 
+/// [`traverse`] for fewer than `OPERANDS` inputs, and an output of `dtype` that is not empty.
 #[inline(never)]
-fn run_in_tiles(function: &Loop, inputs: &[Input], out: &mut Storage, layout: &Layout) {
-    let mut layouts = [Some(layout), None, None, None];
+pub(super) fn run_in_tiles<const OPERANDS: usize>(
+    function: &Loop,
+    inputs: &[Operand],
+    dtype: DType,
+    out: &mut [u8],
+    layout: &Layout,
+) {
+    let mut layouts = [None; OPERANDS];
+    layouts[0] = Some(layout);
     for (slot, input) in layouts[1..].iter_mut().zip(inputs) {
-        *slot = match input {
-            Input::Array(view) => Some(view.layout),
-            Input::Scalar(_) => None,
-            Input::Output => Some(layout),
+        *slot = match *input {
+            Operand::Array { layout, .. } => Some(layout),
+            Operand::Scalar(_) => None,
+            Operand::Output => Some(layout),
         };
     }
     let whole = Block::whole(layouts, layout.shape());
     let (task_lens, tile_lens) = piece_lens(&whole, function.cost);
 
-    let dtype = out.dtype();
     // An output that is also read is in the cache by the time it is written.
-    let is_read = inputs.iter().any(|input| matches!(input, Input::Output));
+    let is_read = inputs.iter().any(|input| matches!(input, Operand::Output));
     let unread_bytes = if is_read { 0 } else { whole.size() * dtype.size() };
-    let work = |mut task: Block, stretch: &mut [u8]| {
+    let work = |mut task: Block<OPERANDS>, stretch: &mut [u8]| {
         let mut worker = Worker::new(function, inputs, dtype, Sink::new(stretch, unread_bytes));
         task.for_each_piece(&tile_lens, &mut |tile| worker.run(tile));
     };
-    let (mut rest, mut passed) = (out.as_mut_slice::<u8>(), 0);
+    let (mut rest, mut passed) = (out, 0);
     if whole.axes.iter().zip(&task_lens).all(|(axis, &len)| axis.len == len) {
         return work(whole, rest);
     }
@@ -80,7 +113,7 @@ fn run_in_tiles(function: &Loop, inputs: &[Input], out: &mut Storage, layout: &L
 }
 
 /// The lengths of a task and of a tile. A task takes whole inner axes, so tasks never interleave.
-fn piece_lens(whole: &Block, cost: usize) -> (Dims, Dims) {
+fn piece_lens<const OPERANDS: usize>(whole: &Block<OPERANDS>, cost: usize) -> (Dims, Dims) {
     let task_len = parallel::long_task_len(whole.size(), cost);
     let Some(axis) = whole.transposed_axis() else {
         return (whole.piece(task_len), whole.piece(TILE));

@@ -6,15 +6,17 @@
 //! size. A buffer that holds the next tile's elements already, as with a scalar or a repeated row,
 //! is not filled again.
 
+use std::array::from_fn;
+
 use bytemuck::bytes_of;
-use tenuis_core::internal::{Input, Sink, Stored, Workspace};
+use tenuis_core::internal::{Sink, Stored, Workspace};
 use tenuis_core::{DType, with_type};
 
-use super::block::{Block, OPERANDS, Steps};
+use super::block::Block;
 use super::cast::cast;
 use super::parts::{Lines, Parts, Source};
-use super::traverse::{LONG_LINE, Loop};
-use crate::cpu::strided::{gather, scatter};
+use super::traverse::{LONG_LINE, Loop, Operand};
+use crate::cpu::strided::{Steps, gather, scatter};
 
 /// The buffers of one operand.
 #[derive(Default)]
@@ -35,11 +37,11 @@ impl Stage {
         if from == to {
             gather(from, source, offset, steps, ready);
         } else if matches!(**steps, [] | [(_, 1)]) {
-            cast(from, to, &source[offset * from.size()..][..size * from.size()], ready);
+            cast(from, to)(&source[offset * from.size()..][..size * from.size()], ready);
         } else {
             let raw = self.raw.first(size * from.size());
             gather(from, source, offset, steps, raw);
-            cast(from, to, raw, ready);
+            cast(from, to)(raw, ready);
         }
         self.holds = Some((offset, Steps::from_slice(steps)));
     }
@@ -54,9 +56,9 @@ impl Stage {
     }
 }
 
-pub(super) struct Worker<'a> {
+pub(super) struct Worker<'a, const OPERANDS: usize> {
     function: &'a Loop<'a>,
-    inputs: &'a [Input<'a>],
+    inputs: &'a [Operand<'a>],
     /// The dtype of the output.
     dtype: DType,
     out: Sink<'a>,
@@ -64,10 +66,10 @@ pub(super) struct Worker<'a> {
     saved: Workspace,
 }
 
-impl<'a> Worker<'a> {
+impl<'a, const OPERANDS: usize> Worker<'a, OPERANDS> {
     pub(super) fn new(
         function: &'a Loop<'a>,
-        inputs: &'a [Input<'a>],
+        inputs: &'a [Operand<'a>],
         dtype: DType,
         out: Sink<'a>,
     ) -> Self {
@@ -76,14 +78,14 @@ impl<'a> Worker<'a> {
             inputs,
             dtype,
             out,
-            stages: Default::default(),
+            stages: from_fn(|_| Stage::default()),
             saved: Workspace::default(),
         }
     }
 
-    pub(super) fn run(&mut self, tile: &Block) {
+    pub(super) fn run(&mut self, tile: &Block<OPERANDS>) {
         let Self { function, inputs, dtype, .. } = *self;
-        let mut steps: [Steps; OPERANDS] = Default::default();
+        let mut steps: [Steps; OPERANDS] = from_fn(|_| Steps::new());
         for (operand, steps) in steps.iter_mut().enumerate().take(1 + inputs.len()) {
             tile.write_steps(operand, steps);
         }
@@ -94,10 +96,10 @@ impl<'a> Worker<'a> {
         let size = tile.size();
         let len = steps.iter().find_map(long_line).unwrap_or(size);
 
-        let [result, stages @ ..] = &mut self.stages;
+        let (result, stages) = self.stages.split_first_mut().expect("there is an output");
         let mut parts = Parts {
             function,
-            sources: [None; OPERANDS - 1],
+            sources: [None; OPERANDS],
             dtype,
             saved: &mut self.saved,
             unconverted: &mut result.ready,
@@ -106,25 +108,25 @@ impl<'a> Worker<'a> {
         for (position, (input, stage)) in inputs.iter().zip(stages).enumerate() {
             let (offset, steps) = (tile.offsets[position + 1], &steps[position + 1]);
             let wanted = function.reads[position];
-            let source = match (input, Lines::of(offset, steps, len)) {
-                (Input::Array(view), Some(lines)) if view.storage.dtype() == wanted => {
-                    Source::Lines(view.storage.bytes(), lines)
+            let source = match (*input, Lines::of(offset, steps, len)) {
+                (Operand::Array { bytes, dtype, .. }, Some(lines)) if dtype == wanted => {
+                    Source::Lines(bytes, lines)
                 }
-                (Input::Output, Some(_)) if dtype == wanted => {
+                (Operand::Output, Some(_)) if dtype == wanted => {
                     is_in_place = true;
                     Source::Target
                 }
-                (Input::Output, _) => {
+                (Operand::Output, _) => {
                     stage.load(self.out.bytes(), dtype, wanted, tile.offsets[0], steps);
                     stage.source(len)
                 }
                 _ if stage.holds(offset, steps) => stage.source(len),
-                (Input::Array(view), _) => {
-                    stage.load(view.storage.bytes(), view.storage.dtype(), wanted, offset, steps);
+                (Operand::Array { bytes, dtype, .. }, _) => {
+                    stage.load(bytes, dtype, wanted, offset, steps);
                     stage.source(len)
                 }
-                (Input::Scalar(value), _) => with_type!(wanted, |T| {
-                    stage.load(bytes_of(&T::from_scalar(*value)), wanted, wanted, offset, steps);
+                (Operand::Scalar(value), _) => with_type!(wanted, |T| {
+                    stage.load(bytes_of(&T::from_scalar(value)), wanted, wanted, offset, steps);
                     stage.source(len)
                 }),
             };

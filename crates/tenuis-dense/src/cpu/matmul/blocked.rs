@@ -28,7 +28,7 @@ const TASKS: usize = 32;
 const TILE: (usize, usize) = (88 * ROWS, 1024);
 
 /// The bytes of a panel's row.
-const PANEL_BYTES: usize = 4 * VECTOR_BYTES;
+pub(super) const PANEL_BYTES: usize = 4 * VECTOR_BYTES;
 
 /// The longest slice of the inner axis, and the longest if the left factor's slice is copied too.
 const DEPTH: usize = 1024;
@@ -79,7 +79,7 @@ pub(super) fn products<'a, T: Lane>(
 }
 
 /// The work in additions. A thin product is bound by reading its other factor.
-fn cost(rows: usize, inner: usize, columns: usize) -> usize {
+pub(super) fn cost(rows: usize, inner: usize, columns: usize) -> usize {
     let arithmetic = (rows * columns).saturating_mul(inner) / PRODUCTS_PER_ADDITION;
     arithmetic.max(rows.max(columns).saturating_mul(inner) / 2)
 }
@@ -103,20 +103,32 @@ fn product<T: Lane>((a, b): Factors<T>, tasks: usize, out: &mut [T]) {
     if rows >= m && columns >= n {
         return tile((a, b), &mut out.chunks_exact_mut(n).collect::<SmallVec<[_; 32]>>());
     }
-    let across = n.div_ceil(columns);
-    let (mut rest, mut band) = (out.chunks_exact_mut(n), Vec::new());
-    let tiles = (0..m.div_ceil(rows) * across).map(|number| {
-        let (top, left) = (number / across * rows, number % across * columns);
-        if left == 0 {
-            band = rest.by_ref().take(rows).map(|row| row.chunks_mut(columns)).collect();
-        }
-        (top, left, band.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>())
-    });
-    parallel::for_each(tiles, |(top, left, mut out)| {
+    parallel::for_each(tiles(out, n, rows, columns), |(top, left, mut out)| {
         let (a, b) =
             (a.block(top..top + out.len(), 0..k), b.block(0..k, left..left + out[0].len()));
         tile((a, b), &mut out);
     });
+}
+
+/// The parts of the rows of a result that a tile covers.
+type Rows<'a, T> = SmallVec<[&'a mut [T]; 3 * ROWS]>;
+
+/// Cuts a result with rows of `width` into tiles, and gives each with its first row and column.
+pub(super) fn tiles<T>(
+    out: &mut [T],
+    width: usize,
+    rows: usize,
+    columns: usize,
+) -> impl ExactSizeIterator<Item = (usize, usize, Rows<'_, T>)> {
+    let (down, across) = ((out.len() / width).div_ceil(rows), width.div_ceil(columns));
+    let (mut rest, mut band) = (out.chunks_exact_mut(width), SmallVec::<[_; 3 * ROWS]>::new());
+    (0..down * across).map(move |number| {
+        let (top, left) = (number / across * rows, number % across * columns);
+        if left == 0 {
+            band = rest.by_ref().take(rows).map(|row| row.chunks_mut(columns)).collect();
+        }
+        (top, left, band.iter_mut().filter_map(Iterator::next).collect())
+    })
 }
 
 fn is_far<T>(stride: isize) -> bool {
@@ -156,7 +168,7 @@ fn tile_lens<T>((a, b): Factors<T>, tasks: usize) -> (usize, usize) {
 }
 
 /// The length, a multiple of `unit`, that cuts `len` into near-equal parts of at most `most`.
-fn even_part(len: usize, most: usize, unit: usize) -> usize {
+pub(super) fn even_part(len: usize, most: usize, unit: usize) -> usize {
     len.div_ceil(len.div_ceil(most)).next_multiple_of(unit)
 }
 

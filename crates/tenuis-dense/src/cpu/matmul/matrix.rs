@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use tenuis_core::internal::{View, Workspace};
+use tenuis_core::internal::{Layout, View, Workspace};
 
 use crate::cpu::number::Number;
 use crate::cpu::strided::gather;
@@ -26,6 +26,11 @@ impl<'a, T: Number> Matrix<'a, T> {
 
     /// One of the matrices on the last two axes of a view.
     pub(super) fn of_batch(View { storage, layout }: View<'a>, number: usize) -> Self {
+        Self::within(storage.flat().as_slice(), layout, number)
+    }
+
+    /// The same, where the layout places them among `elements`.
+    pub(super) fn within(elements: &'a [T], layout: &Layout, number: usize) -> Self {
         let (&[.., rows, columns], &[.., down, across]) = (&**layout.shape(), layout.strides())
         else {
             unreachable!("a factor has two axes or more")
@@ -35,7 +40,7 @@ impl<'a, T: Number> Matrix<'a, T> {
         // The stride of an axis of length 1 means nothing, so it gets the most convenient one.
         let (down, across) =
             (if rows == 1 { 1 } else { down }, if columns == 1 { 1 } else { across });
-        Self { elements: storage.flat().as_slice(), offset, rows, columns, down, across }
+        Self { elements, offset, rows, columns, down, across }
     }
 
     pub(super) fn transposed(self) -> Self {

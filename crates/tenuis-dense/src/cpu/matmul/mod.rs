@@ -5,8 +5,10 @@
 
 mod blocked;
 mod matrix;
+pub(crate) mod panels;
 mod registers;
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use tenuis_core::internal::{Buffer, Layout, Span, Storage, View, parallel};
 use tenuis_core::{DType, Result, with_type};
 
@@ -44,10 +46,19 @@ fn packed(view: View<'_>, dtype: DType) -> Result<(Storage, Layout)> {
 }
 
 fn real_products(lhs: View<'_>, rhs: View<'_>, out: &mut Storage) -> Result<()> {
-    let dtype = out.dtype();
+    let [lhs, rhs] = [lhs, rhs].map(|factor| (factor.storage.bytes(), factor.layout));
+    products_in(out.dtype(), lhs, rhs, out.as_mut_slice())
+}
+
+/// A buffer, and where the matrices of a factor lie in it.
+type Placed<'a> = (&'a [u8], &'a Layout);
+
+/// The products of two batches of `f32` or `f64`.
+pub(super) fn products_in(dtype: DType, lhs: Placed, rhs: Placed, out: &mut [u8]) -> Result<()> {
     with_type!(dtype in [F32, F64], |T| {
-        let factors = |number| (Matrix::of_batch(lhs, number), Matrix::of_batch(rhs, number));
-        blocked::products::<T>(&factors, out.as_mut_slice())
+        let (a, b) = (cast_slice(lhs.0), cast_slice(rhs.0));
+        let factors = |number| (Matrix::within(a, lhs.1, number), Matrix::within(b, rhs.1, number));
+        blocked::products::<T>(&factors, cast_slice_mut(out))
     })
 }
 

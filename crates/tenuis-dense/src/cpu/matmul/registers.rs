@@ -153,6 +153,87 @@ fn store<T: Lane, S: Simd, const HEIGHT: usize, const WIDTH: usize>(
     }
 }
 
+/// Writes the product of one row with panels, whose rows are `width` long: whole widest vectors.
+#[inline]
+pub(super) fn multiply_row<T: Lane>(row: &[T], panels: &[T], width: usize, out: &mut [T]) {
+    with_vectors!(|simd| multiply_row_with(simd, row, panels, width, out));
+}
+
+#[inline(always)]
+fn multiply_row_with<T: Lane, S: Simd>(
+    simd: S,
+    row: &[T],
+    mut panels: &[T],
+    width: usize,
+    mut out: &mut [T],
+) {
+    let (lanes, mut left) = (T::lanes::<S>(), 0);
+    while !out.is_empty() {
+        let count = if left + 2 * lanes <= width && out.len() > lanes {
+            row_strip::<T, S, 2>(simd, row, &panels[left..], width, out)
+        } else {
+            row_strip::<T, S, 1>(simd, row, &panels[left..], width, out)
+        };
+        (out, left) = (&mut out[count..], left + count);
+        if left == width {
+            (panels, left) = (&panels[row.len() * width..], 0);
+        }
+    }
+}
+
+/// Writes up to `WIDTH` vectors of the product of a row with rows that start `stride` apart.
+/// Returns how many columns that is.
+#[inline(always)]
+fn row_strip<T: Lane, S: Simd, const WIDTH: usize>(
+    simd: S,
+    row: &[T],
+    matrix: &[T],
+    stride: usize,
+    out: &mut [T],
+) -> usize {
+    // One sum for each vector would leave every step waiting for the one before.
+    const CHAINS: usize = 4;
+    let full = WIDTH * T::lanes::<S>();
+    assert!(
+        row.len().saturating_sub(1).saturating_mul(stride).saturating_add(full) <= matrix.len()
+    );
+    let mut sums = [[T::Vector::<S>::zeroed(); WIDTH]; CHAINS];
+    let mut next = matrix.as_ptr();
+    let (groups, rest) = row.as_chunks::<CHAINS>();
+    macro_rules! add {
+        ($sums:expr, $factor:expr) => {
+            #[expect(unsafe_code)]
+            // SAFETY: by the assertion, each factor has a row of that length, and any bits are a
+            // vector.
+            let vectors = unsafe { next.cast::<[T::Vector<S>; WIDTH]>().read_unaligned() };
+            for at in 0..WIDTH {
+                $sums[at] =
+                    T::vector_mul_add(simd, [T::splat(simd, $factor), vectors[at]], $sums[at]);
+            }
+            next = next.wrapping_add(stride);
+        };
+    }
+    for group in groups {
+        for chain in 0..CHAINS {
+            add!(sums[chain], group[chain]);
+        }
+    }
+    for &factor in rest {
+        add!(sums[0], factor);
+    }
+    let mut totals = sums[0];
+    for (at, total) in totals.iter_mut().enumerate() {
+        let halves = [
+            T::vector_add(simd, sums[0][at], sums[1][at]),
+            T::vector_add(simd, sums[2][at], sums[3][at]),
+        ];
+        *total = T::vector_add(simd, halves[0], halves[1]);
+    }
+    let columns = 0..full.min(out.len());
+    store::<T, S, 1, WIDTH>(simd, [totals], &mut [out], &columns, false);
+    columns.len()
+}
+
 /// Adds to each of `out` the product of `column` with a row of `a`, whose rows lie side by side.
 pub(super) fn add_dots<T: Lane>(a: Matrix<T>, column: &[T], out: &mut [T]) {
     with_vectors!(|simd| for (row, out) in out.iter_mut().enumerate() {

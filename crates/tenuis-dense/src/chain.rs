@@ -1,0 +1,185 @@
+//! Elementwise primitives that are fused into one kernel.
+
+use smallvec::SmallVec;
+use tenuis_core::internal::{Input, Layout, Link, MOST_CHAIN_INPUTS, MOST_LINKS, Term};
+use tenuis_core::{DType, Device, Result, Shape, ensure, error};
+
+use crate::cpu::kernels;
+use crate::cpu::map::{Operand, Program};
+use crate::cpu::prepared::Routine;
+use crate::eval::as_inputs;
+use crate::primitive::{Call, Primitive, Type};
+use crate::{ArrayLike, Dense};
+
+/// An operand of a step of a [`Chain`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Source {
+    /// The chain's input at this position.
+    Input(usize),
+    /// The result of this earlier step.
+    Step(usize),
+}
+
+/// A primitive of a [`Chain`], and its operands.
+pub type Step = (Primitive, SmallVec<[Source; 3]>);
+
+/// Elementwise primitives with one result, which run in one pass over memory and give the values
+/// that they would give one by one. The inputs broadcast, and may have any strides.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Chain {
+    inputs: SmallVec<[DType; MOST_CHAIN_INPUTS]>,
+    steps: Vec<Step>,
+    links: Vec<Link>,
+    precision: DType,
+}
+
+impl Chain {
+    /// The most arrays that one chain reads.
+    pub const MOST_INPUTS: usize = MOST_CHAIN_INPUTS;
+
+    /// The most steps of one chain.
+    pub const MOST_STEPS: usize = MOST_LINKS;
+
+    /// The type that holds all values of a step: `f32`, `f64`, or `bool`, which goes with either.
+    /// The steps of a chain agree in it. `None` if the primitive cannot be a step.
+    pub fn precision(op: &Primitive, operands: &[DType]) -> Option<DType> {
+        let compute = Call::infallible(op, operands)?.compute;
+        let common = operands.iter().copied().fold(compute, DType::promote);
+        if matches!(compute, DType::F32 | DType::F64) {
+            return (!common.is_complex()).then_some(compute);
+        }
+        // These only test or move values, which must not be rounded on the way in.
+        let is_exact = operands.iter().chain([&compute]).all(|dtype| {
+            *dtype == DType::Bool || (dtype.is_float() && dtype.widened() == common.widened())
+        });
+        is_exact.then_some(common.widened())
+    }
+
+    /// A chain for inputs of these dtypes, whose result is that of the last step.
+    pub fn new(inputs: &[DType], steps: Vec<Step>) -> Result<Self> {
+        ensure!(
+            (1..=Self::MOST_INPUTS).contains(&inputs.len())
+                && (1..=Self::MOST_STEPS).contains(&steps.len()),
+            Value,
+            "a chain cannot have {} inputs and {} steps",
+            inputs.len(),
+            steps.len()
+        );
+        let (mut links, mut precision) = (Vec::<Link>::with_capacity(steps.len()), DType::Bool);
+        for (position, (op, sources)) in steps.iter().enumerate() {
+            let (dtypes, mut operands): (SmallVec<[_; 3]>, SmallVec<_>) = sources
+                .iter()
+                .map(|&source| match source {
+                    Source::Input(input) => (inputs[input], Term::Input(input)),
+                    Source::Step(step) => (links[step].result, Term::Register(links[step].target)),
+                })
+                .unzip();
+            let own = Self::precision(op, &dtypes);
+            let fits = |own: &DType| [*own, precision].contains(&DType::Bool) || *own == precision;
+            let (own, call) =
+                own.filter(fits).zip(Call::infallible(op, &dtypes)).ok_or_else(|| {
+                    error!(DType, "{} of {dtypes:?} cannot join a chain of {precision}", op.name())
+                })?;
+            precision = precision.promote(own);
+            if let Some((position, scalar)) = call.scalar {
+                operands.insert(position, Term::Scalar(scalar));
+            }
+            let (result, target) = (result_dtype(op, &dtypes)?, free(&links, &steps[position..]));
+            let Call { function, compute, .. } = call;
+            links.push(Link { function, compute, operands, result, target });
+        }
+        Ok(Self { inputs: inputs.into(), steps, links, precision: precision.inexact() })
+    }
+
+    /// The primitives that it is made of.
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
+    /// The type of the result, or why these inputs do not suit.
+    pub fn result_type(&self, inputs: &[Type]) -> Result<Type> {
+        self.type_for(inputs.iter().map(|x| (&x.shape, x.dtype, &x.device)))
+    }
+
+    /// The result, in a new array.
+    pub fn apply(&self, inputs: &[&Dense]) -> Result<Dense> {
+        let result = self.type_of(inputs)?;
+        let inputs: SmallVec<[_; MOST_CHAIN_INPUTS]> = as_inputs(inputs).collect();
+        let shape = result.shape.clone();
+        Dense::compute(result, |kernels, out| {
+            kernels.chain(&self.links, self.precision, &inputs, out, &Layout::contiguous(shape))
+        })
+    }
+
+    /// The result for `before…, own, after…`, which takes over the buffer of `own` if it can.
+    pub fn apply_owned(
+        &self,
+        mut own: Dense,
+        before: &[&Dense],
+        after: &[&Dense],
+    ) -> Result<Dense> {
+        let all: SmallVec<[_; MOST_CHAIN_INPUTS]> =
+            before.iter().chain([&&own]).chain(after).copied().collect();
+        let result = self.type_of(&all)?;
+        if !own.owns_storage() || result != Type::of(&own) || own.layout().size() == 0 {
+            return self.apply(&all);
+        }
+        drop(all);
+        let inputs: SmallVec<[_; MOST_CHAIN_INPUTS]> =
+            as_inputs(before).chain([Input::Output]).chain(as_inputs(after)).collect();
+        let (out, layout) = own.view_mut()?;
+        kernels(&result.device).chain(&self.links, self.precision, &inputs, out, layout)?;
+        Ok(own)
+    }
+
+    /// The chain on the CPU, for inputs that these layouts place in their buffers. They broadcast
+    /// to `shape`, which is not empty.
+    pub fn routine(&self, shape: Shape, layouts: &[Layout]) -> Routine {
+        let result = Layout::contiguous(shape);
+        let program = Program::new(&self.links, &self.inputs, result.size());
+        let arrays: Vec<_> = self.inputs.iter().copied().zip(layouts.to_vec()).collect();
+        Box::new(move |buffers, out| {
+            let mut inputs = [Operand::Output; MOST_CHAIN_INPUTS];
+            for ((input, bytes), (dtype, layout)) in inputs.iter_mut().zip(buffers).zip(&arrays) {
+                *input = Operand::Array { bytes, dtype: *dtype, layout };
+            }
+            program.traverse(&inputs[..arrays.len()], out, &result);
+            Ok(())
+        })
+    }
+
+    fn type_of(&self, inputs: &[&Dense]) -> Result<Type> {
+        self.type_for(inputs.iter().map(|x| (x.layout().shape(), x.dtype(), x.device())))
+    }
+
+    fn type_for<'a>(
+        &self,
+        mut inputs: impl Iterator<Item = (&'a Shape, DType, &'a Device)> + Clone,
+    ) -> Result<Type> {
+        let fits = inputs.clone().map(|input| input.1).eq(self.inputs.iter().copied());
+        ensure!(fits, DType, "the chain is for inputs of {:?}", self.inputs);
+        let (shape, _, device) = inputs.next().expect("a chain has an input");
+        let dtype = self.links[self.links.len() - 1].result;
+        let mut result = Type { shape: shape.clone(), dtype, device: device.clone() };
+        for (shape, _, other) in inputs {
+            device.ensure_same(other, "chain")?;
+            result.shape = result.shape.broadcast(shape)?;
+        }
+        Ok(result)
+    }
+}
+
+fn result_dtype(op: &Primitive, operands: &[DType]) -> Result<DType> {
+    let single = |&dtype| Type { shape: Shape::default(), dtype, device: Device::cpu() };
+    let operands: SmallVec<[_; 3]> = operands.iter().map(single).collect();
+    Ok(op.result_type(&operands)?.dtype)
+}
+
+/// The first register that holds nothing which the remaining steps read.
+fn free(links: &[Link], remaining: &[Step]) -> usize {
+    let read = remaining.iter().flat_map(|step| &step.1).filter_map(|source| match source {
+        Source::Step(step) => links.get(*step),
+        Source::Input(_) => None,
+    });
+    read.fold(0_u64, |taken, link| taken | 1 << link.target).trailing_ones() as usize
+}

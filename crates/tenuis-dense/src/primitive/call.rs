@@ -1,0 +1,93 @@
+//! The call of the map kernel that an elementwise primitive comes down to.
+
+use tenuis_core::internal::{MapFn, Stored};
+use tenuis_core::{BinaryOp, DType, Result, Scalar, UnaryOp};
+
+use super::Primitive;
+
+/// The arguments of the map kernel, less its arrays.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Call {
+    pub(crate) function: MapFn,
+    pub(crate) compute: DType,
+    /// A scalar operand, and its position among the inputs.
+    pub(crate) scalar: Option<(usize, Scalar)>,
+}
+
+impl Call {
+    /// The call for an elementwise primitive that has passed its type rule, given the dtype that
+    /// its operands promote to.
+    pub(crate) fn new(op: &Primitive, dtype: DType) -> Result<Self> {
+        let call = |function, compute| Self { function, compute, scalar: None };
+        Ok(match *op {
+            Primitive::Cast(to) => call(MapFn::Identity, to),
+            Primitive::Root(2.0) => Self::new(&Primitive::Unary(UnaryOp::Sqrt), dtype)?,
+            Primitive::Root(p) => {
+                let (op, scalar) = (BinaryOp::Pow, p.recip().into());
+                Self::new(&Primitive::WithScalar { op, scalar, reversed: false }, dtype)?
+            }
+            Primitive::Unary(op) => {
+                let operands = op.promote(dtype)?.operands;
+                call(MapFn::Unary(op), compute_dtype(operands, op == UnaryOp::LogicalNot))
+            }
+            // In `u8`, true + true would reach an output of another dtype as 2.
+            Primitive::Binary(BinaryOp::Add) if dtype == DType::Bool => {
+                call(MapFn::Binary(BinaryOp::LogicalOr), dtype)
+            }
+            Primitive::Binary(op) => {
+                call(MapFn::Binary(op), binary_compute(op, op.promote(dtype)?.operands))
+            }
+            Primitive::WithScalar { op, scalar, reversed } => {
+                let promoted = op.promote_with(dtype, scalar)?.operands;
+                let compute = binary_compute(op, promoted);
+                // `halves * 65536` needs the number whole, but `halves == 0.1` needs it rounded.
+                let is_arithmetic = op.promote(promoted)?.result.is_float();
+                let rounded = scalar.cast(if is_arithmetic { compute } else { promoted });
+                match (op, scalar.cast(DType::C128), reversed) {
+                    (BinaryOp::Pow, two, false) if two == Scalar::Complex(2.0.into()) => {
+                        call(MapFn::Unary(UnaryOp::Square), compute)
+                    }
+                    _ => Self {
+                        scalar: Some((usize::from(!reversed), rounded)),
+                        ..call(MapFn::Binary(op), compute)
+                    },
+                }
+            }
+            _ => call(MapFn::Select, dtype),
+        })
+    }
+
+    /// The call, if `op` is elementwise and has a result for any values of these dtypes.
+    pub(crate) fn infallible(op: &Primitive, operands: &[DType]) -> Option<Self> {
+        use Primitive::{Binary, Cast, Root, Select, Unary, WithScalar};
+        if !matches!(op, Unary(_) | Binary(_) | WithScalar { .. } | Select | Root(_) | Cast(_)) {
+            return None;
+        }
+        let dtype = operands.iter().copied().fold(DType::Bool, DType::promote);
+        Self::new(op, dtype).ok().filter(|call| {
+            !call.is_integer_power() || call.exponent().is_some_and(|exponent| exponent >= 0)
+        })
+    }
+
+    /// Whether a negative exponent is an error.
+    pub(crate) fn is_integer_power(&self) -> bool {
+        self.function == MapFn::Binary(BinaryOp::Pow) && self.compute.is_integer()
+    }
+
+    /// The exponent of an integer power, if it is a scalar.
+    pub(crate) fn exponent(&self) -> Option<i64> {
+        self.scalar.filter(|&(position, _)| position == 1).map(|(_, value)| i64::from_scalar(value))
+    }
+}
+
+#[inline]
+pub(crate) fn binary_compute(op: BinaryOp, operands: DType) -> DType {
+    use BinaryOp::{LogicalAnd, LogicalOr, LogicalXor};
+    compute_dtype(operands, matches!(op, LogicalAnd | LogicalOr | LogicalXor))
+}
+
+/// Kernels do the arithmetic of halves in `f32`, and that of `bool` in `u8`.
+#[inline]
+fn compute_dtype(operands: DType, is_logical: bool) -> DType {
+    if operands == DType::Bool && !is_logical { DType::U8 } else { operands.widened() }
+}
