@@ -37,6 +37,13 @@ pub trait CustomOp: Send + Sync + 'static {
     /// The results.
     fn forward(&self, inputs: &[&Array]) -> Result<Vec<Array>>;
 
+    /// Values with the shapes, dtypes and formats of the results, which a graph must know at once.
+    ///
+    /// With `None`, the default, it learns them by running `forward` on zeros.
+    fn results_like<V: Ops>(&self, _inputs: &[V]) -> Result<Option<Vec<V>>> {
+        Ok(None)
+    }
+
     /// The gradient of each input, given that of each output, or `None` where it is zero.
     ///
     /// Each is then summed over the axes along which its input broadcast, and given the input's
@@ -49,6 +56,7 @@ pub trait CustomOp: Send + Sync + 'static {
 pub trait Erased<V>: Send + Sync {
     fn name(&self) -> &str;
     fn forward(&self, inputs: &[&Array]) -> Result<Vec<Array>>;
+    fn results_like(&self, inputs: &[V]) -> Result<Option<Vec<V>>>;
     fn backward(&self, inputs: &[V], outputs: &[V], grads: &[V]) -> Result<Vec<Option<V>>>;
 }
 
@@ -59,6 +67,10 @@ impl<V: Ops, T: CustomOp> Erased<V> for T {
 
     fn forward(&self, inputs: &[&Array]) -> Result<Vec<Array>> {
         CustomOp::forward(self, inputs)
+    }
+
+    fn results_like(&self, inputs: &[V]) -> Result<Option<Vec<V>>> {
+        CustomOp::results_like(self, inputs)
     }
 
     fn backward(&self, inputs: &[V], outputs: &[V], grads: &[V]) -> Result<Vec<Option<V>>> {

@@ -17,6 +17,7 @@
 //! # Ok::<(), tenuis_autograd::Error>(())
 //! ```
 
+mod control;
 mod custom;
 mod derivative;
 mod gradcheck;
@@ -29,6 +30,7 @@ mod tape;
 mod tensor;
 mod update;
 
+pub use control::{Tree, cond, foreach, while_loop};
 pub use custom::CustomOp;
 pub use gradcheck::{GradCheck, gradcheck};
 pub use gradients::Gradients;
@@ -41,18 +43,22 @@ pub use tenuis_core::{Error, ErrorKind, Result};
 pub mod prelude {
     pub use tenuis_sparse::prelude::*;
 
-    pub use crate::{Gradients, Ops, Tensor, grad, nn, no_grad, random};
+    pub use crate::{Gradients, Ops, Tensor, cond, foreach, grad, nn, no_grad, random, while_loop};
 }
 
 /// What only the other tenuis crates need. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::control::eager::lengthened;
+    pub use crate::control::{Branch, Looped, Recipe, ensure_alike, ensure_same_states};
     pub use crate::custom::Erased;
     pub use crate::derivative::{
-        Input, Needs, Part, Parts, Step, Sum, conform, derivatives, zeros,
+        Input, Needs, Part, Parts, Step, Sum, conform, custom_derivatives, derivatives, seed_of,
+        zeros,
     };
     pub use crate::op::Op;
     pub use crate::ops::{Arith, Differentiable, Imply, Is, WithArrays, WithNumbers};
-    pub use crate::tape::{ParamId, Version};
+    pub use crate::random::dropout::dropout_mask;
+    pub use crate::tape::{ParamId, Version, records};
     pub use crate::update::{Slope, UpdateOp};
 }

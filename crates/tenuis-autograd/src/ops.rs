@@ -4,18 +4,29 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 use std::sync::Arc;
 
 use tenuis_core::Result;
+use tenuis_random::Draws;
 use tenuis_sparse::SparseOps;
 
+use crate::control::{Branch, Looped, Recipe, Tree};
 use crate::custom::{CustomOp, Erased};
 use crate::update::UpdateOp;
 
-/// How a value type takes gradients. Being hidden, it also seals [`Ops`].
-pub trait Differentiable: SparseOps {
+/// How a value type takes gradients and runs control flow. Being hidden, it also seals [`Ops`].
+pub trait Differentiable: SparseOps + Draws {
     /// The results of a custom operation.
     fn apply_custom(op: Arc<dyn Erased<Self>>, inputs: &[&Self]) -> Result<Vec<Self>>;
 
     /// Replaces each target by its result. A failure changes no value.
     fn apply_update(op: UpdateOp, targets: &mut [&mut Self], inputs: &[&Self]) -> Result<()>;
+
+    /// [`dropout_mask`](crate::internal::dropout_mask) with a fresh key.
+    fn fresh_dropout_mask(&self, rate: f64) -> Result<Self>;
+
+    /// Carries out `foreach` or `while_loop`.
+    fn run_loop(recipe: Recipe<'_, Self>) -> Result<Looped<Self>>;
+
+    /// Carries out `cond`, whose predicate is one `bool`.
+    fn branch(predicate: &Self, branches: [Branch<'_, Self>; 2]) -> Result<Vec<Self>>;
 
     /// See [`grad`].
     fn differentiate(y: &Self, wrt: &[&Self]) -> Result<Vec<Self>>;
@@ -36,6 +47,7 @@ pub trait Differentiable: SparseOps {
 /// ```
 pub trait Ops:
     Differentiable
+    + Tree<Self, Owned = Self>
     + std::fmt::Debug
     + Send
     + Sync

@@ -6,13 +6,16 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use tenuis_core::{Result, Shape, ensure};
 use tenuis_dense::internal::{Backend, Primitive};
+use tenuis_random::internal::default_key;
 use tenuis_sparse::SparseOps;
 use tenuis_sparse::internal::{SparseBackend, SparseOp, Structure, assign_in_format};
 use tenuis_sparse::prelude::*;
 
+use crate::control::{Branch, Looped, Recipe, eager};
 use crate::custom::Erased;
 use crate::op::Op;
 use crate::ops::Differentiable;
+use crate::random::dropout::dropout_mask;
 use crate::tape::{self, Origin, ParamId, Version};
 use crate::update::UpdateOp;
 use crate::{Gradients, Ops};
@@ -169,6 +172,18 @@ impl Differentiable for Tensor {
         op.evaluate(&mut values, &arrays(inputs))?;
         drop(values);
         targets.iter_mut().try_for_each(|target| target.update(|_| Ok(())))
+    }
+
+    fn fresh_dropout_mask(&self, rate: f64) -> Result<Self> {
+        dropout_mask(default_key(self.device())?, &self.array, rate).map(Self::from)
+    }
+
+    fn run_loop(recipe: Recipe<'_, Self>) -> Result<Looped<Self>> {
+        eager::run_loop(recipe)
+    }
+
+    fn branch(predicate: &Self, [yes, no]: [Branch<'_, Self>; 2]) -> Result<Vec<Self>> {
+        if predicate.item()? { yes() } else { no() }
     }
 
     fn differentiate(y: &Self, wrt: &[&Self]) -> Result<Vec<Self>> {

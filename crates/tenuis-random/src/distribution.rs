@@ -6,10 +6,9 @@ use tenuis_dense::internal::{Arg, Type};
 use tenuis_dense::{ArrayLike, Create, Dense, Inspect, Operand};
 
 use crate::Generator;
-use crate::defaults::default_key;
-use crate::draw::Sample;
 use crate::draw::shapes::Shapes;
 use crate::family::{Family, Gives};
+use crate::op::{DrawOp, Draws};
 
 /// A distribution whose parameters are numbers or arrays of type `V`, in any mix that broadcasts.
 ///
@@ -50,14 +49,29 @@ impl<V: ArrayLike> Given<V> {
         }
     }
 
-    /// A number counts as a 0-d array on the host, of the widest dtype of its kind.
     pub(crate) fn to_type(&self) -> Type {
+        self.type_by(Type::of)
+    }
+}
+
+impl<V> Given<V> {
+    /// A number counts as a 0-d array on the host, of the widest dtype of its kind.
+    pub(crate) fn type_by(&self, of_array: impl FnOnce(&V) -> Type) -> Type {
         let dtype = match self {
-            Self::Array(array) => return Type::of(array),
+            Self::Array(array) => return of_array(array),
             Self::Number(Scalar::Float(_)) => DType::F64,
             Self::Number(value) => value.default_dtype(),
         };
         Type { shape: Shape::default(), dtype, device: Device::cpu() }
+    }
+}
+
+impl Given<Dense> {
+    pub(crate) fn into_dense(self) -> Result<Dense> {
+        match self {
+            Self::Array(array) => Ok(array),
+            Self::Number(value) => Dense::full([], value, self.to_type().dtype),
+        }
     }
 }
 
@@ -143,9 +157,19 @@ impl<V: ArrayLike> Distribution<V> {
         let device = self.device.as_ref().unwrap_or(model.device()).clone();
         Type { shape: model.shape().into(), dtype: self.dtype.unwrap_or(model.dtype()), device }
     }
+
+    /// The operation that draws an array of this type, and its operands.
+    fn operation(&self, result: Type) -> (DrawOp, Vec<&V>) {
+        let number = |parameter: &Given<V>| match parameter {
+            Given::Number(value) => Some(*value),
+            Given::Array(_) => None,
+        };
+        let numbers = self.parameters.iter().map(number).collect();
+        (DrawOp::Sample { family: self.family, numbers, result }, self.arrays().collect())
+    }
 }
 
-impl<V: Inspect> Distribution<V> {
+impl<V: Draws> Distribution<V> {
     /// Draws with the device's default generator, `shape` samples for each set of parameters.
     ///
     /// # Errors
@@ -153,8 +177,7 @@ impl<V: Inspect> Distribution<V> {
     /// range, [`Shape`](tenuis_core::ErrorKind::Shape) if the parameters do not broadcast, and
     /// [`DType`](tenuis_core::ErrorKind::DType) for a dtype that cannot hold such draws.
     pub fn sample(&self, shape: impl Into<Shape>) -> Result<V> {
-        let result = self.result_type(&shape.into())?;
-        self.draw(default_key(&result.device)?, result)
+        self.draw_fresh(self.result_type(&shape.into())?)
     }
 
     /// Draws an array with the shape, dtype and device of `model`, with the default generator.
@@ -162,8 +185,7 @@ impl<V: Inspect> Distribution<V> {
     /// # Errors
     /// As [`sample`](Self::sample). The parameters must stretch to the leading axes of `model`.
     pub fn sample_like(&self, model: &V) -> Result<V> {
-        let result = self.type_like(model);
-        self.draw(default_key(&result.device)?, result)
+        self.draw_fresh(self.type_like(model))
     }
 
     /// Overwrites `target` with a draw of the default generator.
@@ -171,30 +193,22 @@ impl<V: Inspect> Distribution<V> {
     /// # Errors
     /// As [`sample_like`](Self::sample_like). Then `target` is unchanged.
     pub fn fill(&self, target: &mut V) -> Result<()> {
-        self.overwrite(default_key(target.device())?, target)
-    }
-
-    fn overwrite(&self, key: Key, target: &mut V) -> Result<()> {
-        let draw = self.draw(key, Type::of(target))?;
+        let draw = self.draw_fresh(Type::of(target))?;
         target.assign([], &draw)
     }
 
+    pub(crate) fn draw_fresh(&self, result: Type) -> Result<V> {
+        let (op, operands) = self.operation(result);
+        Ok(V::draw_fresh(op, &operands)?.remove(0))
+    }
+}
+
+impl<V: Inspect> Distribution<V> {
     /// The draw of a given type that a key decides.
     #[doc(hidden)]
     pub fn draw(&self, key: Key, result: Type) -> Result<V> {
-        let name = self.family.name();
-        for array in self.arrays() {
-            result.device.ensure_same(array.device(), name)?;
-        }
-        let as_dense = |parameter: &Given<V>| match parameter {
-            Given::Array(array) => array.elements(),
-            Given::Number(value) => Dense::full([], *value, parameter.to_type().dtype),
-        };
-        let parameters = self.parameters.iter().map(as_dense).collect::<Result<Vec<_>>>()?;
-        Sample::new(self.family, &self.types(), result)
-            .and_then(|sample| sample.evaluate(key, &parameters))
-            .map(V::constant)
-            .map_err(|error| error.context(name))
+        let (op, operands) = self.operation(result);
+        Ok(op.evaluate(key, &operands)?.remove(0))
     }
 }
 
@@ -225,6 +239,7 @@ impl Generator {
         distribution: &Distribution<V>,
         target: &mut V,
     ) -> Result<()> {
-        distribution.overwrite(self.next_key(), target)
+        let draw = distribution.draw(self.next_key(), Type::of(target))?;
+        target.assign([], &draw)
     }
 }

@@ -22,6 +22,7 @@ mod draw;
 mod family;
 mod functions;
 mod generator;
+mod op;
 mod range;
 mod shuffle;
 mod stream;
@@ -30,6 +31,7 @@ mod zipfian;
 pub use defaults::{default_generator, seed, seed_device, set_default_generator};
 pub use distribution::Distribution;
 pub use generator::Generator;
+pub use op::Draws;
 pub use rand_core;
 pub use shuffle::shuffle;
 pub use zipfian::{Candidates, rand_zipfian, rand_zipfian_unique};
@@ -42,6 +44,8 @@ pub mod internal {
     pub use tenuis_dense::{Operand, Result, Shape};
 
     pub use crate::defaults::default_key;
-    pub use crate::draw::Sample;
     pub use crate::family::Family;
+    pub use crate::op::DrawOp;
+    pub use crate::stream::split_key;
+    pub use crate::zipfian::Zipfian;
 }

@@ -34,11 +34,18 @@ pub(crate) enum Purpose {
     Child = 3,
     /// The state behind a generator's single words.
     Words = 4,
+    /// The keys of the steps of a loop in a graph.
+    Step = 5,
 }
 
 /// A key that is independent of `key`, and of those for other purposes and numbers.
 pub(crate) fn derive(key: Key, purpose: Purpose, number: u64) -> Key {
     threefry(key, counter(number, 0, purpose))
+}
+
+/// The key of a draw in one step of a loop, and the key from which the later steps' come.
+pub fn split_key(key: Key) -> [Key; 2] {
+    [0, 1].map(|number| derive(key, Purpose::Step, number))
 }
 
 /// Gives the first `len` elements of a block one word in each plane, and pads to whole lanes.

@@ -20,7 +20,8 @@
 //! those that know no formats. [`Csr`] and its like hold the parts of one sparse format.
 
 pub use tenuis_autograd::{
-    CustomOp, GradCheck, Gradients, Ops, Tensor, grad, gradcheck, nn, no_grad, random,
+    CustomOp, GradCheck, Gradients, Ops, Tensor, Tree, cond, foreach, grad, gradcheck, nn, no_grad,
+    random, tree, while_loop,
 };
 pub use tenuis_core::{
     BinaryOp, DType, Device, Element, Error, ErrorKind, Result, Scalar, Shape, Side, UnaryOp, bf16,
@@ -30,6 +31,8 @@ pub use tenuis_core::{
 #[doc(inline)]
 pub use tenuis_cuda as cuda;
 pub use tenuis_dense::{Dense, Unique, keepdims, s};
+#[doc(inline)]
+pub use tenuis_graph as graph;
 #[doc(inline)]
 pub use tenuis_io as io;
 #[doc(inline)]
@@ -45,6 +48,7 @@ pub mod traits {
         ArrayLike, ArrayOps, Create, Elementwise, Indexing, Inspect, Join, Matrix, Reduce, Reshape,
         Segments, Sorting,
     };
+    pub use tenuis_random::Draws;
     pub use tenuis_sparse::{Formats, Products, SparseOps, StoredValues, ToFormat};
 }
 
@@ -59,6 +63,7 @@ pub mod prelude {
     pub use tenuis_autograd::prelude::*;
     #[cfg(feature = "cuda")]
     pub use tenuis_cuda::CudaDevice;
+    pub use tenuis_graph::{Graph, Symbol};
     pub use tenuis_optim::{
         Adagrad, Adam, AdamW, Ftrl, Optimizer, Parameters, RmsProp, Sgd, parameters,
     };

@@ -21,7 +21,7 @@ use std::ops::BitOr;
 pub(crate) use bags::rows_at;
 use smallvec::SmallVec;
 pub use sum::{Part, Sum};
-use tenuis_core::internal::Dims;
+use tenuis_core::internal::{Dims, Tuple};
 use tenuis_core::{Result, Shape, ensure};
 use tenuis_dense::Axes;
 use tenuis_dense::internal::Primitive;
@@ -29,6 +29,7 @@ use tenuis_sparse::internal::{Signature, SparseOp, Structure};
 use tenuis_sparse::prelude::*;
 
 use crate::Ops;
+use crate::custom::Erased;
 use crate::op::Op;
 
 /// What is remembered of one input of a step.
@@ -197,6 +198,41 @@ pub fn derivatives<V: Ops>(op: &Op, step: &Step<V>, g: &V, wanted: &[bool]) -> R
         }
     }
     Ok(parts)
+}
+
+/// As [`derivatives`] for a custom operation, all of whose inputs were kept.
+pub fn custom_derivatives<V: Ops>(
+    op: &dyn Erased<V>,
+    inputs: &[Input<V>],
+    outputs: &[V],
+    grads: &[Option<V>],
+    wanted: &[bool],
+) -> Result<Parts<V>> {
+    let or_zeros =
+        |(g, y): (&Option<V>, &V)| g.clone().map_or_else(|| zeros(&Signature::of(y)), Ok);
+    let grads = grads.iter().zip(outputs).map(or_zeros).collect::<Result<Vec<_>>>()?;
+    let values: Vec<_> = inputs.iter().map(|input| input.value().clone()).collect();
+    let found = op.backward(&values, outputs, &grads)?;
+    let (given, due) = (found.len(), inputs.len());
+    ensure!(given == due, Gradient, "it gave {given} gradients for {due} inputs");
+    let found = found.into_iter().enumerate().filter_map(|(position, g)| Some((position, g?)));
+    found
+        .filter(|&(position, _)| wanted[position])
+        .map(|(position, g)| Ok((position, Part::Whole(conform(g, &inputs[position])?))))
+        .collect()
+}
+
+/// The gradient of a loss with respect to itself, with which a backward pass starts.
+pub fn seed_of<V: Ops>(loss: &V) -> Result<V> {
+    ensure!(
+        loss.shape().iter().all(|&len| len == 1) && loss.dtype().is_float(),
+        Gradient,
+        "it takes one real number, not {} of shape {}; reduce it, as with `sum(..)`",
+        loss.dtype(),
+        Tuple(loss.shape())
+    );
+    let one = V::ones(loss.shape(), (loss.dtype(), loss.device()))?;
+    if loss.is_sparse() { one.sparse_mask(loss) } else { Ok(one) }
 }
 
 /// `None` stands for zero.

@@ -2,10 +2,12 @@
 
 use tenuis_core::ensure;
 use tenuis_core::internal::Key;
-use tenuis_dense::internal::Type;
+use tenuis_dense::internal::{Primitive, Type};
 use tenuis_random::Generator;
-use tenuis_random::internal::default_key;
+use tenuis_sparse::internal::SparseOp;
 use tenuis_sparse::prelude::*;
+
+use crate::Ops;
 
 /// Zeroes each stored value with probability `rate`, and divides the others by `1 - rate`.
 ///
@@ -15,16 +17,23 @@ use tenuis_sparse::prelude::*;
 /// # Errors
 /// [`Value`](crate::ErrorKind::Value) unless `rate` is from 0 to 1, and
 /// [`DType`](crate::ErrorKind::DType) for integers.
-pub fn dropout<V: StoredValues>(x: &V, rate: f64) -> Result<V> {
-    dropped(default_key(x.device())?, x, rate)
+pub fn dropout<V: Ops>(x: &V, rate: f64) -> Result<V> {
+    dropped(x, rate, || x.fresh_dropout_mask(rate))
 }
 
 /// [`dropout`] with a generator of one's own. It counts as one draw.
 pub fn dropout_with<V: StoredValues>(x: &V, rate: f64, generator: &mut Generator) -> Result<V> {
-    dropped(generator.next_key(), x, rate)
+    let key = generator.next_key();
+    dropped(x, rate, || dropout_mask(key, x.array(), rate).map(V::from))
 }
 
-fn dropped<V: StoredValues>(key: Key, x: &V, rate: f64) -> Result<V> {
+/// Whether each stored value is dropped, in the format and pattern of `x`.
+pub fn dropout_mask(key: Key, x: &Array, rate: f64) -> Result<Array> {
+    let flags = Type::of(&x.values()?).with_dtype(DType::Bool);
+    x.with_values(&tenuis_random::bernoulli(rate).draw(key, flags)?.into())
+}
+
+fn dropped<V: SparseOps>(x: &V, rate: f64, mask: impl FnOnce() -> Result<V>) -> Result<V> {
     let dtype = x.dtype();
     ensure!(
         (0.0..=1.0).contains(&rate),
@@ -35,10 +44,13 @@ fn dropped<V: StoredValues>(key: Key, x: &V, rate: f64) -> Result<V> {
     if rate == 0.0 {
         return Ok(x.clone());
     }
-    let values = x.values()?;
-    let mask = Type::of(&values).with_dtype(DType::Bool);
-    let is_dropped = V::constant(tenuis_random::bernoulli(rate).draw(key, mask)?);
     // A selection, since a product with the mask would turn a dropped infinity into NaN.
-    let kept = is_dropped.if_else(0, values)?;
-    x.with_values(&if rate < 1.0 { kept.try_mul(1.0 / (1.0 - rate))? } else { kept })
+    let (is_dropped, zero) = (mask()?, V::zeros([], (dtype, x.device()))?);
+    let kept = match x.is_sparse() {
+        true => {
+            V::apply_sparse(SparseOp::AtStored(Primitive::Select), &[x, &is_dropped, &zero, x])?
+        }
+        false => is_dropped.if_else(zero, x)?,
+    };
+    if rate < 1.0 { kept.try_mul(1.0 / (1.0 - rate)) } else { Ok(kept) }
 }

@@ -16,7 +16,7 @@
 //! # Ok::<(), tenuis_autograd::Error>(())
 //! ```
 
-mod dropout;
+pub(crate) mod dropout;
 mod init;
 mod sparse;
 

@@ -47,7 +47,7 @@ pub fn no_grad<R>(work: impl FnOnce() -> R) -> R {
 
 /// Whether an operation on these tensors is recorded.
 #[inline]
-pub(crate) fn records(inputs: &[&Tensor]) -> bool {
+pub fn records(inputs: &[&Tensor]) -> bool {
     inputs.iter().any(|input| input.requires_grad()) && IS_RECORDING.get()
 }
 

@@ -5,15 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use tenuis_core::internal::Tuple;
 use tenuis_core::{Result, bail, ensure};
 use tenuis_sparse::internal::Signature;
 use tenuis_sparse::prelude::*;
 
 use super::no_grad;
 use super::node::{Kind, Node, Origin, Record, Rule};
-use crate::custom::Erased;
-use crate::derivative::{Input, Part, Parts, Step, Sum, conform, derivatives, zeros};
+use crate::derivative::{Input, Part, Step, Sum, custom_derivatives, derivatives, seed_of, zeros};
 use crate::{Gradients, Tensor};
 
 pub(crate) fn backward(loss: &Tensor) -> Result<Gradients> {
@@ -74,15 +72,7 @@ pub(crate) fn grad(y: &Tensor, wrt: &[&Tensor]) -> Result<Vec<Tensor>> {
 
 /// Where the walk starts and with what, unless `y` is a constant.
 fn seed(y: &Tensor) -> Result<Option<(Origin, Tensor)>> {
-    ensure!(
-        y.shape().iter().all(|&len| len == 1) && y.dtype().is_float(),
-        Gradient,
-        "it takes one real number, not {} of shape {}; reduce it, as with `sum(..)`",
-        y.dtype(),
-        Tuple(y.shape())
-    );
-    let one = Tensor::ones(y.shape(), (y.dtype(), y.device()))?;
-    let one = if y.is_sparse() { one.sparse_mask(y)? } else { one };
+    let one = seed_of(y)?;
     Ok(y.origin.clone().map(|origin| (origin, one)))
 }
 
@@ -165,7 +155,8 @@ impl Walk {
             }
             Rule::Custom(op) => {
                 let outputs: Vec<_> = outputs.collect();
-                (op.name(), custom_derivatives(&**op, &inputs, &outputs, sums, &wanted))
+                sums.resize(outputs.len(), None);
+                (op.name(), custom_derivatives(&**op, &inputs, &outputs, &sums, &wanted))
             }
         };
         for (position, part) in
@@ -179,25 +170,4 @@ impl Walk {
         }
         Ok(())
     }
-}
-
-fn custom_derivatives(
-    op: &dyn Erased<Tensor>,
-    inputs: &[Input<Tensor>],
-    outputs: &[Tensor],
-    mut sums: Sums,
-    wanted: &[bool],
-) -> Result<Parts<Tensor>> {
-    sums.resize(outputs.len(), None);
-    let grads =
-        sums.into_iter().zip(outputs).map(|(sum, output)| finish(sum, &Signature::of(output)));
-    let values: Vec<_> = inputs.iter().filter_map(|input| input.value.clone()).collect();
-    let found = op.backward(&values, outputs, &grads.collect::<Result<Vec<_>>>()?)?;
-    let (given, due) = (found.len(), inputs.len());
-    ensure!(given == due, Gradient, "it gave {given} gradients for {due} inputs");
-    let found = found.into_iter().enumerate().filter_map(|(position, g)| Some((position, g?)));
-    found
-        .filter(|&(position, _)| wanted[position])
-        .map(|(position, g)| Ok((position, Part::Whole(conform(g, &inputs[position])?))))
-        .collect()
 }

@@ -16,28 +16,21 @@ use self::job::Job;
 use self::shapes::Shapes;
 use crate::family::{Family, Gives};
 
-/// All that a draw is, but for its key and the values of its parameters.
-///
-/// It holds no state, so a graph may merge, hoist or repeat it like any other operation.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Sample {
+/// A draw whose types are known to fit.
+pub(crate) struct Sample {
     family: Family,
     result: Type,
 }
 
 impl Sample {
-    /// Checks that parameters of these types can give such a result. Each lies on the result's
-    /// device, unless it is a 0-d array on the host.
-    pub fn new(family: Family, parameters: &[Type], result: Type) -> Result<Self> {
-        let Type { shape, dtype, device } = &result;
+    /// Checks that parameters of these types can give such a result.
+    pub(crate) fn new(family: Family, parameters: &[Type], result: Type) -> Result<Self> {
+        let Type { shape, dtype, .. } = &result;
         if let Some(wanted) = family.gives().refuses(*dtype) {
             bail!(DType, "the result needs {wanted} dtype, not {dtype}");
         }
         for (&(name, domain), parameter) in family.parameters().iter().zip(parameters) {
             domain.ensure_takes(name, parameter.dtype)?;
-            if !(parameter.shape.is_empty() && parameter.device.is_cpu()) {
-                device.ensure_same(&parameter.device, name)?;
-            }
         }
         element_count(shape)?;
         let shapes = Shapes::of(family, parameters)?;
@@ -48,13 +41,8 @@ impl Sample {
         Ok(Self { family, result })
     }
 
-    /// The type of what it draws.
-    pub fn result(&self) -> &Type {
-        &self.result
-    }
-
     /// Checks the values of the parameters, and draws.
-    pub fn evaluate(&self, key: Key, parameters: &[Dense]) -> Result<Dense> {
+    pub(crate) fn evaluate(&self, key: Key, parameters: &[Dense]) -> Result<Dense> {
         let kernel_checks = matches!(self.family, Family::Multinomial | Family::Choice)
             && !self.result.shape.contains(&0);
         if kernel_checks {

@@ -1,0 +1,165 @@
+//! Nested structures of values.
+
+/// Values in a structure that control flow keeps: one value, `()`, a tuple, an array, a `Vec`, a
+/// slice or an `Option` of such structures, or a reference to one. [`tree!`](crate::tree!)
+/// implements it for your struct.
+pub trait Tree<V> {
+    /// The same structure, holding values where this one borrows them.
+    type Owned: Tree<V, Owned = Self::Owned>;
+
+    /// Appends its values, in order.
+    #[doc(hidden)]
+    fn leaves(&self, list: &mut Vec<V>);
+
+    /// The same structure around the next values.
+    #[doc(hidden)]
+    fn rebuild(&self, next: &mut dyn FnMut() -> V) -> Self::Owned;
+
+    /// The one value of a type that holds none, which can be had without running a body.
+    #[doc(hidden)]
+    fn only_value() -> Option<Self::Owned> {
+        None
+    }
+}
+
+pub(super) fn leaves<V>(tree: &impl Tree<V>) -> Vec<V> {
+    let mut list = Vec::new();
+    tree.leaves(&mut list);
+    list
+}
+
+/// `model`'s structure around as many values as it has.
+pub(super) fn rebuilt<V, T: Tree<V>>(model: &T, values: Vec<V>) -> T::Owned {
+    let mut values = values.into_iter();
+    model.rebuild(&mut || values.next().expect("the values were counted"))
+}
+
+/// Implements [`Tree`](crate::Tree) for a struct that is generic over its value type, given all of
+/// its fields.
+///
+/// ```
+/// use tenuis_autograd::{prelude::*, tree};
+///
+/// struct Moments<V> {
+///     sum: V,
+///     squares: V,
+/// }
+/// tree!(Moments { sum, squares });
+///
+/// let (xs, zero) = (Tensor::new([1.0, 2.0])?, Tensor::new(0.0)?);
+/// let ((), last) = foreach(&xs, Moments { sum: zero.clone(), squares: zero }, |x, old| {
+///     Ok(((), Moments { sum: old.sum + &x, squares: old.squares + &x * &x }))
+/// })?;
+/// assert_eq!(last.squares.item::<f64>()?, 5.0);
+/// # Ok::<(), tenuis_autograd::Error>(())
+/// ```
+#[macro_export]
+macro_rules! tree {
+    ($name:ident { $($field:tt),+ $(,)? }) => {
+        impl<V: $crate::Ops> $crate::Tree<V> for $name<V> {
+            type Owned = Self;
+
+            fn leaves(&self, list: &mut Vec<V>) {
+                $($crate::Tree::<V>::leaves(&self.$field, list);)+
+            }
+
+            fn rebuild(&self, next: &mut dyn FnMut() -> V) -> Self {
+                Self { $($field: $crate::Tree::<V>::rebuild(&self.$field, next)),+ }
+            }
+        }
+    };
+}
+
+/// Makes a value type a tree of one value.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! leaf {
+    ($type:ty) => {
+        impl $crate::Tree<$type> for $type {
+            type Owned = Self;
+
+            fn leaves(&self, list: &mut Vec<Self>) {
+                list.push(self.clone());
+            }
+
+            fn rebuild(&self, next: &mut dyn FnMut() -> Self) -> Self {
+                next()
+            }
+        }
+    };
+}
+
+leaf!(crate::Tensor);
+
+impl<V> Tree<V> for () {
+    type Owned = ();
+
+    fn leaves(&self, _: &mut Vec<V>) {}
+
+    fn rebuild(&self, _: &mut dyn FnMut() -> V) {}
+
+    fn only_value() -> Option<()> {
+        Some(())
+    }
+}
+
+impl<V, T: Tree<V> + ?Sized> Tree<V> for &T {
+    type Owned = T::Owned;
+
+    fn leaves(&self, list: &mut Vec<V>) {
+        T::leaves(self, list);
+    }
+
+    fn rebuild(&self, next: &mut dyn FnMut() -> V) -> T::Owned {
+        T::rebuild(self, next)
+    }
+}
+
+macro_rules! containers {
+    ($([$($generics:tt)*] $type:ty => $owned:ty, |$it:ident, $part:ident| $rebuilt:expr;)*) => {$(
+        impl<V, T: Tree<V>, $($generics)*> Tree<V> for $type {
+            type Owned = $owned;
+
+            fn leaves(&self, list: &mut Vec<V>) {
+                self.iter().for_each(|part| part.leaves(list));
+            }
+
+            fn rebuild(&self, next: &mut dyn FnMut() -> V) -> $owned {
+                let ($it, $part) = (self, |part: &T| part.rebuild(next));
+                $rebuilt
+            }
+        }
+    )*};
+}
+
+containers! {
+    [] Option<T> => Option<T::Owned>, |it, part| it.as_ref().map(part);
+    [] Vec<T> => Vec<T::Owned>, |it, part| it.iter().map(part).collect();
+    [] [T] => Vec<T::Owned>, |it, part| it.iter().map(part).collect();
+    [const N: usize] [T; N] => [T::Owned; N], |it, part| it.each_ref().map(part);
+}
+
+macro_rules! tuples {
+    ($(($($part:ident $position:tt),+))*) => {$(
+        impl<V, $($part: Tree<V>),+> Tree<V> for ($($part,)+) {
+            type Owned = ($($part::Owned,)+);
+
+            fn leaves(&self, list: &mut Vec<V>) {
+                $(self.$position.leaves(list);)+
+            }
+
+            fn rebuild(&self, next: &mut dyn FnMut() -> V) -> Self::Owned {
+                ($(self.$position.rebuild(next),)+)
+            }
+        }
+    )*};
+}
+
+tuples! {
+    (A 0)
+    (A 0, B 1)
+    (A 0, B 1, C 2)
+    (A 0, B 1, C 2, D 3)
+    (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5)
+}

@@ -1,0 +1,200 @@
+//! How a symbol carries out each kind of operation: by recording it.
+
+use std::sync::Arc;
+
+use smallvec::smallvec;
+use tenuis_autograd::internal::{
+    self, Branch, Differentiable, Erased, Looped, Recipe, UpdateOp, ensure_alike,
+    ensure_same_states, zeros,
+};
+use tenuis_autograd::{Ops, Tensor};
+use tenuis_core::{Result, Shape};
+use tenuis_dense::internal::{Backend, Primitive};
+use tenuis_random::Draws;
+use tenuis_random::internal::DrawOp;
+use tenuis_sparse::internal::{
+    Signature, SparseBackend, SparseOp, Structure, assign_in_format, zeros_beside,
+};
+use tenuis_sparse::prelude::*;
+
+use crate::ir::{
+    Bound, Custom, Draft, Gather, Op, Region, Schedule, Stop, close_cond, key_signature,
+};
+use crate::scope::Scope;
+use crate::symbol::{Node, Symbol, next_number};
+
+impl Backend for Symbol {
+    fn apply(op: Primitive, inputs: &[&Self]) -> Result<Self> {
+        Self::record_one(op.into(), inputs)
+    }
+
+    fn constant(value: Dense) -> Self {
+        value.into()
+    }
+
+    fn apply_owned(self, op: Primitive, before: &[&Self], after: &[&Self]) -> Result<Self> {
+        Self::apply(op, &[before, &[&self], after].concat())
+    }
+
+    fn apply_assign(&mut self, op: Primitive, others: &[&Self]) -> Result<()> {
+        assign_in_format(self, op, others, true)
+    }
+}
+
+impl SparseBackend for Symbol {
+    fn structure(&self) -> Structure {
+        self.signature().structure
+    }
+
+    fn apply_sparse(op: SparseOp, inputs: &[&Self]) -> Result<Self> {
+        Self::record_one(Op::Basic(internal::Op::Sparse(op)), inputs)
+    }
+}
+
+impl ArrayLike for Symbol {
+    fn shape(&self) -> &[usize] {
+        &self.signature().ty.shape
+    }
+
+    fn dtype(&self) -> DType {
+        self.signature().ty.dtype
+    }
+
+    fn device(&self) -> &Device {
+        &self.signature().ty.device
+    }
+
+    fn zeros_beside(&self, shape: Shape) -> Result<Self> {
+        zeros_beside(self, shape)
+    }
+}
+
+tenuis_dense::array_methods!(Symbol);
+tenuis_autograd::leaf!(Symbol);
+impl Formats for Symbol {}
+impl Products for Symbol {}
+impl SparseOps for Symbol {}
+
+impl Ops for Symbol {
+    fn detach(&self) -> Self {
+        let results = smallvec![self.signature().clone()];
+        Node::new(Primitive::Detach.into(), smallvec![self.clone()], results).into_symbol()
+    }
+}
+
+impl Symbol {
+    /// A key that each run takes from the default generator of `device`.
+    pub(crate) fn fresh_key(device: &Device) -> Self {
+        Self::leaf(Op::Key(device.clone()), key_signature())
+    }
+}
+
+impl Draws for Symbol {
+    fn draw_fresh(op: DrawOp, operands: &[&Self]) -> Result<Vec<Self>> {
+        let key = Self::fresh_key(op.device(operands));
+        let operands = [&key].into_iter().chain(operands.iter().copied()).cloned().collect();
+        Ok(Self::record(Op::Draw(op), operands)?.into_vec())
+    }
+}
+
+impl Differentiable for Symbol {
+    fn apply_custom(op: Arc<dyn Erased<Self>>, inputs: &[&Self]) -> Result<Vec<Self>> {
+        let inputs: Vec<Self> = inputs.iter().copied().cloned().collect();
+        let results = custom_results(&*op, &inputs).map_err(|error| error.context(op.name()))?;
+        Ok(Self::record(Op::Custom(Custom { op, results }), inputs.into())?.into_vec())
+    }
+
+    fn apply_update(op: UpdateOp, targets: &mut [&mut Self], inputs: &[&Self]) -> Result<()> {
+        let operands = targets.iter().map(|target| &**target).chain(inputs.iter().copied());
+        let update = Op::Update { op, targets: targets.len() };
+        let results = Self::record(update, operands.cloned().collect())?;
+        targets.iter_mut().zip(results).for_each(|(target, result)| **target = result);
+        Ok(())
+    }
+
+    fn fresh_dropout_mask(&self, rate: f64) -> Result<Self> {
+        Self::record_one(Op::DropoutMask(rate), &[&Self::fresh_key(self.device()), self])
+    }
+
+    fn run_loop(recipe: Recipe<'_, Self>) -> Result<Looped<Self>> {
+        let (states, mut device) = (recipe.state.len(), Device::cpu());
+        let draft = Scope::enter(recipe.name, || {
+            let draft = trace(&recipe)?;
+            device = draft.test.as_ref().map(Self::device).cloned().unwrap_or_default();
+            with_keys_carried(draft)
+        })?;
+        let carried = draft.carried.len();
+        let results = draft.finish()?;
+        // Even on the host, so that the count follows when the graph is moved.
+        let steps = Self::apply(Primitive::Transfer(device), &[&results[0]])?;
+        Ok(Looped {
+            state: results[1..][..states].to_vec(),
+            outputs: results[1 + carried..].to_vec(),
+            steps,
+        })
+    }
+
+    fn branch(predicate: &Self, branches: [Branch<'_, Self>; 2]) -> Result<Vec<Self>> {
+        let start = next_number();
+        let [yes, no] = branches.map(|branch| Scope::enter("cond", || returned(branch()?)));
+        let (yes, no) = (yes?, no?);
+        ensure_alike("result", [("in the first branch", &yes), ("in the second", &no)])?;
+        Ok(close_cond(predicate, start, &[], [yes, no])?.into_vec())
+    }
+
+    fn differentiate(y: &Self, wrt: &[&Self]) -> Result<Vec<Self>> {
+        crate::grad::grad(y, wrt, Gather::Stacked)
+    }
+}
+
+fn custom_results(op: &dyn Erased<Symbol>, inputs: &[Symbol]) -> Result<Vec<Signature>> {
+    if let Some(models) = op.results_like(inputs)? {
+        return Ok(models.iter().map(Signature::of).collect());
+    }
+    let blanks = inputs.iter().map(|input| zeros::<Tensor>(input.signature()));
+    let blanks = blanks.collect::<Result<Vec<_>>>()?;
+    let results = op.forward(&blanks.iter().map(Tensor::as_array).collect::<Vec<_>>());
+    let results =
+        results.map_err(|error| error.context("a trial on zeros, for want of `results_like`"))?;
+    Ok(results.iter().map(Signature::of).collect())
+}
+
+/// What a closure gave, unless some of it is another body's.
+fn returned(symbols: Vec<Symbol>) -> Result<Vec<Symbol>> {
+    symbols.iter().try_for_each(|symbol| symbol.ensure_in_scope("a body's result"))?;
+    Ok(symbols)
+}
+
+fn trace(recipe: &Recipe<'_, Symbol>) -> Result<Draft> {
+    let stop = if recipe.test.is_some() { Stop::Test } else { Stop::Never };
+    let mut draft =
+        Draft::new(Schedule { steps: recipe.steps, stop, is_reversed: false, is_frugal: false });
+    draft.carried = recipe.state.iter().map(Bound::whole).collect();
+    draft.scanned = recipe.scanned.iter().map(Bound::row).collect::<Result<_>>()?;
+    let inner = |list: &[Bound]| list.iter().map(|bound| bound.inner.clone()).collect();
+    draft.test = recipe.test.map(|test| test(inner(&draft.carried))).transpose()?;
+    let (outputs, next) = (recipe.body)(inner(&draft.scanned), inner(&draft.carried))?;
+    ensure_same_states(&recipe.state, &next)?;
+    draft.next = returned(next)?;
+    draft.gathered = returned(outputs)?.into_iter().map(|y| (Gather::Stacked, y)).collect();
+    Ok(draft)
+}
+
+/// Makes each key that the body asked for a state, which is split anew at each step.
+fn with_keys_carried(draft: Draft) -> Result<Draft> {
+    let is_own_key = |x: &&Symbol| matches!(x.op(), Op::Key(_)) && x.node.number > draft.start;
+    let region = Region::of(draft.outputs(), |x| x.node.number < draft.start);
+    let keys: Vec<Symbol> = region.frontier.iter().filter(is_own_key).cloned().collect();
+    if keys.is_empty() {
+        return Ok(draft);
+    }
+    let states: Vec<Bound> = keys.iter().map(Bound::whole).collect();
+    let splits =
+        states.iter().map(|key| Symbol::record(Op::SplitKey, smallvec![key.inner.clone()]));
+    let splits = splits.collect::<Result<Vec<_>>>()?;
+    let swaps = keys.iter().zip(&splits).map(|(key, split)| (key.id(), split[0].clone()));
+    let mut draft = draft.with_outputs_from(&region, swaps.collect())?;
+    draft.carried.extend(states);
+    draft.next.extend(splits.iter().map(|split| split[1].clone()));
+    Ok(draft)
+}

@@ -1,0 +1,167 @@
+//! Running a loop step by step, for any device and format.
+
+use std::sync::Arc;
+
+use tenuis_core::Result;
+use tenuis_sparse::internal::{Signature, SparseBackend, SparseOp};
+use tenuis_sparse::prelude::*;
+
+use super::plan::{Plan, Values};
+use super::profile::Clock;
+use super::tape::{Checkpoints, Tape};
+use super::value::{Rows, Value, blank};
+use crate::Options;
+use crate::ir::{Gather, Loop, Schedule, Stop};
+use crate::passes::only_outputs;
+
+pub(super) struct LoopPlan {
+    pub(super) name: &'static str,
+    schedule: Schedule,
+    carried: usize,
+    /// The signature of a row of each scanned array.
+    rows: Vec<Signature>,
+    gathered: Vec<Gather>,
+    test: Option<Plan>,
+    body: Plan,
+}
+
+/// What all steps of one run of a loop share.
+pub(super) struct Run {
+    plan: Arc<LoopPlan>,
+    scanned: Vec<Value>,
+    captured: Vec<Value>,
+    /// The most steps.
+    limit: usize,
+}
+
+impl LoopPlan {
+    pub(super) fn new(it: &Loop, options: Options) -> Result<Self> {
+        let part = |outputs: &[usize]| Plan::new(only_outputs(&it.body, outputs), options);
+        Ok(Self {
+            name: it.name(),
+            schedule: it.schedule,
+            carried: it.carried,
+            rows: it.body.values[it.carried..][..it.scanned].to_vec(),
+            gathered: it.gathered.clone(),
+            test: it.test().map(|test| part(&[test])).transpose()?,
+            body: part(&it.body.outputs[..it.carried + it.gathered.len()])?,
+        })
+    }
+
+    pub(super) fn run(
+        self: &Arc<Self>,
+        operands: Values,
+        results: &[Signature],
+        clock: &mut Clock,
+    ) -> Result<Values> {
+        let mut operands = operands.into_iter();
+        let state: Values = operands.by_ref().take(self.carried).collect();
+        let scanned = operands.by_ref().take(self.rows.len()).collect();
+        let mut captured: Vec<_> = operands.collect();
+        let count = captured.pop_if(|_| self.schedule.stop == Stop::Count);
+        let count = count.map(|count| count.into_array()?.item::<i64>()).transpose()?;
+        let limit =
+            count.map_or(usize::MAX, |count| count.max(0) as usize).min(self.schedule.steps);
+        let run = Run { plan: Arc::clone(self), scanned, captured, limit };
+        let (steps, state, gathered) = run.finish(state, &results[1 + self.carried..], clock)?;
+        Ok([Value::Array(Array::new(steps as i64)?)]
+            .into_iter()
+            .chain(state)
+            .chain(gathered)
+            .collect())
+    }
+}
+
+impl Run {
+    /// Turns the number of a step into that of its row, or back.
+    pub(super) fn row_of(&self, step: usize) -> usize {
+        if self.plan.schedule.is_reversed { self.limit - 1 - step } else { step }
+    }
+
+    fn inputs(&self, step: usize, mut inputs: Values) -> Result<Values> {
+        for (whole, row) in self.scanned.iter().zip(&self.plan.rows) {
+            inputs.push(whole.row(self.row_of(step), row)?);
+        }
+        inputs.extend(self.captured.iter().cloned());
+        Ok(inputs)
+    }
+
+    /// Replaces the state by the next one, and gives the values to gather.
+    pub(super) fn step(
+        &self,
+        step: usize,
+        state: &mut Values,
+        clock: &mut Clock,
+    ) -> Result<Values> {
+        *state = self.plan.body.run(self.inputs(step, std::mem::take(state))?, clock)?;
+        Ok(state.drain(self.plan.carried..).collect())
+    }
+
+    fn goes_on(&self, step: usize, state: &Values, clock: &mut Clock) -> Result<bool> {
+        match &self.plan.test {
+            Some(test) if step < self.limit => {
+                test.run(self.inputs(step, state.clone())?, clock)?.remove(0).into_array()?.item()
+            }
+            _ => Ok(step < self.limit),
+        }
+    }
+
+    /// The number of steps, the last state, and what was gathered.
+    fn finish(
+        self,
+        mut state: Values,
+        due: &[Signature],
+        clock: &mut Clock,
+    ) -> Result<(usize, Values, Values)> {
+        let plan = Arc::clone(&self.plan);
+        let mut checkpoints =
+            plan.gathered.contains(&Gather::Recomputed).then(Checkpoints::default);
+        let (mut lists, mut steps) = (vec![Vec::new(); plan.gathered.len()], 0);
+        while self.goes_on(steps, &state, clock)? {
+            checkpoints.iter_mut().for_each(|checkpoints| checkpoints.offer(steps, &state));
+            let values = self.step(steps, &mut state, clock)?;
+            for ((list, how), value) in lists.iter_mut().zip(&plan.gathered).zip(values) {
+                match how {
+                    Gather::Stacked => list.push(value),
+                    Gather::Recomputed => {}
+                    Gather::Summed => add(list, value.into_array()?)?,
+                }
+            }
+            steps += 1;
+        }
+        let tape = checkpoints.map(|checkpoints| Arc::new(Tape::new(self, checkpoints, steps)));
+        let gathered = lists.into_iter().zip(due).enumerate().map(|(position, (mut list, due))| {
+            Ok(match (plan.gathered[position], &tape) {
+                (Gather::Summed, _) => Value::Array(total(list, due)?),
+                (Gather::Recomputed, Some(tape)) => {
+                    Value::stack(due, Rows::Recomputed(Arc::clone(tape), position))
+                }
+                _ => {
+                    if plan.schedule.is_reversed {
+                        list.reverse();
+                    }
+                    Value::stack(due, Rows::Listed(list))
+                }
+            })
+        });
+        Ok((steps, state, gathered.collect::<Result<_>>()?))
+    }
+}
+
+/// Dense terms are added in place, and sparse ones kept to be merged once.
+fn add(terms: &mut Vec<Value>, term: Array) -> Result<()> {
+    match terms.first_mut() {
+        Some(Value::Array(sum)) if !term.is_sparse() => sum.try_add_assign(&term)?,
+        _ => terms.push(Value::Array(term)),
+    }
+    Ok(())
+}
+
+fn total(terms: Vec<Value>, signature: &Signature) -> Result<Array> {
+    let mut terms = terms.into_iter().map(Value::into_array).collect::<Result<Vec<_>>>()?;
+    match terms.len() {
+        0 => blank(signature),
+        1 => Ok(terms.remove(0)),
+        _ => Array::apply_sparse(SparseOp::AddAll, &terms.iter().collect::<Vec<_>>()),
+    }
+}

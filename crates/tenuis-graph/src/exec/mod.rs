@@ -1,0 +1,14 @@
+//! Running an optimised body.
+
+mod loops;
+mod plan;
+mod profile;
+mod step;
+mod tape;
+mod value;
+
+pub(crate) use plan::Plan;
+pub(crate) use profile::Clock;
+pub use profile::{NodeTime, Profile};
+pub(crate) use step::key_array;
+pub(crate) use value::Value;

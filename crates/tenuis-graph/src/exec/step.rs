@@ -1,0 +1,101 @@
+//! Running one node that has no subgraph.
+
+use smallvec::{SmallVec, smallvec};
+use tenuis_autograd::internal::{self, dropout_mask};
+use tenuis_core::internal::Key;
+use tenuis_core::{BinaryOp, Result, ensure};
+use tenuis_dense::internal::{Backend, Primitive};
+use tenuis_random::internal::split_key;
+use tenuis_sparse::internal::{Signature, SparseBackend};
+use tenuis_sparse::prelude::*;
+
+use super::plan::Values;
+use super::value::Value;
+use crate::ir::{Custom, Described, Op};
+
+type Arrays = SmallVec<[Array; 2]>;
+
+pub(super) fn is_addition(op: &Op) -> bool {
+    matches!(op.as_primitive(), Some(Primitive::Binary(BinaryOp::Add)))
+}
+
+pub(super) fn evaluate(op: &Op, operands: Values, results: &[Signature]) -> Result<Values> {
+    if is_addition(op)
+        && let Some(sum) = operands[0].sum_of_stacks(&operands[1])?
+    {
+        return Ok(smallvec![sum]);
+    }
+    let mut operands = operands.into_iter().map(Value::into_array).collect::<Result<Arrays>>()?;
+    let arrays: Arrays = match op {
+        Op::Constant(value) => smallvec![value.clone()],
+        Op::Basic(internal::Op::Primitive(op)) => {
+            smallvec![primitive(op.clone(), operands, &results[0])?]
+        }
+        Op::Basic(internal::Op::Sparse(op)) => {
+            smallvec![Array::apply_sparse(op.clone(), &borrowed(&operands))?]
+        }
+        Op::Draw(op) => op.evaluate(key(&operands[0])?, &borrowed(&operands[1..]))?.into(),
+        Op::DropoutMask(rate) => smallvec![dropout_mask(key(&operands[0])?, &operands[1], *rate)?],
+        Op::SplitKey => split_key(key(&operands[0])?).map(key_array).into(),
+        Op::Update { op, targets } => {
+            let (changed, inputs) = operands.split_at_mut(*targets);
+            op.evaluate(&mut changed.iter_mut().collect::<Vec<_>>(), &borrowed(inputs))?;
+            operands.truncate(*targets);
+            operands
+        }
+        Op::Custom(op) => {
+            custom(op, &operands).map_err(|error| error.context(op.op.name()))?.into()
+        }
+        _ => unreachable!("{} is not a plain step", op.name()),
+    };
+    Ok(arrays.into_iter().map(Value::Array).collect())
+}
+
+fn borrowed(arrays: &[Array]) -> SmallVec<[&Array; 3]> {
+    arrays.iter().collect()
+}
+
+/// Writes over an operand that nothing else holds, where the operation can.
+fn primitive(op: Primitive, mut operands: Arrays, result: &Signature) -> Result<Array> {
+    use Primitive::*;
+    let is_spare = |x: &Array| {
+        x.as_dense().is_some_and(|x| {
+            x.owns_storage() && x.dtype() == result.ty.dtype && *x.shape() == *result.ty.shape
+        })
+    };
+    match (&op, operands.iter().position(is_spare)) {
+        (Unary(_) | Binary(_) | WithScalar { .. } | Select, Some(position)) => {
+            let spare = operands.remove(position);
+            let (before, after) = operands.split_at(position);
+            spare.apply_owned(op, &borrowed(before), &borrowed(after))
+        }
+        (SetSlice(_), Some(0)) => {
+            let mut target = operands.remove(0);
+            target.apply_assign(op, &borrowed(&operands)).map(|()| target)
+        }
+        _ => Array::apply(op, &borrowed(&operands)),
+    }
+}
+
+fn custom(Custom { op, results: due }: &Custom, operands: &[Array]) -> Result<Vec<Array>> {
+    let results = op.forward(&borrowed(operands))?;
+    ensure!(
+        results.len() == due.len(),
+        Shape,
+        "it gave {} results, not {}",
+        results.len(),
+        due.len()
+    );
+    for (position, (result, due)) in results.iter().zip(due).enumerate() {
+        Described(&Signature::of(result)).ensure_is(due, format_args!("result {position}"))?;
+    }
+    Ok(results)
+}
+
+fn key(array: &Array) -> Result<Key> {
+    Ok(bytemuck::pod_read_unaligned(bytemuck::cast_slice(&array.to_vec::<i32>()?)))
+}
+
+pub(crate) fn key_array(key: Key) -> Array {
+    Dense::from(key.map(u32::cast_signed).to_vec()).into()
+}

@@ -1,0 +1,148 @@
+//! What a running graph passes from node to node.
+
+use std::sync::Arc;
+
+use tenuis_autograd::Tensor;
+use tenuis_autograd::internal::{lengthened, zeros};
+use tenuis_core::Result;
+use tenuis_sparse::internal::{Signature, SparseBackend, SparseOp};
+use tenuis_sparse::prelude::*;
+
+use super::tape::Tape;
+
+/// An array. One that a loop stacks stays a list of rows for as long as only loops read it. So it
+/// costs just the steps that ran, and sparse rows are never joined.
+#[derive(Clone)]
+pub(crate) enum Value {
+    Array(Array),
+    Stack(Arc<Stack>),
+}
+
+pub(crate) struct Stack {
+    /// That of the whole array, whose further rows are zero.
+    signature: Signature,
+    rows: Rows,
+}
+
+/// The first rows of a stack.
+pub(super) enum Rows {
+    Listed(Vec<Value>),
+    Joined(Array),
+    /// One of the values that the steps of a tape gather.
+    Recomputed(Arc<Tape>, usize),
+}
+
+impl Value {
+    pub(super) fn stack(signature: &Signature, rows: Rows) -> Self {
+        match rows {
+            Rows::Joined(all) if all.shape()[0] == signature.ty.shape[0] => Self::Array(all),
+            rows => Self::Stack(Arc::new(Stack { signature: signature.clone(), rows })),
+        }
+    }
+
+    pub(crate) fn into_array(self) -> Result<Array> {
+        let stack = match self {
+            Self::Array(array) => return Ok(array),
+            Self::Stack(stack) => stack,
+        };
+        let (head, len) = (stack.filled()?, stack.signature.ty.shape[0]);
+        let whole = if head.shape()[0] == len { head } else { lengthened(&head, len)? };
+        stored_as(whole, &stack.signature)
+    }
+
+    /// Turns a stack into its array, once for all who read it after.
+    pub(super) fn join(&mut self) -> Result<()> {
+        if let Self::Stack(_) = self {
+            *self = Self::Array(self.clone().into_array()?);
+        }
+        Ok(())
+    }
+
+    pub(super) fn row(&self, position: usize, signature: &Signature) -> Result<Self> {
+        let array = match self {
+            Self::Array(array) => array,
+            Self::Stack(stack) if position >= stack.len() => {
+                return blank(signature).map(Self::Array);
+            }
+            Self::Stack(stack) => match &stack.rows {
+                Rows::Joined(array) => array,
+                Rows::Listed(rows) => return rows[position].clone().stored_as(signature),
+                Rows::Recomputed(tape, output) => {
+                    return tape.row(position, *output)?.stored_as(signature);
+                }
+            },
+        };
+        stored_as(array.select(position as isize, 0)?, signature).map(Self::Array)
+    }
+
+    /// So many of the first rows, as one array.
+    pub(super) fn head(&self, len: usize) -> Result<Array> {
+        let rows = match self {
+            Self::Array(array) => array.clone(),
+            Self::Stack(stack) => stack.filled()?,
+        };
+        if rows.shape()[0] < len { lengthened(&rows, len) } else { rows.narrow(0, len, 0) }
+    }
+
+    /// The sum of two stacks with one signature, at the cost of their filled rows.
+    pub(super) fn sum_of_stacks(&self, other: &Self) -> Result<Option<Self>> {
+        let (Self::Stack(a), Self::Stack(b)) = (self, other) else { return Ok(None) };
+        if a.signature != b.signature || a.signature.is_sparse() {
+            return Ok(None);
+        }
+        let len = a.len().max(b.len());
+        Ok(Some(Self::stack(
+            &a.signature,
+            Rows::Joined(self.head(len)?.try_add(other.head(len)?)?),
+        )))
+    }
+
+    fn stored_as(self, signature: &Signature) -> Result<Self> {
+        match self {
+            Self::Array(array) => stored_as(array, signature).map(Self::Array),
+            stack => Ok(stack),
+        }
+    }
+}
+
+impl Stack {
+    fn len(&self) -> usize {
+        match &self.rows {
+            Rows::Listed(rows) => rows.len(),
+            Rows::Joined(array) => array.shape()[0],
+            Rows::Recomputed(tape, _) => tape.steps(),
+        }
+    }
+
+    fn filled(&self) -> Result<Array> {
+        let rows: Vec<Array> = match &self.rows {
+            Rows::Joined(array) => return Ok(array.clone()),
+            Rows::Listed(rows) => {
+                rows.iter().cloned().map(Value::into_array).collect::<Result<_>>()?
+            }
+            Rows::Recomputed(tape, output) => (0..self.len())
+                .map(|at| tape.row(at, *output)?.into_array())
+                .collect::<Result<_>>()?,
+        };
+        if rows.is_empty() {
+            let Signature { ty, structure } = &self.signature;
+            return blank(&Signature {
+                ty: ty.with_shape(ty.shape.clone().with(0, 0)),
+                structure: *structure,
+            });
+        }
+        Array::stack(&rows, 0)
+    }
+}
+
+pub(super) fn blank(signature: &Signature) -> Result<Array> {
+    zeros::<Tensor>(signature).map(Array::from)
+}
+
+/// Stacking a sparse array and taking it apart again can change its format.
+fn stored_as(array: Array, signature: &Signature) -> Result<Array> {
+    if array.structure() == signature.structure {
+        return Ok(array);
+    }
+    Array::apply_sparse(SparseOp::Convert(signature.structure), &[&array])
+}

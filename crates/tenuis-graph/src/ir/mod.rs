@@ -1,0 +1,18 @@
+//! The two forms of a graph. Symbols point to their operands, and are easy to build on. A [`Body`]
+//! is a closed list of nodes, which is easy to inspect, and is what loops and branches own.
+
+mod body;
+mod branch;
+mod loops;
+mod op;
+mod reach;
+mod region;
+mod rewrite;
+
+pub(crate) use body::{Body, Step};
+pub(crate) use branch::close_cond;
+pub(crate) use loops::{Bound, Draft, Gather, Loop, Schedule, Stop};
+pub(crate) use op::{Custom, Described, Op, Signatures, key_signature};
+pub(crate) use reach::Reach;
+pub(crate) use region::Region;
+pub(crate) use rewrite::Rewrite;

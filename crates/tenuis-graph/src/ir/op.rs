@@ -1,0 +1,186 @@
+//! What a node does, and the type rule of each kind.
+
+use std::fmt;
+use std::sync::Arc;
+
+use smallvec::{SmallVec, smallvec};
+use tenuis_autograd::internal::{self, Erased, UpdateOp};
+use tenuis_core::{Result, bail, ensure};
+use tenuis_dense::internal::{Primitive, Type};
+use tenuis_random::internal::DrawOp;
+use tenuis_sparse::internal::{Signature, SparseOp, Structure, primitive_signature};
+use tenuis_sparse::prelude::*;
+
+use super::{Body, Loop};
+use crate::Symbol;
+
+pub(crate) type Signatures = SmallVec<[Signature; 1]>;
+
+#[derive(Clone)]
+pub(crate) enum Op {
+    /// An input of a graph. This and the next two are inputs of a body, never its nodes.
+    Variable(Arc<str>),
+    /// A key from the default generator of a device.
+    Key(Device),
+    /// An input of a subgraph.
+    Argument,
+
+    Constant(Array),
+    Basic(internal::Op),
+    /// From a key and the draw's operands.
+    Draw(DrawOp),
+    /// From a key and the array to drop from.
+    DropoutMask(f64),
+    /// From a key to one for this step and one for the steps to come.
+    SplitKey,
+    /// From so many targets and then the inputs, to the targets' new values.
+    Update {
+        op: UpdateOp,
+        targets: usize,
+    },
+    Custom(Custom),
+    Loop(Arc<Loop>),
+    /// From a 0-d `bool` and the inputs of both bodies. The first runs if it is true.
+    Cond(Arc<[Body; 2]>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Custom {
+    pub(crate) op: Arc<dyn Erased<Symbol>>,
+    pub(crate) results: Vec<Signature>,
+}
+
+/// Keys stay on the host, so that no draw waits for a device to give its key.
+pub(crate) fn key_signature() -> Signature {
+    dense(Type { shape: 4.into(), dtype: DType::I32, device: Device::cpu() })
+}
+
+pub(super) fn dense(ty: Type) -> Signature {
+    Signature { ty, structure: Structure::DENSE }
+}
+
+impl From<Primitive> for Op {
+    fn from(op: Primitive) -> Self {
+        Self::Basic(internal::Op::Primitive(op))
+    }
+}
+
+impl Op {
+    pub(crate) fn name(&self) -> &str {
+        match self {
+            Self::Variable(_) => "variable",
+            Self::Key(_) => "key",
+            Self::Argument => "argument",
+            Self::Constant(_) => "constant",
+            Self::Basic(op) => op.name(),
+            Self::Draw(op) => op.name(),
+            Self::DropoutMask(_) => "dropout",
+            Self::SplitKey => "split_key",
+            Self::Update { op, .. } => op.name,
+            Self::Custom(custom) => custom.op.name(),
+            Self::Loop(it) => it.name(),
+            Self::Cond(_) => "cond",
+        }
+    }
+
+    pub(crate) fn as_primitive(&self) -> Option<&Primitive> {
+        if let Self::Basic(internal::Op::Primitive(op)) = self { Some(op) } else { None }
+    }
+
+    pub(crate) fn as_sparse(&self) -> Option<&SparseOp> {
+        if let Self::Basic(internal::Op::Sparse(op)) = self { Some(op) } else { None }
+    }
+
+    /// Whether its value is given to a body from outside.
+    pub(crate) fn is_input(&self) -> bool {
+        matches!(self, Self::Variable(_) | Self::Key(_) | Self::Argument)
+    }
+
+    /// Whether its result holds all of its dense operand's elements and no others.
+    pub(crate) fn is_view(&self) -> bool {
+        use Primitive::*;
+        matches!(self.as_primitive(), Some(Reshape(_) | Permute(_) | Broadcast(_) | Detach))
+    }
+
+    /// Whether a gradient can flow to an operand of an inexact dtype.
+    pub(crate) fn passes_gradient(&self, position: usize) -> bool {
+        match self {
+            Self::Basic(op) => op.needs(position).is_some(),
+            _ => matches!(self, Self::Custom(_) | Self::Loop(_) | Self::Cond(_)),
+        }
+    }
+
+    /// The signatures of the results, or why these operands do not suit.
+    pub(crate) fn results(&self, operands: &[Signature]) -> Result<Signatures> {
+        let name = self.name();
+        let after_key = || match operands.split_first() {
+            Some((key, rest)) if *key == key_signature() => Ok(rest),
+            _ => bail!(Value, "{name}: its first operand is no key"),
+        };
+        Ok(match self {
+            Self::Variable(_) | Self::Key(_) | Self::Argument => {
+                unreachable!("{name} is given its type")
+            }
+            Self::Constant(value) => smallvec![Signature::of(value)],
+            Self::Basic(internal::Op::Primitive(op)) => {
+                smallvec![primitive_signature(op, operands)?]
+            }
+            Self::Basic(internal::Op::Sparse(op)) => match op.signature(operands)? {
+                Some(result) => smallvec![result],
+                None => {
+                    bail!(Unsupported, "{name}: a graph does not know how many entries are stored")
+                }
+            },
+            Self::Draw(op) => {
+                let types: Vec<_> = after_key()?.iter().map(|operand| operand.ty.clone()).collect();
+                op.result_types(&types)?.into_iter().map(dense).collect()
+            }
+            Self::DropoutMask(_) => {
+                let Signature { ty, structure } = after_key()?[0].clone();
+                smallvec![Signature { ty: ty.with_dtype(DType::Bool), structure }]
+            }
+            Self::SplitKey => after_key().map(|_| smallvec![key_signature(); 2])?,
+            Self::Update { op, targets } => {
+                let (targets, inputs) = operands.split_at(*targets);
+                op.check(targets, inputs).map(|()| targets.into())?
+            }
+            Self::Custom(custom) => custom.results[..].into(),
+            Self::Loop(it) => it.results(operands)?,
+            Self::Cond(branches) => super::branch::results(branches, operands)?,
+        })
+    }
+}
+
+/// Shows a signature, as in `csr f32 [2, 3] on cuda:0`.
+pub(crate) struct Described<'a>(pub(crate) &'a Signature);
+
+impl fmt::Display for Described<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Signature { ty: Type { shape, dtype, device }, structure } = self.0;
+        if structure.is_sparse() {
+            write!(f, "{} ", structure.format)?;
+        }
+        write!(f, "{dtype} {shape}")?;
+        if *structure != Structure::plain(structure.format, shape.len()) {
+            write!(f, " with {} dense axes", shape.len() - structure.indexed)?;
+        }
+        if device.is_cpu() { Ok(()) } else { write!(f, " on {device}") }
+    }
+}
+
+impl Described<'_> {
+    /// Checks that `role` has the signature that is due.
+    pub(crate) fn ensure_is(self, due: &Signature, role: impl fmt::Display) -> Result<()> {
+        let given = self.0;
+        macro_rules! same {
+            ($kind:ident, $($field:ident).+) => {
+                ensure!(given.$($field).+ == due.$($field).+, $kind, "{role} is {self}, not {}", Described(due));
+            };
+        }
+        same!(Shape, ty.shape);
+        same!(DType, ty.dtype);
+        same!(Device, ty.device);
+        same!(Format, structure);
+        Ok(())
+    }
+}

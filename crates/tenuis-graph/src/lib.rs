@@ -1,0 +1,45 @@
+//! Graphs with loops and branches, which are differentiated, compiled, saved and run on any device.
+//!
+//! Model code written over [`Ops`](tenuis_autograd::Ops) builds a graph when it is given
+//! [`Symbol`]s. A [`Graph`] fixes its inputs and outputs, and compiles to a [`Compiled`].
+//!
+//! ```
+//! use tenuis_autograd::prelude::*;
+//! use tenuis_graph::{Graph, Symbol};
+//!
+//! fn horner<V: Ops>(coefficients: &V, x: &V) -> Result<V> {
+//!     let ((), value) = foreach(coefficients, x.zeros_like()?, |c, sum| Ok(((), sum * x + c)))?;
+//!     Ok(value)
+//! }
+//!
+//! let coefficients = Symbol::variable("coefficients", [3], DType::F64);
+//! let x = Symbol::variable("x", [], DType::F64);
+//! let y = horner(&coefficients, &x)?;
+//! let slope = grad(&y, &[&x])?.remove(0);
+//!
+//! let compiled = Graph::new(&[&coefficients, &x], &[&y, &slope])?.compile()?;
+//! let results = compiled.run(&[&Tensor::new([1.0, 0.0, 2.0])?, &Tensor::new(3.0)?])?;
+//! assert_eq!((results[0].item::<f64>()?, results[1].item::<f64>()?), (11.0, 6.0));
+//! # Ok::<(), tenuis_autograd::Error>(())
+//! ```
+
+mod backend;
+mod compiled;
+mod exec;
+mod function;
+mod grad;
+mod graph;
+mod ir;
+mod options;
+mod passes;
+mod scope;
+mod symbol;
+mod training;
+
+pub use compiled::Compiled;
+pub use exec::{NodeTime, Profile};
+pub use grad::grad_recomputing;
+pub use graph::{Graph, Variable};
+pub use options::{Options, Pass};
+pub use symbol::Symbol;
+pub use training::TrainingStep;

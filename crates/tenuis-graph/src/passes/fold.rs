@@ -1,0 +1,69 @@
+//! Working out at compile time what follows from constants, or changes nothing.
+
+use smallvec::smallvec;
+use tenuis_autograd::internal;
+use tenuis_core::Result;
+use tenuis_dense::internal::{Backend, Primitive};
+use tenuis_sparse::internal::SparseBackend;
+use tenuis_sparse::prelude::*;
+
+use crate::ir::Op;
+use crate::symbol::{Symbol, Symbols};
+
+/// A constant may grow to this many elements. A larger one is cheaper to make than to keep.
+pub(super) const SMALL: usize = 4096;
+
+pub(super) fn record(op: &Op, operands: Symbols) -> Result<Symbols> {
+    let mut results = Symbol::record(op.clone(), operands)?;
+    if let [result] = &results[..]
+        && let Some(simpler) = as_constant(result).or_else(|| shortened(result))
+    {
+        results = smallvec![simpler];
+    }
+    Ok(results)
+}
+
+pub(super) fn branch_taken(predicate: &Symbol) -> Option<usize> {
+    Some(usize::from(!constant(predicate)?.item::<bool>().ok()?))
+}
+
+pub(super) fn constant(x: &Symbol) -> Option<&Array> {
+    if let Op::Constant(value) = x.op() { Some(value) } else { None }
+}
+
+/// An operation that fails is left for the run to report, as that may never come to it.
+fn as_constant(x: &Symbol) -> Option<Symbol> {
+    let Op::Basic(op) = x.op() else { return None };
+    let operands = x.node.operands.iter().map(constant).collect::<Option<Vec<_>>>()?;
+    let largest = operands.iter().map(|operand| operand.nbytes()).max().unwrap_or(0);
+    let (size, bytes) = (x.size().unwrap_or(usize::MAX), x.dtype().size());
+    if !x.is_sparse() && size > SMALL.max(largest / bytes) {
+        return None;
+    }
+    let value = match op {
+        internal::Op::Primitive(op) => Array::apply(op.clone(), &operands),
+        internal::Op::Sparse(op) => Array::apply_sparse(op.clone(), &operands),
+    };
+    value.ok().map(Symbol::from)
+}
+
+fn shortened(x: &Symbol) -> Option<Symbol> {
+    use Primitive::*;
+    let (op, operand) = (x.op().as_primitive()?, x.node.operands.first()?);
+    match (op, operand.op().as_primitive()) {
+        (Detach, _) => Some(operand.clone()),
+        _ if operand.is_sparse() => None,
+        (Reshape(_) | Broadcast(_) | Transfer(_), _) if operand.signature() == x.signature() => {
+            Some(operand.clone())
+        }
+        (Reshape(_), Some(Reshape(_))) if !operand.node.operands[0].is_sparse() => {
+            let direct = Symbol::apply(op.clone(), &[&operand.node.operands[0]]).ok()?;
+            shortened(&direct).or(Some(direct))
+        }
+        (Permute(second), Some(Permute(first))) => {
+            let is_undone = second.iter().map(|&axis| first[axis]).eq(0..first.len());
+            is_undone.then(|| operand.node.operands[0].clone())
+        }
+        _ => None,
+    }
+}

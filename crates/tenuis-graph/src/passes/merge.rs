@@ -1,0 +1,54 @@
+//! Computing equal nodes once.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use tenuis_core::internal::element_count;
+
+use super::fold::SMALL;
+use crate::ir::{Body, Loop, Op, Step};
+
+pub(super) fn merge(old: &Body) -> Body {
+    let mut new = Body::taking(old.input_signatures().iter().cloned());
+    let (mut renamed, mut known): (Vec<_>, _) = ((0..old.inputs).collect(), HashMap::new());
+    for step in &old.steps {
+        let operands: SmallVec<[_; 3]> =
+            step.operands.iter().map(|&value| renamed[value]).collect();
+        let mut push = || {
+            let op = match &step.op {
+                Op::Loop(it) => Op::Loop(Arc::new(it.with_body(merge(&it.body)))),
+                Op::Cond(branches) => Op::Cond(Arc::new(branches.each_ref().map(merge))),
+                op => op.clone(),
+            };
+            new.push(op, operands.iter().copied(), old.values[step.results.clone()].iter().cloned())
+        };
+        renamed.extend(match identity(old, step) {
+            Some(identity) => {
+                known.entry((identity, operands.clone())).or_insert_with(push).clone()
+            }
+            None => push(),
+        });
+    }
+    new.outputs = old.outputs.iter().map(|&value| renamed[value]).collect();
+    new
+}
+
+/// What two steps share if they do the same. Unlike `==`, the text tells 0 from -0.
+fn identity(body: &Body, step: &Step) -> Option<String> {
+    let is_small =
+        || element_count(&body.values[step.results.start].ty.shape).is_ok_and(|size| size <= SMALL);
+    match &step.op {
+        // Large zeros are there to be written over, which sharing them would turn into a copy.
+        Op::Basic(op) => (!step.operands.is_empty() || is_small()).then(|| format!("{op:?}")),
+        Op::Draw(op) => Some(format!("{op:?}")),
+        Op::DropoutMask(rate) => Some(format!("dropout {rate}")),
+        _ => None,
+    }
+}
+
+impl Loop {
+    fn with_body(&self, body: Body) -> Self {
+        Self { body, gathered: self.gathered.clone(), ..*self }
+    }
+}

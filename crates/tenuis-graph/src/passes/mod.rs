@@ -1,0 +1,48 @@
+//! The changes that make a graph faster. An optimised body is run, and never differentiated.
+
+mod fold;
+mod hoist;
+mod lift;
+mod merge;
+mod prune;
+
+pub(crate) use prune::only_outputs;
+use tenuis_core::Result;
+
+use crate::ir::{Body, Draft, Op, Rewrite};
+use crate::symbol::{Symbol, Symbols};
+use crate::{Options, Pass};
+
+pub(crate) fn optimize(body: &Body, options: Options) -> Result<Body> {
+    let tidy = |body: &Body| {
+        let merged = options.has(Pass::Merge).then(|| merge::merge(body));
+        let body = merged.as_ref().unwrap_or(body);
+        if options.has(Pass::Prune) { prune::prune(body) } else { body.clone() }
+    };
+    let body = Restructure(options).apply(&tidy(body), body.arguments())?;
+    Ok(tidy(&body))
+}
+
+/// The passes that add nodes, in one rebuilding.
+struct Restructure(Options);
+
+impl Rewrite for Restructure {
+    fn step(&self, op: &Op, operands: Symbols, _: Option<u64>) -> Result<Symbols> {
+        if self.0.has(Pass::Fold) {
+            fold::record(op, operands)
+        } else {
+            Symbol::record(op.clone(), operands)
+        }
+    }
+
+    fn close(&self, mut draft: Draft) -> Result<Symbols> {
+        if self.0.has(Pass::Hoist) {
+            hoist::hoist(&mut draft);
+        }
+        if self.0.has(Pass::Lift) { lift::finish(draft) } else { draft.finish() }
+    }
+
+    fn decide(&self, predicate: &Symbol) -> Option<usize> {
+        fold::branch_taken(predicate).filter(|_| self.0.has(Pass::Fold))
+    }
+}

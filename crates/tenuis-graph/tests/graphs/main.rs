@@ -1,0 +1,11 @@
+//! Graphs against the same code on tensors.
+
+mod compare;
+mod control_flow;
+mod draws;
+mod errors;
+mod operations;
+mod passes;
+mod random_programs;
+mod sizes;
+mod training;
