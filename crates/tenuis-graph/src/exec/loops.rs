@@ -1,4 +1,4 @@
-//! Running a loop step by step, for any device and format.
+//! Running a loop: as a flat program if it has one, and else step by step, on any device and format.
 
 use std::sync::Arc;
 
@@ -6,13 +6,14 @@ use tenuis_core::Result;
 use tenuis_sparse::internal::{Signature, SparseBackend, SparseOp};
 use tenuis_sparse::prelude::*;
 
+use super::flat::{Course, Flat, Outcome};
 use super::plan::{Plan, Values};
 use super::profile::Clock;
 use super::tape::{Checkpoints, Tape};
 use super::value::{Rows, Value, blank};
-use crate::Options;
 use crate::ir::{Gather, Loop, Schedule, Stop};
 use crate::passes::only_outputs;
+use crate::{Options, Pass};
 
 pub(super) struct LoopPlan {
     pub(super) name: &'static str,
@@ -21,6 +22,15 @@ pub(super) struct LoopPlan {
     /// The signature of a row of each scanned array.
     rows: Vec<Signature>,
     gathered: Vec<Gather>,
+    code: Code,
+}
+
+enum Code {
+    Flat(Flat),
+    Stepwise(Arc<Stepwise>),
+}
+
+struct Stepwise {
     test: Option<Plan>,
     body: Plan,
 }
@@ -28,6 +38,7 @@ pub(super) struct LoopPlan {
 /// What all steps of one run of a loop share.
 pub(super) struct Run {
     plan: Arc<LoopPlan>,
+    code: Arc<Stepwise>,
     scanned: Vec<Value>,
     captured: Vec<Value>,
     /// The most steps.
@@ -36,15 +47,23 @@ pub(super) struct Run {
 
 impl LoopPlan {
     pub(super) fn new(it: &Loop, options: Options) -> Result<Self> {
-        let part = |outputs: &[usize]| Plan::new(only_outputs(&it.body, outputs), options);
+        let test = it.test().map(|test| only_outputs(&it.body, &[test]));
+        let body = only_outputs(&it.body, &it.body.outputs[..it.carried + it.gathered.len()]);
+        let flat = options.has(Pass::Flatten).then(|| Flat::new(it, test.as_ref(), &body, options));
+        let code = match flat.transpose()?.flatten() {
+            Some(flat) => Code::Flat(flat),
+            None => {
+                let test = test.map(|test| Plan::new(test, options)).transpose()?;
+                Code::Stepwise(Arc::new(Stepwise { test, body: Plan::new(body, options)? }))
+            }
+        };
         Ok(Self {
             name: it.name(),
             schedule: it.schedule,
             carried: it.carried,
             rows: it.body.values[it.carried..][..it.scanned].to_vec(),
             gathered: it.gathered.clone(),
-            test: it.test().map(|test| part(&[test])).transpose()?,
-            body: part(&it.body.outputs[..it.carried + it.gathered.len()])?,
+            code,
         })
     }
 
@@ -56,19 +75,41 @@ impl LoopPlan {
     ) -> Result<Values> {
         let mut operands = operands.into_iter();
         let state: Values = operands.by_ref().take(self.carried).collect();
-        let scanned = operands.by_ref().take(self.rows.len()).collect();
+        let scanned: Vec<_> = operands.by_ref().take(self.rows.len()).collect();
         let mut captured: Vec<_> = operands.collect();
         let count = captured.pop_if(|_| self.schedule.stop == Stop::Count);
         let count = count.map(|count| count.into_array()?.item::<i64>()).transpose()?;
         let limit =
             count.map_or(usize::MAX, |count| count.max(0) as usize).min(self.schedule.steps);
-        let run = Run { plan: Arc::clone(self), scanned, captured, limit };
-        let (steps, state, gathered) = run.finish(state, &results[1 + self.carried..], clock)?;
+        let due = &results[1 + self.carried..];
+        let (steps, state, gathered) = match &self.code {
+            Code::Flat(flat) => {
+                let Schedule { stop, is_reversed, .. } = self.schedule;
+                let course = Course { limit, has_test: stop == Stop::Test, is_reversed };
+                self.sorted(flat.run(course, state, &scanned, captured)?, due)
+            }
+            Code::Stepwise(code) => {
+                let (plan, code) = (Arc::clone(self), Arc::clone(code));
+                Run { plan, code, scanned, captured, limit }.finish(state, due, clock)?
+            }
+        };
         Ok([Value::Array(Array::new(steps as i64)?)]
             .into_iter()
             .chain(state)
             .chain(gathered)
             .collect())
+    }
+
+    /// What a flat program gave, in the order of the results.
+    fn sorted(&self, outcome: Outcome, due: &[Signature]) -> (usize, Values, Values) {
+        let mut states = outcome.states.into_iter().map(Value::Array);
+        let (state, mut stacked) =
+            (states.by_ref().take(self.carried).collect(), outcome.stacked.into_iter());
+        let gathered = self.gathered.iter().zip(due).filter_map(|(how, due)| match how {
+            Gather::Summed => states.next(),
+            _ => stacked.next().map(|rows| Value::stack(due, Rows::Joined(rows))),
+        });
+        (outcome.steps, state, gathered.collect())
     }
 }
 
@@ -93,12 +134,12 @@ impl Run {
         state: &mut Values,
         clock: &mut Clock,
     ) -> Result<Values> {
-        *state = self.plan.body.run(self.inputs(step, std::mem::take(state))?, clock)?;
+        *state = self.code.body.run(self.inputs(step, std::mem::take(state))?, clock)?;
         Ok(state.drain(self.plan.carried..).collect())
     }
 
     fn goes_on(&self, step: usize, state: &Values, clock: &mut Clock) -> Result<bool> {
-        match &self.plan.test {
+        match &self.code.test {
             Some(test) if step < self.limit => {
                 test.run(self.inputs(step, state.clone())?, clock)?.remove(0).into_array()?.item()
             }

@@ -1,5 +1,6 @@
 //! Running an optimised body.
 
+mod flat;
 mod loops;
 mod plan;
 mod profile;

@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 use tenuis_autograd::internal::{self, dropout_mask};
 use tenuis_core::internal::Key;
 use tenuis_core::{BinaryOp, Result, ensure};
-use tenuis_dense::internal::{Backend, Primitive};
+use tenuis_dense::internal::{Backend, Primitive, Type, prepared};
 use tenuis_random::internal::split_key;
 use tenuis_sparse::internal::{Signature, SparseBackend};
 use tenuis_sparse::prelude::*;
@@ -43,6 +43,7 @@ pub(super) fn evaluate(op: &Op, operands: Values, results: &[Signature]) -> Resu
             operands.truncate(*targets);
             operands
         }
+        Op::PanelProduct { columns } => smallvec![panel_product(&operands, *columns, &results[0])?],
         Op::Custom(op) => {
             custom(op, &operands).map_err(|error| error.context(op.op.name()))?.into()
         }
@@ -75,6 +76,14 @@ fn primitive(op: Primitive, mut operands: Arrays, result: &Signature) -> Result<
         }
         _ => Array::apply(op, &borrowed(&operands)),
     }
+}
+
+fn panel_product(operands: &[Array], columns: usize, result: &Signature) -> Result<Array> {
+    let (lhs, panels) = (operands[0].elements()?.contiguous()?, operands[1].elements()?);
+    let routine = prepared::panel_product(&Type::of(&lhs), &Type::of(&panels), columns);
+    let factors = [&lhs, &panels].map(|factor| factor.flat().as_slice());
+    Dense::compute(result.ty.clone(), |_, out| routine(&factors, out.as_mut_slice()))
+        .map(Array::from)
 }
 
 fn custom(Custom { op, results: due }: &Custom, operands: &[Array]) -> Result<Vec<Array>> {

@@ -42,6 +42,11 @@ pub(crate) enum Op {
     Loop(Arc<Loop>),
     /// From a 0-d `bool` and the inputs of both bodies. The first runs if it is true.
     Cond(Arc<[Body; 2]>),
+
+    /// The product with a packed matrix of so many columns. Only the compiler makes it.
+    PanelProduct {
+        columns: usize,
+    },
 }
 
 #[derive(Clone)]
@@ -80,6 +85,7 @@ impl Op {
             Self::Custom(custom) => custom.op.name(),
             Self::Loop(it) => it.name(),
             Self::Cond(_) => "cond",
+            Self::PanelProduct { .. } => "packed matmul",
         }
     }
 
@@ -146,6 +152,12 @@ impl Op {
             }
             Self::Custom(custom) => custom.results[..].into(),
             Self::Loop(it) => it.results(operands)?,
+            Self::PanelProduct { columns } => {
+                let lhs = &operands[0].ty;
+                smallvec![dense(
+                    lhs.with_shape(lhs.shape.clone().with(lhs.shape.len() - 1, *columns))
+                )]
+            }
             Self::Cond(branches) => super::branch::results(branches, operands)?,
         })
     }

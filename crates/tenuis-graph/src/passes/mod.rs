@@ -4,6 +4,7 @@ mod fold;
 mod hoist;
 mod lift;
 mod merge;
+mod pack;
 mod prune;
 
 pub(crate) use prune::only_outputs;
@@ -20,7 +21,11 @@ pub(crate) fn optimize(body: &Body, options: Options) -> Result<Body> {
         if options.has(Pass::Prune) { prune::prune(body) } else { body.clone() }
     };
     let body = Restructure(options).apply(&tidy(body), body.arguments())?;
-    Ok(tidy(&body))
+    if !options.has(Pass::Pack) || !pack::has_products(&body) {
+        return Ok(tidy(&body));
+    }
+    let pack = pack::Pack { hoists: options.has(Pass::Hoist) };
+    Ok(tidy(&pack.apply(&tidy(&body), body.arguments())?))
 }
 
 /// The passes that add nodes, in one rebuilding.

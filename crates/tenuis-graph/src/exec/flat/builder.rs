@@ -1,0 +1,248 @@
+//! Writing a flat program: buffers, and the moves and conversions between them.
+
+use tenuis_core::internal::Layout;
+use tenuis_core::{DType, Scalar, Shape};
+use tenuis_dense::internal::Type;
+use tenuis_dense::internal::prepared::{self, Kernel, Map, Routine};
+use tenuis_sparse::prelude::*;
+
+use super::instruction::{Instruction, Lines};
+
+/// A line of this many elements is worth a call of its own, to spare an operand's copy.
+const LONG_LINE: usize = 32;
+
+/// A number beside a long operand is repeated to at most this length.
+const REPEATS: usize = 512;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    /// Written and read within a step.
+    Temporary,
+    /// Written before the first step, or a state.
+    Lasting,
+    /// A captured value or a constant, by its position.
+    Captured(usize),
+    /// A row of a scanned or a stacked array.
+    Row,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Buffer {
+    pub(super) bytes: usize,
+    pub(super) role: Role,
+    /// Whether it is the same in every step.
+    pub(super) is_fixed: bool,
+}
+
+/// A dense value, as a view of a buffer.
+#[derive(Clone)]
+pub(super) struct Place {
+    pub(super) buffer: usize,
+    pub(super) layout: Layout,
+    pub(super) dtype: DType,
+}
+
+impl Place {
+    pub(super) fn viewed(&self, layout: Layout) -> Self {
+        Self { layout, ..*self }
+    }
+
+    /// The same elements under another shape, if strides can express it.
+    pub(super) fn reshaped(&self, shape: Shape) -> Option<Self> {
+        self.layout.reshape(shape).map(|layout| self.viewed(layout))
+    }
+
+    pub(super) fn ty(&self) -> Type {
+        Type { shape: self.layout.shape().clone(), dtype: self.dtype, device: Device::cpu() }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Builder {
+    pub(super) buffers: Vec<Buffer>,
+    /// What runs once before the first step, and what runs in each.
+    pub(super) prologue: Vec<Instruction>,
+    pub(super) step: Vec<Instruction>,
+    /// They are numbered after the captured values.
+    pub(super) constants: Vec<Array>,
+    pub(super) captured: usize,
+}
+
+impl Builder {
+    pub(super) fn allocate(&mut self, shape: &Shape, dtype: DType, role: Role) -> Place {
+        let layout = Layout::contiguous(shape.clone());
+        let is_fixed = matches!(role, Role::Captured(_));
+        self.buffers.push(Buffer { bytes: layout.size() * dtype.size(), role, is_fixed });
+        Place { buffer: self.buffers.len() - 1, layout, dtype }
+    }
+
+    /// Takes a constant, and gives its position among the captured values.
+    pub(super) fn constant(&mut self, value: Array) -> usize {
+        self.constants.push(value);
+        self.captured + self.constants.len() - 1
+    }
+
+    pub(super) fn filled(&mut self, len: usize, value: Scalar, dtype: DType) -> Option<Place> {
+        let position = self.constant(Array::full(len, value.cast(dtype), dtype).ok()?);
+        Some(self.allocate(&len.into(), dtype, Role::Captured(position)))
+    }
+
+    pub(super) fn is_whole(&self, place: &Place) -> bool {
+        let bytes = place.layout.size() * place.dtype.size();
+        place.layout.is_contiguous() && bytes == self.buffers[place.buffer].bytes
+    }
+
+    /// A new value from an instruction that cannot fail, which runs once if its operands are fixed.
+    fn derive(
+        &mut self,
+        shape: &Shape,
+        dtype: DType,
+        operands: &[usize],
+        make: impl FnOnce(usize) -> Instruction,
+    ) -> Place {
+        let is_fixed = operands.iter().all(|&buffer| self.buffers[buffer].is_fixed);
+        let result =
+            self.allocate(shape, dtype, if is_fixed { Role::Lasting } else { Role::Temporary });
+        self.buffers[result.buffer].is_fixed = is_fixed;
+        if is_fixed { &mut self.prologue } else { &mut self.step }.push(make(result.buffer));
+        result
+    }
+
+    pub(super) fn run(
+        &mut self,
+        name: &'static str,
+        routine: Routine,
+        operands: &[Place],
+        out: &Place,
+    ) {
+        let operands = [operands[0].buffer, operands[operands.len() - 1].buffer];
+        self.step.push(Instruction::Routine { name, routine, operands, out: out.buffer });
+    }
+
+    fn copying(&self, from: &Place) -> impl FnOnce(usize) -> Instruction + use<> {
+        let (is_whole, Place { buffer, layout, dtype }) = (self.is_whole(from), from.clone());
+        move |out| match is_whole {
+            true => Instruction::Map {
+                kernel: Kernel::Unary(prepared::cast(dtype, dtype)),
+                operands: [buffer; 3],
+                out,
+            },
+            false => Instruction::Routine {
+                name: "copy",
+                routine: prepared::gather(dtype, &layout),
+                operands: [buffer; 2],
+                out,
+            },
+        }
+    }
+
+    /// Writes a value over the whole of a buffer, in each step.
+    pub(super) fn copy(&mut self, from: &Place, to: &Place) {
+        if from.layout.size() > 0 {
+            self.step.push(self.copying(from)(to.buffer));
+        }
+    }
+
+    /// Writes a value, which broadcasts, over a view.
+    pub(super) fn store(&mut self, from: &Place, to: &Place) {
+        if to.layout.size() > 0 {
+            let from = self.cast(from, to.dtype);
+            let from = self.packed(&from.viewed(from.layout.broadcast(to.layout.shape().clone())));
+            self.run("copy", prepared::scatter(to.dtype, &to.layout), &[from], to);
+        }
+    }
+
+    /// The value as the whole of a buffer.
+    pub(super) fn packed(&mut self, place: &Place) -> Place {
+        match place.layout.size() {
+            _ if self.is_whole(place) => place.clone(),
+            0 => self.allocate(place.layout.shape(), place.dtype, Role::Temporary),
+            _ => {
+                self.derive(place.layout.shape(), place.dtype, &[place.buffer], self.copying(place))
+            }
+        }
+    }
+
+    fn cast(&mut self, place: &Place, dtype: DType) -> Place {
+        if place.dtype == dtype {
+            return place.clone();
+        }
+        let (kernel, from) =
+            (Kernel::Unary(prepared::cast(place.dtype, dtype)), self.packed(place).buffer);
+        self.derive(place.layout.shape(), dtype, &[from], |out| Instruction::Map {
+            kernel,
+            operands: [from; 3],
+            out,
+        })
+    }
+
+    /// An elementwise function of operands that broadcast to `shape`, which is not empty.
+    pub(super) fn map(
+        &mut self,
+        map: Map,
+        operands: &[Place],
+        shape: &Shape,
+        dtype: DType,
+    ) -> Option<Place> {
+        let Map { kernel, reads, writes, scalar } = map;
+        let mut places = Vec::new();
+        for (position, operand) in
+            (0..3).filter(|&at| scalar.is_none_or(|(own, _)| own != at)).zip(operands)
+        {
+            let operand = self.cast(operand, reads[position]);
+            places.push(operand.viewed(operand.layout.broadcast(shape.clone())));
+        }
+        let size = places[0].layout.size();
+        let len = line_len(&places, scalar.is_some());
+        for place in &mut places {
+            *place = match in_lines(place, len) {
+                Some(lines) => lines,
+                None => in_lines(&self.packed(place), len)?,
+            };
+        }
+        if let Some((position, value)) = scalar {
+            let line = self.filled(len, value, reads[position])?;
+            places.insert(position, line.viewed(line.layout.broadcast([size / len, len].into())));
+        }
+
+        let is_whole = places.iter().all(|place| self.is_whole(place));
+        let lines: [Lines; 3] = std::array::from_fn(|at| {
+            let Place { buffer, layout, dtype } = places.get(at).unwrap_or(&places[0]);
+            let (start, stride) =
+                (layout.offset() * dtype.size(), layout.strides()[0] * dtype.size() as isize);
+            Lines { buffer: *buffer, start, stride, len: len * dtype.size() }
+        });
+        let buffers = lines.map(|lines| lines.buffer);
+        let result = self.derive(shape, writes, &buffers, |out| match is_whole {
+            true => Instruction::Map { kernel, operands: buffers, out },
+            false => Instruction::MapLines {
+                kernel,
+                operands: Box::new(lines),
+                line: len * writes.size(),
+                out,
+            },
+        });
+        Some(self.cast(&result, dtype))
+    }
+}
+
+/// How many elements one call of an elementwise kernel takes.
+fn line_len(operands: &[Place], has_scalar: bool) -> usize {
+    let layout = &operands[0].layout;
+    let (size, row) = (layout.size(), layout.shape().last().copied().unwrap_or(1));
+    let is_banded = |place: &Place| !place.layout.is_contiguous() && in_lines(place, row).is_some();
+    let even_part = REPEATS.min(1 << size.trailing_zeros());
+    if row >= LONG_LINE && operands.iter().any(is_banded) {
+        row
+    } else if has_scalar && size > REPEATS && even_part >= 4 * LONG_LINE {
+        even_part
+    } else {
+        size
+    }
+}
+
+/// The value as a matrix whose rows of `len` each lie side by side, if it is one.
+fn in_lines(place: &Place, len: usize) -> Option<Place> {
+    let lines = place.reshaped([place.layout.size() / len, len].into())?;
+    (len == 1 || lines.layout.strides()[1] == 1).then_some(lines)
+}

@@ -1,0 +1,239 @@
+//! From the nodes of a body to instructions. A view costs none: it only describes a buffer anew.
+
+use tenuis_core::Result;
+use tenuis_core::internal::{Span, element_count};
+use tenuis_dense::internal::{Primitive, Type, prepared};
+use tenuis_sparse::internal::Signature;
+
+use super::builder::{Builder, Place, Role};
+use super::instruction::{Argument, Call, Instruction};
+use crate::Options;
+use crate::exec::plan::Action;
+use crate::ir::{Body, Gather, Op, Stop};
+
+/// Past this many elements, threads gain more than a flat program saves.
+const LARGEST: usize = 1 << 17;
+
+/// A value of a body.
+#[derive(Clone)]
+pub(super) struct Operand {
+    /// Where kernels find it, unless it is sparse.
+    place: Option<Place>,
+    /// Its position, if it is a captured value as it is.
+    captured: Option<usize>,
+}
+
+impl From<Place> for Operand {
+    fn from(place: Place) -> Self {
+        Self { place: Some(place), captured: None }
+    }
+}
+
+/// Whether a buffer of the program can hold such a value.
+pub(super) fn fits(signature: &Signature) -> bool {
+    is_addressable(signature)
+        && element_count(&signature.ty.shape).is_ok_and(|size| size <= LARGEST)
+}
+
+fn is_addressable(Signature { ty, structure }: &Signature) -> bool {
+    let bytes = element_count(&ty.shape).ok().and_then(|size| size.checked_mul(ty.dtype.size()));
+    ty.device.is_cpu()
+        && !structure.is_sparse()
+        && bytes.is_some_and(|bytes| isize::try_from(bytes).is_ok())
+}
+
+/// Whether all that a body computes fits, and is never a stack that is shorter than it looks.
+pub(super) fn is_small(body: &Body) -> bool {
+    body.steps.iter().all(|step| {
+        let results_fit = body.values[step.results.clone()].iter().all(fits);
+        match &step.op {
+            Op::Constant(_) => true,
+            Op::Cond(branches) => results_fit && branches.iter().all(is_small),
+            Op::Loop(it) => {
+                let is_full = |how: &Gather| {
+                    *how == Gather::Summed
+                        || (*how == Gather::Stacked && it.schedule.stop == Stop::Never)
+                };
+                results_fit && it.gathered.iter().all(is_full)
+            }
+            _ => results_fit,
+        }
+    })
+}
+
+impl Builder {
+    pub(super) fn capture(&mut self, position: usize, signature: &Signature) -> Operand {
+        let Type { shape, dtype, .. } = &signature.ty;
+        let place = is_addressable(signature)
+            .then(|| self.allocate(shape, *dtype, Role::Captured(position)));
+        Operand { place, captured: Some(position) }
+    }
+
+    /// Appends the instructions of a body that [`is_small`], whose outputs fit, and gives those.
+    pub(super) fn lower(
+        &mut self,
+        body: &Body,
+        inputs: &[Operand],
+        options: Options,
+    ) -> Result<Vec<Place>> {
+        let mut values = inputs.to_vec();
+        for step in &body.steps {
+            let operands: Vec<_> =
+                step.operands.iter().map(|&value| values[value].clone()).collect();
+            let results = &body.values[step.results.clone()];
+            let places =
+                operands.iter().map(|operand| operand.place.clone()).collect::<Option<Vec<_>>>();
+            match &step.op {
+                Op::Constant(value) => {
+                    let position = self.constant(value.clone());
+                    values.push(self.capture(position, &results[0]));
+                }
+                Op::Cond(branches) => {
+                    values.extend(self.branch(branches, &operands, results, options)?)
+                }
+                op => match places
+                    .and_then(|places| self.prepared(op, &places, &results.first()?.ty))
+                {
+                    Some(place) => values.push(place.into()),
+                    None => values.extend(self.call(
+                        Action::new(op.clone(), options)?,
+                        &operands,
+                        results,
+                    )),
+                },
+            }
+        }
+        Ok(body.outputs.iter().map(|&output| values[output].dense().clone()).collect())
+    }
+
+    fn temporary(&mut self, ty: &Type) -> Place {
+        self.allocate(&ty.shape, ty.dtype, Role::Temporary)
+    }
+
+    fn branch(
+        &mut self,
+        branches: &[Body; 2],
+        operands: &[Operand],
+        results: &[Signature],
+        options: Options,
+    ) -> Result<Vec<Operand>> {
+        let results: Vec<_> = results.iter().map(|result| self.temporary(&result.ty)).collect();
+        let flag = self.packed(operands[0].dense()).buffer;
+        let mut starts = [0; 2];
+        for (branch, start) in branches.iter().zip(&mut starts) {
+            self.step.push(Instruction::Jump { to: 0 });
+            *start = self.step.len();
+            let outputs = self.lower(branch, &operands[1..], options)?;
+            outputs.iter().zip(&results).for_each(|(output, result)| self.copy(output, result));
+        }
+        self.step[starts[0] - 1] = Instruction::JumpUnless { flag, to: starts[1] };
+        self.step[starts[1] - 1] = Instruction::Jump { to: self.step.len() };
+        Ok(results.into_iter().map(Operand::from).collect())
+    }
+
+    fn call(
+        &mut self,
+        action: Action,
+        operands: &[Operand],
+        signatures: &[Signature],
+    ) -> Vec<Operand> {
+        let argument = |operand: &Operand| match operand.captured {
+            Some(position) => Argument::Captured(position),
+            None => Argument::Buffer(self.packed(operand.dense()).buffer, operand.dense().ty()),
+        };
+        let operands = operands.iter().map(argument).collect();
+        let places: Vec<_> = signatures.iter().map(|result| self.temporary(&result.ty)).collect();
+        let results = places.iter().map(|place| place.buffer).collect();
+        self.step.push(Instruction::Call(Box::new(Call {
+            action,
+            operands,
+            signatures: signatures.to_vec(),
+            results,
+        })));
+        places.into_iter().map(Operand::from).collect()
+    }
+
+    /// The result of a node that is a view or has a prepared kernel.
+    fn prepared(&mut self, op: &Op, operands: &[Place], result: &Type) -> Option<Place> {
+        let Type { shape, dtype, .. } = result;
+        let types: Vec<_> = operands.iter().map(Place::ty).collect();
+        let (name, routine) = match op {
+            _ if shape.contains(&0) => return None,
+            Op::PanelProduct { columns } => {
+                ("matmul", prepared::panel_product(&types[0], &types[1], *columns))
+            }
+            _ => {
+                let op = op.as_primitive()?;
+                let dtypes: Vec<_> = operands.iter().map(|operand| operand.dtype).collect();
+                if let Some(place) = self.rearranged(op, operands, result) {
+                    return Some(place);
+                }
+                if let Some(map) = prepared::map(op, &dtypes) {
+                    return self.map(map, operands, shape, *dtype);
+                }
+                if let (Primitive::MatMul, [lhs, rhs]) = (op, operands)
+                    && lhs.dtype == rhs.dtype
+                    && let Some(routine) = prepared::product(*dtype, &lhs.layout, &rhs.layout)
+                {
+                    let out = self.temporary(result);
+                    self.run(op.name(), routine, operands, &out);
+                    return Some(out);
+                }
+                (op.name(), prepared::routine(op, &types)?)
+            }
+        };
+        let (operands, out) =
+            (operands.iter().map(|x| self.packed(x)).collect::<Vec<_>>(), self.temporary(result));
+        self.run(name, routine, &operands, &out);
+        Some(out)
+    }
+
+    /// The result of a primitive that only moves elements.
+    fn rearranged(&mut self, op: &Primitive, operands: &[Place], result: &Type) -> Option<Place> {
+        use Primitive::*;
+        let shape = || result.shape.clone();
+        let sliced = |x: &Place, spans: &[Span]| {
+            x.viewed(
+                spans
+                    .iter()
+                    .enumerate()
+                    .fold(x.layout.clone(), |layout, (axis, &span)| layout.slice(axis, span)),
+            )
+        };
+        Some(match (op, operands) {
+            (Full(_, value), []) => {
+                let one = self.filled(1, *value, result.dtype)?;
+                one.viewed(one.layout.reshape([].into())?.broadcast(shape()))
+            }
+            (Detach | Contiguous | Transfer(_), [x]) => x.clone(),
+            (Reshape(_), [x]) => {
+                x.reshaped(shape()).or_else(|| self.packed(x).reshaped(shape()))?
+            }
+            (Permute(order), [x]) => x.viewed(x.layout.permute(order)),
+            (Broadcast(_), [x]) => x.viewed(x.layout.broadcast(shape())),
+            (Slice(spans), [x]) => sliced(x, spans),
+            (SetSlice(spans), [x, value]) => {
+                let out = self.temporary(result);
+                self.copy(x, &out);
+                self.store(value, &sliced(&out, spans));
+                out
+            }
+            (&Concat { axis }, parts) => {
+                let (out, mut start) = (self.temporary(result), 0);
+                for part in parts {
+                    let span = Span::run(start, part.layout.shape()[axis]);
+                    self.store(part, &out.viewed(out.layout.clone().slice(axis, span)));
+                    start += span.len;
+                }
+                out
+            }
+            _ => return None,
+        })
+    }
+}
+
+impl Operand {
+    fn dense(&self) -> &Place {
+        self.place.as_ref().expect("only a captured value can be sparse")
+    }
+}

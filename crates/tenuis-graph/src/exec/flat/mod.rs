@@ -1,0 +1,127 @@
+//! A small dense loop on the CPU as a flat program over a fixed arena.
+//!
+//! A step chooses no kernel and allocates nothing, but for the nodes that become a
+//! [`Call`](instruction::Call). Rows are read and written where they lie in their arrays, and each
+//! state has two buffers that change places.
+
+mod arena;
+mod builder;
+mod instruction;
+mod lower;
+mod run;
+
+use tenuis_core::{BinaryOp, Result};
+use tenuis_dense::internal::{Primitive, Type, prepared};
+use tenuis_sparse::Array;
+
+use self::builder::{Buffer, Builder, Place, Role};
+use self::instruction::Instruction;
+use self::lower::{Operand, fits, is_small};
+pub(super) use self::run::{Course, Outcome};
+use crate::Options;
+use crate::ir::{Body, Gather, Loop};
+
+pub(super) struct Flat {
+    buffers: Vec<Buffer>,
+    prologue: Vec<Instruction>,
+    step: Vec<Instruction>,
+    constants: Vec<Array>,
+    /// The buffers of captured values that a kernel reads, with those values' positions.
+    captured: Vec<(usize, usize)>,
+    /// The states, and then the sums, which are states that start at zero.
+    states: Vec<State>,
+    scanned: Vec<usize>,
+    stacked: Vec<(usize, Type)>,
+}
+
+struct State {
+    now: usize,
+    next: usize,
+    ty: Type,
+}
+
+impl Flat {
+    /// The program of a loop with this test and this step, if it is small enough for one.
+    pub(super) fn new(
+        it: &Loop,
+        test: Option<&Body>,
+        step: &Body,
+        options: Options,
+    ) -> Result<Option<Self>> {
+        let (varying, captured) = step.input_signatures().split_at(it.carried + it.scanned);
+        let mut ends = varying.iter().chain(step.output_signatures());
+        let is_plain = !it.schedule.is_frugal && !it.gathered.contains(&Gather::Recomputed);
+        let ends_fit = ends.all(|end| fits(end) && !end.ty.shape.contains(&0));
+        let is_on_host = captured.iter().all(|value| value.ty.device.is_cpu());
+        if !(is_plain && ends_fit && is_on_host && is_small(step) && test.is_none_or(is_small)) {
+            return Ok(None);
+        }
+
+        let mut builder = Builder { captured: captured.len(), ..Builder::default() };
+        let role = |position: usize| if position < it.carried { Role::Lasting } else { Role::Row };
+        let varying = varying
+            .iter()
+            .zip(0..)
+            .map(|(x, at)| builder.allocate(&x.ty.shape, x.ty.dtype, role(at)));
+        let mut states: Vec<_> = varying.collect();
+        let mut inputs: Vec<_> = states.iter().cloned().map(Operand::from).collect();
+        inputs.extend(captured.iter().zip(0..).map(|(value, at)| builder.capture(at, value)));
+        let scanned = states.drain(it.carried..).map(|row| row.buffer).collect();
+        if let Some(test) = test {
+            let flag = builder.lower(test, &inputs, options)?.remove(0);
+            let flag = builder.packed(&flag).buffer;
+            builder.step.push(Instruction::JumpUnless { flag, to: usize::MAX });
+        }
+
+        let (mut next, mut stacked) = (builder.lower(step, &inputs, options)?, Vec::new());
+        for (each, how) in next.split_off(it.carried).into_iter().zip(&it.gathered) {
+            if *how == Gather::Summed {
+                let Some([sum, grown]) = builder.running_sum(each) else { return Ok(None) };
+                states.push(sum);
+                next.push(grown);
+            } else {
+                stacked.push((builder.delivered(&each, Role::Row), each.ty()));
+            }
+        }
+        let state = |(now, next): (&Place, &Place)| State {
+            now: now.buffer,
+            next: builder.delivered(next, Role::Lasting),
+            ty: now.ty(),
+        };
+        let states = states.iter().zip(&next).map(state).collect();
+
+        let Builder { mut buffers, mut prologue, mut step, constants, .. } = builder;
+        arena::share_buffers(&mut buffers, &mut step);
+        let mut captured = Vec::new();
+        for &mut buffer in prologue.iter_mut().chain(&mut step).flat_map(Instruction::buffers) {
+            if let Role::Captured(position) = buffers[buffer].role {
+                captured.push((buffer, position));
+            }
+        }
+        captured.sort_unstable();
+        captured.dedup();
+        Ok(Some(Self { buffers, prologue, step, constants, captured, states, scanned, stacked }))
+    }
+}
+
+impl Builder {
+    /// A new state, and that with `term` added.
+    fn running_sum(&mut self, term: Place) -> Option<[Place; 2]> {
+        let Type { shape, dtype, .. } = term.ty();
+        let sum = self.allocate(&shape, dtype, Role::Lasting);
+        let add = prepared::map(&Primitive::Binary(BinaryOp::Add), &[dtype; 2])?;
+        Some([sum.clone(), self.map(add, &[sum, term], &shape, dtype)?])
+    }
+
+    /// A buffer in this role that holds the value after each step: the one that it is computed in,
+    /// if that is free to take.
+    fn delivered(&mut self, value: &Place, role: Role) -> usize {
+        if self.is_whole(value) && self.buffers[value.buffer].role == Role::Temporary {
+            self.buffers[value.buffer].role = role;
+            return value.buffer;
+        }
+        let copy = self.allocate(value.layout.shape(), value.dtype, role);
+        self.copy(value, &copy);
+        copy.buffer
+    }
+}

@@ -1,0 +1,186 @@
+//! Running a flat program.
+
+use tenuis_core::Result;
+use tenuis_core::internal::{Buffer, Storage, element_count, parallel};
+use tenuis_dense::internal::Type;
+use tenuis_sparse::prelude::*;
+
+use super::Flat;
+use super::builder::Role;
+use super::instruction::{Slot, array_of, execute, packed};
+use crate::exec::Value;
+use crate::exec::plan::Values;
+
+/// Each buffer of the arena starts at a cache line.
+const LINE: usize = 64;
+
+/// The rows that a loop with a test first makes room for. Each further round doubles them.
+const FIRST_ROUND: usize = 16;
+
+/// The steps to take.
+#[derive(Clone, Copy)]
+pub(in crate::exec) struct Course {
+    pub(in crate::exec) limit: usize,
+    pub(in crate::exec) has_test: bool,
+    pub(in crate::exec) is_reversed: bool,
+}
+
+/// What a run gives.
+pub(in crate::exec) struct Outcome {
+    pub(in crate::exec) steps: usize,
+    /// The last states, and then the sums.
+    pub(in crate::exec) states: Vec<Array>,
+    /// Each has a row for each step.
+    pub(in crate::exec) stacked: Vec<Array>,
+}
+
+/// The values from outside, as arrays and as the bytes that kernels read.
+struct Given {
+    captured: Vec<Value>,
+    read: Vec<Dense>,
+    scanned: Vec<Dense>,
+}
+
+impl Flat {
+    pub(in crate::exec) fn run(
+        &self,
+        course: Course,
+        state: Values,
+        scanned: &[Value],
+        mut captured: Vec<Value>,
+    ) -> Result<Outcome> {
+        captured.extend(self.constants.iter().cloned().map(Value::Array));
+        let read = self
+            .captured
+            .iter()
+            .map(|&(_, position)| packed(captured[position].clone().into_array()?));
+        let scanned = scanned.iter().map(|whole| packed(whole.head(course.limit)?));
+        let given = Given {
+            read: read.collect::<Result<_>>()?,
+            scanned: scanned.collect::<Result<_>>()?,
+            captured,
+        };
+
+        let own = self.buffers.iter().map(|it| {
+            if matches!(it.role, Role::Temporary | Role::Lasting) { it.bytes } else { 0 }
+        });
+        let spaced = own.clone().map(|bytes| bytes.next_multiple_of(LINE));
+        let mut arena = Buffer::<u8>::scratch(spaced.clone().sum())?;
+        let mut memory: Vec<_> = parallel::split_mut(&mut arena, spaced)
+            .zip(own)
+            .map(|(piece, len)| &mut piece[..len])
+            .collect();
+        self.states[state.len()..].iter().for_each(|sum| memory[sum.now].fill(0));
+        for (state, first) in self.states.iter().zip(state) {
+            memory[state.now].copy_from_slice(packed(first.into_array()?)?.flat().as_slice());
+        }
+        execute(&self.prologue, &mut self.slots(&mut memory, &given), &given.captured)?;
+
+        let (mut steps, mut pieces) = (0, vec![Vec::new(); self.stacked.len()]);
+        loop {
+            let grows = course.has_test && !self.stacked.is_empty();
+            let round =
+                (course.limit - steps).min(if grows { steps.max(FIRST_ROUND) } else { usize::MAX });
+            let mut rooms =
+                self.stacked.iter().map(|(_, row)| room(row, round)).collect::<Result<Vec<_>>>()?;
+            let taken = self.round(
+                course.is_reversed,
+                steps..steps + round,
+                &mut memory,
+                &given,
+                &mut rooms,
+            )?;
+            for (list, room) in pieces.iter_mut().zip(rooms) {
+                list.push(room.narrow(0, taken, 0)?);
+            }
+            steps += taken;
+            if taken < round || steps == course.limit {
+                break;
+            }
+        }
+        let joined = |mut list: Vec<Dense>| {
+            if list.len() == 1 { Ok(list.remove(0)) } else { Dense::concat(&list, 0) }
+        };
+        Ok(Outcome {
+            steps,
+            states: self
+                .states
+                .iter()
+                .map(|state| array_of(memory[state.now], &state.ty))
+                .collect::<Result<_>>()?,
+            stacked: pieces
+                .into_iter()
+                .map(|list| joined(list).map(Array::from))
+                .collect::<Result<_>>()?,
+        })
+    }
+
+    fn slots<'a>(&self, memory: &'a mut [&mut [u8]], given: &'a Given) -> Vec<Slot<'a>> {
+        let mut slots: Vec<_> = memory.iter_mut().map(|piece| Slot::Write(piece)).collect();
+        for (&(buffer, _), value) in self.captured.iter().zip(&given.read) {
+            slots[buffer] = Slot::Read(value.flat().as_slice());
+        }
+        slots
+    }
+
+    /// Takes these steps unless the test stops it, and says how many it took. A reversed loop has
+    /// only one round.
+    fn round(
+        &self,
+        is_reversed: bool,
+        steps: std::ops::Range<usize>,
+        memory: &mut [&mut [u8]],
+        given: &Given,
+        rooms: &mut [Dense],
+    ) -> Result<usize> {
+        let mut slots = self.slots(memory, given);
+        let mut read = Vec::new();
+        for (&buffer, whole) in self.scanned.iter().zip(&given.scanned) {
+            let bytes = self.buffers[buffer].bytes;
+            read.push((
+                buffer,
+                whole.flat().as_slice::<u8>()[steps.start * bytes..].chunks_exact(bytes),
+            ));
+        }
+        let mut written = Vec::new();
+        for (&(buffer, _), room) in self.stacked.iter().zip(rooms) {
+            written.push((
+                buffer,
+                room.storage_mut()?
+                    .as_mut_slice::<u8>()
+                    .chunks_exact_mut(self.buffers[buffer].bytes),
+            ));
+        }
+        let mut taken = 0;
+        while taken < steps.len() {
+            read.iter_mut()
+                .for_each(|(buffer, rows)| slots[*buffer] = Slot::Read(next(rows, is_reversed)));
+            written
+                .iter_mut()
+                .for_each(|(buffer, rows)| slots[*buffer] = Slot::Write(next(rows, is_reversed)));
+            if !execute(&self.step, &mut slots, &given.captured)? {
+                break;
+            }
+            self.states.iter().for_each(|state| slots.swap(state.now, state.next));
+            taken += 1;
+        }
+        if taken % 2 == 1 {
+            self.states.iter().for_each(|state| memory.swap(state.now, state.next));
+        }
+        Ok(taken)
+    }
+}
+
+#[inline(always)]
+fn next<T>(rows: &mut impl DoubleEndedIterator<Item = T>, is_reversed: bool) -> T {
+    if is_reversed { rows.next_back() } else { rows.next() }.expect("there is a row for each step")
+}
+
+/// Memory for so many rows.
+fn room(row: &Type, rows: usize) -> Result<Dense> {
+    let shape = [&[rows], &*row.shape].concat();
+    Ok(Dense::from_storage(
+        Storage::scratch(row.dtype, element_count(&shape)?, &row.device)?,
+        shape,
+    ))
+}
