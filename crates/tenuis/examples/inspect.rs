@@ -38,6 +38,7 @@ struct Args {
     multilabel: bool,
 }
 
+const MULTILABEL_OPTION: &str = "`ReadOptions::multilabel`";
 const LIBSVM_PARTS: [&str; 3] = ["features", "labels", "query_ids"];
 
 type Named = Vec<(String, Array)>;
@@ -74,12 +75,15 @@ impl Kind {
 
 fn main() -> ExitCode {
     let Err(error) = run(&Args::parse(), &mut stdout()) else { return ExitCode::SUCCESS };
-    // The library names its options, for which this program has flags.
-    let message = format!("{error:#}")
-        .replace("`ReadOptions::zero_based(true)`", "--zero-based")
-        .replace("`ReadOptions::multilabel`", "--multilabel");
-    eprintln!("error: {message}");
+    eprintln!("error: {}", with_flags(&format!("{error:#}")));
     ExitCode::FAILURE
+}
+
+/// The library names its options, for which this program has flags.
+fn with_flags(message: &str) -> String {
+    message
+        .replace("`ReadOptions::zero_based(true)`", "--zero-based")
+        .replace(MULTILABEL_OPTION, "--multilabel")
 }
 
 fn run(args: &Args, report: &mut dyn Write) -> Result<()> {
@@ -113,11 +117,13 @@ fn read(args: &Args) -> Result<Named> {
         Kind::LibSvm if args.multilabel => parts(options.multilabel().read(path)?),
         Kind::LibSvm => match options.read(path) {
             Ok(data) => parts(data),
-            Err(error) => {
-                let Ok(data) = options.multilabel().read(path) else { return Err(error.into()) };
-                eprintln!("warning: reading lists of classes as labels, because of {error}");
+            Err(error) if error.to_string().contains(MULTILABEL_OPTION) => {
+                let data = options.multilabel().read(path);
+                let data = data.with_context(|| format!("{error}\nbut read that way"))?;
+                eprintln!("warning: {}; reading it that way", with_flags(&error.to_string()));
                 parts(data)
             }
+            Err(error) => return Err(error.into()),
         },
         Kind::Npy => vec![("array".into(), npy::read(path)?.into())],
         Kind::Npz => match npz::read_any(path)? {
@@ -222,6 +228,11 @@ fn a_file_converted_through_every_kind_keeps_its_matrix() -> Result<()> {
 
     std::fs::write(folder.path().join("classes.svm"), "0,2 1:1\n")?;
     assert!(inspect(&["classes.svm"])?.contains(r#""name":"labels","format":"csr""#));
+    for text in ["0,2 1:1\n1 1:x\n", "-1 1:1\n1:x\n", "-1 1:1\n1 1:x\n"] {
+        std::fs::write(folder.path().join("bad.svm"), text)?;
+        let complaint = format!("{:#}", inspect(&["bad.svm"]).unwrap_err());
+        assert!(complaint.contains(r#"line 2: "1:x""#), "{complaint}");
+    }
 
     inspect(&["x.safetensors", "--to", "x.params"])?;
     inspect(&["x.params", "--to", "x.libsvm.xz"])?;

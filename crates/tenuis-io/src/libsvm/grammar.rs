@@ -128,7 +128,7 @@ fn list(field: &[u8]) -> impl Iterator<Item = Option<i64>> {
 
 /// Whether the value is infinite once it is rounded to `dtype`.
 #[inline(always)]
-fn overflows(value: f64, dtype: DType) -> bool {
+pub(super) fn overflows(value: f64, dtype: DType) -> bool {
     // Up to the largest `f16`, every dtype has room.
     value.abs() > 65504.0
         && matches!(Scalar::Float(value).cast(dtype), Scalar::Float(x) if x.is_infinite())

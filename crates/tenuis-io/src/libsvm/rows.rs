@@ -1,7 +1,7 @@
 //! Turns each block of lines into a part of the data set.
 
 use memchr::memchr_iter;
-use tenuis_core::{DType, Result};
+use tenuis_core::{DType, Result, ensure};
 use tenuis_dense::prelude::*;
 
 use super::grammar::{self, COMMENT, Float};
@@ -125,24 +125,31 @@ impl<T: Float> Rows<T> {
             }
         }
         if !self.columns[start..].is_sorted_by(|a, b| a < b) {
-            self.sort_and_sum(start);
+            self.sort_and_sum(start, settings)?;
         }
         self.row_ends.push(self.columns.len());
         Ok(())
     }
 
     /// Orders the entries from `start` on, and adds up those of one column in the file's order.
-    fn sort_and_sum(&mut self, start: usize) {
+    fn sort_and_sum(&mut self, start: usize, settings: &Settings) -> Result<()> {
         let mut row: Vec<_> = self.columns.drain(start..).zip(self.values.drain(start..)).collect();
         row.sort_by_key(|&(column, _)| column);
-        row.dedup_by(|(column, value), (kept, sum)| {
-            if column == kept {
-                *sum += *value;
-            }
-            column == kept
-        });
-        self.columns.extend(row.iter().map(|&(column, _)| column));
-        self.values.extend(row.iter().map(|&(_, value)| value));
+        for entries in row.chunk_by(|a, b| a.0 == b.0) {
+            let (column, mut sum) = entries[0];
+            entries[1..].iter().for_each(|&(_, value)| sum += value);
+            let (index, dtype) = (column + i64::from(!settings.zero_based), settings.dtype);
+            ensure!(
+                !grammar::overflows(sum.into(), dtype)
+                    || entries.iter().any(|&(_, value)| f64::is_infinite(value.into())),
+                Parse,
+                "the values of feature {index} add up to too much for {dtype}; see \
+                 `ReadOptions::dtype`"
+            );
+            self.columns.push(column);
+            self.values.push(sum);
+        }
+        Ok(())
     }
 
     fn finish(mut self, settings: &Settings) -> Result<Part> {

@@ -100,6 +100,21 @@ fn values_are_rounded_once_and_labels_never_merge() -> Result<()> {
 }
 
 #[test]
+fn repeated_features_cannot_add_up_to_infinity() -> Result<()> {
+    let limits = [(DType::F16, 6e4), (DType::BF16, 3e38), (DType::F32, 3e38), (DType::F64, 1e308)];
+    for (dtype, large) in limits {
+        let read = |text: String| ReadOptions::new().dtype(dtype).read(source(&text));
+        for large in [large, -large] {
+            let refused = read(format!("1 1:1\n1 7:{large:e} 2:1 7:{large:e}\n"));
+            assert_refused(refused, Parse, &["line 2", "feature 7", dtype.name()]);
+        }
+        let data = read(format!("1 1:{large:e} 1:-{large:e} 2:inf 2:1"))?;
+        assert_eq!(dense(&data.features)?, [0.0, f64::INFINITY]);
+    }
+    Ok(())
+}
+
+#[test]
 fn query_ids_and_classes_are_kept() -> Result<()> {
     let text = "qid:9007199254740993 1:1\n2,0,2 qid:-4\n";
     let data = ReadOptions::new().multilabel().read(source(text))?;
