@@ -116,6 +116,9 @@ impl<'a, T: Value> Worker<'a, T> {
         self.rejected.0[len..].fill(false);
         let flags = cast_slice::<bool, u8>(&self.rejected.0).as_chunks().0;
         for (start, flags) in (0..).step_by(64).zip(flags.as_chunks::<8>().0) {
+            if flags.iter().fold(0, |any, &flags| any | u64::from_ne_bytes(flags)) == 0 {
+                continue;
+            }
             let mut mask = flags.iter().rfold(0, |mask, flags| mask << 8 | bits(flags));
             while mask != 0 {
                 self.pending.push(start + mask.trailing_zeros() as u16);
@@ -129,7 +132,7 @@ impl<'a, T: Value> Worker<'a, T> {
         while !self.pending.is_empty() {
             round += 1;
             retry_words(self.draw.key, block, round, &self.pending, &mut self.planes);
-            (self.kernel.run)(Batch {
+            let any_rejected = (self.kernel.run)(Batch {
                 // Spare attempts cost less than a scalar tail.
                 len: self.pending.len().next_multiple_of(LANES / 2),
                 parameters: self.parameters.gather(block * BLOCK, &self.pending),
@@ -142,7 +145,7 @@ impl<'a, T: Value> Worker<'a, T> {
                 let offset = self.pending[slot];
                 self.values.0[usize::from(offset)] = candidates.0[slot];
                 self.pending[left] = offset;
-                left += usize::from(self.rejected.0[slot]);
+                left += usize::from(any_rejected & self.rejected.0[slot]);
             }
             self.pending.truncate(left);
         }

@@ -82,7 +82,8 @@ impl<T: Copy> Batch<'_, T> {
 #[derive(Clone, Copy)]
 pub(super) struct Kernel<T> {
     pub(super) words: usize,
-    /// Makes the attempts, and tells whether any may have been rejected.
+    /// Makes the attempts, and tells whether any may have been rejected. If not, the flags
+    /// may be stale.
     pub(super) run: fn(Batch<'_, T>) -> bool,
 }
 

@@ -26,7 +26,7 @@ use self::continuous::{Exponential, TruncatedNormal, Uniform, normal_kernel};
 use self::count_methods::counts_kernel;
 use self::counts::{Bernoulli, Binomial, Poisson};
 use self::gamma::{LogGamma, gamma_kernel};
-use self::integers::{Narrow, Wide};
+use self::integers::{Wide, narrow_kernel};
 use self::method::Kernel;
 pub(crate) use self::order::sorting_order;
 
@@ -48,7 +48,7 @@ pub(crate) fn draw(draw: &Draw<'_>, out: &mut Storage) -> Result<()> {
         Sampler::Bernoulli => fill(draw, Kernel::of::<Bernoulli>(), out),
         Sampler::Poisson => fill(draw, counts_kernel::<Poisson, 1>(), out),
         Sampler::Binomial => fill(draw, counts_kernel::<Binomial, 2>(), out),
-        Sampler::Integer if compute == DType::I32 => fill(draw, Kernel::of::<Narrow>(), out),
+        Sampler::Integer if compute == DType::I32 => fill(draw, narrow_kernel(), out),
         Sampler::Integer => fill(draw, Kernel::of::<Wide>(), out),
         Sampler::Class { classes, sum_tolerance } => {
             let rows = classes::Rows { classes, sum_tolerance };

@@ -4,9 +4,10 @@ use tenuis_core::internal::simd::for_each_level;
 use tenuis_dense::prelude::*;
 
 use super::continuous::{Exponential, Uniform, normal_kernel};
+use super::integers::{Narrow, narrow_kernel};
 use super::method::{Batch, Kernel, Parameters};
 use super::variates::Variate;
-use crate::stream::{Aligned, BLOCK};
+use crate::stream::{Aligned, BLOCK, first_words};
 use crate::*;
 
 fn from_words<T: Variate>(kernel: Kernel<T>, word: u32, parameters: [f64; 2]) -> T {
@@ -38,6 +39,24 @@ fn check_extreme_words<T: Variate>() {
 fn the_extreme_words_give_numbers_in_range() {
     check_extreme_words::<f32>();
     check_extreme_words::<f64>();
+}
+
+#[test]
+fn integers_in_pairs_are_those_made_one_by_one() {
+    let mut planes = [Aligned([0; BLOCK])];
+    first_words([1, 2, 3, 4], 0, BLOCK, &mut planes);
+    let all_bounds = [[0, 1], [-3, 4], [0, 3 << 29], [i32::MIN, 77], [i32::MIN, i32::MAX], [5, 5]];
+    for (bounds, len) in all_bounds.into_iter().flat_map(|b| [1, 77, BLOCK].map(|len| (b, len))) {
+        let attempts = |kernel: Kernel<i32>| {
+            let (values, rejected) = (&mut [0; BLOCK], &mut [true; BLOCK]);
+            let parameters = Parameters::Shared(&bounds);
+            let any = (kernel.run)(Batch { len, parameters, planes: &planes, values, rejected });
+            Vec::from_iter((0..len).map(|at| (values[at], any && rejected[at])))
+        };
+        for_each_level(|_| {
+            assert_eq!(attempts(narrow_kernel()), attempts(Kernel::of::<Narrow>()), "{bounds:?}");
+        });
+    }
 }
 
 #[test]
