@@ -9,7 +9,6 @@ use tenuis_core::{Result, with_vectors};
 use tenuis_dense::internal::radix_sort;
 use tenuis_dense::prelude::*;
 
-use super::bits::list_bits;
 use super::{Lanes, Output, Real, dispatch, is_tuned};
 use crate::pattern::Compressed;
 
@@ -44,33 +43,39 @@ fn product<T: Real, I: Index>(
     let (lanes, width) = (Lanes::<I>::of(pattern), dense.shape()[1]);
     let (values, dense): (&[T], &[T]) = (values.flat().as_slice(), dense.flat().as_slice());
     let mut ranks = Buffer::<u32>::scratch(pattern.len())?;
-    let rows = if pattern.len() >= FEW_ENTRIES && pattern.places / 64 <= pattern.len() {
+    let count = if pattern.len() >= FEW_ENTRIES && pattern.places / 64 <= pattern.len() {
         rank_by_bitmap(lanes.indices, pattern.places, &mut ranks)?
     } else {
         rank_by_sorting(lanes.indices, &mut ranks)?
     };
-    let mut sums = Output::<T>::new([rows.shape()[0], width])?;
-    let (out, ranks) = (sums.slice(), &*ranks);
-    out.fill(T::zero());
-    scatter(lanes, [values, dense], width, ranks, out);
-    Ok((rows, sums.finish()))
+    let (mut rows, mut sums) = (Output::<I>::new(count)?, Output::<T>::new([count, width])?);
+    sums.slice().fill(T::zero());
+    scatter(lanes, [values, dense], width, &ranks, rows.slice(), sums.slice());
+    Ok((rows.finish(), sums.finish()))
 }
 
+/// Each entry also writes down its row, which is cheaper than reading the rows off a bitmap.
 fn scatter<T: Real, I: Index>(
     lanes: Lanes<I>,
     [values, dense]: [&[T]; 2],
     width: usize,
     ranks: &[u32],
+    rows: &mut [I],
     out: &mut [T],
 ) {
-    with_vectors!(|simd| for (lane, terms) in dense.chunks_exact(width.max(1)).enumerate() {
-        let entries = ranks[lanes.entries(lane)].iter().zip(&values[lanes.entries(lane)]);
-        match *terms {
-            [term] => entries.for_each(|(&rank, &value)| out[rank as usize] += value * term),
-            _ => {
-                for (&rank, &value) in entries {
-                    add_scaled(simd, value, terms, &mut out[rank as usize * width..][..width]);
-                }
+    with_vectors!(|simd| for lane in 0..lanes.count() {
+        let (own, terms) = (lanes.entries(lane), &dense[lane * width..][..width]);
+        let entries = ranks[own.clone()].iter().zip(&lanes.indices[own.clone()]).zip(&values[own]);
+        let entries = entries.map(|((&rank, &row), &value)| (rank as usize, row, value));
+        if let [term] = *terms {
+            let out = &mut out[..rows.len()];
+            for (rank, row, value) in entries {
+                (rows[rank], out[rank]) = (row, out[rank] + value * term);
+            }
+        } else {
+            for (rank, row, value) in entries {
+                rows[rank] = row;
+                add_scaled(simd, value, terms, &mut out[rank * width..][..width]);
             }
         }
     });
@@ -97,9 +102,8 @@ fn add_scaled<T: Real, S: Simd>(simd: S, scale: T, terms: &[T], sums: &mut [T]) 
     }
 }
 
-/// Gives the distinct indices, ascending, and writes where each index is among them.
-fn rank_by_bitmap<I: Index>(indices: &[I], range: usize, ranks: &mut [u32]) -> Result<Dense> {
-    const SPARE: usize = 4;
+/// Counts the distinct indices, and writes how many of them are below each index.
+fn rank_by_bitmap<I: Index>(indices: &[I], range: usize, ranks: &mut [u32]) -> Result<usize> {
     let mut seen = Buffer::<u64>::scratch(range.div_ceil(64))?;
     let mut before = Buffer::<u32>::scratch(seen.len())?;
     let (seen, before) = (&mut *seen, &mut *before);
@@ -119,15 +123,13 @@ fn rank_by_bitmap<I: Index>(indices: &[I], range: usize, ranks: &mut [u32]) -> R
                 let (word, bit) = (index.position() / 64, index.position() % 64);
                 *rank = before[word] + (seen[word] & ((1 << bit) - 1)).count_ones();
             }
-            let mut rows = Output::<I>::new(count as usize + SPARE)?;
-            list_bits::<I, SPARE>(seen, rows.slice());
-            rows.finish().narrow(0, count as usize, 0)
+            Ok(count as usize)
         },
     )
 }
 
 /// As [`rank_by_bitmap`].
-fn rank_by_sorting<I: Index>(indices: &[I], ranks: &mut [u32]) -> Result<Dense> {
+fn rank_by_sorting<I: Index>(indices: &[I], ranks: &mut [u32]) -> Result<usize> {
     let mut workspace = Buffer::<[u32; 2]>::scratch(2 * indices.len())?;
     let (items, spare) = workspace.split_at_mut(indices.len());
     for ((item, index), entry) in items.iter_mut().zip(indices).zip(0..) {
@@ -136,12 +138,10 @@ fn rank_by_sorting<I: Index>(indices: &[I], ranks: &mut [u32]) -> Result<Dense> 
     let used = indices.iter().fold(1, |used, index| used | index.position());
     let bits = used.ilog2() + 1;
     let sorted = radix_sort(items, spare, bits, |[index, _]| index.into());
-    let mut rows = Output::<I>::new(indices.len())?;
-    let (out, mut count, mut last) = (rows.slice(), 0, u32::MAX);
+    let (mut count, mut last) = (0, u32::MAX);
     for &[index, entry] in &*sorted {
-        (count, last) = (count + usize::from(index != last), index);
-        out[count - 1] = I::at(index as usize);
-        ranks[entry as usize] = count as u32 - 1;
+        (count, last) = (count + u32::from(index != last), index);
+        ranks[entry as usize] = count - 1;
     }
-    rows.finish().narrow(0, count, 0)
+    Ok(count as usize)
 }
