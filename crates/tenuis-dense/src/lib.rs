@@ -54,7 +54,7 @@ pub mod internal {
     pub use crate::args::{Arg, Integer};
     pub use crate::chain::{Chain, Source, Step};
     pub use crate::cpu::kernels;
-    pub use crate::cpu::radix::radix_sort;
+    pub use crate::cpu::radix::{counts_to_starts, radix_sort};
     pub use crate::eval::inverse_permutation;
     pub use crate::primitive::{Primitive, Spans, Type, common_dtype, matmul_shape};
 

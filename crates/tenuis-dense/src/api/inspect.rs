@@ -127,8 +127,12 @@ pub trait Inspect: ArrayOps {
     /// [`DType`](crate::ErrorKind::DType) for complex numbers, which have no order.
     fn unique(&self) -> Result<Unique<Self>> {
         let flat = self.elements_for("unique")?.flatten()?;
-        let Runs { order, starts, groups } = Runs::of(&flat)?;
-        let (count, device) = (starts.shape()[0] - 1, self.device());
+        let dtype = flat.dtype();
+        ensure!(!dtype.is_complex(), DType, "unique: {dtype} has no order");
+        let Runs { order, starts, is_edge } = Runs::of(&flat)?;
+        let (len, count, device) = (flat.shape()[0], starts.shape()[0] - 1, self.device());
+        let order = order.map_or_else(|| iota(len, device), Ok)?;
+        let groups = is_edge.narrow(0, len, 0)?.cumsum(0)?.try_sub(1)?;
         let firsts = order.take(&starts.narrow(0, count, 0)?, 0)?;
         let inverse =
             Dense::zeros(flat.shape(), (DType::I64, device))?.index_add(&order, &groups, 0)?;
@@ -149,30 +153,35 @@ impl Inspect for Dense {
 /// The runs of equal values that a vector has once it is sorted.
 #[derive(Debug)]
 pub struct Runs {
-    /// The stable order that sorts it.
-    pub order: Dense,
+    /// The stable order that sorts it, unless it is sorted.
+    pub order: Option<Dense>,
     /// Where each run starts in that order, and where the last ends.
     pub starts: Dense,
-    /// The run of each sorted element.
-    pub groups: Dense,
+    /// The same places, as a mask that is one longer than the vector.
+    pub is_edge: Dense,
 }
 
 impl Runs {
     /// Sorts and groups a vector.
     pub fn of(keys: &Dense) -> Result<Self> {
-        let (len, order) = (keys.shape()[0], keys.argsort(0)?);
-        if len == 0 {
-            return Ok(Self { starts: iota(1, keys.device())?, groups: order.clone(), order });
+        if keys.shape()[0] == 0 {
+            let is_edge = Dense::ones(1, (DType::Bool, keys.device()))?;
+            return Ok(Self { order: None, starts: iota(1, keys.device())?, is_edge });
         }
-        let sorted = keys.take(&order, 0)?;
-        let (before, after) = (sorted.slice(s![..-1])?, sorted.slice(s![1..])?);
+        let neighbours = |x: &Dense| x.slice(s![..-1]).and_then(|a| Ok((a, x.slice(s![1..])?)));
+        let (mut before, mut after) = neighbours(keys)?;
+        let is_sorted: bool = before.less_equal(&after)?.all(..)?.item()?;
+        let order = (!is_sorted).then(|| keys.argsort(0)).transpose()?;
+        if let Some(order) = &order {
+            (before, after) = neighbours(&keys.take(order, 0)?)?;
+        }
         let mut differs = before.not_equal(&after)?;
         if keys.dtype().is_float() {
             // NaNs sort last, so one is followed only by others.
             differs = differs.logical_and(before.equal(&before)?)?;
         }
-        let starts = true_positions(&differs.pad([(1, 1)], true)?)?;
-        Ok(Self { order, starts, groups: differs.pad([(1, 0)], false)?.cumsum(0)? })
+        let is_edge = differs.pad([(1, 1)], true)?;
+        Ok(Self { order, starts: true_positions(&is_edge)?, is_edge })
     }
 }
 

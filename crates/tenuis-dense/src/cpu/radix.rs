@@ -1,5 +1,7 @@
 //! A stable sort by integer keys, in time proportional to the number of items.
 
+use std::ops::AddAssign;
+
 /// More bits to a pass would scatter to more cache lines than the first-level cache holds.
 const MAX_DIGIT_BITS: u32 = 11;
 
@@ -23,10 +25,7 @@ pub fn radix_sort<'a, T: Copy>(
         for &item in &*items {
             starts[digit(item)] += 1;
         }
-        let mut total = 0;
-        for start in &mut starts {
-            total += std::mem::replace(start, total);
-        }
+        counts_to_starts(&mut starts);
         for &item in &*items {
             let next = &mut starts[digit(item)];
             spare[*next] = item;
@@ -35,4 +34,12 @@ pub fn radix_sort<'a, T: Copy>(
         std::mem::swap(&mut items, &mut spare);
     }
     items
+}
+
+/// Replaces each count by the sum of those before it.
+pub fn counts_to_starts<T: Copy + Default + AddAssign>(counts: &mut [T]) {
+    let mut total = T::default();
+    for count in counts {
+        total += std::mem::replace(count, total);
+    }
 }

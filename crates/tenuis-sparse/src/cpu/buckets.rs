@@ -9,6 +9,7 @@ use std::ops::Range;
 use bytemuck::Pod;
 use tenuis_core::Result;
 use tenuis_core::internal::{Buffer, Index, parallel};
+use tenuis_dense::internal::counts_to_starts;
 
 const CHUNK_LEN: usize = 1 << 16;
 const BUCKET_LEN: usize = 1 << 14;
@@ -38,8 +39,7 @@ impl<E: Pod + Send + Sync> Buckets<E> {
             let buckets = || keys[chunk.clone()].iter().map(|key| key.position() >> bits);
             let mut next = vec![0_usize; lanes.div_ceil(1 << bits) + 1];
             buckets().for_each(|bucket| next[bucket] += 1);
-            let mut total = 0;
-            next.iter_mut().for_each(|next| total += std::mem::replace(next, total));
+            counts_to_starts(&mut next);
             let starts = next.iter().map(|start| chunk.start + start).collect();
             for (bucket, entry) in buckets().zip(entries(chunk.clone())) {
                 out[next[bucket]] = entry;

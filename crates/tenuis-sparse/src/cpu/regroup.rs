@@ -2,6 +2,7 @@
 
 use tenuis_core::Result;
 use tenuis_core::internal::{Index, parallel};
+use tenuis_dense::internal::counts_to_starts;
 use tenuis_dense::prelude::*;
 
 use super::buckets::Buckets;
@@ -27,8 +28,8 @@ pub(crate) fn regroup(pattern: &Compressed) -> Result<Option<(Compressed, Dense)
     let mut indptr = Output::<i32>::new(pattern.places + 1)?;
     let (mut indices, mut order) = (Output::new(pattern.len())?, Output::new(pattern.len())?);
     let lens = buckets.lens();
-    let firsts: Vec<_> =
-        lens.iter().scan(0, |total, len| Some(std::mem::replace(total, *total + len))).collect();
+    let mut firsts = lens.clone();
+    counts_to_starts(&mut firsts);
     indptr.slice()[0] = 0;
     let ends = indptr.slice()[1..].chunks_mut(1 << buckets.bits);
     let [index_parts, order_parts] = [&mut indices, &mut order]
@@ -38,8 +39,7 @@ pub(crate) fn regroup(pattern: &Compressed) -> Result<Option<(Compressed, Dense)
         let entries = || buckets.pieces(&lanes).flatten();
         next.fill(0);
         entries().for_each(|[lane, ..]| next[lane.position() - lanes.start] += 1);
-        let mut total = 0;
-        next.iter_mut().for_each(|next| total += std::mem::replace(next, total));
+        counts_to_starts(next);
         entries().for_each(|&[lane, place, entry]| {
             let next = &mut next[lane.position() - lanes.start];
             (indices[next.position()], order[next.position()]) = (place, entry);

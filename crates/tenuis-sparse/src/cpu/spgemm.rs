@@ -11,6 +11,7 @@ use tenuis_core::internal::simd::vectorize;
 use tenuis_core::internal::{Buffer, Index, parallel};
 use tenuis_dense::prelude::*;
 
+use super::bits::list_bits;
 use super::{Lanes, Output, Real, accumulate, cut, dispatch};
 use crate::format::Structure;
 use crate::pattern::Compressed;
@@ -101,6 +102,8 @@ impl<T: Real, I: Index> Factors<'_, T, I> {
     }
 
     fn fill(&self, rows: &Range<usize>, indices: &mut [I], values: &mut [T]) -> Result<()> {
+        const SPARE: usize = 2;
+        let listed = &mut *Buffer::<I>::scratch(self.places + SPARE)?;
         let (a, b, [a_values, b_values]) = (self.a, self.b, self.values);
         let mut sums = Buffer::<T>::scratch(self.places)?;
         let (sums, mut reached) = (&mut *sums, vec![0_u64; self.places.div_ceil(64)]);
@@ -127,10 +130,9 @@ impl<T: Real, I: Index> Factors<'_, T, I> {
                         }
                     }
                     if is_crowded {
-                        for_each_bit(&reached, |column| {
-                            indices[count] = I::at(column);
-                            count += 1;
-                        });
+                        let found = list_bits::<I, SPARE>(&reached, listed);
+                        count += found.len();
+                        indices[start..count].copy_from_slice(found);
                     } else {
                         indices[start..count].sort_unstable();
                     }
@@ -144,17 +146,5 @@ impl<T: Real, I: Index> Factors<'_, T, I> {
             },
         );
         Ok(())
-    }
-}
-
-/// Calls `visit` with the position of each set bit, ascending.
-#[inline(always)]
-fn for_each_bit(words: &[u64], mut visit: impl FnMut(usize)) {
-    for (start, &word) in (0..).step_by(64).zip(words) {
-        let mut rest = word;
-        while rest != 0 {
-            visit(start + rest.trailing_zeros() as usize);
-            rest &= rest - 1;
-        }
     }
 }

@@ -2,7 +2,7 @@
 
 use tenuis_core::Result;
 use tenuis_core::internal::ReduceOp;
-use tenuis_dense::internal::{Backend, Primitive, iota, true_positions};
+use tenuis_dense::internal::{Backend, Primitive, Runs, iota};
 use tenuis_dense::prelude::*;
 
 use super::Cells;
@@ -18,15 +18,8 @@ pub(crate) struct Groups {
 
 impl Groups {
     pub(crate) fn of(keys: &Dense) -> Result<Self> {
-        let items = keys.shape()[0];
-        if items == 0 {
-            return Ok(Self { order: None, starts: iota(1, keys.device())?, items });
-        }
-        let is_sorted = steps(keys)?.greater_equal(0)?.all(..)?.item::<bool>()?;
-        let order = (!is_sorted).then(|| keys.argsort(0)).transpose()?;
-        let sorted = order.as_ref().map_or(Ok(keys.clone()), |order| keys.take(order, 0))?;
-        let starts = true_positions(&steps(&sorted)?.cast(DType::Bool)?.pad([(1, 1)], true)?)?;
-        Ok(Self { order, starts, items })
+        let Runs { order, starts, .. } = Runs::of(keys)?;
+        Ok(Self { order, starts, items: keys.shape()[0] })
     }
 
     pub(crate) fn count(&self) -> usize {
@@ -34,7 +27,7 @@ impl Groups {
     }
 
     pub(crate) fn sizes(&self) -> Result<Dense> {
-        steps(&self.starts)
+        self.starts.slice(s![1..])?.try_sub(self.starts.slice(s![..-1])?)
     }
 
     /// The items' values, group after group.
@@ -68,11 +61,6 @@ impl Groups {
             None => Ok(ids),
         }
     }
-}
-
-/// The differences between neighbours.
-fn steps(x: &Dense) -> Result<Dense> {
-    x.slice(s![1..])?.try_sub(x.slice(s![..-1])?)
 }
 
 /// For each of `items`, the `i64` number of the run that it is in, given the runs' offsets.
