@@ -1,9 +1,9 @@
 // The optimizers' steps, in place, on a whole weight or on some of its rows. The formulas and the
 // meaning of their settings are those of `UpdateRule` in tenuis-core.
 
-#include "array.cuh"
+#include "fold.cuh"
 
-enum class UpdateFormula : u32 { Sgd, Momentum, Velocity, RootSquare, Adam, Ftrl };
+enum class UpdateFormula : u32 { Sgd, Momentum, Velocity, RootSquare, Adam, Ftrl, RowRootSquare };
 
 struct Update {
   UpdateFormula formula;
@@ -22,17 +22,38 @@ struct Update {
   i64 count;  // of the rows to step: those of the weight if `fills_in`, else the stored ones
   i64 width;
   Divisor packs_per_row;
+  i32 team;  // the lanes that share a row, in `run_by_rows`
   bool fills_in;
   bool is_aligned;
 
+  // The `g` of the formulas, from a scaled gradient.
+  template <class T>
+  __device__ T adjusted(T g, T w) const {
+    const T limit = clip;
+    if (T(l2) != 0) g += T(l2) * w;
+    return g > limit ? limit : g < -limit ? -limit : g;
+  }
+
+  __device__ i64 row_at(i64 k) const { return load<AnyIndex>(rows, k); }
+
+  // The weight's row for one of the `count` rows to step.
+  __device__ i64 target_of(i64 row) const { return rows.data && !fills_in ? row_at(row) : row; }
+
+  // The gradient's row for it, or `stored` if there is none.
+  __device__ i64 source_of(i64 row) const {
+    if (!fills_in) return row;
+    const i64 source = partition_point(stored, [&](i64 k) { return row_at(k) < row; });
+    return source < stored && row_at(source) == row ? source : stored;
+  }
+
   template <class T>
   __device__ void step(T g, T& w, T& first, T& second) const {
-    const T rate = lr, limit = clip, a = settings[0], b = settings[1], c = settings[2];
-    if (T(l2) != 0) g += T(l2) * w;
-    g = g > limit ? limit : g < -limit ? -limit : g;
+    const T rate = lr, a = settings[0], b = settings[1], c = settings[2];
+    g = adjusted(g, w);
     T direction = g;
     switch (formula) {
-      case UpdateFormula::Sgd: break;
+      case UpdateFormula::Sgd:
+      case UpdateFormula::RowRootSquare: break;
       case UpdateFormula::Momentum:
         first = a * first + b * g;
         direction = c != 0 ? g + a * first : first;
@@ -69,7 +90,6 @@ struct Update {
     if (given == 0 || !isfinite(given)) return;
     const T total_scale = scale * given;
     const auto state = [&](int k) { return static_cast<T*>(states[k].data); };
-    const auto row_at = [&](i64 k) { return load<AnyIndex>(rows, k); };
     for_each_in_grid(count * packs_per_row.value, [&](i64 i) {
       const Quotient place = packs_per_row.divide(i);
       const i64 row = place.quotient, column = place.remainder * N;
@@ -77,14 +97,11 @@ struct Update {
       const auto run_in = [&](i64 at) {
         return Run{at * width + column, 1, len, is_aligned && len == N};
       };
-      const Run target = run_in(rows.data && !fills_in ? row_at(row) : row);
-      const i64 source =
-          fills_in ? partition_point(stored, [&](i64 k) { return row_at(k) < row; }) : row;
+      const Run target = run_in(target_of(row));
+      const i64 source = source_of(row);
 
       Pack<T, N> g = {}, first = {}, second = {};
-      if (!fills_in || (source < stored && row_at(source) == row)) {
-        g = load_run<T, N>(static_cast<Kind*>(gradient.data), run_in(source));
-      }
+      if (source < stored) g = load_run<T, N>(static_cast<Kind*>(gradient.data), run_in(source));
       auto w = state(2) ? load_run<T, N>(state(2), target)
                         : load_run<T, N>(static_cast<Kind*>(weight.data), target);
       if (state(0)) first = load_run<T, N>(state(0), target);
@@ -96,8 +113,44 @@ struct Update {
       if (state(2)) store_run(state(2), target, w);
     });
   }
+
+  // RowRootSquare. A team passes over its row twice, and finds it in the cache the second time.
+  template <class Kind>
+  __device__ void run_by_rows() const {
+    using T = Wide<Kind>;
+    const T given = factor.data ? load<T>(factor, 0) : 1;
+    if (given == 0 || !isfinite(given)) return;
+    const T total_scale = scale * given;
+    T *const sums = static_cast<T*>(states[0].data), *const master = static_cast<T*>(states[2].data);
+    // Whole warps, since all their lanes take part in the fold. Spare teams get an empty row.
+    for_each_in_grid((count * team + kWarpSize - 1) / kWarpSize * kWarpSize, [&](i64 i) {
+      const i64 row = min(i / team, count - 1), len = i / team < count ? width : 0;
+      const i64 member = i & (team - 1), target = target_of(row), source = source_of(row);
+      const auto for_each_own = [&](auto use) {
+        for (i64 column = member; column < len; column += team) {
+          const i64 at = target * width + column;
+          const T w = master ? master[at] : load<Kind>(weight, at);
+          const T g = source < stored ? load<Kind>(gradient, source * width + column) : 0;
+          use(at, w, adjusted(total_scale * g, w));
+        }
+      };
+      const T before = len ? sums[target] : 0;
+      T squares = 0;
+      for_each_own([&](i64, T, T g) { squares += g * g; });
+      const T sum = before + fold_in_warp(squares, 1, team, [](T a, T b) { return a + b; }) / width;
+      const T divisor = sqrt(sum + T(settings[0])) + T(settings[1]);
+      for_each_own([&](i64 at, T w, T g) {
+        w = w * T(1 - decay) - T(lr) * (g / divisor);
+        store<Kind>(weight, at, w);
+        if (master) master[at] = w;
+      });
+      if (len && member == 0) sums[target] = sum;
+    });
+  }
 };
 
 // Left to itself, ptxas aims for five blocks, and spills.
-#define UPDATE(name, Kind) LEAN_KERNEL(4, Update, name, run<Kind>)
+#define UPDATE(name, Kind)                \
+  LEAN_KERNEL(4, Update, name, run<Kind>) \
+  LEAN_KERNEL(4, Update, by_rows_##name, run_by_rows<Kind>)
 FOR_EACH_FLOAT(UPDATE)

@@ -89,7 +89,7 @@ impl<'a> Checkpoint<'a> {
             let state = engine.and_then(|engine| engine.states.get(&tensor.version()?.param));
             if let Some(state) = state.filter(|state| state.steps > 0) {
                 let steps = ("step", Dense::new(state.steps as i64)?);
-                let parts = state.arrays.iter().cloned().chain([steps]);
+                let parts = state.arrays.named()?.into_iter().chain([steps]);
                 arrays.extend(parts.map(|(part, array)| (state_name(&name, part), array.into())));
             }
             arrays.push((name, tensor.into()));

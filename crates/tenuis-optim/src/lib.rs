@@ -18,9 +18,9 @@ mod engine;
 mod optimizer;
 mod optimizers;
 mod parameters;
-mod row_wise;
 mod settings;
 mod state;
+mod store;
 pub mod update;
 
 pub use checkpoint::{Checkpoint, SavedRun};

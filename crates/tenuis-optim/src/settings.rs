@@ -90,10 +90,14 @@ impl Settings {
                 let gain = if steps == 0 { 1.0 } else { 1.0 - self.dampening };
                 coupled(Momentum { momentum, gain, nesterov }, lr)
             }
-            Method::Adagrad => coupled(
-                RootSquare { keep: 1.0, gain: 1.0, floor: self.initial_accumulator, eps },
-                lr / (1.0 + steps as f64 * self.lr_decay),
-            ),
+            Method::Adagrad => {
+                let floor = self.initial_accumulator;
+                let formula = match self.row_wise {
+                    true => RowRootSquare { floor, eps },
+                    false => RootSquare { keep: 1.0, gain: 1.0, floor, eps },
+                };
+                coupled(formula, lr / (1.0 + steps as f64 * self.lr_decay))
+            }
             Method::RmsProp => {
                 coupled(RootSquare { keep: alpha, gain: 1.0 - alpha, floor: 0.0, eps }, lr)
             }

@@ -2,11 +2,11 @@
 
 use tenuis_autograd::internal::{Slope, Version};
 use tenuis_autograd::prelude::*;
-use tenuis_core::internal::{UpdateFormula, UpdateRule};
+use tenuis_core::internal::UpdateRule;
 use tenuis_core::{Shape, ensure};
 
-use crate::row_wise;
 use crate::settings::{Method, Settings};
+use crate::store::{Named, Store};
 
 /// Copying a parameter of this many bytes takes longer than a whole sparse step.
 const LARGE: usize = 1 << 20;
@@ -18,7 +18,7 @@ const MASTER: &str = "master";
 pub(crate) struct State {
     pub(crate) steps: u64,
     /// Those of the method, then the master copy, each with its name.
-    pub(crate) arrays: Vec<(&'static str, Dense)>,
+    pub(crate) arrays: Store,
     /// The value that the last step left, and its rule.
     last: Option<(Version, UpdateRule)>,
 }
@@ -27,8 +27,6 @@ pub(crate) struct State {
 pub(crate) struct Move {
     rule: UpdateRule,
     slope: Slope,
-    /// What the sums of row-wise Adagrad grow by.
-    growth: Option<Slope>,
 }
 
 /// The name and the shape of each array that is kept for a weight.
@@ -50,8 +48,8 @@ impl State {
         Ok(Self::resumed(0, slots(settings, weight).map(zeros).collect::<Result<_>>()?))
     }
 
-    pub(crate) fn resumed(steps: u64, arrays: Vec<(&'static str, Dense)>) -> Self {
-        Self { steps, arrays, last: None }
+    pub(crate) fn resumed(steps: u64, arrays: Vec<Named>) -> Self {
+        Self { steps, arrays: Store::new(arrays), last: None }
     }
 
     /// Does all that can fail, and changes no value that a user can see.
@@ -72,7 +70,11 @@ impl State {
         };
 
         let weight = writable(param)?;
-        let held = self.arrays.iter().map(|(name, array)| (*name, Shape::from(array.shape())));
+        let held = self
+            .arrays
+            .named()?
+            .into_iter()
+            .map(|(name, array)| (name, Shape::from(array.shape())));
         ensure!(
             held.eq(slots(settings, weight)),
             Shape,
@@ -82,24 +84,19 @@ impl State {
             // What someone else has written to the weight overrules the master copy.
             *master = master.cast(weight.dtype())?.equal(weight)?.if_else(&*master, weight)?;
         }
-        self.arrays.iter_mut().try_for_each(|(_, array)| array.storage_mut().map(drop))?;
-        if !settings.row_wise {
-            return Ok(Move { rule, slope, growth: None });
+        let takes_few_rows = settings.is_lazy && slope.rows.is_some();
+        if takes_few_rows && rule.states() == 2 && weight.device().is_cpu() {
+            self.arrays.pair(self.steps == 0)?;
+        } else {
+            self.arrays.unpair()?;
         }
-        let (slope, growth) = row_wise::split(settings, slope, weight, &self.arrays[0].1)?;
-        Ok(Move { rule: UpdateRule::new(UpdateFormula::Sgd, rule.lr), slope, growth: Some(growth) })
+        self.arrays.iter_mut().try_for_each(|array| array.storage_mut().map(drop))?;
+        Ok(Move { rule, slope })
     }
 
     pub(crate) fn apply(&mut self, param: &mut Tensor, planned: &Move) -> Result<()> {
-        let mut arrays = self.arrays.iter_mut();
-        if let Some(growth) = &planned.growth {
-            growth.descend(
-                UpdateRule::new(UpdateFormula::Sgd, -1.0),
-                arrays.next().map(|(_, sums)| sums),
-            )?;
-        }
         param.update(|weight| {
-            let arrays = arrays.map(|(_, array)| array);
+            let arrays = self.arrays.iter_mut();
             planned.slope.descend(planned.rule, [weight.values_mut()].into_iter().chain(arrays))
         })?;
         self.steps += 1;

@@ -93,7 +93,7 @@ impl Step {
                 ensure!(lr > 0.0, Value, "FTRL takes an lr above 0");
                 ensure_sizes([("l1", l1), ("beta", beta)])
             }
-            UpdateFormula::Sgd | UpdateFormula::Momentum { .. } => Ok(()),
+            _ => Ok(()),
         }
     }
 

@@ -159,9 +159,12 @@ pub trait DenseKernels: Sync {
 
     /// Applies one step of an optimizer in place.
     ///
-    /// The weight has a float dtype. The states have that dtype widened, and the weight's length.
-    /// For a half, one more may follow those of the rule: the master copy, which takes the step
-    /// and is then rounded to the weight.
+    /// The weight has a float dtype. The states have that dtype widened, and the weight's length
+    /// unless the formula says otherwise. For a half, one more may follow those of the rule: the
+    /// master copy, which takes the step and is then rounded to the weight.
+    ///
+    /// For a lazy step, the CPU alone also takes a rule's two states as one *pair* of twice the
+    /// length, in which each row of the first is followed by that of the second.
     fn update(
         &self,
         rule: UpdateRule,

@@ -32,6 +32,9 @@ pub enum UpdateFormula {
     Velocity { momentum: f64 },
     /// `h' = keep * h + gain * g²`, and `d = g / (sqrt(h' + floor) + eps)`.
     RootSquare { keep: f64, gain: f64, floor: f64, eps: f64 },
+    /// `h' = h + mean(g²)` over each row, and `d = g / (sqrt(h' + floor) + eps)`. The weight has
+    /// as many rows as `h` has elements.
+    RowRootSquare { floor: f64, eps: f64 },
     /// `m` and `v` are running means of `g` and `g²`, and `d = m' / (sqrt(v') + eps)`.
     Adam { beta1: f64, beta2: f64, eps: f64 },
     /// `n' = n + g²`, `z' = z + g - (sqrt(n') - sqrt(n)) * w / lr`, and
@@ -50,7 +53,7 @@ impl UpdateRule {
         use UpdateFormula::*;
         match self.formula {
             Sgd => 0,
-            Momentum { .. } | Velocity { .. } | RootSquare { .. } => 1,
+            Momentum { .. } | Velocity { .. } | RootSquare { .. } | RowRootSquare { .. } => 1,
             Adam { .. } | Ftrl { .. } => 2,
         }
     }
@@ -58,7 +61,7 @@ impl UpdateRule {
     /// Whether a gradient of zero leaves any weight and its states as they are.
     pub fn ignores_zeros(&self) -> bool {
         use UpdateFormula::*;
-        matches!(self.formula, Sgd | RootSquare { keep: 1.0, .. })
+        matches!(self.formula, Sgd | RootSquare { keep: 1.0, .. } | RowRootSquare { .. })
             && (self.l2, self.decay) == (0.0, 0.0)
     }
 }

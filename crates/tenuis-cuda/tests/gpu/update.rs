@@ -5,7 +5,7 @@ use tenuis_dense::prelude::*;
 use crate::compare::{Within, check};
 use crate::inputs::{FLOATS, fractions, misaligned};
 
-const FORMULAS: [UpdateFormula; 7] = [
+const FORMULAS: [UpdateFormula; 8] = [
     UpdateFormula::Sgd,
     UpdateFormula::Momentum { momentum: 0.5, gain: 0.75, nesterov: false },
     UpdateFormula::Momentum { momentum: 0.5, gain: 1.0, nesterov: true },
@@ -13,6 +13,7 @@ const FORMULAS: [UpdateFormula; 7] = [
     UpdateFormula::RootSquare { keep: 0.9, gain: 0.1, floor: 0.5, eps: 0.25 },
     UpdateFormula::Adam { beta1: 0.5, beta2: 0.75, eps: 0.25 },
     UpdateFormula::Ftrl { l1: 0.125, l2: 0.25, beta: 1.0 },
+    UpdateFormula::RowRootSquare { floor: 0.5, eps: 0.25 },
 ];
 
 const WITHIN: Within = Within::RoundingOf(16.0);
@@ -26,7 +27,7 @@ struct Step {
 }
 
 impl Step {
-    /// The states and the weight after two steps, stacked.
+    /// The states and the weight after two steps, side by side.
     fn twice(self, mut weight: Dense, gradient: &Dense, rows: Option<&Dense>) -> Result<Dense> {
         let Self { formula, is_lazy, has_master, scale } = self;
         let rule = UpdateRule { formula, lr: 0.5, scale: 0.75, l2: 0.1, clip: 0.6, decay: 0.05 };
@@ -34,7 +35,9 @@ impl Step {
         let wide = weight.cast(dtype.widened())?;
         let scale =
             scale.map(|scale| Dense::full(1, scale, (wide.dtype(), &device))).transpose()?;
-        let mut states = vec![wide.zeros_like()?; rule.states()];
+        let is_by_rows = matches!(formula, UpdateFormula::RowRootSquare { .. });
+        let state = wide.narrow(0, if is_by_rows { 1 } else { width }, 1)?.zeros_like()?;
+        let mut states = vec![state; rule.states()];
         states.extend((has_master && dtype != wide.dtype()).then_some(wide));
         let gradient = UpdateGradient {
             values: gradient.flat(),
@@ -47,7 +50,7 @@ impl Step {
             kernels(&device).update(rule, gradient, weight.storage_mut()?, &mut states)?;
         }
         states.push(weight);
-        Dense::stack(&states, 0)?.cast(dtype)
+        Dense::concat(&states, 1)?.cast(dtype)
     }
 }
 
@@ -56,7 +59,7 @@ fn every_formula_on_whole_weights_and_on_rows() -> Result<()> {
     let rows = Dense::arange(1, 100, 3, DType::I32)?;
     for (formula, dtype) in FORMULAS.into_iter().flat_map(|each| FLOATS.map(|dtype| (each, dtype)))
     {
-        for (width, has_master) in [(1, false), (5, true), (8, false), (8, true)] {
+        for (width, has_master) in [(1, false), (5, true), (8, false), (40, true)] {
             let (weight, some) = (fractions([101, width], dtype), fractions([33, width], dtype));
             let all = weight.flip(0)?.contiguous()?;
             for (all, some, is_lazy) in

@@ -56,6 +56,25 @@ fn row_wise_adagrad_divides_by_the_rows_mean_square() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn row_wise_adagrad_follows_its_formula_at_any_width() -> Result<()> {
+    for width in [1, 5, 8, 43] {
+        let mut optimizer =
+            Adagrad::new(0.5).row_wise(true).weight_decay(0.1).initial_accumulator(0.2).eps(0.3);
+        let mut want = waves(&[6, width], 9, DType::F64)?;
+        let (mut w, mut sums) = (Tensor::param(&want), Tensor::zeros([6, 1], DType::F64)?);
+        for seed in [1, 2] {
+            let gradient = some_rows(&w, seed)?;
+            step(&mut optimizer, &mut w, &gradient)?;
+            let g = gradient.to_dense()? + &want * 0.1;
+            sums += g.square()?.mean(keepdims(1))?;
+            want -= g * 0.5 / ((&sums + 0.2).sqrt()? + 0.3);
+        }
+        assert!(w.allclose(&want, 0.0, 1e-14)?, "width {width}");
+    }
+    Ok(())
+}
+
 /// The larger shapes take several tasks.
 const CASES: [(&[usize], DType); 7] = [
     (&[7], DType::F64),
@@ -109,6 +128,29 @@ fn as_the_rows_alone(optimizer: impl Optimizer + Clone + std::fmt::Debug) -> Res
 #[test]
 fn a_lazy_step_is_a_step_of_the_stored_rows_alone() -> Result<()> {
     for_each_optimizer!(as_the_rows_alone)
+}
+
+/// The states change their layout whenever the gradient changes its format.
+fn with_mixed_formats(optimizer: impl Optimizer + Clone + std::fmt::Debug) -> Result<()> {
+    use Format::{Dense, RowSparse};
+    for (shape, dtype) in CASES {
+        let trained = |formats: [Format; 4]| {
+            let mut optimizer = optimizer.clone().lazy();
+            let mut w = Tensor::param(waves(shape, 9, dtype)?);
+            for (seed, format) in formats.into_iter().enumerate() {
+                step(&mut optimizer, &mut w, &waves(shape, seed, dtype)?.to_format(format)?)?;
+            }
+            Result::<_>::Ok(w)
+        };
+        let mixed = trained([RowSparse, Dense, RowSparse, RowSparse])?;
+        assert!(mixed == trained([Dense; 4])?, "{optimizer:?}: {shape:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_lazy_optimizer_takes_dense_gradients_in_between() -> Result<()> {
+    for_each_optimizer!(with_mixed_formats)
 }
 
 fn as_its_values(optimizer: impl Optimizer + Clone) -> Result<()> {

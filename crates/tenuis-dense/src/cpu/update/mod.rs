@@ -2,6 +2,7 @@
 
 mod formulas;
 
+use std::array::from_fn;
 use std::ops::Range;
 
 use bytemuck::Pod;
@@ -44,7 +45,8 @@ fn split<T: Pod + Send + Sync, A: Pod + Send>(
     work: impl Fn(Rows<'_, T, A>) + Sync,
 ) {
     let (values, len) = (values.as_slice::<T>(), weight.len());
-    let width = rows.map_or(1, |rows| rows.width);
+    let row_len = states.first().map_or(1, |state| len.div_ceil(state.len()));
+    let width = rows.map_or(row_len, |rows| rows.width);
     let task_rows = parallel::task_len(width * (1 + states.len()) + 1);
     let mut cuts: Vec<_> = match rows {
         Some(rows) if rows.is_lazy => {
@@ -56,9 +58,13 @@ fn split<T: Pod + Send + Sync, A: Pod + Send>(
     cuts.push(len);
 
     let (mut weight, mut rest) = (weight.as_mut_slice::<T>(), <[&mut [A]; 3]>::default());
-    rest.iter_mut().zip(states).for_each(|(rest, state)| *rest = state.as_mut_slice());
+    let is_paired = states.first().is_some_and(|state| state.len() > len);
+    for (k, state) in states.iter_mut().enumerate() {
+        rest[if is_paired { 2 * k } else { k }] = state.as_mut_slice();
+    }
+    let widths = rest.each_ref().map(|state| state.len() / (len / width));
     let tasks = cuts.array_windows().enumerate().map(|(task, &[start, end])| {
-        let states = rest.each_mut().map(|rest| take_front(rest, end - start));
+        let states = from_fn(|k| take_front(&mut rest[k], (end - start) / width * widths[k]));
         (task * task_rows, start..end, take_front(&mut weight, end - start), states)
     });
     parallel::for_each(tasks, |(first, run, weight, states)| {
@@ -80,9 +86,9 @@ fn split<T: Pod + Send + Sync, A: Pod + Send>(
     });
 }
 
-/// Takes `len` elements off a slice, or none off an empty one.
+/// Takes `len` elements off a slice.
 fn take_front<'a, T>(rest: &mut &'a mut [T], len: usize) -> &'a mut [T] {
-    rest.split_off_mut(..len).unwrap_or_default()
+    rest.split_off_mut(..len).expect("the runs add up to it")
 }
 
 /// Where in the weight one of the rows starts.
@@ -130,8 +136,12 @@ where
         return;
     }
     let mut wide = vec![0.0; width];
+    let rows = weight.len() / width;
     for (&start, gradient) in starts.iter().zip(gradient.chunks_exact(width)) {
-        let states = states.each_mut().map(|state| state.get_mut(start..).unwrap_or_default());
+        let states = states.each_mut().map(|state| {
+            let own_width = state.len() / rows;
+            &mut state[start / width * own_width..][..own_width]
+        });
         weight[start..][..width].convert_to_f32_slice(&mut wide);
         sweep(rule, Rows { gradient, starts: &[0], width, weight: &mut wide, states });
         weight[start..][..width].convert_from_f32_slice(&wide);
