@@ -2,6 +2,7 @@
 
 mod classify;
 mod gcn;
+mod language_model;
 mod recommend;
 mod reinforce;
 
