@@ -61,6 +61,6 @@ pub mod internal {
     /// Run-time choice of the instruction set.
     pub mod simd {
         pub use crate::simd::*;
-        pub use crate::vectors::{Scalar128b, Simd, Vectors};
+        pub use crate::vectors::{Scalar128b, Simd, Vectors, once};
     }
 }

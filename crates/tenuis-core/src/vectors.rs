@@ -103,6 +103,13 @@ vectors! {
         partial_load_f64s partial_store_f64s;
 }
 
+/// Makes a closure `FnOnce` alone. Any other is called through a shim, which a debug build does not
+/// inline, and then each vector instruction is a call.
+#[inline(always)]
+pub fn once<R, F: FnOnce() -> R>(body: F) -> F {
+    body
+}
+
 /// Evaluates a body, compiled for the current level, with `$simd` as that level's vectors.
 #[doc(hidden)]
 #[macro_export]
@@ -114,15 +121,19 @@ macro_rules! with_vectors {
                 $body
             }
             #[cfg(target_arch = "x86_64")]
-            $crate::internal::simd::Level::Avx2($simd) => $simd.vectorize(
-                #[inline(always)]
-                || $body,
-            ),
+            $crate::internal::simd::Level::Avx2($simd) => {
+                $simd.vectorize($crate::internal::simd::once(
+                    #[inline(always)]
+                    || $body,
+                ))
+            }
             #[cfg(target_arch = "x86_64")]
-            $crate::internal::simd::Level::Avx512($simd) => $simd.vectorize(
-                #[inline(always)]
-                || $body,
-            ),
+            $crate::internal::simd::Level::Avx512($simd) => {
+                $simd.vectorize($crate::internal::simd::once(
+                    #[inline(always)]
+                    || $body,
+                ))
+            }
         }
     };
 }
