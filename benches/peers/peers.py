@@ -17,6 +17,7 @@ import scipy.special
 import torch
 from jax import Array
 from sklearn.datasets import load_svmlight_file
+from sklearn.utils.extmath import randomized_svd
 from timing import Contestants, main, workload
 
 warnings.filterwarnings("ignore")
@@ -452,6 +453,19 @@ def io_matrix_market(inputs: Path) -> Contestants:
 def io_libsvm(inputs: Path) -> Contestants:
     """clicks.libsvm to CSR and labels"""
     return {"sklearn": lambda: load_svmlight_file(str(inputs / "clicks.libsvm"), dtype=np.float32)}
+
+
+@workload
+def linalg_svd_lowrank(inputs: Path) -> Contestants:
+    """U, S and V of graph at rank 32, with 10 more vectors and 2 power iterations"""
+    a = sp.load_npz(inputs / "graph.npz")
+    ta = torch_csr(a)
+    coo = ta.to_sparse_coo()
+    return {
+        "sklearn": lambda: randomized_svd(a, 32, n_oversamples=10, n_iter=2, random_state=0),
+        "torch": lambda: torch.svd_lowrank(ta, q=42, niter=2),
+        "torch-coo": lambda: torch.svd_lowrank(coo, q=42, niter=2),
+    }
 
 
 if __name__ == "__main__":

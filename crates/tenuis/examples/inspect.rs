@@ -2,6 +2,8 @@
 //!
 //!     cargo run --release --example inspect -- data/austen/austen.test.libsvm --spy words.svg
 
+mod files;
+
 use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -13,11 +15,13 @@ use tenuis::io::{libsvm, matrix_market, mxnet, npy, npz};
 use tenuis::prelude::*;
 use tenuis::{c128, io};
 
-/// Shows what is in a file of arrays. Extensions tell the kinds apart: .mtx or .mm; .libsvm, .svm,
-/// .svmlight or .txt; .npy; .npz; .params or .v0; .safetensors. Text may end in .gz, .bz2 or .xz.
+use self::files::{Input, Kind, Named};
+
+/// Shows what is in a file of arrays.
 #[derive(Parser)]
 struct Args {
-    file: PathBuf,
+    #[command(flatten)]
+    input: Input,
     /// Write the arrays to another kind of file
     #[arg(long, value_name = "OUT")]
     to: Option<PathBuf>,
@@ -30,64 +34,16 @@ struct Args {
     /// Keep only the array of this name; may be given several times
     #[arg(long, value_name = "NAME")]
     only: Vec<String>,
-    /// The LibSVM file's indices start at 0
-    #[arg(long)]
-    zero_based: bool,
-    /// Read a LibSVM file's labels as lists of classes, even if each row has one
-    #[arg(long)]
-    multilabel: bool,
 }
 
-const MULTILABEL_OPTION: &str = "`ReadOptions::multilabel`";
 const LIBSVM_PARTS: [&str; 3] = ["features", "labels", "query_ids"];
 
-type Named = Vec<(String, Array)>;
-
-enum Kind {
-    MatrixMarket,
-    LibSvm,
-    Npy,
-    Npz,
-    MxNet,
-    Safetensors,
-}
-
-impl Kind {
-    fn of(path: &Path) -> Result<Self> {
-        let name = path.to_string_lossy().to_lowercase();
-        let text = [".gz", ".bz2", ".xz"].iter().find_map(|end| name.strip_suffix(end));
-        Ok(match (text.unwrap_or(&name).rsplit('.').next(), text) {
-            (Some("mtx" | "mm"), _) => Self::MatrixMarket,
-            (Some("libsvm" | "svm" | "svmlight" | "txt"), _) => Self::LibSvm,
-            (Some("npy"), None) => Self::Npy,
-            (Some("npz"), None) => Self::Npz,
-            (Some("params" | "v0"), None) => Self::MxNet,
-            (Some("safetensors"), None) => Self::Safetensors,
-            (Some("pt" | "pth" | "pkl" | "pickle"), _) => {
-                bail!("{}: a Python pickle can run code; save it as safetensors", path.display())
-            }
-            _ => {
-                bail!("{}: the extension is not known; --help lists those that are", path.display())
-            }
-        })
-    }
-}
-
 fn main() -> ExitCode {
-    let Err(error) = run(&Args::parse(), &mut stdout()) else { return ExitCode::SUCCESS };
-    eprintln!("error: {}", with_flags(&format!("{error:#}")));
-    ExitCode::FAILURE
-}
-
-/// The library names its options, for which this program has flags.
-fn with_flags(message: &str) -> String {
-    message
-        .replace("`ReadOptions::zero_based(true)`", "--zero-based")
-        .replace(MULTILABEL_OPTION, "--multilabel")
+    files::exit_code(run(&Args::parse(), &mut stdout()))
 }
 
 fn run(args: &Args, report: &mut dyn Write) -> Result<()> {
-    let (file, mut arrays) = (args.file.display(), read(args)?);
+    let (file, mut arrays) = (args.input.file.display(), args.input.read()?);
     for name in &args.only {
         ensure!(
             arrays.iter().any(|(other, _)| other == name),
@@ -103,44 +59,10 @@ fn run(args: &Args, report: &mut dyn Write) -> Result<()> {
         let matrix = arrays.iter().find(|(_, array)| array.ndim() == 2);
         let (name, matrix) =
             matrix.with_context(|| format!("{file}: there is no matrix to draw"))?;
-        let file = args.file.file_name().unwrap_or_default().display();
+        let file = args.input.file.file_name().unwrap_or_default().display();
         io::spy(matrix)?.title(format!("{file}: {name}")).write(out)?;
     }
     args.to.as_ref().map_or(Ok(()), |out| write(out, arrays))
-}
-
-fn read(args: &Args) -> Result<Named> {
-    let path = &args.file;
-    let options = libsvm::ReadOptions::new().dtype(DType::F64).zero_based(args.zero_based);
-    Ok(match Kind::of(path)? {
-        Kind::MatrixMarket => vec![("matrix".into(), matrix_market::read(path)?)],
-        Kind::LibSvm if args.multilabel => parts(options.multilabel().read(path)?),
-        Kind::LibSvm => match options.read(path) {
-            Ok(data) => parts(data),
-            Err(error) if error.to_string().contains(MULTILABEL_OPTION) => {
-                let data = options.multilabel().read(path);
-                let data = data.with_context(|| format!("{error}\nbut read that way"))?;
-                eprintln!("warning: {}; reading it that way", with_flags(&error.to_string()));
-                parts(data)
-            }
-            Err(error) => return Err(error.into()),
-        },
-        Kind::Npy => vec![("array".into(), npy::read(path)?.into())],
-        Kind::Npz => match npz::read_any(path)? {
-            npz::Contents::Sparse(matrix) => vec![("matrix".into(), matrix)],
-            npz::Contents::Arrays(arrays) => arrays.into_iter().collect(),
-            _ => bail!("{}: this kind of archive is not known", path.display()),
-        },
-        Kind::MxNet => mxnet::read(path)?.into_named().into_iter().collect(),
-        Kind::Safetensors => io::load(path)?.into_iter().collect(),
-    })
-}
-
-fn parts(data: libsvm::Dataset<impl Into<Array>>) -> Named {
-    let mut arrays =
-        vec![("features".into(), data.features.into()), ("labels".into(), data.labels.into())];
-    arrays.extend(data.query_ids.map(|ids| ("query_ids".into(), ids.into())));
-    arrays
 }
 
 fn write(path: &Path, arrays: Named) -> Result<()> {

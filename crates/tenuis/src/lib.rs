@@ -35,6 +35,9 @@ pub use tenuis_dense::{Dense, Unique, keepdims, s};
 pub use tenuis_graph as graph;
 #[doc(inline)]
 pub use tenuis_io as io;
+#[cfg(feature = "linalg")]
+#[doc(inline)]
+pub use tenuis_linalg as linalg;
 #[doc(inline)]
 pub use tenuis_optim as optim;
 pub use tenuis_sparse::{
@@ -82,6 +85,9 @@ mod manual {
     struct Files;
     #[doc = include_str!("../../../docs/training.md")]
     struct Training;
+    #[cfg(feature = "linalg")]
+    #[doc = include_str!("../../../docs/linalg.md")]
+    struct Linalg;
     #[cfg(feature = "cuda")]
     #[doc = include_str!("../../../docs/cuda.md")]
     struct Cuda;

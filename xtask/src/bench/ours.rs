@@ -84,7 +84,8 @@ fn families(sh: &Shell, prefixes: &[String]) -> Result<Vec<String>> {
 
 fn build(sh: &Shell, family: &str) -> Result<PathBuf> {
     let format = "--message-format=json-render-diagnostics";
-    let build = cmd!(sh, "cargo bench --package tenuis-benches --bench {family} --no-run {format}");
+    let build = cmd!(sh, "cargo bench --package tenuis-benches --bench {family} --no-run {format}")
+        .args((family == "linalg").then_some("--features=linalg"));
     super::stdout_of(build)?
         .lines()
         .filter_map(|line| serde_json::from_str::<Value>(line).ok())

@@ -8,6 +8,7 @@ mod elementwise;
 mod formats;
 mod index;
 mod inputs;
+mod linalg;
 mod matmul;
 mod random;
 mod reduce;

@@ -3,6 +3,8 @@
 mod classify;
 mod gcn;
 mod language_model;
+#[cfg(feature = "linalg")]
+mod low_rank;
 mod recommend;
 mod reinforce;
 

@@ -1,0 +1,9 @@
+//! The solvers against dense factorizations and known spectra.
+
+mod cg;
+mod collection;
+mod errors;
+mod lobpcg;
+mod low_rank;
+mod matrices;
+mod reference;
