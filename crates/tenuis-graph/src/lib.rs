@@ -32,6 +32,7 @@ mod graph;
 mod ir;
 mod options;
 mod passes;
+mod resize;
 mod scope;
 mod symbol;
 mod training;

@@ -83,6 +83,8 @@ mod manual {
     struct Dense;
     #[doc = include_str!("../../../docs/files.md")]
     struct Files;
+    #[doc = include_str!("../../../docs/graphs.md")]
+    struct Graphs;
     #[doc = include_str!("../../../docs/training.md")]
     struct Training;
     #[cfg(feature = "linalg")]

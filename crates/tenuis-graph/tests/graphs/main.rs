@@ -7,5 +7,6 @@ mod errors;
 mod operations;
 mod passes;
 mod random_programs;
+mod resizing;
 mod sizes;
 mod training;

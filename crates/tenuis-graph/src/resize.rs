@@ -1,0 +1,239 @@
+//! Typing a graph again, for inputs of other shapes.
+//!
+//! A node holds resolved lengths, which do not say what they were worked out from. So a length
+//! changes only where the operands force it to, and a node that could mean two things is refused.
+
+use std::sync::Arc;
+
+use tenuis_core::internal::{ReduceOp, Span};
+use tenuis_core::{Result, Shape, bail, ensure, error};
+use tenuis_dense::internal::Primitive;
+use tenuis_sparse::internal::{Signature, SparseOp};
+use tenuis_sparse::prelude::*;
+
+use crate::ir::{Body, Loop, Op, Stop, close_cond};
+use crate::symbol::{Symbol, Symbols, next_number};
+use crate::{Graph, Variable};
+
+impl Graph {
+    /// The same graph with other shapes for the named inputs, as for another batch size or number
+    /// of steps. Numbers and constants stay as they are.
+    ///
+    /// ```
+    /// # use tenuis_autograd::prelude::*;
+    /// # use tenuis_graph::{Graph, Symbol};
+    /// let x = Symbol::variable("x", [32, 3], DType::F32);
+    /// let graph = Graph::of(&[&x.matmul(&Symbol::ones([3, 2], DType::F32)?)?.softmax(1)?])?;
+    /// let single = graph.resized(&[("x", &[1, 3])])?;
+    /// assert_eq!(single.eval(&[("x", &Tensor::ones([1, 3], DType::F32)?)])?[0].shape(), [1, 2]);
+    /// # Ok::<(), tenuis_autograd::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Value`](tenuis_core::ErrorKind::Value) for a name that is no input's.
+    /// [`Shape`](tenuis_core::ErrorKind::Shape) if the rank differs, an axis of length 0 or 1 is to
+    /// change, or a node does not say what it does for another length: one that sums, splits, cuts
+    /// or indexes
+    /// such an axis, or joins it to an array that was made with the old length.
+    pub fn resized(&self, shapes: &[(&str, &[usize])]) -> Result<Self> {
+        let run = || {
+            let mut variables = self.variables.to_vec();
+            for &(name, shape) in shapes {
+                let variable = variables.iter_mut().find(|variable| variable.name() == name);
+                variable
+                    .ok_or_else(|| error!(Value, "no input is named {name:?}"))?
+                    .resize(shape.into())?;
+            }
+            let keys = self.keys.iter().map(Symbol::fresh_key);
+            let inputs: Vec<_> = variables.iter().map(Variable::to_symbol).chain(keys).collect();
+            let body = Body::between(&inputs, &replay(&self.body, inputs.clone())?);
+            Ok(Self {
+                variables: variables.into(),
+                keys: Arc::clone(&self.keys),
+                body: Arc::new(body),
+            })
+        };
+        run().map_err(|error: tenuis_core::Error| error.context("resized"))
+    }
+}
+
+impl Variable {
+    fn resize(&mut self, new: Shape) -> Result<()> {
+        let (name, Signature { ty, structure }) = (&self.name, &mut self.signature);
+        ensure!(
+            ty.shape.len() == new.len(),
+            Shape,
+            "{name:?} has shape {}, of another rank than {new}",
+            ty.shape
+        );
+        ensure!(
+            ty.shape.iter().zip(&*new).all(|(old, new)| old == new || *old > 1),
+            Shape,
+            "{name:?} has shape {}, and an axis shorter than 2 may have been stretched or dropped; \
+             build the graph with a longer one",
+            ty.shape
+        );
+        ty.shape = new;
+        SparseOp::Zeros(ty.clone(), *structure).signature(&[]).map(drop)
+    }
+}
+
+fn replay(body: &Body, inputs: Vec<Symbol>) -> Result<Vec<Symbol>> {
+    let mut steps = body.steps.iter();
+    body.replay_by(inputs, |op, operands| {
+        let step = steps.next().expect("each step is replayed once");
+        let old: Vec<&[usize]> =
+            step.operands.iter().map(|&value| &*body.values[value].ty.shape).collect();
+        match op {
+            _ if operands.iter().map(Symbol::shape).eq(old.iter().copied()) => {
+                Symbol::record(op.clone(), operands)
+            }
+            Op::Loop(it) => resized_loop(it, &operands),
+            Op::Cond(branches) => {
+                let start = next_number();
+                let [yes, no] =
+                    branches.each_ref().map(|branch| replay(branch, operands[1..].to_vec()));
+                close_cond(&operands[0], start, &[], [yes?, no?])
+            }
+            _ => {
+                let adapted =
+                    adapted(op, &old, operands).map_err(|error| error.context(op.name()))?;
+                Symbol::record(adapted.0, adapted.1)
+            }
+        }
+    })
+}
+
+fn resized_loop(it: &Loop, operands: &[Symbol]) -> Result<Symbols> {
+    let mut model = Loop {
+        body: Body::taking(it.body.input_signatures().to_vec()),
+        gathered: it.gathered.clone(),
+        ..*it
+    };
+    for position in it.carried..it.carried + it.scanned {
+        let (&rows, row) =
+            operands[position].shape().split_first().expect("what is scanned has rows");
+        model.body.values[position].ty.shape = row.into();
+        if it.schedule.stop == Stop::Never {
+            model.schedule.steps = rows;
+        }
+    }
+    model
+        .open(operands, false, |_, inputs| replay(&it.body, inputs))
+        .and_then(|draft| draft.finish())
+}
+
+/// The node for operands that had the shapes `old`, some of which have changed.
+fn adapted(op: &Op, old: &[&[usize]], mut operands: Symbols) -> Result<(Op, Symbols)> {
+    use Primitive::*;
+    let (was, now) = (old[0], Shape::from(operands[0].shape()));
+    let has_changed = |axis: usize| was[axis] != now[axis];
+    let primitive = match (op.as_primitive(), op.as_sparse()) {
+        (Some(Binary(_) | Select), _) | (_, Some(SparseOp::Mask | SparseOp::AtStored(_))) => {
+            align(old, &mut operands, 0)?;
+            return Ok((op.clone(), operands));
+        }
+        (Some(MatMul), _) | (_, Some(SparseOp::MatMul(_) | SparseOp::SampledMatMul)) => {
+            align(old, &mut operands, 2)?;
+            return Ok((op.clone(), operands));
+        }
+        (Some(Reshape(shape)), _) => Reshape(regrouped(was, &now, shape)?),
+        (Some(Broadcast(shape)), _) => {
+            let added = shape.len() - was.len();
+            let changed = (0..was.len()).filter(|&axis| has_changed(axis));
+            Broadcast(
+                changed.fold(shape.clone(), |shape, axis| shape.with(added + axis, now[axis])),
+            )
+        }
+        (Some(Slice(spans)), _) => {
+            let span = |(axis, &span): (usize, &Span)| match span == Span::run(0, was[axis]) {
+                true => Ok(Span::run(0, now[axis])),
+                false if has_changed(axis) => {
+                    bail!(Shape, "it cuts axis {axis}, whose length changes")
+                }
+                false => Ok(span),
+            };
+            Slice(spans.iter().enumerate().map(span).collect::<Result<_>>()?)
+        }
+        (Some(Reduce { op: ReduceOp::Sum, axes, .. }), _)
+            if axes.iter().any(|&axis| has_changed(axis)) =>
+        {
+            bail!(Shape, "it adds along an axis whose length changes, and may be part of a mean")
+        }
+        (Some(Take { axis } | IndexAdd { axis }), _) if has_changed(*axis) => {
+            bail!(Shape, "it indexes an axis whose length changes")
+        }
+        (Some(ArgSort { .. }), _) if has_changed(was.len() - 1) => {
+            bail!(Shape, "the length that it sorts changes")
+        }
+        (Some(SetSlice(_) | Segment(_)), _) | (_, Some(SparseOp::Bags(_))) => {
+            return Err(fixed_shapes());
+        }
+        (None, None) if !matches!(op, Op::DropoutMask(_) | Op::Update { .. }) => {
+            return Err(fixed_shapes());
+        }
+        _ => return Ok((op.clone(), operands)),
+    };
+    Ok((primitive.into(), operands))
+}
+
+fn fixed_shapes() -> tenuis_core::Error {
+    error!(Shape, "it takes only the shapes that it was built for")
+}
+
+/// Checks that the axes that broadcast together, which are all but the last `own`, change together.
+/// An operand that only repeats along such an axis is made to fit.
+fn align(old: &[&[usize]], operands: &mut [Symbol], own: usize) -> Result<()> {
+    for from_end in own + 1..=old.iter().map(|shape| shape.len()).max().unwrap_or(0) {
+        let axis_of =
+            |shape: &[usize]| shape.len().checked_sub(from_end).filter(|&axis| shape[axis] != 1);
+        let lens = old
+            .iter()
+            .zip(&*operands)
+            .filter_map(|(old, x)| axis_of(old).map(|axis| (old[axis], x.shape()[axis])));
+        let Some((was, now)) = lens.into_iter().find(|(was, now)| was != now) else { continue };
+        for (old, x) in old.iter().zip(&mut *operands) {
+            let Some(axis) = axis_of(old).filter(|&axis| x.shape()[axis] != now) else { continue };
+            ensure!(repeats(x, from_end), Shape, "an axis of {was} becomes {now}, but not in {x}");
+            *x = x
+                .narrow(0, 1, axis as isize)?
+                .broadcast_to(Shape::from(x.shape()).with(axis, now))?;
+        }
+    }
+    Ok(())
+}
+
+fn repeats(x: &Symbol, from_end: usize) -> bool {
+    match x.op().as_primitive() {
+        Some(Primitive::Full(..)) => true,
+        Some(Primitive::Broadcast(_)) => {
+            x.node.operands[0].shape().iter().rev().nth(from_end - 1).is_none_or(|&len| len == 1)
+        }
+        _ => false,
+    }
+}
+
+/// What `target` becomes when the array that is reshaped to it goes from `was` to `now`.
+fn regrouped(was: &[usize], now: &[usize], target: &Shape) -> Result<Shape> {
+    let mut result = target.clone();
+    let mut sources = was.iter().zip(now).filter(|&(&was, _)| was != 1);
+    let mut axes = (0..target.len()).filter(|&axis| target[axis] != 1);
+    while let Some(first) = axes.next() {
+        // The fewest axes on both sides that hold the same elements.
+        let (mut old, mut new, mut size, mut is_split) = (1_usize, 1_usize, target[first], false);
+        while old != size {
+            if old < size
+                && let Some((&was, &now)) = sources.next()
+            {
+                (old, new) = (old.saturating_mul(was), new.saturating_mul(now));
+            } else if let Some(axis) = axes.next() {
+                (size, is_split) = (size.saturating_mul(target[axis]), true);
+            } else {
+                return Err(fixed_shapes());
+            }
+        }
+        ensure!(old == new || !is_split, Shape, "it splits an axis whose length changes");
+        result = if is_split { result } else { result.with(first, new) };
+    }
+    Ok(result)
+}
