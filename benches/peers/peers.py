@@ -460,11 +460,9 @@ def linalg_svd_lowrank(inputs: Path) -> Contestants:
     """U, S and V of graph at rank 32, with 10 more vectors and 2 power iterations"""
     a = sp.load_npz(inputs / "graph.npz")
     ta = torch_csr(a)
-    coo = ta.to_sparse_coo()
     return {
         "sklearn": lambda: randomized_svd(a, 32, n_oversamples=10, n_iter=2, random_state=0),
         "torch": lambda: torch.svd_lowrank(ta, q=42, niter=2),
-        "torch-coo": lambda: torch.svd_lowrank(coo, q=42, niter=2),
     }
 
 
