@@ -53,10 +53,18 @@ impl Operator {
     }
 
     /// By how much it lengthens a random vector, and so a vector's rounding errors.
+    ///
+    /// It is kept near the size of a typical row: a few huge ones, such as penalties on the
+    /// diagonal, must not pass every residual off as rounding.
     pub(crate) fn gain(&self, generator: &mut Generator) -> Result<f64> {
         let probe = block::random(generator, [self.matrix.shape()[1], 4], &self.matrix)?;
-        let length = |x: &Dense| x.norm(2.0, ..)?.item::<f64>();
-        Ok(length(&self.times(&probe)?)? / length(&probe)?)
+        let squares = self.times(&probe)?.square()?.mean(1)?;
+        let sorted = squares.masked_select(&squares.greater(0)?)?.sort(0)?;
+        let median = match sorted.shape()[0] {
+            0 => 0.0,
+            len => sorted.get::<f64>([len / 2])?,
+        };
+        Ok(squares.mean(..)?.item::<f64>()?.min(1e8 * median).sqrt())
     }
 
     /// A position whose mirror image differs by more than rounding explains.

@@ -118,6 +118,20 @@ fn running_out_of_iterations_is_reported_and_can_be_resumed() -> Result<()> {
 }
 
 #[test]
+fn penalties_on_the_diagonal_do_not_pass_wrong_values_off_as_converged() -> Result<()> {
+    let expected = eigenvalues(&band(59, 2.0, -1.0));
+    let mut penalties = [0.0; 60];
+    penalties[0] = 1e20;
+    let a = band(60, 2.0, -1.0) + diagonal(&penalties);
+    assert!(!Lobpcg::new().iterations(5).run(&a, 2, Which::Smallest)?.converged);
+    let settings = Lobpcg::new().preconditioner(Preconditioner::jacobi()).tolerance(1e-3);
+    let pairs = settings.run(&a, 2, Which::Smallest)?;
+    assert!(pairs.converged, "{:?}", pairs.residuals);
+    assert_leads(&pairs.values, &expected, 1e-7);
+    Ok(())
+}
+
+#[test]
 fn a_start_of_equal_or_zero_columns_is_filled_up() -> Result<()> {
     let a = path(60);
     for start in [Tensor::ones([60, 5], DType::F64)?, Tensor::zeros(60, DType::F64)?] {
