@@ -9,13 +9,16 @@ use super::*;
 use crate::pattern::Compressed;
 use crate::{Coo, Format, Formats, StoredValues, cpu};
 
-struct Random(u64);
+/// Operands for the kernels, from a seed.
+struct Operands(fastrand::Rng);
 
-impl Random {
+impl Operands {
+    fn new(seed: u64) -> Self {
+        Self(fastrand::Rng::with_seed(seed))
+    }
+
     fn below(&mut self, limit: usize) -> usize {
-        self.0 =
-            self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        ((self.0 >> 24) % limit as u64) as usize
+        self.0.usize(..limit)
     }
 
     fn dense(&mut self, shape: &[usize], dtype: DType) -> Dense {
@@ -43,8 +46,8 @@ const SIZES: [([usize; 2], usize); 4] =
     [([1, 1], 0), ([7, 5], 20), ([300, 900], 9000), ([900, 70], 40_000)];
 
 /// Runs a check on matrices of every size and type.
-fn for_each_matrix(mut check: impl FnMut(&mut Random, &Sparse) -> Result<()>) {
-    let mut random = Random(1);
+fn for_each_matrix(mut check: impl FnMut(&mut Operands, &Sparse) -> Result<()>) {
+    let mut random = Operands::new(1);
     for (types, (shape, len)) in TYPES.into_iter().flat_map(|types| SIZES.map(|size| (types, size)))
     {
         let matrix = random.csr(shape, len, types);
@@ -78,7 +81,7 @@ fn products_with_dense() {
 
 #[test]
 fn products_that_inspect_the_pattern_first() -> Result<()> {
-    let mut random = Random(5);
+    let mut random = Operands::new(5);
     let side = 40_000;
     let band = [-200, -3, -1, 0, 1, 2, 199].map(|offset: isize| {
         (offset, Array::from(random.dense(&[side - offset.unsigned_abs()], DType::F32)))
@@ -112,7 +115,7 @@ fn products_that_inspect_the_pattern_first() -> Result<()> {
 
 #[test]
 fn transposed_products() {
-    let check = |random: &mut Random, x: &Sparse| {
+    let check = |random: &mut Operands, x: &Sparse| {
         let dtype = x.values().dtype();
         let (want_rows, pattern, values) = matmul::compact_rows(&x.transposed()?)?;
         for width in [1, 19] {
@@ -130,14 +133,14 @@ fn transposed_products() {
         Ok(())
     };
     for_each_matrix(check);
-    let mut random = Random(2);
+    let mut random = Operands::new(2);
     let wide = random.csr([64, 1 << 30], 9000, TYPES[0]);
     check(&mut random, &wide).unwrap();
 }
 
 #[test]
 fn block_products() {
-    let mut random = Random(3);
+    let mut random = Operands::new(3);
     for (types, block) in
         TYPES.into_iter().flat_map(|types| [[1, 1], [6, 5], [32, 8]].map(|block| (types, block)))
     {
@@ -212,7 +215,7 @@ fn gathered_rows() {
 
 #[test]
 fn conversions() -> Result<()> {
-    let mut random = Random(4);
+    let mut random = Operands::new(4);
     for (shape, len) in SIZES.into_iter().chain([([700, 333], 150_000)]) {
         for (dtype, structure) in [(DType::F32, Structure::CSR), (DType::F64, Structure::CSC)] {
             let entries = random.triplets(shape, len, dtype);
