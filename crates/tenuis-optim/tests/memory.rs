@@ -1,9 +1,13 @@
 //! Memory is counted for the whole process, so this test has a program of its own.
 
+use peak_alloc::PeakAlloc;
 use tenuis_autograd::prelude::*;
 use tenuis_core::memory;
 use tenuis_optim::update::{Step, sgd_mom_update};
 use tenuis_optim::{Optimizer, Sgd};
+
+#[global_allocator]
+static HEAP: PeakAlloc = PeakAlloc;
 
 #[test]
 fn ten_thousand_steps_take_no_more_memory_than_the_first() -> Result<()> {
@@ -11,7 +15,7 @@ fn ten_thousand_steps_take_no_more_memory_than_the_first() -> Result<()> {
     let mut table = Tensor::param(Tensor::ones(shape, DType::F32)?);
     let mut optimizer = Sgd::new(1e-3).momentum(0.9).lazy();
     let mut weight = Tensor::zeros_in(Format::RowSparse, shape, DType::F32)?;
-    let (mut velocity, mut peaks) = (weight.clone(), Vec::new());
+    let (mut velocity, mut peaks, mut heaps) = (weight.clone(), Vec::new(), Vec::new());
     for steps in [100, 10_000] {
         memory::reset_peak();
         for step in 0..steps {
@@ -26,8 +30,10 @@ fn ten_thousand_steps_take_no_more_memory_than_the_first() -> Result<()> {
             optimizer.step([&mut table], &grads)?;
         }
         peaks.push(memory::usage().peak);
+        heaps.push(HEAP.current_usage());
     }
     assert!(peaks[1] <= peaks[0] && peaks[0] < 3 * table.as_array().nbytes(), "{peaks:?}");
+    assert!(heaps[1] < heaps[0] + 10_000, "the heap grows by a byte a step or more: {heaps:?}");
     assert_eq!((weight.stored()?, velocity.stored()?), (5, 5));
     Ok(())
 }

@@ -2,7 +2,9 @@
 
 use tenuis_autograd::ErrorKind;
 use tenuis_autograd::prelude::*;
-use tenuis_optim::update::{Moments, Step, adam_update, adamw_update, mp_adamw_update, sgd_update};
+use tenuis_optim::update::{
+    Moments, Step, adam_update, adamw_update, mp_adamw_update, sgd_mom_update, sgd_update,
+};
 
 use crate::{kind, some_rows, waves};
 
@@ -20,6 +22,17 @@ fn owned_operands_change_in_place_and_shared_ones_are_copied() -> Result<()> {
     assert_eq!([&w, &v].map(address), before);
     assert!(w.is_param() && m != old_m);
     assert_eq!([g, old_m], [waves(&[5], 1, DType::F32)?, waves(&[5], 2, DType::F32)?]);
+    Ok(())
+}
+
+#[test]
+fn coupled_decay_enters_the_states_even_without_a_gradient() -> Result<()> {
+    let (two, zero, step) = (Tensor::new([2.0])?, Tensor::new([0.0])?, Step::new(1.0).wd(0.1));
+    let [mut u, mut m, mut v] = [(); 3].map(|()| zero.clone());
+    sgd_mom_update(&mut two.clone(), &zero, &mut u, 0.9, step)?;
+    adam_update(&mut two.clone(), &zero, [&mut m, &mut v], Moments::default(), step)?;
+    let want = Tensor::new([-0.2, 0.1 * 0.2, 0.001 * 0.2 * 0.2])?;
+    assert!(Tensor::concat(&[u, m, v], 0)?.allclose(&want, 1e-12, 0.0)?);
     Ok(())
 }
 
