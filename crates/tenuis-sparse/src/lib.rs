@@ -61,6 +61,7 @@ pub mod internal {
     pub use crate::api::{SparseBackend, assign_in_format, zeros_beside};
     pub use crate::bags::BagOp;
     pub use crate::components::Components;
+    pub use crate::cpu::distinct_positions;
     pub use crate::format::{Signature, Structure};
     pub use crate::op::SparseOp;
     pub use crate::rule::primitive_signature;

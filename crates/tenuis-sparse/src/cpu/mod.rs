@@ -27,6 +27,7 @@ use bytemuck::Pod;
 pub(crate) use from_dense::from_dense;
 use num_traits::Float;
 pub(crate) use regroup::regroup;
+pub use scatter::distinct_positions;
 pub(crate) use scatter::scatter_matmul;
 pub(crate) use sddmm::sddmm;
 pub(crate) use spgemm::spgemm;

@@ -43,11 +43,7 @@ fn product<T: Real, I: Index>(
     let (lanes, width) = (Lanes::<I>::of(pattern), dense.shape()[1]);
     let (values, dense): (&[T], &[T]) = (values.flat().as_slice(), dense.flat().as_slice());
     let mut ranks = Buffer::<u32>::scratch(pattern.len())?;
-    let count = if pattern.len() >= FEW_ENTRIES && pattern.places / 64 <= pattern.len() {
-        rank_by_bitmap(lanes.indices, pattern.places, &mut ranks)?
-    } else {
-        rank_by_sorting(lanes.indices, &mut ranks)?
-    };
+    let count = rank(lanes.indices, pattern.places, &mut ranks)?;
     let (mut rows, mut sums) = (Output::<I>::new(count)?, Output::<T>::new([count, width])?);
     sums.slice().fill(T::zero());
     scatter(lanes, [values, dense], width, &ranks, rows.slice(), sums.slice());
@@ -102,7 +98,34 @@ fn add_scaled<T: Real, S: Simd>(simd: S, scale: T, terms: &[T], sums: &mut [T]) 
     }
 }
 
+/// The distinct ones of some positions below `range`, ascending as `i64`, and where each position
+/// is among them. It is a quicker [`unique`](Inspect::unique).
+pub fn distinct_positions(positions: &[i64], range: usize) -> Result<(Dense, Dense)> {
+    if DType::index_for(range.max(positions.len())) != DType::I32 {
+        let found = Dense::from_slice(positions, positions.len())?.unique()?;
+        return Ok((found.values, found.inverse));
+    }
+    let mut ranks = Output::<i32>::new(positions.len())?;
+    let count = rank(positions, range, bytemuck::cast_slice_mut(ranks.slice()))?;
+    let mut distinct = Output::<i64>::new(count)?;
+    let out = distinct.slice();
+    ranks
+        .slice()
+        .iter()
+        .zip(positions)
+        .for_each(|(&rank, &position)| out[rank as usize] = position);
+    Ok((distinct.finish(), ranks.finish()))
+}
+
 /// Counts the distinct indices, and writes how many of them are below each index.
+fn rank<I: Index>(indices: &[I], range: usize, ranks: &mut [u32]) -> Result<usize> {
+    if indices.len() >= FEW_ENTRIES && range / 64 <= indices.len() {
+        rank_by_bitmap(indices, range, ranks)
+    } else {
+        rank_by_sorting(indices, ranks)
+    }
+}
+
 fn rank_by_bitmap<I: Index>(indices: &[I], range: usize, ranks: &mut [u32]) -> Result<usize> {
     let mut seen = Buffer::<u64>::scratch(range.div_ceil(64))?;
     let mut before = Buffer::<u32>::scratch(seen.len())?;
@@ -128,7 +151,6 @@ fn rank_by_bitmap<I: Index>(indices: &[I], range: usize, ranks: &mut [u32]) -> R
     )
 }
 
-/// As [`rank_by_bitmap`].
 fn rank_by_sorting<I: Index>(indices: &[I], ranks: &mut [u32]) -> Result<usize> {
     let mut workspace = Buffer::<[u32; 2]>::scratch(2 * indices.len())?;
     let (items, spare) = workspace.split_at_mut(indices.len());

@@ -30,6 +30,9 @@ pub(super) fn store_all(x: &Dense, structure: Structure) -> Result<Array> {
 }
 
 pub(crate) fn to_dense(x: &Sparse) -> Result<Dense> {
+    if x.format() == Format::RowSparse && x.values().shape()[0] == x.shape[0] {
+        return Ok(x.values().clone());
+    }
     let mut dense = Dense::zeros(&x.shape, (x.values().dtype(), x.values().device()))?;
     x.entries()?.add_to(&mut dense)?;
     Ok(dense)

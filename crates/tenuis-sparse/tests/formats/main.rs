@@ -4,4 +4,5 @@ mod construction;
 mod operations;
 mod products;
 mod regressions;
+mod rows;
 mod samples;
