@@ -20,4 +20,5 @@ jobs:
       # Without a name, rustup installs what rust-toolchain.toml asks for.
       - run: rustup toolchain install
       - uses: Swatinem/rust-cache@v2
+      # It installs Open MPI and libclang through sudo.
       - run: .ci/run

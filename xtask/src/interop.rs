@@ -11,7 +11,8 @@ pub(crate) fn run() -> Result<()> {
     let temporary = sh.create_temp_dir()?;
     let folder = temporary.path();
     // This is the selection of `.ci/run`, whose build it reuses.
-    cmd!(sh, "cargo build --quiet --workspace --all-features --example interop_samples").run()?;
+    let selection = crate::selection::widest(&sh);
+    cmd!(sh, "cargo build --quiet {selection...} --example interop_samples").run()?;
     let writer = paths::target().join("debug/examples/interop_samples");
     cmd!(sh, "{writer} {folder}").run()?;
     let (readers, mxnet) = (python::READERS.install(&sh)?, python::MXNET.install(&sh)?);

@@ -5,6 +5,7 @@ mod gpu;
 mod interop;
 mod paths;
 mod python;
+mod selection;
 
 use clap::Parser;
 

@@ -65,7 +65,8 @@ impl Arrays {
     }
 
     /// Adds an array that a file holds.
-    pub(crate) fn push(&mut self, name: String, array: Array) -> Result<()> {
+    #[doc(hidden)]
+    pub fn push(&mut self, name: String, array: Array) -> Result<()> {
         ensure!(!self.contains(&name), Parse, "two arrays are named {name:?}");
         self.0.insert(name, array);
         Ok(())

@@ -76,16 +76,27 @@ impl<'a> Checkpoint<'a> {
     /// Those of [`tenuis_io::save`].
     pub fn save<'s>(self, sink: impl Into<Sink<'s>>) -> Result<()> {
         let metadata = BTreeMap::from([(VERSION_KEY.into(), VERSION.into())]);
-        safetensors::write(sink, self.into_arrays()?, &metadata)
+        let Entries { of_tensors, others } = self.into_entries()?;
+        safetensors::write(sink, others.into_iter().chain(of_tensors.concat()), &metadata)
     }
 
-    fn into_arrays(self) -> Result<Vec<(String, Array)>> {
-        let Self { tensors, engine, others: mut arrays } = self;
+    /// The model's tensors, by name.
+    #[doc(hidden)]
+    pub fn tensors(&self) -> &[(String, &'a Tensor)] {
+        &self.tensors
+    }
+
+    /// What [`save`](Self::save) writes.
+    #[doc(hidden)]
+    pub fn into_entries(self) -> Result<Entries> {
+        let Self { tensors, engine, mut others } = self;
         if let Some(engine) = engine {
             let rates: Vec<_> = engine.groups.iter().map(|settings| settings.lr).collect();
-            arrays.push((RATES.into(), Dense::from(rates).into()));
+            others.push((RATES.into(), Dense::from(rates).into()));
         }
+        let mut of_tensors = Vec::new();
         for (name, tensor) in tensors {
+            let mut arrays = Vec::new();
             let state = engine.and_then(|engine| engine.states.get(&tensor.version()?.param));
             if let Some(state) = state.filter(|state| state.steps > 0) {
                 let steps = ("step", Dense::new(state.steps as i64)?);
@@ -93,9 +104,19 @@ impl<'a> Checkpoint<'a> {
                 arrays.extend(parts.map(|(part, array)| (state_name(&name, part), array.into())));
             }
             arrays.push((name, tensor.into()));
+            of_tensors.push(arrays);
         }
-        Ok(arrays)
+        Ok(Entries { of_tensors, others })
     }
+}
+
+/// The arrays of a checkpoint, with their names in the file.
+#[derive(Debug)]
+pub struct Entries {
+    /// For each of the model's tensors, its optimizer's state and itself.
+    pub of_tensors: Vec<Vec<(String, Array)>>,
+    /// Those that belong to no tensor.
+    pub others: Vec<(String, Array)>,
 }
 
 fn state_name(param: &str, part: &str) -> String {
@@ -123,6 +144,12 @@ impl SavedRun {
             "checkpoint version {version} needs a newer tenuis"
         );
         Ok(Self { arrays: contents.arrays })
+    }
+
+    /// From arrays that are named as a file's are.
+    #[doc(hidden)]
+    pub fn from_arrays(arrays: Arrays) -> Self {
+        Self { arrays }
     }
 
     /// The generator.

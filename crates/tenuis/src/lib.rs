@@ -38,6 +38,9 @@ pub use tenuis_io as io;
 #[cfg(feature = "linalg")]
 #[doc(inline)]
 pub use tenuis_linalg as linalg;
+#[cfg(feature = "mpi")]
+#[doc(inline)]
+pub use tenuis_mpi as mpi;
 #[doc(inline)]
 pub use tenuis_optim as optim;
 pub use tenuis_sparse::{
@@ -95,4 +98,7 @@ mod manual {
     struct Cuda;
     #[doc = include_str!("../../../docs/random.md")]
     struct Random;
+    #[cfg(feature = "mpi")]
+    #[doc = include_str!("../../../docs/distributed.md")]
+    struct Distributed;
 }

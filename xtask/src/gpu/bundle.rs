@@ -8,7 +8,8 @@ use xshell::{Shell, cmd};
 
 use super::built;
 use super::emulator::Emulator;
-use super::test::{EVERYTHING, SUITE};
+use super::test::SUITE;
+use crate::selection::PORTABLE;
 
 const MEGABYTE_LIMIT: u64 = 40;
 
@@ -54,12 +55,12 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 /// rest keep their debug assertions.
 fn programs(sh: &Shell, profile: &str) -> Result<Vec<(PathBuf, PathBuf)>> {
     let mut programs = Vec::new();
-    for test in built::all(cmd!(sh, "cargo test {EVERYTHING...} {SUITE...} --no-run"), "test")? {
+    for test in built::all(cmd!(sh, "cargo test {PORTABLE...} {SUITE...} --no-run"), "test")? {
         let package = test.manifest.parent().and_then(Path::file_name).unwrap_or_default();
         programs.push((test.executable, Path::new("tests").join(package).join(test.name)));
     }
-    let classify = cmd!(sh, "cargo build {EVERYTHING...} --example=classify");
-    let benchmarks = cmd!(sh, "cargo build {EVERYTHING...} --bench=gpu --profile={profile}");
+    let classify = cmd!(sh, "cargo build {PORTABLE...} --example=classify");
+    let benchmarks = cmd!(sh, "cargo build {PORTABLE...} --bench=gpu --profile={profile}");
     programs.push((built::one(classify, "example")?, "bin/classify".into()));
     programs.push((built::one(benchmarks, "bench")?, "bin/benchmarks".into()));
     Ok(programs)

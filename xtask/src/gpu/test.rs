@@ -1,9 +1,10 @@
 //! `cargo xtask gpu-test`: the GPU tests, on a GPU or on the emulator.
 
 use anyhow::{Result, ensure};
-use xshell::{Shell, cmd};
+use xshell::{Cmd, Shell, cmd};
 
 use super::emulator::Emulator;
+use crate::selection;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -16,9 +17,6 @@ pub(crate) struct Args {
 
 /// The test programs of these names, in whichever crate, run on the device.
 pub(super) const SUITE: [&str; 2] = ["--test=gpu", "--test=conformance"];
-
-/// The selection that `.ci/run` builds too, so that each reuses the other's work.
-pub(super) const EVERYTHING: [&str; 2] = ["--workspace", "--all-features"];
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     super::build::compile()?;
@@ -42,23 +40,40 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
 /// Between them, the two runs take each side of every choice that the environment makes.
 fn in_both_setups(sh: &Shell, filters: &[String]) -> Result<()> {
+    let selection = selection::widest(sh);
     let tests =
-        || cmd!(sh, "cargo test {EVERYTHING...} {SUITE...} --no-fail-fast -- {filters...}").quiet();
+        || cmd!(sh, "cargo test {selection...} {SUITE...} --no-fail-fast -- {filters...}").quiet();
     eprintln!("\n==> With cuBLAS if it is there, and cached memory");
     tests().run()?;
     eprintln!("\n==> With our own product, exact allocations, and emulated threads in reverse");
     let changes =
         [("TENUIS_CUBLAS", ""), ("TENUIS_CUDA_CACHE", "0"), ("TENUIS_EMULATOR_ORDER", "reversed")];
     tests().envs(changes).run()?;
-    if filters.is_empty() { classify(sh) } else { Ok(()) }
+    if filters.is_empty() { examples(sh) } else { Ok(()) }
 }
 
-fn classify(sh: &Shell) -> Result<()> {
+fn examples(sh: &Shell) -> Result<()> {
+    let selection = selection::widest(sh);
+    let build = |name| {
+        super::built::one(cmd!(sh, "cargo build {selection...} --example={name}"), "example")
+    };
     eprintln!("\n==> The classify example");
-    let program =
-        super::built::one(cmd!(sh, "cargo build {EVERYTHING...} --example=classify"), "example")?;
+    let program = build("classify")?;
+    as_on_the_cpu(|| cmd!(sh, "{program}"))?;
+    if !selection::has_mpi(sh) {
+        eprintln!("Skipped the distributed example: Open MPI is not installed.");
+        return Ok(());
+    }
+    eprintln!("\n==> The distributed example, on two ranks");
+    let program = build("distributed")?;
+    let job = || cmd!(sh, ".ci/mpirun -n 2 {program} --epochs 1 --batch-size 256");
+    as_on_the_cpu(job)?;
+    as_on_the_cpu(|| job().arg("--sharded"))
+}
+
+fn as_on_the_cpu<'a>(example: impl Fn() -> Cmd<'a>) -> Result<()> {
     let [on_cpu, on_device] = ["cpu", "cuda"].map(|device| {
-        let run = cmd!(sh, "{program} --device {device}");
+        let run = example().args(["--device", device]);
         anyhow::Ok(run.read()?.lines().find(|line| line.contains("accuracy")).map(str::to_owned))
     });
     let (on_cpu, on_device) = (on_cpu?, on_device?);

@@ -66,6 +66,18 @@ impl<'a, V: Ops> Bags<'a, V> {
         Self { padding: Some(id), ..self }
     }
 
+    /// The ids, and the one that is padding.
+    #[doc(hidden)]
+    pub fn ids(&self) -> (&'a V, Option<i64>) {
+        (self.ids, self.padding)
+    }
+
+    /// The same bags, in a table that numbers its rows otherwise.
+    #[doc(hidden)]
+    pub fn with_ids(self, ids: &'a V, padding: Option<i64>) -> Self {
+        Self { ids, padding, ..self }
+    }
+
     /// The shape that the bags are laid out in, and their offsets into the flattened ids.
     fn layout(&self) -> Result<(Vec<usize>, V)> {
         match (self.ids.shape(), self.offsets) {

@@ -1,6 +1,8 @@
 //! Runs the examples as a user would. `cargo test` builds them first, unless it is given `--test`.
 
 mod classify;
+#[cfg(feature = "mpi")]
+mod distributed;
 mod gcn;
 mod language_model;
 #[cfg(feature = "linalg")]
@@ -12,13 +14,19 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
+fn program(example: &str) -> PathBuf {
+    env::current_exe().unwrap().parent().unwrap().with_file_name("examples").join(example)
+}
+
 /// What an example prints, or its complaint if it fails.
 fn run(example: &str, arguments: &[&str]) -> Result<String, String> {
-    let program =
-        env::current_exe().unwrap().parent().unwrap().with_file_name("examples").join(example);
-    let output = Command::new(&program).args(arguments).output();
+    output_of(Command::new(program(example)).args(arguments))
+}
+
+fn output_of(command: &mut Command) -> Result<String, String> {
+    let output = command.output();
     let output =
-        output.unwrap_or_else(|error| panic!("{program:?}: {error}; run `cargo build --examples`"));
+        output.unwrap_or_else(|error| panic!("{command:?}: {error}; run `cargo build --examples`"));
     let text = |bytes| String::from_utf8(bytes).unwrap();
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
 }

@@ -1,0 +1,208 @@
+//! Saving a run from all ranks, and resuming it on any number of them.
+
+mod folder;
+
+use std::path::Path;
+
+use tenuis_autograd::prelude::*;
+use tenuis_core::internal::Tuple;
+use tenuis_core::{ErrorKind, bail, ensure};
+use tenuis_io::Arrays;
+use tenuis_optim::{Checkpoint, Parameters, SavedRun};
+
+use self::folder::{Folder, Manifest, SavedArray, SavedTable};
+use crate::Group;
+use crate::call::Call;
+use crate::collectives::broadcast;
+use crate::table::Sharding;
+use crate::table::blocks::Blocks;
+
+/// Checkpoints, in a folder that all ranks can reach.
+impl Group {
+    /// Saves a run, whose model may hold sharded tables. It replaces the checkpoint that the folder
+    /// had, which stays whole if any rank fails or dies before the new one is complete.
+    ///
+    /// Replicated parameters and their optimizer's state are saved once, from rank 0. The generator,
+    /// the extras and the tensors that are not parameters are saved for each rank.
+    pub fn save(&self, checkpoint: Checkpoint<'_>, folder: impl AsRef<Path>) -> Result<()> {
+        let (folder, mut unfinished) = (Folder(folder.as_ref()), None);
+        let saved = self.call("save", |call| self.write(call, checkpoint, folder, &mut unfinished));
+        // All ranks have stopped writing by now.
+        unfinished.into_iter().for_each(|parts| folder.discard(parts));
+        saved
+    }
+
+    /// This rank's part of the run that was last saved in a folder, to be
+    /// [restored](SavedRun::restore) to `model`. It is `None` if no save was ever completed there.
+    ///
+    /// Any number of ranks may have saved it. Of what is saved for each rank, rank `r` gets that of
+    /// rank `r` modulo that number.
+    ///
+    /// # Errors
+    /// Also [`Value`](ErrorKind::Value), [`Shape`](ErrorKind::Shape) or [`DType`](ErrorKind::DType)
+    /// if the model's sharded tables are not those that were saved; those of [`tenuis_io::load`] for
+    /// a file that is missing or damaged; and [`Unsupported`](ErrorKind::Unsupported) for a later
+    /// version of the format.
+    pub fn load(
+        &self,
+        model: &impl Parameters,
+        folder: impl AsRef<Path>,
+    ) -> Result<Option<SavedRun>> {
+        let (tensors, folder) = (model.named_tensors(), Folder(folder.as_ref()));
+        let arrays = self.call("load", |call| self.read(call, &tensors, folder))?;
+        Ok(arrays.map(SavedRun::from_arrays))
+    }
+
+    /// On rank 0, `unfinished` names the new parts until they are complete.
+    fn write(
+        &self,
+        call: &mut Call,
+        checkpoint: Checkpoint<'_>,
+        folder: Folder,
+        unfinished: &mut Option<u64>,
+    ) -> Result<()> {
+        let tensors = checkpoint.tensors().to_vec();
+        self.insist_on_model(call, &tensors);
+        call.meet()?;
+        *unfinished = (call.rank() == 0).then(|| folder.begin()).transpose()?;
+        let number = Array::new(unfinished.unwrap_or(0) as i64)?;
+        let number = broadcast(call, &[&number], 0)?.map_or(number, |mut first| first.remove(0));
+        let mut manifest = Manifest::new(number.item::<i64>()? as u64, call.size());
+
+        let (mut replicas, mut own) = (Vec::new(), Vec::new());
+        let mut entries = checkpoint.into_entries()?;
+        for (at, (name, tensor)) in tensors.iter().enumerate() {
+            let mut arrays = std::mem::take(&mut entries.of_tensors[at]);
+            if let Some(table) = self.0.tables.of(tensor) {
+                table.checked(call, tensor)?;
+                // The count of steps is the one array that has no rows.
+                let sharded = arrays.extract_if(.., |(_, array)| array.ndim() > 0).collect();
+                let blocks = Blocks::of(&table, &self.0.tables);
+                write_table(call, folder, &mut manifest, name, blocks, sharded)?;
+            }
+            if tensor.is_param() { &mut replicas } else { &mut own }.append(&mut arrays);
+        }
+        own.append(&mut entries.others);
+        tenuis_io::save(folder.rank(manifest.parts, call.rank()), own)?;
+
+        call.meet()?;
+        if unfinished.is_some() {
+            folder.commit(&manifest, replicas)?;
+            *unfinished = None;
+        }
+        Ok(())
+    }
+
+    fn read(
+        &self,
+        call: &mut Call,
+        tensors: &[(String, &Tensor)],
+        folder: Folder,
+    ) -> Result<Option<Arrays>> {
+        self.insist_on_model(call, tensors);
+        let opened = folder.open()?;
+        let found = opened.as_ref().map(|(manifest, _)| format!("save {}", manifest.parts));
+        call.insist(ErrorKind::Io, "the checkpoint", found.as_deref().unwrap_or("absent"));
+        let Some((manifest, mut arrays)) = opened else { return Ok(None) };
+
+        let table =
+            |(name, tensor): &(String, &Tensor)| Some((name.clone(), self.0.tables.of(tensor)?));
+        let (names, tables): (Vec<_>, Vec<_>) = tensors.iter().filter_map(table).unzip();
+        let saved_names = Vec::from_iter(manifest.tables.iter().map(|table| &table.name));
+        let unlike = || {
+            bail!(
+                Value,
+                "the sharded tables are {saved_names:?} in the checkpoint, but {names:?} in the model"
+            )
+        };
+        if saved_names.len() != names.len() {
+            return unlike();
+        }
+        for (at, saved) in manifest.tables.iter().enumerate() {
+            let Some(table) = names.iter().position(|name| *name == saved.name) else {
+                return unlike();
+            };
+            let block = |block| folder.block(manifest.parts, at, block);
+            let shards = read_table(call, saved, &tables[table], block)?;
+            for (array, shard) in saved.arrays.iter().zip(shards) {
+                arrays.push(array.name.clone(), shard.into())?;
+            }
+        }
+        let own = tenuis_io::load(folder.rank(manifest.parts, call.rank() % manifest.ranks))?;
+        own.into_iter().try_for_each(|(name, array)| arrays.push(name, array))?;
+        Ok(Some(arrays))
+    }
+}
+
+/// Writes the blocks of a table, and adds it to the manifest.
+fn write_table(
+    call: &mut Call,
+    folder: Folder,
+    manifest: &mut Manifest,
+    name: &str,
+    blocks: Blocks,
+    shards: Vec<(String, Array)>,
+) -> Result<()> {
+    let describe = |(name, shard): &(String, Array)| SavedArray {
+        name: name.clone(),
+        dtype: shard.dtype().to_string(),
+        row_shape: shard.shape()[1..].to_vec(),
+    };
+    let arrays: Vec<_> = shards.iter().map(describe).collect();
+    let names = Vec::from_iter(arrays.iter().map(|array| &array.name));
+    call.insist(
+        ErrorKind::Value,
+        format_args!("what is saved of {name:?}"),
+        format_args!("{arrays:?}"),
+    );
+    let shards = shards.into_iter().map(|(_, shard)| shard.into_dense());
+    blocks.gather(call, &shards.collect::<Result<Vec<_>>>()?, |block, parts| {
+        let path = folder.block(manifest.parts, manifest.tables.len(), block);
+        tenuis_io::save(path, names.iter().zip(parts))
+    })?;
+    let block_rows = blocks.len.try_into().expect("a block has a row");
+    manifest.tables.push(SavedTable {
+        name: name.into(),
+        rows: blocks.deal.rows,
+        block_rows,
+        arrays,
+    });
+    Ok(())
+}
+
+/// This rank's rows of each of a table's saved arrays.
+fn read_table(
+    call: &mut Call,
+    saved: &SavedTable,
+    table: &Sharding,
+    path_of: impl Fn(usize) -> std::path::PathBuf,
+) -> Result<Vec<Dense>> {
+    let shape_of = |array: &SavedArray, rows: usize| [&[rows], &array.row_shape[..]].concat();
+    let name = &saved.name;
+    let Some(weights) = saved.arrays.iter().find(|array| array.name == *name) else {
+        bail!(Parse, "the manifest lists no weights for {name:?}")
+    };
+    let (shape, due) = (shape_of(weights, saved.rows), [table.deal.rows, table.width]);
+    let (shape, due) = (Tuple(&shape), Tuple(&due));
+    ensure!(shape.0 == due.0, Shape, "{name:?} is {shape} in the checkpoint, not {due}");
+    let (dtype, due) = (&weights.dtype, table.dtype);
+    ensure!(dtype == due.name(), DType, "{name:?} is {dtype} in the checkpoint, not {due}");
+
+    let held = table.deal.held_by(call.rank());
+    let zeros = |array| Dense::zeros(shape_of(array, held), array.dtype.parse::<DType>()?);
+    let mut shards = saved.arrays.iter().map(zeros).collect::<Result<Vec<_>>>()?;
+    let blocks = Blocks { deal: table.deal, len: saved.block_rows.get() };
+    blocks.scatter(call, &mut shards, |block, rows| {
+        let path = path_of(block);
+        let mut file = tenuis_io::load(&path)?;
+        let part = |array: &SavedArray| {
+            let (SavedArray { name, dtype, .. }, shape) = (array, shape_of(array, rows.len()));
+            let part = file.remove(name)?;
+            let fits = part.shape() == shape && part.dtype().name() == dtype;
+            ensure!(fits, Parse, "{name:?} is not {dtype} {}, as the manifest says", Tuple(&shape));
+            part.into_dense()
+        };
+        saved.arrays.iter().map(part).collect::<Result<_>>().map_err(|e| e.context(path.display()))
+    })?;
+    Ok(shards)
+}
