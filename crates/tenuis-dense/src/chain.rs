@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use tenuis_core::internal::{Input, Layout, Link, MOST_CHAIN_INPUTS, MOST_LINKS, Term};
-use tenuis_core::{DType, Device, Result, Shape, ensure, error};
+use tenuis_core::{DType, Device, Result, Shape, bail, ensure};
 
 use crate::cpu::kernels;
 use crate::cpu::map::{Operand, Program};
@@ -55,6 +55,11 @@ impl Chain {
         is_exact.then_some(common.widened())
     }
 
+    /// The precision of a chain with steps of both of these, if there can be one.
+    pub fn common_precision(a: DType, b: DType) -> Option<DType> {
+        (a == b || [a, b].contains(&DType::Bool)).then(|| a.promote(b))
+    }
+
     /// A chain for inputs of these dtypes, whose result is that of the last step.
     pub fn new(inputs: &[DType], steps: Vec<Step>) -> Result<Self> {
         ensure!(
@@ -75,12 +80,11 @@ impl Chain {
                 })
                 .unzip();
             let own = Self::precision(op, &dtypes);
-            let fits = |own: &DType| [*own, precision].contains(&DType::Bool) || *own == precision;
-            let (own, call) =
-                own.filter(fits).zip(Call::infallible(op, &dtypes)).ok_or_else(|| {
-                    error!(DType, "{} of {dtypes:?} cannot join a chain of {precision}", op.name())
-                })?;
-            precision = precision.promote(own);
+            let common = own.and_then(|own| Self::common_precision(precision, own));
+            let (Some(common), Some(call)) = (common, Call::infallible(op, &dtypes)) else {
+                bail!(DType, "{} of {dtypes:?} cannot join a chain of {precision}", op.name());
+            };
+            precision = common;
             if let Some((position, scalar)) = call.scalar {
                 operands.insert(position, Term::Scalar(scalar));
             }

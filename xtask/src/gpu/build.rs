@@ -23,6 +23,7 @@ const MUST_LOAD_PACKS: &[&str] = &[
     "Map_unary_f32",
     "Map_binary_f32",
     "Map_select_f32",
+    "Chain_f32",
     "Reduce_rows_f32",
     "Softmax_f32",
     "Segments_packed_f32",

@@ -48,6 +48,12 @@ impl<T> Default for Code<T> {
     }
 }
 
+impl From<DType> for Code<DType> {
+    fn from(dtype: DType) -> Self {
+        Self(dtype as u32, PhantomData)
+    }
+}
+
 impl From<ReduceOp> for Code<ReduceOp> {
     /// `Any` and `All` get `bool`s, of which they are the extremes.
     fn from(op: ReduceOp) -> Self {
@@ -62,7 +68,7 @@ impl From<ReduceOp> for Code<ReduceOp> {
 
 impl Array {
     pub(crate) fn new(address: u64, dtype: DType) -> Self {
-        Self { data: Pointer(address, PhantomData), dtype: Code(dtype as u32, PhantomData) }
+        Self { data: Pointer(address, PhantomData), dtype: dtype.into() }
     }
 
     pub(crate) fn address(self) -> u64 {

@@ -1,31 +1,91 @@
-//! Chains of elementwise functions, run one link at a time.
+//! Chains of elementwise functions: `chain.cu`.
 
-use tenuis_core::Result;
-use tenuis_core::internal::{Input, Layout, Link, MOST_LINKS, Storage, Term, View};
+use smallvec::SmallVec;
+use tenuis_core::internal::{
+    Input, Link, MOST_CHAIN_INPUTS, MOST_LINKS, MapFn, Stored, Term, View,
+};
+use tenuis_core::{DType, Result};
 
-use super::map::map;
+use super::arguments::Code;
+use super::map::COPY;
+use super::walk::{Operand, Source, Strided, Walk, traverse};
 use crate::gpu::Gpu;
+use crate::twin::twins;
 
-pub(super) fn chain(gpu: &Gpu, links: &[Link], inputs: &[Input<'_>], out: View<'_>) -> Result<()> {
-    let layout = &Layout::contiguous(out.layout.shape().clone());
-    let mut registers: [Option<Storage>; MOST_LINKS] = Default::default();
-    for (position, link) in links.iter().enumerate() {
-        let operand = |term: &Term| match *term {
-            Term::Input(input) if matches!(inputs[input], Input::Output) => Input::Array(out),
-            Term::Input(input) => inputs[input],
-            Term::Scalar(value) => Input::Scalar(value),
-            Term::Register(register) => {
-                let storage = registers[register].as_ref().expect("an earlier link wrote it");
-                Input::Array(View { storage, layout })
+twins! {
+    const CHAIN_INPUTS: usize = 8;
+    const CHAIN_OPERANDS: usize = 9;
+    const LINKS: usize = 32;
+    const CONSTANT_SLOT: usize = 8;
+
+    struct Instruction {
+        constant: f64,
+        function: u32,
+        result: Code<DType>,
+        arity: u8,
+        sources: [u8; 3],
+        target: u8,
+    }
+
+    struct Chain {
+        operands: [Operand; CHAIN_OPERANDS],
+        walk: Walk,
+        links: [Instruction; LINKS],
+        input_count: i32,
+        link_count: i32,
+    }
+}
+
+const _: () = assert!(CHAIN_INPUTS == MOST_CHAIN_INPUTS && LINKS == MOST_LINKS);
+
+pub(super) fn chain(
+    gpu: &Gpu,
+    links: &[Link],
+    precision: DType,
+    inputs: &[Input<'_>],
+    out: View<'_>,
+) -> Result<()> {
+    let out = Strided::from(out);
+    let sources = inputs.iter().map(|input| match *input {
+        Input::Array(view) => Source::Array(view.into()),
+        Input::Scalar(value) => Source::Constant(value),
+        Input::Output => Source::Array(out),
+    });
+    let (input_count, link_count) = (inputs.len() as i32, links.len() as i32);
+    let links = std::array::from_fn(|k| links.get(k).map(instruction).unwrap_or_default());
+    traverse(
+        precision,
+        &sources.collect::<SmallVec<[_; CHAIN_INPUTS]>>(),
+        out,
+        &|operands, walk| {
+            let chain = Chain { operands, walk, links, input_count, link_count };
+            gpu.launch_over(&chain, precision, walk.packs())
+        },
+    )
+}
+
+fn instruction(link: &Link) -> Instruction {
+    let slot_of = |register| (CONSTANT_SLOT + 1 + register) as u8;
+    let mut instruction = Instruction {
+        function: match link.function {
+            MapFn::Unary(op) => op as u32,
+            MapFn::Binary(op) => op as u32,
+            MapFn::Identity | MapFn::Select => COPY,
+        },
+        result: link.result.into(),
+        arity: link.operands.len() as u8,
+        target: slot_of(link.target),
+        ..Instruction::default()
+    };
+    for (source, &term) in instruction.sources.iter_mut().zip(&link.operands) {
+        *source = match term {
+            Term::Input(input) => input as u8,
+            Term::Register(register) => slot_of(register),
+            Term::Scalar(value) => {
+                instruction.constant = f64::from_scalar(value.cast(link.compute));
+                CONSTANT_SLOT as u8
             }
         };
-        let operands: Vec<_> = link.operands.iter().map(operand).collect();
-        if position + 1 == links.len() {
-            return map(gpu, link.function, link.compute, &operands, out);
-        }
-        let result = Storage::scratch(link.result, layout.size(), out.storage.device())?;
-        map(gpu, link.function, link.compute, &operands, View { storage: &result, layout })?;
-        registers[link.target] = Some(result);
     }
-    Ok(())
+    instruction
 }

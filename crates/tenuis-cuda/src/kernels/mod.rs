@@ -16,6 +16,7 @@ mod segments;
 mod softmax;
 mod sort;
 mod update;
+mod walk;
 
 use tenuis_core::internal::{
     Accelerator, CsrParts, DenseKernels, DeviceBuffer, Draw, Flat, Input, Lanes, Layout, Link,
@@ -41,12 +42,12 @@ impl DenseKernels for Gpu {
     fn chain(
         &self,
         links: &[Link],
-        _precision: DType,
+        precision: DType,
         inputs: &[Input<'_>],
         out: &mut Storage,
         layout: &Layout,
     ) -> Result<()> {
-        chain::chain(self, links, inputs, View { storage: out, layout })
+        chain::chain(self, links, precision, inputs, View { storage: out, layout })
     }
 
     fn iota(&self, out: &mut Storage) -> Result<()> {

@@ -4,7 +4,8 @@ use tenuis_core::internal::{CsrParts, Flat, Layout, Storage, element_count};
 use tenuis_core::{DType, Result};
 
 use super::arguments::{Array, Pointer};
-use super::map::{self, Strided};
+use super::map;
+use super::walk::Strided;
 use super::{index, scan, segments, sort};
 use crate::gpu::Gpu;
 use crate::twin::twins;

@@ -6,8 +6,9 @@ use tenuis_core::internal::{Flat, Layout, Span};
 use tenuis_core::{DType, Result, Side};
 
 use super::arguments::{Array, Divisor, Pointer, TILE_SIZE};
-use super::map::{self, Strided};
+use super::map;
 use super::scan;
+use super::walk::Strided;
 use crate::gpu::{Gpu, Temporary};
 use crate::twin::twins;
 

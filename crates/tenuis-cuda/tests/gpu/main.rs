@@ -2,10 +2,12 @@
 //!
 //! `cargo xtask gpu-test` runs these, on a GPU or on the emulator. With neither, they fail.
 
+mod chains;
 mod compare;
 mod device;
 mod elementwise;
 mod formats;
+mod graphs;
 mod index;
 mod inputs;
 mod linalg;

@@ -11,7 +11,7 @@ use crate::compare::gpu;
 use crate::formats::matrix;
 
 /// Runs the calling test in a process of its own, since the counts are the whole process's.
-fn alone(test: impl FnOnce() -> Result<()>) -> Result<()> {
+pub(crate) fn alone(test: impl FnOnce() -> Result<()>) -> Result<()> {
     alone_with(&[], test)
 }
 

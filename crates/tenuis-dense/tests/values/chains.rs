@@ -27,10 +27,12 @@ fn steps(random: &mut Random, inputs: &[Dense]) -> Option<(Vec<Step>, Dense)> {
         };
         let operands: Vec<_> = sources.iter().map(value).collect();
         let dtypes: Vec<_> = operands.iter().map(|x| x.dtype()).collect();
-        let fits = |own: &DType| [*own, precision].contains(&DType::Bool) || *own == precision;
-        let Some(own) = Chain::precision(&op, &dtypes).filter(fits) else { continue };
+        let own = Chain::precision(&op, &dtypes);
+        let Some(common) = own.and_then(|own| Chain::common_precision(precision, own)) else {
+            continue;
+        };
         if let (true, Ok(result)) = (steps.len() < most, Dense::apply(op.clone(), &operands)) {
-            precision = precision.promote(own);
+            precision = common;
             steps.push((op, sources.into()));
             results.push(result);
         }

@@ -12,8 +12,9 @@ use tenuis_sparse::internal::Signature;
 use super::loops::LoopPlan;
 use super::profile::Clock;
 use super::value::Value;
-use crate::Options;
 use crate::ir::{Body, Op};
+use crate::passes::fuse;
+use crate::{Options, Pass};
 
 pub(super) type Values = SmallVec<[Value; 2]>;
 
@@ -44,6 +45,7 @@ pub(super) enum Action {
 
 impl Plan {
     pub(crate) fn new(body: Body, options: Options) -> Result<Self> {
+        let body = if options.has(Pass::Fuse) { fuse(body)? } else { body };
         let mut is_read = vec![false; body.values.len()];
         let mut reads = |values: &[usize]| {
             let read = |&value: &usize| Read {
@@ -124,7 +126,7 @@ impl Action {
     }
 
     fn joins_stacks(&self) -> bool {
-        matches!(self, Self::Plain(op) if !super::step::is_addition(op))
+        matches!(self, Self::Plain(op) if !op.is_addition())
     }
 
     pub(super) fn run(

@@ -3,8 +3,8 @@
 use smallvec::{SmallVec, smallvec};
 use tenuis_autograd::internal::{self, dropout_mask};
 use tenuis_core::internal::Key;
-use tenuis_core::{BinaryOp, Result, ensure};
-use tenuis_dense::internal::{Backend, Primitive, Type, prepared};
+use tenuis_core::{Result, ensure};
+use tenuis_dense::internal::{Backend, Chain, Primitive, Type, prepared};
 use tenuis_random::internal::split_key;
 use tenuis_sparse::internal::{Signature, SparseBackend};
 use tenuis_sparse::prelude::*;
@@ -15,12 +15,8 @@ use crate::ir::{Custom, Described, Op};
 
 type Arrays = SmallVec<[Array; 2]>;
 
-pub(super) fn is_addition(op: &Op) -> bool {
-    matches!(op.as_primitive(), Some(Primitive::Binary(BinaryOp::Add)))
-}
-
 pub(super) fn evaluate(op: &Op, operands: Values, results: &[Signature]) -> Result<Values> {
-    if is_addition(op)
+    if op.is_addition()
         && let Some(sum) = operands[0].sum_of_stacks(&operands[1])?
     {
         return Ok(smallvec![sum]);
@@ -44,6 +40,7 @@ pub(super) fn evaluate(op: &Op, operands: Values, results: &[Signature]) -> Resu
             operands
         }
         Op::PanelProduct { columns } => smallvec![panel_product(&operands, *columns, &results[0])?],
+        Op::Fused(it) => smallvec![fused(&it.chain, operands, &results[0])?],
         Op::Custom(op) => {
             custom(op, &operands).map_err(|error| error.context(op.op.name()))?.into()
         }
@@ -52,18 +49,14 @@ pub(super) fn evaluate(op: &Op, operands: Values, results: &[Signature]) -> Resu
     Ok(arrays.into_iter().map(Value::Array).collect())
 }
 
-fn borrowed(arrays: &[Array]) -> SmallVec<[&Array; 3]> {
+fn borrowed<T>(arrays: &[T]) -> SmallVec<[&T; 3]> {
     arrays.iter().collect()
 }
 
 /// Writes over an operand that nothing else holds, where the operation can.
 fn primitive(op: Primitive, mut operands: Arrays, result: &Signature) -> Result<Array> {
     use Primitive::*;
-    let is_spare = |x: &Array| {
-        x.as_dense().is_some_and(|x| {
-            x.owns_storage() && x.dtype() == result.ty.dtype && *x.shape() == *result.ty.shape
-        })
-    };
+    let is_spare = |x: &Array| x.as_dense().is_some_and(|x| can_hold(x, result));
     match (&op, operands.iter().position(is_spare)) {
         (Unary(_) | Binary(_) | WithScalar { .. } | Select, Some(position)) => {
             let spare = operands.remove(position);
@@ -76,6 +69,22 @@ fn primitive(op: Primitive, mut operands: Arrays, result: &Signature) -> Result<
         }
         _ => Array::apply(op, &borrowed(&operands)),
     }
+}
+
+fn fused(chain: &Chain, operands: Arrays, result: &Signature) -> Result<Array> {
+    let operands = operands.into_iter().map(Array::into_dense);
+    let mut operands: SmallVec<[_; 4]> = operands.collect::<Result<_>>()?;
+    let Some(position) = operands.iter().position(|x| can_hold(x, result)) else {
+        return chain.apply(&borrowed(&operands)).map(Array::from);
+    };
+    let spare = operands.remove(position);
+    let (before, after) = operands.split_at(position);
+    chain.apply_owned(spare, &borrowed(before), &borrowed(after)).map(Array::from)
+}
+
+/// Whether the result can be written over an operand, unseen by anyone.
+fn can_hold(x: &Dense, result: &Signature) -> bool {
+    x.owns_storage() && x.dtype() == result.ty.dtype && *x.shape() == *result.ty.shape
 }
 
 fn panel_product(operands: &[Array], columns: usize, result: &Signature) -> Result<Array> {

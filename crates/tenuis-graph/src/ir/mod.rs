@@ -12,7 +12,7 @@ mod rewrite;
 pub(crate) use body::{Body, Step};
 pub(crate) use branch::close_cond;
 pub(crate) use loops::{Bound, Draft, Gather, Loop, Schedule, Stop};
-pub(crate) use op::{Custom, Described, Op, Signatures, key_signature};
+pub(crate) use op::{Custom, Described, Fused, Op, Signatures, key_signature};
 pub(crate) use reach::Reach;
 pub(crate) use region::Region;
 pub(crate) use rewrite::Rewrite;

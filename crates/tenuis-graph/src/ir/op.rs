@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 use tenuis_autograd::internal::{self, Erased, UpdateOp};
-use tenuis_core::{Result, bail, ensure};
-use tenuis_dense::internal::{Primitive, Type};
+use tenuis_core::{BinaryOp, Result, bail, ensure};
+use tenuis_dense::internal::{Chain, Primitive, Type};
 use tenuis_random::internal::DrawOp;
 use tenuis_sparse::internal::{Signature, SparseOp, Structure, primitive_signature};
 use tenuis_sparse::prelude::*;
@@ -47,6 +47,14 @@ pub(crate) enum Op {
     PanelProduct {
         columns: usize,
     },
+    /// Elementwise nodes that run as one. Only the compiler makes it.
+    Fused(Arc<Fused>),
+}
+
+pub(crate) struct Fused {
+    pub(crate) chain: Chain,
+    /// It lists the nodes, for the reader of a profile.
+    pub(crate) name: String,
 }
 
 #[derive(Clone)]
@@ -86,6 +94,7 @@ impl Op {
             Self::Loop(it) => it.name(),
             Self::Cond(_) => "cond",
             Self::PanelProduct { .. } => "packed matmul",
+            Self::Fused(fused) => &fused.name,
         }
     }
 
@@ -95,6 +104,10 @@ impl Op {
 
     pub(crate) fn as_sparse(&self) -> Option<&SparseOp> {
         if let Self::Basic(internal::Op::Sparse(op)) = self { Some(op) } else { None }
+    }
+
+    pub(crate) fn is_addition(&self) -> bool {
+        matches!(self.as_primitive(), Some(Primitive::Binary(BinaryOp::Add)))
     }
 
     /// Whether its value is given to a body from outside.
@@ -157,6 +170,10 @@ impl Op {
                 smallvec![dense(
                     lhs.with_shape(lhs.shape.clone().with(lhs.shape.len() - 1, *columns))
                 )]
+            }
+            Self::Fused(fused) => {
+                let types: Vec<_> = operands.iter().map(|operand| operand.ty.clone()).collect();
+                smallvec![dense(fused.chain.result_type(&types)?)]
             }
             Self::Cond(branches) => super::branch::results(branches, operands)?,
         })

@@ -1,12 +1,14 @@
 //! The changes that make a graph faster. An optimised body is run, and never differentiated.
 
 mod fold;
+mod fuse;
 mod hoist;
 mod lift;
 mod merge;
 mod pack;
 mod prune;
 
+pub(crate) use fuse::fuse;
 pub(crate) use prune::only_outputs;
 use tenuis_core::Result;
 

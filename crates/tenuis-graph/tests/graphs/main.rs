@@ -4,6 +4,7 @@ mod compare;
 mod control_flow;
 mod draws;
 mod errors;
+mod fusion;
 mod operations;
 mod passes;
 mod random_programs;
