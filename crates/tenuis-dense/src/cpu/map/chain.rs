@@ -10,12 +10,20 @@ use tenuis_core::internal::{
 };
 use tenuis_core::{DType, Scalar, with_type};
 
+use super::parts::fetch;
 use super::traverse::{Loop, Operand, run_in_tiles};
 use super::{Kernel, Map, cast, cost};
 use crate::cpu::strided::repeat;
 
-/// The most bytes of a block, in the widest dtype of the chain.
-const BLOCK_BYTES: usize = 2048;
+/// The bytes of a block in the widest dtype of the chain: so many for each step, within limits.
+const BYTES_PER_STEP: usize = 512;
+const BLOCK_BYTES: (usize, usize) = (1024, 2048);
+
+/// An input of this many bytes is not expected in the cache.
+const FAR: usize = 512 << 10;
+
+/// How many elements ahead such an input is asked for.
+const LOOKAHEAD: usize = 512;
 
 pub(crate) fn chain(links: &[Link], inputs: &[Input], out: &mut Storage, layout: &Layout) {
     let dtype = |input: &Input| match input {
@@ -54,6 +62,8 @@ pub(crate) struct Program {
     /// The elements of a block, and the bytes that are set aside for one.
     block_len: usize,
     block_bytes: usize,
+    /// The elements of a block for each step, in whole cache lines.
+    share: usize,
     registers: usize,
     /// A block of each scalar.
     constants: Workspace,
@@ -73,7 +83,8 @@ impl Program {
 
         let dtypes = links.iter().map(|link| link.compute).chain(inputs.iter().copied());
         let widest = dtypes.fold(1, |widest, dtype| widest.max(dtype.size()));
-        let block_len = (BLOCK_BYTES / widest).min(size.next_multiple_of(64));
+        let bytes = (steps.len() * BYTES_PER_STEP).clamp(BLOCK_BYTES.0, BLOCK_BYTES.1);
+        let block_len = (bytes / widest).min(size.next_multiple_of(64));
         let block_bytes = block_len * widest;
         let mut constants = Workspace::new(scalars.len() * block_bytes);
         for (&(value, dtype), block) in scalars.iter().zip(constants.chunks_mut(block_bytes)) {
@@ -87,6 +98,7 @@ impl Program {
             registers: steps
                 .iter()
                 .fold(0, |count, step| count.max(usize::from(step.target.0) + 1)),
+            share: block_len.div_ceil(steps.len()).next_multiple_of(64 / widest),
             steps,
             block_len,
             block_bytes,
@@ -97,7 +109,14 @@ impl Program {
     /// Writes the elements of `out` that `layout` covers, of which there are some.
     pub(crate) fn traverse(&self, inputs: &[Operand], out: &mut [u8], layout: &Layout) {
         if self.run_if_plain(inputs, out, layout).is_none() {
-            let kernel = &|inputs: &[&[u8]], out: &mut [u8]| self.run(inputs, out);
+            let is_far = |&position: &usize| match inputs[position] {
+                Operand::Array { dtype, layout: own, .. } => {
+                    own.is_contiguous() && own.size() * dtype.size() >= FAR
+                }
+                _ => false,
+            };
+            let far: SmallVec<[_; MOST_CHAIN_INPUTS]> = (0..inputs.len()).filter(is_far).collect();
+            let kernel = &|inputs: &[&[u8]], out: &mut [u8]| self.run(inputs, &far, out);
             let function =
                 Loop { kernel, reads: &self.reads, writes: self.writes, cost: self.cost };
             run_in_tiles::<{ 1 + MOST_CHAIN_INPUTS }>(&function, inputs, self.writes, out, layout);
@@ -119,12 +138,12 @@ impl Program {
             let Operand::Array { bytes, dtype, layout } = *input else { return None };
             *slice = &bytes[run_of(layout, dtype)?];
         }
-        self.run(&slices, &mut out[run_of(layout, self.writes)?]);
+        self.run(&slices, &[], &mut out[run_of(layout, self.writes)?]);
         Some(())
     }
 
-    /// The chain as a loop over neighbouring elements.
-    fn run(&self, inputs: &[&[u8]], out: &mut [u8]) {
+    /// The chain as a loop over neighbouring elements. `far` lists the inputs that are in memory.
+    fn run(&self, inputs: &[&[u8]], far: &[usize], out: &mut [u8]) {
         let (last, earlier) = self.steps.split_last().expect("a chain has a link");
         let (mut workspace, constants) =
             (Workspace::new(self.registers * self.block_bytes), &*self.constants);
@@ -133,12 +152,24 @@ impl Program {
         while !rest.is_empty() {
             let len = self.block_len.min(rest.len() >> size.trailing_zeros());
             let block = Block { inputs, constants, start, len, bytes: self.block_bytes };
+            // Memory would idle while the steps work in the cache, so each asks for a share of what
+            // is to come.
+            let mut shares = (0..len).step_by(self.share).map(|at| start + at + LOOKAHEAD);
+            let mut fetch_share = || {
+                let Some(first) = shares.next() else { return };
+                for &input in far {
+                    let size = self.reads[input].size();
+                    fetch(inputs[input].as_ptr().wrapping_add(first * size), self.share * size);
+                }
+            };
             for step in earlier {
+                fetch_share();
                 let (target, size) = (usize::from(step.target.0), usize::from(step.target.1));
                 let (below, from_target) = registers.split_at_mut(target * self.block_bytes);
                 let (out, above) = from_target.split_at_mut(self.block_bytes);
                 block.run(step, below, above, &mut out[..len * size]);
             }
+            fetch_share();
             let out;
             (out, rest) = rest.split_at_mut(len * size);
             block.run(last, registers, &[], out);

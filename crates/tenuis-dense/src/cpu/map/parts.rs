@@ -43,6 +43,8 @@ impl Lines {
 #[derive(Clone, Copy)]
 pub(super) enum Source<'a> {
     Lines(&'a [u8], Lines),
+    /// One value, repeated to the length of any part.
+    Repeated(&'a [u8]),
     /// In the bytes that it is about to overwrite.
     Target,
 }
@@ -66,6 +68,7 @@ impl<const OPERANDS: usize> Parts<'_, OPERANDS> {
         for ((slice, source), &dtype) in slices.iter_mut().zip(&self.sources).zip(reads) {
             *slice = match source {
                 Some(Source::Lines(bytes, lines)) => &bytes[lines.bytes(line, part, dtype)],
+                Some(Source::Repeated(bytes)) => &bytes[..part.len() * dtype.size()],
                 Some(Source::Target) => {
                     let copy = saved.take().expect("one input is the output").first(target.len());
                     copy.copy_from_slice(target);
@@ -96,6 +99,6 @@ impl<const OPERANDS: usize> Parts<'_, OPERANDS> {
 }
 
 #[inline]
-fn fetch(start: *const u8, len: usize) {
+pub(super) fn fetch(start: *const u8, len: usize) {
     (0..len).step_by(64).for_each(|at| prefetch(start.wrapping_add(at)));
 }

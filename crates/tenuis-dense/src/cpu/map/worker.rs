@@ -48,7 +48,11 @@ impl Stage {
 
     /// What it holds, as lines of `len`.
     fn source(&self, len: usize) -> Source<'_> {
-        Source::Lines(&self.ready, Lines::packed(len))
+        match &self.holds {
+            // Reading the same few bytes each time leaves the cache to the other operands.
+            Some((_, steps)) if matches!(**steps, [(_, 0)]) => Source::Repeated(&self.ready),
+            _ => Source::Lines(&self.ready, Lines::packed(len)),
+        }
     }
 
     fn holds(&self, offset: usize, steps: &Steps) -> bool {
