@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use criterion::{Criterion, SamplingMode};
 use tenuis::Shape;
+use tenuis::graph::Compiled;
 use tenuis::prelude::*;
 
 /// The benchmarks of one family, of which the command line picks some.
@@ -72,6 +73,17 @@ pub fn input(name: &str) -> Result<PathBuf> {
 pub fn noise(shape: impl Into<Shape>) -> Result<Dense> {
     let mut generator = fastrand::Rng::new();
     Ok(Dense::from_fn(shape, |_| 2.0 * generator.f32() - 1.0)?)
+}
+
+/// Builds the graph of a model for `f32` inputs of these shapes, and compiles it.
+pub fn compile<const N: usize>(
+    shapes: [&[usize]; N],
+    model: impl Fn([&Symbol; N]) -> tenuis::Result<Vec<Symbol>>,
+) -> tenuis::Result<Compiled> {
+    let variables =
+        std::array::from_fn(|at| Symbol::variable(&format!("x{at}"), shapes[at], DType::F32));
+    let outputs = model(variables.each_ref())?;
+    Graph::new(&variables.each_ref(), &Vec::from_iter(&outputs))?.compile()
 }
 
 /// Checks that each of `got` is within `tolerance * (1 + |want|)` of a plain reference.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use ndarray::{Array, Array1, Array2, Array3, Array4, Axis, Dimension};
 use tenuis::prelude::*;
-use tenuis_benches::{Suite, check, noise};
+use tenuis_benches::{Suite, check, compile, noise};
 
 const MILLIONS_4: usize = 1 << 22;
 
@@ -50,11 +50,16 @@ fn elementwise(suite: &mut Suite) {
         },
     );
     let shapes: [&[usize]; 3] = [&[32, 3, 224, 224], &[3, 1, 1], &[3, 1, 1]];
+    let normalize = compile(shapes, |[x, mean, std]| Ok(vec![(x - mean) / std]));
+    let normalize = normalize.expect("the shapes broadcast");
     compare(
         suite,
         "dense_normalize",
         shapes,
-        |[x, mean, std]| Ok((x - mean) / std),
+        |operands| {
+            let mut results = normalize.run(&operands.clone().map(Tensor::from).each_ref())?;
+            tenuis::Array::from(results.remove(0)).into_dense()
+        },
         |[x, mean, std]| {
             let x: Array4<f32> = copy(x)?;
             let (mean, std): (Array3<f32>, Array3<f32>) = (copy(mean)?, copy(std)?);
