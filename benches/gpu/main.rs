@@ -49,6 +49,20 @@ fn main() -> anyhow::Result<()> {
     let (u, v) = (first(&a, &tall)?, first(&b, &tall)?);
     time("sparse_sddmm", [&graph, &u, &v], |[m, u, v]| m.sampled_matmul(u, &v.t()?))?;
 
+    let side = a.shape()[0] / 2;
+    let layers = [
+        ("large", side, side),
+        ("medium", side / 4, side / 4),
+        ("batch128", side, 128),
+        ("batch1", side, 1),
+    ];
+    for (name, side, batch) in layers {
+        let [x, w] =
+            [(&a, batch), (&b, side)].map(|(x, rows)| first(x, &[rows, side])?.cast(DType::F16));
+        let w = w?.prune(Format::SemiStructured)?.t()?;
+        time(&format!("sparse_semi_{name}"), [&x?, &w], |[x, w]| x.matmul(w))?;
+    }
+
     time("train_logistic", [&clicks, &dense("labels")?], |[x, y]| logistic_epoch(x, y))?;
     let (table, lazy) = (first(&a, &[a.size()? / 256, 64])?, Adam::new(1e-3).lazy());
     time_step("train_embedding", [&dense("ids")?], [table], lazy, |[ids], [table]| {
@@ -121,7 +135,7 @@ fn time<const N: usize>(
     let on_gpu = || run(std::array::from_fn(|i| &moved[i]));
 
     let (expected, found) = (run(operands)?, on_gpu()?.to(&Device::cpu())?);
-    let largest = |x: Tensor| x.abs()?.max(..)?.item::<f32>();
+    let largest = |x: Tensor| x.abs()?.max(..)?.cast(DType::F32)?.item::<f32>();
     let error = largest(found.try_sub(&expected)?)? / largest(expected)?;
     ensure!(error < 1e-3, "{workload}: the result differs from the CPU's by {error} of its size");
 

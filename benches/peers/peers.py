@@ -191,6 +191,29 @@ def sparse_bsr_mm(inputs: Path) -> Contestants:
     }
 
 
+def dense_half_layer(batch: int) -> Contestants:
+    """PyTorch has no 2:4 product on the CPU, so it takes the dense one, with the weight as
+    [outputs, inputs]. The other order is some 80 times slower at batch 1.
+    """
+    x, w = (torch.from_numpy(noise(rows, 4096)).half() for rows in (batch, 4096))
+    peers: Contestants = {"torch": lambda: torch.nn.functional.linear(x, w)}
+    if batch == 1:
+        peers["torch-mv"] = lambda: torch.mv(w, x[0])
+    return peers
+
+
+@workload
+def sparse_semi_batch1(_: Path) -> Contestants:
+    """(1, 4096) @ (4096, 4096) pruned to 2:4, in f16"""
+    return dense_half_layer(1)
+
+
+@workload
+def sparse_semi_batch256(_: Path) -> Contestants:
+    """(256, 4096) @ (4096, 4096) pruned to 2:4, in f16"""
+    return dense_half_layer(256)
+
+
 @workload
 def sparse_transposed_mm(inputs: Path) -> Contestants:
     """(the first 2048 rows of clicks) transposed @ (2048, 16); the result may be row-sparse"""

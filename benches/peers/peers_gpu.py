@@ -2,7 +2,7 @@
 
 Usage: python peers_gpu.py [--trial] INPUTS PROGRAM
 PROGRAM is benches/gpu/main.rs, built. Both sides time alike: the median over batches of calls,
-each batch ending with a wait for the GPU. Everything is f32.
+each batch ending with a wait for the GPU. Everything is f32, but for the 2:4 layers in f16.
 """
 
 import argparse
@@ -39,6 +39,8 @@ else:
     device = "cuda"
 
 SHARE_OF_COPY = 0.85
+# Its ratio is stated beside the verdict, and plays no part in it.
+DENSE_CUBLAS = "dense-cublas"
 
 
 @dataclass
@@ -92,6 +94,18 @@ def bsr_mm() -> Contestants:
     a = csr("blocks").to_sparse_bsr((32, 32))
     x = first_of("a", a.shape[1], 256)
     return {**sparse_times_dense("blocks", 256), "torch-bsr": lambda: a @ x}
+
+
+def semi_structured_layer(shrink: int, batch: int | None = None) -> Contestants:
+    """x @ w.T, with w of side 8192 / shrink pruned to 2:4. Without a batch size, x is square."""
+    side = len(dense("a")) // 2 // shrink
+    x, groups = first_of("a", batch or side, side).half(), first_of("b", side * side // 4, 4).half()
+    w = groups.scatter(1, groups.abs().argsort(1)[:, :2], 0).reshape(side, side)
+    peers: Contestants = {}
+    with reporting_failure("PyTorch's 2:4 format"):
+        packed = w if args.trial else torch.sparse.to_sparse_semi_structured(w)
+        peers["torch-2:4"] = lambda: torch.nn.functional.linear(x, packed)
+    return {**peers, DENSE_CUBLAS: lambda: torch.nn.functional.linear(x, w)}
 
 
 def sddmm() -> Contestants:
@@ -192,6 +206,10 @@ WORKLOADS = {
     "sparse_transposed_mm": Workload(transposed_mm),
     "sparse_bsr_mm": Workload(bsr_mm, 1),
     "sparse_sddmm": Workload(sddmm, 1),
+    "sparse_semi_large": Workload(lambda: semi_structured_layer(1), 1),
+    "sparse_semi_medium": Workload(lambda: semi_structured_layer(4)),
+    "sparse_semi_batch128": Workload(lambda: semi_structured_layer(1, 128)),
+    "sparse_semi_batch1": Workload(lambda: semi_structured_layer(1, 1)),
     "train_logistic": Workload(train_logistic, 3),
     "train_embedding": Workload(train_embedding, 2),
     "train_gcn": Workload(train_gcn, 1.2),
@@ -255,7 +273,10 @@ def main() -> None:
             continue
         peers = time_peers(name, workload)
         times = {"tenuis": ours[name], **peers}
+        cublas = peers.pop(DENSE_CUBLAS, None)
         judged = verdict(workload, ours[name], min(peers.values(), default=math.nan), copy)
+        if cublas:
+            judged += f"; {cublas / ours[name]:.2f} of dense cuBLAS's"
         if args.trial:
             print(f"{name:22} ran on {', '.join(times)}")
         else:

@@ -15,6 +15,7 @@ const TOLERANCE: f64 = 2e-3;
 fn main() {
     let mut suite = Suite::from_args();
     products_with_dense(&mut suite);
+    semi_structured_layers(&mut suite);
     other_products(&mut suite);
     conversions(&mut suite);
 }
@@ -92,6 +93,32 @@ fn products_with_dense(suite: &mut Suite) {
                 Some(_) => (&a * &x).into_dyn(),
             })
         });
+    }
+}
+
+/// Our own dense product is a peer, with its weight in either order.
+fn semi_structured_layers(suite: &mut Suite) {
+    const SIDE: usize = 4096;
+    for batch in [1, 256] {
+        let workload = format!("sparse_semi_batch{batch}");
+        let operands = || {
+            let [x, w] =
+                [batch, SIDE].map(|rows| anyhow::Ok(noise([rows, SIDE])?.cast(DType::F16)?));
+            anyhow::Ok((Array::from(x?), Array::from(w?).prune(Format::SemiStructuredT)?))
+        };
+        suite.tenuis(&workload, || {
+            let (x, w) = operands()?;
+            let [plain_x, plain_w] = [&x, &w].map(|x| ndarray_of(&x.to_dense()?.cast(DType::F32)?));
+            check_dense(&x.matmul(&w)?.cast(DType::F32)?, &plain_x?.dot(&plain_w?))?;
+            Ok(move || x.matmul(&w))
+        });
+        for (peer, is_by_outputs) in [("tenuis-dense", false), ("tenuis-dense-t", true)] {
+            suite.peer(&workload, peer, || {
+                let (x, w) = operands()?;
+                let w = if is_by_outputs { w.t()?.to_dense()?.t()? } else { w.to_dense()? };
+                Ok(move || x.matmul(&w))
+            });
+        }
     }
 }
 

@@ -24,6 +24,7 @@ struct Device {
 struct Function {
   const Kernel* kernel;
   Device* device;
+  unsigned shared_limit = 48 << 10;
 };
 
 namespace {
@@ -31,6 +32,8 @@ namespace {
 constexpr int kDeviceCount = 2;
 // Few, so that small inputs go round the kernels' grid-stride loops.
 constexpr int kMultiprocessors = 1;
+// The most shared memory for a block: that of an H100, and that of a card for desktops.
+constexpr int kSharedLimits[kDeviceCount] = {227 << 10, 99 << 10};
 
 Device devices[kDeviceCount] = {{0, false}, {1, false}};
 thread_local Device* current = nullptr;
@@ -123,10 +126,10 @@ Result cuDeviceGetName(char* name, int size, int) {
   return kSuccess;
 }
 
-Result cuDeviceGetAttribute(int* value, int attribute, int) {
-  constexpr int kMultiprocessorCount = 16;
-  *value = kMultiprocessors;
-  return attribute == kMultiprocessorCount ? kSuccess : kInvalidValue;
+Result cuDeviceGetAttribute(int* value, int attribute, int device) {
+  constexpr int kMultiprocessorCount = 16, kSharedLimit = 97;
+  *value = attribute == kSharedLimit ? kSharedLimits[device] : kMultiprocessors;
+  return attribute == kMultiprocessorCount || attribute == kSharedLimit ? kSuccess : kInvalidValue;
 }
 
 Result cuDevicePrimaryCtxRetain(Device** context, int device) {
@@ -215,15 +218,27 @@ Result cuModuleGetFunction(Function** function, Device* module, const char* name
   });
 }
 
+Result cuFuncSetAttribute(Function* function, int attribute, int value) {
+  constexpr int kSharedLimit = 8;
+  return in_context(function->device, [&] {
+    if (attribute != kSharedLimit || value > kSharedLimits[current->ordinal]) return kInvalidValue;
+    function->shared_limit = value;
+    return kSuccess;
+  });
+}
+
 Result cuLaunchKernel(Function* function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                      unsigned block_x, unsigned block_y, unsigned block_z, unsigned,
+                      unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_size,
                       Device* stream, void**, void** extra) {
   return in_context(stream, [&] {
     if (function->device != current) return refuse(kInvalidHandle, "a kernel of another context");
     const Kernel& kernel = *function->kernel;
     const Dim3 grid = {grid_x, grid_y, grid_z};
     if (Result error = check_launch(kernel, grid, {block_x, block_y, block_z}, extra)) return error;
-    return fault_unless(run_grid(kernel, extra[1], grid, block_x, thread_order()));
+    if (shared_size > function->shared_limit) return refuse(kInvalidValue, "too much shared memory");
+    launch_shared = shared_size ? allocate(current->ordinal, shared_size) : nullptr;
+    const bool has_run = run_grid(kernel, extra[1], grid, block_x, thread_order());
+    return fault_unless((!launch_shared || release(launch_shared)) && has_run);
   });
 }
 

@@ -49,6 +49,7 @@ Result cuMemsetD8Async(void* to, unsigned char byte, size_t size, Device* stream
 
 Result cuModuleLoadDataEx(Device** module, const void* image, unsigned, void*, void**);
 Result cuModuleGetFunction(Function** function, Device* module, const char* name);
+Result cuFuncSetAttribute(Function* function, int attribute, int value);
 Result cuLaunchKernel(Function* function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                       unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_size,
                       Device* stream, void** parameters, void** extra);

@@ -2,6 +2,7 @@
 // that the Rust backend can be tested without a GPU. It is a test tool, never a backend.
 //
 //   cuda_runtime.h   the CUDA language, as far as the kernels use it
+//   tensor_cores.h   the PTX instructions that the kernels use
 //   threads.cpp      runs a grid: a fiber for each thread, one block at a time
 //   memory.cpp       guarded, poisoned device memory
 //   driver.cpp       the functions of libcuda.so.1
@@ -40,6 +41,9 @@ struct Position {
   Dim3 thread, block, block_size, grid_size;
 };
 extern Position position;
+
+// The shared memory whose size the launch gave. It is guarded and poisoned as a buffer is.
+extern void* launch_shared;
 
 // A race shows as a wrong result in at least one of the two orders.
 enum class Order { Forward, Reversed };

@@ -20,6 +20,7 @@
 namespace emulator {
 
 Position position;
+void* launch_shared;
 
 namespace {
 

@@ -264,7 +264,7 @@ macro_rules! tensors_from {
     )*};
 }
 
-tensors_from!(Array, Dense, Coo, Csr, Csc, Bsr, Bsc, RowSparse);
+tensors_from!(Array, Dense, Coo, Csr, Csc, Bsr, Bsc, RowSparse, SemiStructured);
 
 impl From<Tensor> for Array {
     fn from(tensor: Tensor) -> Self {

@@ -8,7 +8,7 @@ use tenuis_core::{DType, Device, Result, ensure, error};
 
 use crate::cublas::Cublas;
 use crate::driver::{self, Allocator, Buffer, Context, Modules, lock};
-use crate::kernels::{Array, BLOCK_SIZE, Pointer};
+use crate::kernels::{Array, BLOCK_SIZE, Pointer, Verdicts};
 use crate::twin::Twin;
 
 pub(crate) const FAMILY: &str = "cuda";
@@ -17,6 +17,7 @@ pub(crate) struct Gpu {
     pub(crate) ordinal: usize,
     pub(crate) context: &'static Context,
     pub(crate) allocator: &'static Allocator,
+    pub(crate) semi_verdicts: Verdicts,
     cublas: OnceLock<Option<Cublas>>,
     modules: Modules,
 }
@@ -54,7 +55,8 @@ impl Gpu {
         let modules = Modules::new()?;
         let context = Box::leak(Box::new(Context::new(ordinal)?));
         let allocator = Box::leak(Box::new(Allocator::new(context)));
-        let gpu = Self { ordinal, context, allocator, cublas: OnceLock::new(), modules };
+        let (semi_verdicts, cublas) = Default::default();
+        let gpu = Self { ordinal, context, allocator, semi_verdicts, cublas, modules };
         Ok(open.entry(ordinal).or_insert(Box::leak(Box::new(gpu))))
     }
 
@@ -85,7 +87,18 @@ impl Gpu {
         variant: impl Display,
         blocks: usize,
     ) -> Result<()> {
-        self.modules.launch(self.context, arguments, variant, blocks)
+        self.launch_with_shared(arguments, variant, blocks, 0)
+    }
+
+    /// The same, with so many bytes for each block behind `launch_shared()`.
+    pub(crate) fn launch_with_shared(
+        &self,
+        arguments: &impl Twin,
+        variant: impl Display,
+        blocks: usize,
+        shared_bytes: usize,
+    ) -> Result<()> {
+        self.modules.launch(self.context, arguments, variant, blocks, shared_bytes)
     }
 
     /// Launches a kernel in which each team of threads has its own piece of work.

@@ -7,7 +7,7 @@ use tenuis_dense::prelude::*;
 use crate::api::zeros_beside;
 use crate::format::{Format, Signature};
 use crate::sparse::Sparse;
-use crate::{Bsc, Bsr, Coo, Csc, Csr, Formats, RowSparse, fallback};
+use crate::{Bsc, Bsr, Coo, Csc, Csr, Formats, RowSparse, SemiStructured, fallback};
 
 /// A dense or a sparse array.
 ///
@@ -27,6 +27,7 @@ pub enum Array {
     Bsr(Bsr),
     Bsc(Bsc),
     RowSparse(RowSparse),
+    SemiStructured(SemiStructured),
 }
 
 /// An array, with the sparse formats as one.
@@ -46,7 +47,8 @@ macro_rules! either {
             | Array::Csc(Csc($inner))
             | Array::Bsr(Bsr($inner))
             | Array::Bsc(Bsc($inner))
-            | Array::RowSparse(RowSparse($inner)) => $sparse,
+            | Array::RowSparse(RowSparse($inner))
+            | Array::SemiStructured(SemiStructured($inner)) => $sparse,
         }
     };
 }
@@ -141,6 +143,9 @@ impl From<Sparse> for Array {
             Format::Bsr(_) => Self::Bsr(Bsr(sparse)),
             Format::Bsc(_) => Self::Bsc(Bsc(sparse)),
             Format::RowSparse => Self::RowSparse(RowSparse(sparse)),
+            Format::SemiStructured | Format::SemiStructuredT => {
+                Self::SemiStructured(SemiStructured(sparse))
+            }
             Format::Dense => unreachable!("a pattern has a sparse format"),
         }
     }

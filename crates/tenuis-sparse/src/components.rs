@@ -4,7 +4,7 @@ use tenuis_core::internal::Tuple;
 use tenuis_core::{Result, bail, ensure};
 use tenuis_dense::prelude::*;
 
-use crate::{Array, Bsc, Bsr, Coo, Csc, Csr, Formats, RowSparse};
+use crate::{Array, Bsc, Bsr, Coo, Csc, Csr, Format, Formats, RowSparse, SemiStructured};
 
 /// The arrays that a format's constructor takes. Nothing about them is known to be valid.
 #[derive(Debug)]
@@ -27,6 +27,7 @@ impl Components {
         let (indptr, indices, values) = match array {
             Array::Dense(x) => (None, None, x),
             Array::Coo(x) => (None, Some(x.indices().clone()), x.values()),
+            Array::SemiStructured(x) => (None, Some(x.indices().clone()), x.values()),
             Array::RowSparse(x) => (None, Some(x.rows()), x.values()),
             Array::Csr(x) => (Some(x.indptr()), Some(x.indices().clone()), x.values()),
             Array::Csc(x) => (Some(x.indptr()), Some(x.indices().clone()), x.values()),
@@ -70,6 +71,12 @@ impl Components {
             ("csc", Some(indptr), Some(indices)) => construct!(Csc, indptr, indices),
             ("bsr", Some(indptr), Some(indices)) => construct!(Bsr, indptr, indices),
             ("bsc", Some(indptr), Some(indices)) => construct!(Bsc, indptr, indices),
+            (name, None, Some(indices))
+                if let Ok(format @ (Format::SemiStructured | Format::SemiStructuredT)) =
+                    name.parse() =>
+            {
+                SemiStructured::in_format(format, indices, values, shape.into())?.into()
+            }
             _ => bail!(Format, "{format:?} is not a format that has these parts"),
         })
     }

@@ -3,11 +3,12 @@
 //! Each gives `None` for operands on the host or of a kind that it does not serve.
 
 use tenuis_core::Result;
-use tenuis_core::internal::{Accelerator, Storage};
+use tenuis_core::internal::{Accelerator, SemiParts, Storage};
 use tenuis_dense::internal::Type;
 use tenuis_dense::prelude::*;
 
-use crate::pattern::Compressed;
+use crate::padding::padded_to;
+use crate::pattern::{Compressed, Grouped, PLACES_PER_BYTE};
 
 /// Whether products in this dtype have kernels of their own on this device.
 pub(crate) fn is_tuned(dtype: DType, device: &Device) -> bool {
@@ -38,6 +39,44 @@ pub(crate) fn matmul(
     let product = Dense::compute(result, |_, out| match block {
         [1, 1] => accelerator.spmm(pattern.parts(&values), dense.flat(), width, out),
         _ => accelerator.bsr_mm(pattern.parts(&values), block, dense.flat(), width, out),
+    });
+    product.map(Some)
+}
+
+/// Semi-structured lanes × dense, or the transpose of that if `transposes`. Neither is empty. The
+/// dtype is a half or `f32`, or `i32` for two factors of `i8`.
+pub(crate) fn semi_matmul(
+    pattern: &Grouped,
+    values: &Dense,
+    dense: &Dense,
+    dtype: DType,
+    transposes: bool,
+) -> Result<Option<Dense>> {
+    /// `f32` has no sparse instruction, so past this many columns the dense product is the quicker.
+    const FEW_COLUMNS: usize = 16;
+    /// Two groups that each keep their first two places.
+    const FIRST_PLACES: u8 = 0b0100_0100;
+    let (rows, width) = (pattern.lanes(), dense.shape()[1]);
+    let accelerator = dense.device().accelerator();
+    let Some(accelerator) = accelerator.filter(|_| dtype != DType::F32 || width <= FEW_COLUMNS)
+    else {
+        return Ok(None);
+    };
+    let own = if dtype == DType::I32 { DType::I8 } else { dtype };
+    let step = SemiParts::STEP_BYTES / own.size();
+    let prepared = |x: &Dense, dtype: DType, unit: usize, fill: u8| -> Result<Dense> {
+        let x = padded_to(x, [1, unit], fill)?;
+        let is_ready = x.dtype() == dtype && x.is_contiguous() && x.flat().start == 0;
+        if is_ready { Ok(x) } else { x.copied(dtype) }
+    };
+    let values = prepared(values, own, step / 2, 0)?;
+    let codes = prepared(&pattern.codes, DType::U8, step / PLACES_PER_BYTE, FIRST_PLACES)?;
+    let vectors = prepared(&dense.t()?, own, step, 0)?;
+    let matrix = SemiParts { values: values.flat(), codes: codes.flat(), rows };
+    let shape = if transposes { [width, rows] } else { [rows, width] };
+    let result = Type::of(dense).with_shape(shape).with_dtype(dtype);
+    let product = Dense::compute(result, |_, out| {
+        accelerator.semi_mm(matrix, vectors.flat(), transposes, out)
     });
     product.map(Some)
 }

@@ -27,6 +27,10 @@ pub enum Format {
     Bsc([usize; 2]),
     /// Whole slices along axis 0; see [`RowSparse`](crate::RowSparse).
     RowSparse,
+    /// Two of every four elements along each row; see [`SemiStructured`](crate::SemiStructured).
+    SemiStructured,
+    /// The transpose of that: two of every four along each column, as a right factor should have.
+    SemiStructuredT,
 }
 
 impl Format {
@@ -40,11 +44,17 @@ impl Format {
             Self::Bsr(_) => "bsr",
             Self::Bsc(_) => "bsc",
             Self::RowSparse => "row_sparse",
+            Self::SemiStructured => "semi_structured",
+            Self::SemiStructuredT => "semi_structured_t",
         }
     }
 
     pub(crate) fn is_compressed(self) -> bool {
         matches!(self, Self::Csr | Self::Csc | Self::Bsr(_) | Self::Bsc(_))
+    }
+
+    pub(crate) fn is_semi_structured(self) -> bool {
+        matches!(self, Self::SemiStructured | Self::SemiStructuredT)
     }
 
     pub(crate) fn block(self) -> Option<[usize; 2]> {
@@ -53,7 +63,11 @@ impl Format {
 
     /// Turns (row, column) into (major, minor), or back.
     pub(crate) fn orient<T>(self, [row, column]: [T; 2]) -> [T; 2] {
-        if matches!(self, Self::Csc | Self::Bsc(_)) { [column, row] } else { [row, column] }
+        if matches!(self, Self::Csc | Self::Bsc(_) | Self::SemiStructuredT) {
+            [column, row]
+        } else {
+            [row, column]
+        }
     }
 
     /// The format in which the same parts are the transposed matrix.
@@ -63,6 +77,17 @@ impl Format {
             Self::Csc => Self::Csr,
             Self::Bsr([rows, columns]) => Self::Bsc([columns, rows]),
             Self::Bsc([rows, columns]) => Self::Bsr([columns, rows]),
+            Self::SemiStructured => Self::SemiStructuredT,
+            Self::SemiStructuredT => Self::SemiStructured,
+            other => other,
+        }
+    }
+
+    /// The format that holds the same values in the same order, under any pattern.
+    pub(crate) fn ungrouped(self) -> Self {
+        match self {
+            Self::SemiStructured => Self::Csr,
+            Self::SemiStructuredT => Self::Csc,
             other => other,
         }
     }
@@ -95,14 +120,23 @@ impl FromStr for Format {
                 vec![Self::Bsr([rows, columns]), Self::Bsc([rows, columns])]
             }
             _ if block.is_empty() => {
-                vec![Self::Dense, Self::Coo, Self::Csr, Self::Csc, Self::RowSparse]
+                vec![
+                    Self::Dense,
+                    Self::Coo,
+                    Self::Csr,
+                    Self::Csc,
+                    Self::RowSparse,
+                    Self::SemiStructured,
+                    Self::SemiStructuredT,
+                ]
             }
             _ => Vec::new(),
         };
         formats.into_iter().find(|format| format.name() == name).ok_or_else(|| {
             error!(
                 Format,
-                "{text:?} is none of dense, coo, csr, csc, bsr RxC, bsc RxC and row_sparse"
+                "{text:?} is none of dense, coo, csr, csc, bsr RxC, bsc RxC, row_sparse, \
+                 semi_structured and semi_structured_t"
             )
         })
     }
@@ -145,11 +179,16 @@ impl Structure {
         let has_choice = |format| !matches!(format, Format::Dense | Format::RowSparse);
         if has_choice(self.format)
             && has_choice(format)
+            && !format.is_semi_structured()
             && (format == Format::Coo || self.indexed >= 2)
         {
             return Self { format, ..self };
         }
         Self::plain(format, rank)
+    }
+
+    pub(crate) fn ungrouped(self) -> Self {
+        Self { format: self.format.ungrouped(), ..self }
     }
 
     pub(crate) fn batch_dim(self) -> usize {
@@ -163,6 +202,7 @@ impl Structure {
             Format::Dense => indexed == 0,
             Format::Coo => true,
             Format::RowSparse => indexed == 1,
+            Format::SemiStructured | Format::SemiStructuredT => [indexed, rank] == [2, 2],
             _ => indexed >= 2,
         };
         ensure!(
@@ -189,6 +229,7 @@ impl Structure {
 
     /// The nearest to `format` that can hold a result of this shape.
     pub(crate) fn nearest(format: Format, indexed: usize, shape: &[usize]) -> Self {
+        let format = format.ungrouped();
         let format = match format {
             _ if indexed == 0 => Format::Dense,
             Format::RowSparse if indexed > 1 => Format::Coo,

@@ -1,8 +1,8 @@
 //! Sparse arrays that go through the same operations as dense ones.
 //!
-//! [`Coo`], [`Csr`], [`Csc`], [`Bsr`], [`Bsc`] and [`RowSparse`] check and hold the parts of one
-//! format each. [`Array`] is any of them or a dense array: it has every operation, and picks the
-//! kernel and the format of the result.
+//! [`Coo`], [`Csr`], [`Csc`], [`Bsr`], [`Bsc`], [`RowSparse`] and [`SemiStructured`] check and hold
+//! the parts of one format each. [`Array`] is any of them or a dense array: it has every operation,
+//! and picks the kernel and the format of the result.
 //!
 //! ```
 //! use tenuis_sparse::prelude::*;
@@ -30,6 +30,7 @@ pub mod fallback;
 mod format;
 mod formats;
 mod op;
+mod padding;
 mod pattern;
 mod print;
 mod rule;
@@ -42,7 +43,9 @@ mod with_sprs;
 pub use api::{Aggregation, Formats, Products, SparseOps, StoredValues};
 pub use array::Array;
 pub use format::Format;
-pub use formats::{Bsc, Bsr, Check, Coo, Csc, Csr, RowSparse, SparseShape, ToFormat};
+pub use formats::{
+    Bsc, Bsr, Check, Coo, Csc, Csr, RowSparse, SemiStructured, SparseShape, ToFormat,
+};
 pub use tenuis_core::{Error, ErrorKind, Result};
 
 /// The arrays, and all that calling their methods takes.
@@ -51,7 +54,7 @@ pub mod prelude {
 
     pub use crate::{
         Aggregation, Array, Bsc, Bsr, Coo, Csc, Csr, Format, Formats, Products, RowSparse,
-        SparseOps, StoredValues, ToFormat,
+        SemiStructured, SparseOps, StoredValues, ToFormat,
     };
 }
 

@@ -16,11 +16,14 @@ pub enum SparseOp {
     Convert(Structure),
     /// A dense input in a sparse structure, with an entry for every element, zero or not.
     StoreAll(Structure),
+    /// The input in a semi-structured format, with the largest magnitudes of each group.
+    Prune(Structure),
     /// The second input, which broadcasts, at the stored positions of the first.
     Mask,
     /// An elementwise primitive of the other inputs, at the stored positions of the first alone.
     AtStored(Primitive),
-    /// The sum of any number of inputs with one signature, merged in one pass.
+    /// The sum of any number of inputs with one signature, merged in one pass. Semi-structured
+    /// ones have one pattern too, unless they are all zero.
     AddAll,
     /// The entries of the first input whose position on axis 0 the second lists.
     Retain,
@@ -51,6 +54,7 @@ impl SparseOp {
         match self {
             Self::Zeros(..) => "zeros",
             Self::Convert(_) | Self::StoreAll(_) => "to_format",
+            Self::Prune(_) => "prune",
             Self::Mask => "sparse_mask",
             Self::AtStored(op) => op.name(),
             Self::AddAll => "add",

@@ -16,12 +16,7 @@ impl fmt::Display for Sparse {
         let values = self.values();
         let (format, dtype, device) = (self.format(), values.dtype(), values.device());
         let unit = if format.block().is_some() { " blocks" } else { "" };
-        write!(
-            f,
-            "{format} {dtype} {} on {device}, {}{unit} stored",
-            self.shape,
-            values.shape()[0]
-        )?;
+        write!(f, "{format} {dtype} {} on {device}, {}{unit} stored", self.shape, self.stored())?;
         match lines(self, f.precision()) {
             Ok(lines) => lines.iter().try_for_each(|line| write!(f, "\n  {line}")),
             Err(error) => write!(f, "\n  <{error}>"),

@@ -12,12 +12,50 @@ use crate::op::SparseOp;
 
 /// The signature of a dense primitive's result on operands of any format.
 pub fn primitive_signature(op: &Primitive, inputs: &[Signature]) -> Result<Signature> {
-    let ty = op.result_type(&types(inputs))?;
-    let structure = match inputs.iter().any(Signature::is_sparse) {
-        true => primitive_structure(op, inputs, &ty.shape)?,
-        false => Structure::DENSE,
+    let ty = match op {
+        Primitive::MatMul => product_type(inputs)?,
+        _ => op.result_type(&types(inputs))?,
+    };
+    let structure = if inputs.iter().any(is_semi_structured) {
+        semi_structured(op, inputs, &ty.shape)?
+    } else if inputs.iter().any(Signature::is_sparse) {
+        primitive_structure(op, inputs, &ty.shape)?
+    } else {
+        Structure::DENSE
     };
     Ok(Signature { ty, structure })
+}
+
+fn is_semi_structured(x: &Signature) -> bool {
+    x.structure.format.is_semi_structured()
+}
+
+/// With a semi-structured factor, `i8` is summed in `i32`, and stays that.
+fn product_type(factors: &[Signature]) -> Result<Type> {
+    let ty = Primitive::MatMul.result_type(&types(factors))?;
+    let widens = ty.dtype == DType::I8 && factors.iter().any(is_semi_structured);
+    Ok(if widens { ty.with_dtype(DType::I32) } else { ty })
+}
+
+/// The result has groups where it is sure to have the operand's pattern. Otherwise that operand
+/// counts as CSR or CSC.
+fn semi_structured(op: &Primitive, inputs: &[Signature], shape: &[usize]) -> Result<Structure> {
+    use Primitive::*;
+    let ungrouped = |x: &Signature| Signature { structure: x.structure.ungrouped(), ..x.clone() };
+    let result = primitive_structure(op, &inputs.iter().map(ungrouped).collect::<Vec<_>>(), shape)?;
+    let mut sparse = inputs.iter().filter(|x| x.is_sparse());
+    let (Some(x), None, true) = (sparse.next(), sparse.next(), result.is_sparse()) else {
+        return Ok(result);
+    };
+    Ok(match op {
+        Detach | Contiguous | Cast(_) | Transfer(_) => x.structure,
+        Unary(_) | WithScalar { .. } | Root(_) => x.structure,
+        Binary(_) if *x.ty.shape == *shape => x.structure,
+        Permute(order) if order[..] == [1, 0] => {
+            Structure { format: x.structure.format.transposed(), ..x.structure }
+        }
+        _ => result,
+    })
 }
 
 fn types(inputs: &[Signature]) -> SmallVec<[Type; 3]> {
@@ -171,10 +209,17 @@ impl SparseOp {
             (Self::Convert(structure) | Self::StoreAll(structure), [x]) => {
                 (x.ty.clone(), *structure)
             }
-            (Self::AddAll, [x, ..]) => (x.ty.clone(), x.structure),
-            (Self::MatMul(structure), _) => {
-                (Primitive::MatMul.result_type(&types(inputs))?, *structure)
+            (Self::Prune(structure), [x]) => {
+                let format = structure.format;
+                ensure!(
+                    format.is_semi_structured(),
+                    Format,
+                    "prune: {format} is not semi-structured, and holds any pattern; use `to_format`"
+                );
+                (x.ty.clone(), *structure)
             }
+            (Self::AddAll, [x, ..]) => (x.ty.clone(), x.structure),
+            (Self::MatMul(structure), _) => (product_type(inputs)?, *structure),
             (Self::Mask, [pattern, x]) => self.at_stored(pattern, &x.ty)?,
             (Self::AtStored(op), [pattern, operands @ ..]) => {
                 self.at_stored(pattern, &op.result_type(&types(operands))?)?
@@ -190,7 +235,7 @@ impl SparseOp {
             }
             (Self::Retain, [x, _]) => {
                 ensure!(!x.ty.shape.is_empty(), Shape, "retain: a 0-d array has no rows");
-                self.at_stored(x, &x.ty)?
+                self.at_stored(x, &x.ty).map(|(ty, structure)| (ty, structure.ungrouped()))?
             }
             (Self::Softmax { log, .. }, [x]) => {
                 self.at_stored(x, &Primitive::Softmax { log: *log }.result_type(&types(inputs))?)?

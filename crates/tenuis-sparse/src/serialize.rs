@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use tenuis_dense::Dense;
 
 use crate::components::Components;
-use crate::{Array, Bsc, Bsr, Coo, Csc, Csr, RowSparse};
+use crate::{Array, Bsc, Bsr, Coo, Csc, Csr, RowSparse, SemiStructured};
 
 const VERSION: u32 = 1;
 
@@ -57,4 +57,4 @@ macro_rules! by_way_of_array {
     )*};
 }
 
-by_way_of_array!(Coo, Csr, Csc, Bsr, Bsc, RowSparse);
+by_way_of_array!(Coo, Csr, Csc, Bsr, Bsc, RowSparse, SemiStructured);

@@ -9,14 +9,14 @@ use tenuis_dense::prelude::*;
 
 use crate::entries::{Cells, Entries, unravel};
 use crate::format::{Format, Structure};
-use crate::pattern::{Compressed, Listed, Pattern, cached};
+use crate::pattern::{Compressed, Grouped, Listed, Pattern, cached};
 
 #[derive(Clone)]
 pub(crate) struct Sparse {
     pub(crate) shape: Shape,
     pub(crate) structure: Structure,
     pub(crate) pattern: Pattern,
-    /// `[entries, block…, dense axes…]`, on the pattern's device.
+    /// `[entries, block…, dense axes…]`, or `[lanes, kept]` for groups, on the pattern's device.
     values: Dense,
     /// The values in the order of the pattern's merge or regrouping, once a product asked for them.
     rearranged: Arc<OnceLock<Dense>>,
@@ -52,6 +52,11 @@ impl Sparse {
         &mut self.values
     }
 
+    /// The number of entries, blocks or rows, duplicates included.
+    pub(crate) fn stored(&self) -> usize {
+        self.values.shape()[0] * self.groups().map_or(1, |pattern| pattern.kept)
+    }
+
     pub(crate) fn index_dtype(&self) -> DType {
         self.pattern.indices().dtype()
     }
@@ -66,6 +71,19 @@ impl Sparse {
             Pattern::Compressed(pattern) if self.shape.len() == 2 => Some(pattern),
             _ => None,
         }
+    }
+
+    /// The pattern, if this is a semi-structured matrix.
+    pub(crate) fn groups(&self) -> Option<&Grouped> {
+        if let Pattern::Grouped(pattern) = &self.pattern { Some(pattern) } else { None }
+    }
+
+    /// A semi-structured matrix as CSR or CSC, with the same values. Any other array as it is.
+    pub(crate) fn ungrouped(&self) -> Result<Cow<'_, Self>> {
+        let Some(grouped) = self.groups() else { return Ok(Cow::Borrowed(self)) };
+        let (pattern, values) = (Arc::clone(grouped.compressed()?), self.values.flatten()?);
+        let structure = self.structure.ungrouped();
+        Ok(Cow::Owned(Self::new(&self.shape, structure, Pattern::Compressed(pattern), values)))
     }
 
     /// Whether the values of both stand for the same positions.
@@ -93,6 +111,7 @@ impl Sparse {
         let indexed = &self.shape[..self.structure.indexed];
         let shape: Shape =
             indexed.iter().chain(&values.shape()[leading.len()..]).copied().collect();
+        self.structure.ensure_holds(&shape)?;
         Ok(Self::new(shape, self.structure, self.pattern.clone(), values))
     }
 
@@ -107,7 +126,7 @@ impl Sparse {
         Ok(Cow::Owned(Self::new(&self.shape, self.structure, pattern, values.clone())))
     }
 
-    /// Swaps the matrix axes of a compressed array, copying nothing.
+    /// Swaps the matrix axes of a compressed or semi-structured array, copying nothing.
     pub(crate) fn transposed(&self) -> Result<Self> {
         let Structure { format, indexed } = self.structure;
         let mut turned = self.clone();
@@ -137,6 +156,7 @@ impl Sparse {
         let pattern = match &self.pattern {
             Pattern::Listed(listed) => return listed.cells(&self.shape),
             Pattern::Compressed(compressed) => compressed,
+            Pattern::Grouped(_) => return self.ungrouped()?.cells(),
         };
         let (Structure { format, indexed }, device) = (self.structure, self.values.device());
         let mut lens = Dims::from_slice(&self.shape[..indexed - 2]);
@@ -154,17 +174,12 @@ impl Sparse {
 
     /// `[cells, dense axes…]`: the values in the order of [`cells`](Self::cells).
     pub(crate) fn cell_values(&self) -> Result<Dense> {
-        let (shape, leading) = (self.values.shape(), if self.is_blocked() { 3 } else { 1 });
-        let len = element_count(&shape[..leading])?;
-        self.values.reshape([&[len], &shape[leading..]].concat())
+        self.values.reshape(self.cell_values_shape()?)
     }
 
     /// The same pattern with values that broadcast to the shape of the cell values.
     pub(crate) fn holding_cells(&self, values: &Dense) -> Result<Self> {
-        let mut shape = Shape::from(self.values.shape());
-        if self.is_blocked() {
-            shape = [&[element_count(&shape[..3])?], &shape[3..]].concat().into();
-        }
+        let shape = self.cell_values_shape()?;
         Ok(self.holding(values.broadcast_to(shape)?.contiguous()?.reshape(self.values.shape())?))
     }
 
@@ -188,12 +203,14 @@ impl Sparse {
         let bytes = |array: &Dense| array.layout().size().saturating_mul(array.dtype().size());
         let indptr = match &self.pattern {
             Pattern::Compressed(pattern) => bytes(&pattern.indptr),
-            Pattern::Listed(_) => 0,
+            Pattern::Listed(_) | Pattern::Grouped(_) => 0,
         };
         (indptr + bytes(self.pattern.indices())).saturating_add(bytes(&self.values))
     }
 
-    fn is_blocked(&self) -> bool {
-        self.format().block().is_some()
+    fn cell_values_shape(&self) -> Result<Shape> {
+        let dense_axes = &self.shape[self.structure.indexed..];
+        let leading = &self.values.shape()[..self.values.ndim() - dense_axes.len()];
+        Ok([&[element_count(leading)?], dense_axes].concat().into())
     }
 }

@@ -20,6 +20,7 @@ fn every_format_survives_serde() -> Result<()> {
     for format in [Format::Dense, Format::Coo, Format::Csr, Format::Csc, Format::RowSparse]
         .into_iter()
         .chain(blocks)
+        .chain([Format::SemiStructured, Format::SemiStructuredT])
     {
         let array = matrix()?.to_format(format)?;
         let from_text: Array =

@@ -44,7 +44,7 @@ pub use tenuis_mpi as mpi;
 #[doc(inline)]
 pub use tenuis_optim as optim;
 pub use tenuis_sparse::{
-    Aggregation, Array, Bsc, Bsr, Check, Coo, Csc, Csr, Format, RowSparse, fallback,
+    Aggregation, Array, Bsc, Bsr, Check, Coo, Csc, Csr, Format, RowSparse, SemiStructured, fallback,
 };
 
 /// The methods of arrays and tensors, family by family.

@@ -29,6 +29,7 @@ const MUST_LOAD_PACKS: &[&str] = &[
     "Segments_packed_f32",
     "Blocked_packed_f32",
     "Sampled_packed_f32",
+    "Semi_plain_f16",
     "Take_16",
     "Update_f32",
 ];

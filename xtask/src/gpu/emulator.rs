@@ -38,7 +38,8 @@ impl Emulator {
         let (own, home) = (super::sources().join("emulator"), super::home()?.join("emulator"));
         let cache = Cache::open(home.join("objects"))?;
         // Kernels get these without a quoted `#include`, which is what the cache follows.
-        let headers = ["cuda_runtime.h", "cuda_fp16.h", "cuda_bf16.h", "emulator.h"];
+        let headers =
+            ["cuda_runtime.h", "cuda_fp16.h", "cuda_bf16.h", "tensor_cores.h", "emulator.h"];
         let headers = headers.map(|name| fs::read(own.join(name)));
         let headers = headers.into_iter().collect::<io::Result<Vec<_>>>()?;
         let compile = |source: &Path| {

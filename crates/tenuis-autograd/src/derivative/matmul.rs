@@ -37,6 +37,17 @@ pub(super) fn derivative<V: Ops>(step: &Step<V>, position: usize, g: &V) -> Resu
 
 fn sampled<V: Ops>(pattern: &V, lhs: &V, rhs: &V) -> Result<V> {
     let [own, left, right] = [pattern, lhs, rhs].map(|x| x.shape().split_at(x.ndim() - 2));
+    if own.0.is_empty()
+        && !left.0.is_empty()
+        && left.0 == right.0
+        && !lhs.is_sparse()
+        && !rhs.is_sparse()
+    {
+        // A matrix that the batch shares: one product sums over the batch too.
+        let inner = right.0.iter().product::<usize>() * right.1[0];
+        let stacked = |x: &V| x.reshape([inner, x.shape()[x.ndim() - 1]]);
+        return pattern.sampled_matmul(&stacked(&lhs.t()?)?.t()?, &stacked(rhs)?);
+    }
     let batch = broadcast_shapes(&[own.0, left.0, right.0])?;
     pattern.broadcast_to([&batch[..], own.1].concat())?.sampled_matmul(lhs, rhs)
 }

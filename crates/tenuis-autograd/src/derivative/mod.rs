@@ -255,7 +255,7 @@ fn sparse<V: Ops>(op: &SparseOp, step: &Step<V>, position: usize, g: &V) -> Resu
     use SparseOp::*;
     let pattern = || step.inputs[0].value();
     Ok(Some(match op {
-        Convert(_) | StoreAll(_) | Mask | Retain | AddAll => g.clone(),
+        Convert(_) | StoreAll(_) | Prune(_) | Mask | Retain | AddAll => g.clone(),
         AtStored(op) => return primitive(op, &step.operands(), position - 1, g),
         Softmax { axis, log } => reduce::softmax(*axis as isize, *log, step.output(), g)?,
         MatMul(_) => matmul::derivative(step, position, g)?,

@@ -1,7 +1,7 @@
 //! Gradients of operations on every sparse format.
 
-use tenuis_autograd::GradCheck;
 use tenuis_autograd::prelude::*;
+use tenuis_autograd::{GradCheck, grad};
 
 type Function = fn(&[Tensor]) -> Result<Tensor>;
 
@@ -43,12 +43,17 @@ fn structures(shape: &[usize], seed: usize) -> Vec<Tensor> {
             values.equal(0).unwrap().if_else(filler.reshape(values.shape()).unwrap(), &values);
         x.with_values(&filled.unwrap()).unwrap()
     };
+    // Two of four, by way of a dtype that has them.
+    let halves = sparse_values(shape, seed).cast(DType::F16).unwrap();
+    let semi_structured =
+        halves.prune([SemiStructured, SemiStructuredT][seed % 2]).and_then(|x| x.cast(DType::F64));
     let arrays =
         formats.iter().filter(|&&(format, dense_dim)| format == Dense || dense_dim < shape.len());
     arrays
         .filter_map(|&(format, dense_dim)| {
             sparse_values(shape, seed).to_hybrid(format, dense_dim).ok()
         })
+        .chain(semi_structured)
         .map(fill)
         .collect()
 }
@@ -89,7 +94,7 @@ fn for_each_pair([left, right]: [&[usize]; 2], mut check: impl FnMut(&[Tensor]))
 
 #[test]
 fn arithmetic_between_any_two_formats() {
-    let functions = functions!(x:
+    let [functions @ .., assigning] = functions!(x:
         x[0].try_sub(&x[1]), x[0].try_mul(&x[1]), x[0].maximum(&x[1]), x[0].try_div(x[1].to_dense()? + 2),
         x[1].sparse_mask(&x[0].to_coo()?),
         { let mut y = x[0].sin()?; y.try_mul_assign(&x[1])?; y.assign(s![0], x[1].select(-1, 0)?)?; Ok(y) },
@@ -99,6 +104,10 @@ fn arithmetic_between_any_two_formats() {
     {
         for_each_pair(shapes, |inputs| {
             functions.into_iter().for_each(|function| check(order, function, inputs));
+            // A whole row does not fit a semi-structured pattern.
+            if !matches!(inputs[0].as_array(), Array::SemiStructured(_)) {
+                check(order, assigning, inputs);
+            }
         });
     }
 }
@@ -186,5 +195,27 @@ fn a_softmax_down_vastly_many_columns_costs_its_entries() -> Result<()> {
     let x = Tensor::param(x.to_csr()?);
     let first = x.sparse_softmax(0)?.narrow(0, 1, 0)?.sum(..)?;
     assert_eq!(grad(&first, &[&x])?[0].values()?, Tensor::new([0.25, -0.25])?);
+    Ok(())
+}
+
+#[test]
+fn a_pruned_layer_has_the_dense_gradients_at_its_entries() -> Result<()> {
+    let whole = |shape: &[usize], seed| (sparse_values(shape, seed) * 3).round()?.cast(DType::F16);
+    let pruned = whole(&[70, 9], 1)?.prune(Format::SemiStructuredT)?;
+    let [x, bias] = [whole(&[2, 10, 70], 2)?, whole(&[9], 3)?].map(Tensor::param);
+    let gradients = |w: Tensor| {
+        let w = Tensor::param(w);
+        // The weight has two shares, which must be added without leaving the format.
+        let loss = nn::linear(&x, &w, Some(&bias))?.abs()?.sum(..)? + w.square()?.sum(..)?;
+        grad(&loss, &[&w, &x, &bias])
+    };
+    let (got, want) = (gradients(pruned.clone())?, gradients(pruned.to_dense()?)?);
+    assert_eq!(got[0].format(), Format::SemiStructuredT);
+    assert_eq!(got[0].values()?, want[0].sparse_mask(&pruned)?.values()?);
+    assert_eq!(got[1..], want[1..]);
+
+    let dense = Tensor::param(Tensor::new([[1.0, -3.0], [2.0, 0.5]])?);
+    let through_pruning = grad(&dense.prune(Format::SemiStructured)?.sum(..)?, &[&dense])?;
+    assert_eq!(through_pruning[0], Tensor::new([[0.0, 1.0], [1.0, 0.0]])?);
     Ok(())
 }

@@ -19,7 +19,7 @@ use std::any::Any;
 use std::panic::RefUnwindSafe;
 
 pub use chain::{Link, MOST_CHAIN_INPUTS, MOST_LINKS, Term};
-pub use operands::{CsrParts, Flat, Input, Lanes, MapFn, View, index_error};
+pub use operands::{CsrParts, Flat, Input, Lanes, MapFn, SemiParts, View, index_error};
 pub use random::{Draw, Key, Parameter, Sampler, largest_span, weights_error};
 pub use update::{UpdateFormula, UpdateGradient, UpdateRows, UpdateRule};
 
@@ -231,6 +231,17 @@ pub trait Accelerator: DenseKernels + RefUnwindSafe {
         block: [usize; 2],
         dense: Flat<'_>,
         width: usize,
+        out: &mut Storage,
+    ) -> Result<()>;
+
+    /// Multiplies a semi-structured matrix by each row of `vectors`, which start their storage.
+    /// The products are the columns of `out`, or its rows if `transposes`. All three are of one
+    /// half type or `f32`, or else the factors are `i8` and `out` is `i32`.
+    fn semi_mm(
+        &self,
+        matrix: SemiParts<'_>,
+        vectors: Flat<'_>,
+        transposes: bool,
         out: &mut Storage,
     ) -> Result<()>;
 

@@ -105,6 +105,22 @@ pub struct CsrParts<'a> {
     pub values: Flat<'a>,
 }
 
+/// A valid semi-structured matrix, with its groups along the rows. Both parts start their storage.
+#[derive(Clone, Copy, Debug)]
+pub struct SemiParts<'a> {
+    /// `[rows, columns / 2]`.
+    pub values: Flat<'a>,
+    /// `u8`, `[rows, columns / 8]`: for each value its column in its group of four, in two bits.
+    pub codes: Flat<'a>,
+    /// How many rows it has, which is not 0.
+    pub rows: usize,
+}
+
+impl SemiParts<'_> {
+    /// The bytes of a dense row would be a multiple of this, and not 0.
+    pub const STEP_BYTES: usize = 128;
+}
+
 /// The error for an index outside an axis of length `len`.
 #[cold]
 pub fn index_error(index: i64, len: usize) -> Error {

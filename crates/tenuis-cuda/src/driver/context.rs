@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use cust::context::CurrentContext;
 use cust::device::{Device, DeviceAttribute};
-use cust::error::CudaResult;
+use cust::error::{CudaError, CudaResult};
 use cust::stream::{Stream, StreamFlags};
 use cust::sys;
 use tenuis_core::Result;
@@ -21,6 +21,7 @@ pub(crate) struct Context {
     primary: cust::context::Context,
     stream: Stream,
     multiprocessors: usize,
+    shared_limit: usize,
     usage: Mutex<Usage>,
 }
 
@@ -33,6 +34,7 @@ impl Context {
                 primary: cust::context::Context::new(device)?,
                 stream: Stream::new(StreamFlags::DEFAULT, None)?,
                 multiprocessors: device.get_attribute(DeviceAttribute::MultiprocessorCount)? as _,
+                shared_limit: shared_limit(device)?,
                 usage: Mutex::default(),
             })
         };
@@ -45,6 +47,11 @@ impl Context {
 
     pub(crate) fn multiprocessors(&self) -> usize {
         self.multiprocessors
+    }
+
+    /// The most bytes of shared memory that a block can ask for.
+    pub(crate) fn shared_limit(&self) -> usize {
+        self.shared_limit
     }
 
     pub(crate) fn usage(&self) -> MutexGuard<'_, Usage> {
@@ -84,5 +91,16 @@ impl Context {
     pub(crate) fn fill(&self, address: u64, byte: u8, len: usize) -> Result<()> {
         // SAFETY: no host memory is involved.
         check(unsafe { sys::cuMemsetD8Async(address, byte, len, self.bind()?) }, "fill memory")
+    }
+}
+
+/// cust's list of attributes ends before this one.
+fn shared_limit(device: Device) -> CudaResult<usize> {
+    let attribute = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
+    let mut bytes = 0;
+    // SAFETY: the driver writes one integer.
+    match unsafe { sys::cuDeviceGetAttribute(&raw mut bytes, attribute, device.as_raw()) } {
+        sys::CUresult::CUDA_SUCCESS => Ok(bytes as usize),
+        _ => Err(CudaError::InvalidValue),
     }
 }

@@ -106,6 +106,7 @@ forward! {
         a: *mut CUdeviceptr, b: CUexternalMemory, c: *const CUDA_EXTERNAL_MEMORY_BUFFER_DESC
     );
     cuFuncGetAttribute(a: *mut c_int, b: CUfunction_attribute, c: CUfunction);
+    cuFuncSetAttribute(a: CUfunction, b: CUfunction_attribute, c: c_int);
     cuFuncSetCacheConfig(a: CUfunction, b: CUfunc_cache);
     cuFuncSetSharedMemConfig(a: CUfunction, b: CUsharedconfig);
     cuGetErrorString(a: CUresult, b: *mut *const c_char);

@@ -60,12 +60,19 @@ impl Modules {
         arguments: &Arguments,
         variant: impl Display,
         blocks: usize,
+        shared_bytes: usize,
     ) -> Result<()> {
         let name = format!("{}_{variant}", Arguments::NAME);
         ensure!(i32::try_from(blocks).is_ok(), Unsupported, "{name}: {blocks} blocks are too many");
         let stream = context.bind()?;
         let function = self.function(&name)?;
         context.usage().launches += 1;
+        if shared_bytes > 0 {
+            let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            // SAFETY: no memory is involved.
+            let result = unsafe { sys::cuFuncSetAttribute(function, limit, shared_bytes as i32) };
+            check(result, "reserve shared memory").map_err(|error| error.context(&name))?;
+        }
 
         // Passed as a buffer with its size, which can be checked, rather than as a bare pointer.
         const BUFFER: *const c_void = ptr::without_provenance(1);
@@ -74,11 +81,11 @@ impl Modules {
         let mut extra =
             [BUFFER, ptr::from_ref(arguments).cast(), SIZE, (&raw const size).cast(), ptr::null()];
         let (extra, none) = (extra.as_mut_ptr().cast(), ptr::null_mut());
-        let (grid, block) = (blocks as u32, BLOCK_SIZE as u32);
+        let (grid, block, shared) = (blocks as u32, BLOCK_SIZE as u32, shared_bytes as u32);
         // SAFETY: the driver copies the arguments before it returns. They are the twin of the
         // kernel's, and hold addresses of device memory alone.
         let result = unsafe {
-            sys::cuLaunchKernel(function, grid, 1, 1, block, 1, 1, 0, stream, none, extra)
+            sys::cuLaunchKernel(function, grid, 1, 1, block, 1, 1, shared, stream, none, extra)
         };
         check(result, "launch a kernel").map_err(|error| error.context(name))
     }

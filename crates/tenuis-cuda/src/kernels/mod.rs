@@ -13,6 +13,7 @@ mod reduce;
 mod sampled;
 mod scan;
 mod segments;
+mod semi;
 mod softmax;
 mod sort;
 mod update;
@@ -20,11 +21,12 @@ mod walk;
 
 use tenuis_core::internal::{
     Accelerator, CsrParts, DenseKernels, DeviceBuffer, Draw, Flat, Input, Lanes, Layout, Link,
-    MapFn, ReduceOp, Storage, UpdateGradient, UpdateRule, View,
+    MapFn, ReduceOp, SemiParts, Storage, UpdateGradient, UpdateRule, View,
 };
 use tenuis_core::{DType, Result, Side};
 
 pub(crate) use self::arguments::{Array, BLOCK_SIZE, Pointer};
+pub(crate) use self::semi::Verdicts;
 use crate::gpu::{FAMILY, Gpu};
 
 impl DenseKernels for Gpu {
@@ -210,6 +212,16 @@ impl Accelerator for Gpu {
         out: &mut Storage,
     ) -> Result<()> {
         blocked::bsr_mm(self, matrix, block, dense, width, out.into())
+    }
+
+    fn semi_mm(
+        &self,
+        matrix: SemiParts<'_>,
+        vectors: Flat<'_>,
+        transposes: bool,
+        out: &mut Storage,
+    ) -> Result<()> {
+        semi::semi_mm(self, matrix, vectors, transposes, out.into())
     }
 
     fn sddmm(

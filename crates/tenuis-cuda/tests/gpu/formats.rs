@@ -23,7 +23,7 @@ pub(crate) fn matrix([rows, columns]: [usize; 2], len: usize, dtype: DType) -> A
 }
 
 #[track_caller]
-fn check<const N: usize>(
+pub(crate) fn check<const N: usize>(
     case: &str,
     inputs: [&Array; N],
     operation: impl Fn([&Array; N]) -> Result<Array>,

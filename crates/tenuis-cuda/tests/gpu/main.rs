@@ -14,6 +14,7 @@ mod linalg;
 mod matmul;
 mod random;
 mod reduce;
+mod semi;
 mod sort;
 mod sparse;
 mod training;

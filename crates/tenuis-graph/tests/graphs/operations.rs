@@ -114,6 +114,20 @@ fn sparse_operations() -> Result<()> {
 }
 
 #[test]
+fn semi_structured_layers() -> Result<()> {
+    let halves = noise(1, &[6, 3]).cast(DType::F16)?.prune(Format::SemiStructuredT)?;
+    check!(
+        [noise(0, &[4, 6]), halves.cast(DType::F64)?, noise(2, &[3])],
+        |x, w, bias| nn::linear(x, w, Some(bias))?,
+        w.t()?.matmul(&x.t()?)?,
+        bias.addmm(x, &w.tanh()?, 2, 3)?,
+        x.prune(Format::SemiStructured)?.matmul(w)?.sum(0)?,
+        cond(&x.select(0, 0)?.sum(..)?.greater(0)?, || x.matmul(w), || x.narrow(0, 3, 1))?,
+        (x * 100).cast(DType::I8)?.matmul(&(w * 100).cast(DType::I8)?)?,
+    )
+}
+
+#[test]
 fn layers_and_losses() -> Result<()> {
     check!(
         [noise(0, &[4, 6]), noise(1, &[9, 6]), Tensor::new([[3, 0], [5, 5], [1, 2], [4, 0]])?],

@@ -4,15 +4,14 @@ use tenuis_core::ErrorKind::{Format as WrongFormat, Parse, Unsupported, Value};
 use tenuis_io::{Arrays, load, safetensors, save};
 use tenuis_sparse::prelude::*;
 
-use crate::samples::every_kind;
+use crate::samples::{every_kind, semi_structured};
 use crate::{assert_refused, assert_same, source, written};
 
 fn file(header: &str, data: &[u8]) -> Vec<u8> {
     [&(header.len() as u64).to_le_bytes(), header.as_bytes(), data].concat()
 }
 
-fn assert_has_every_kind(loaded: &Arrays) -> Result<()> {
-    let arrays = every_kind()?;
+fn assert_has(loaded: &Arrays, arrays: Vec<(String, Array)>) -> Result<()> {
     assert_eq!(loaded.len(), arrays.len());
     assert!(loaded.names().is_sorted());
     for (name, want) in &arrays {
@@ -25,12 +24,15 @@ fn assert_has_every_kind(loaded: &Arrays) -> Result<()> {
 
 #[test]
 fn every_format_and_dtype_comes_back_as_it_was() -> Result<()> {
-    assert_has_every_kind(&load(source(&written(|sink| save(sink, every_kind()?))?))?)
+    let arrays = [every_kind()?, semi_structured()?].concat();
+    assert_has(&load(source(&written(|sink| save(sink, arrays.clone()))?))?, arrays)
 }
 
 #[test]
 fn a_checkpoint_of_version_1_opens() -> Result<()> {
-    assert_has_every_kind(&load(source(include_bytes!("../samples/version-1.safetensors")))?)
+    assert_has(&load(source(include_bytes!("../samples/version-1.safetensors")))?, every_kind()?)?;
+    let sample = include_bytes!("../samples/version-1-semi-structured.safetensors");
+    assert_has(&load(source(sample))?, semi_structured()?)
 }
 
 #[test]

@@ -19,8 +19,9 @@ use crate::{Array, Coo};
 ///
 /// # Errors
 /// [`Shape`](crate::ErrorKind::Shape) if a format cannot hold the shape: a compressed one needs two
-/// axes, and blocks must divide them. [`Format`](crate::ErrorKind::Format) if a dense array is
-/// given where a pattern is needed.
+/// axes, a semi-structured one just two, and blocks must divide them.
+/// [`Format`](crate::ErrorKind::Format) if a dense array is given where a pattern is needed, or a
+/// group has more non-zero elements than a semi-structured format keeps.
 pub trait Formats: SparseBackend {
     /// How the elements are stored.
     fn format(&self) -> Format {
@@ -37,7 +38,8 @@ pub trait Formats: SparseBackend {
         self.structure().batch_dim()
     }
 
-    /// The number of sparse axes: 0 if dense, 1 if row-sparse and 2 if compressed.
+    /// The number of sparse axes: 0 if dense, 1 if row-sparse and 2 if compressed or
+    /// semi-structured.
     fn sparse_dim(&self) -> usize {
         self.structure().indexed - self.batch_dim()
     }
@@ -47,7 +49,7 @@ pub trait Formats: SparseBackend {
         self.ndim() - self.structure().indexed
     }
 
-    /// An array of zeros in any format. A sparse one has no entries.
+    /// An array of zeros in any format. A sparse one has no entries, unless it is semi-structured.
     fn zeros_in(
         format: Format,
         shape: impl Into<Shape>,
@@ -114,6 +116,21 @@ pub trait Formats: SparseBackend {
         self.to_format(Format::RowSparse)
     }
 
+    /// The matrix as [semi-structured](crate::SemiStructured), with groups along its rows.
+    fn to_semi_structured(&self) -> Result<Self> {
+        self.to_format(Format::SemiStructured)
+    }
+
+    /// The matrix in one of the two semi-structured formats, with the elements of the largest
+    /// magnitude in each group. The first wins a tie, and NaN is kept.
+    ///
+    /// Products are quickest if they sum along the groups: a left factor should be
+    /// [`SemiStructured`](Format::SemiStructured), and a right one, such as the weight of
+    /// `nn::linear`, [`SemiStructuredT`](Format::SemiStructuredT).
+    fn prune(&self, format: Format) -> Result<Self> {
+        Self::apply_sparse(SparseOp::Prune(Structure::plain(format, self.ndim())), &[self])
+    }
+
     /// The array with its entries in order and duplicates added up. No operation needs this first.
     fn coalesce(&self) -> Result<Self> {
         converted(self, self.structure())
@@ -154,6 +171,7 @@ pub fn zeros_beside<V: SparseBackend>(x: &V, shape: Shape) -> Result<V> {
     match structure.indexed + ty.shape.len() - x.ndim() {
         _ if !structure.is_sparse() => V::apply(Primitive::Full(ty, 0.into()), &[]),
         0 => zeros(ty, structure),
+        _ if *ty.shape == *x.shape() => zeros(ty, structure),
         indexed => zeros(ty.clone(), Structure::nearest(structure.format, indexed, &ty.shape)),
     }
 }

@@ -24,7 +24,7 @@ pub enum Aggregation {
 }
 
 /// Matrix products. `matmul` itself takes any two formats: its result is sparse if both are COO or
-/// compressed, and dense otherwise.
+/// compressed, and dense otherwise. With a semi-structured factor, `i8` × `i8` gives `i32`.
 ///
 /// # Errors
 /// As [`matmul`](MatMul::matmul).
@@ -59,8 +59,8 @@ pub trait Products: Formats {
         alpha: impl Into<Scalar>,
     ) -> Result<Self> {
         let stays_sparse = self.is_sparse() && (lhs.is_sparse() || rhs.is_sparse());
-        let product =
-            lhs.matmul_as(rhs, if stays_sparse { self.format() } else { Format::Dense })?;
+        let product = lhs
+            .matmul_as(rhs, if stays_sparse { self.format().ungrouped() } else { Format::Dense })?;
         add_scaled(self, beta.into(), product, alpha.into())
     }
 

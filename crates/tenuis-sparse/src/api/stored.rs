@@ -68,7 +68,8 @@ pub trait StoredValues: SparseOps + Inspect {
         self.replace("fill_stored", self.with_values(&self.values()?.full_like(value)?)?)
     }
 
-    /// Makes every element zero. A sparse array has no entries afterwards.
+    /// Makes every element zero. A sparse array has no entries afterwards, unless it is
+    /// semi-structured.
     fn clear(&mut self) -> Result<()> {
         self.replace("clear", self.zeros_like()?)
     }
@@ -92,11 +93,12 @@ pub trait StoredValues: SparseOps + Inspect {
     fn stored(&self) -> Result<usize> {
         match self.array().parts() {
             Parts::Dense(dense) => dense.size(),
-            Parts::Sparse(sparse) => Ok(sparse.coalesced()?.values().shape()[0]),
+            Parts::Sparse(sparse) => Ok(sparse.coalesced()?.stored()),
         }
     }
 
-    /// The values, as `[stored, block…, dense axes…]`, without a copy.
+    /// The values, as `[stored, block…, dense axes…]`, without a copy. Those of a semi-structured
+    /// matrix are `[rows, columns / 2]`, and its transpose has the same.
     fn values(&self) -> Result<Self> {
         if self.is_sparse() {
             Self::apply_sparse(SparseOp::Values, &[self])
@@ -131,9 +133,11 @@ pub trait StoredValues: SparseOps + Inspect {
         sparse.coalesced()?.cells()?.stacked(DType::I64).map(Self::constant)
     }
 
-    /// The array without the entries, blocks or rows that are all zero.
+    /// The array without the entries, blocks or rows that are all zero. A semi-structured matrix
+    /// has no entry to spare.
     fn drop_zeros(&self) -> Result<Self> {
-        let Parts::Sparse(sparse) = self.array().parts() else { return Ok(self.clone()) };
+        let sparse = self.array().as_sparse().filter(|sparse| sparse.groups().is_none());
+        let Some(sparse) = sparse else { return Ok(self.clone()) };
         let entries = sparse.entries()?;
         let dense_axes: Vec<isize> = (1..entries.values.ndim() as isize).collect();
         let pattern = entries.filter(&entries.values.any(dense_axes)?)?.build(sparse.structure)?;

@@ -12,6 +12,7 @@ mod pieces;
 mod regroup;
 mod scatter;
 mod sddmm;
+pub(crate) mod semi;
 mod spgemm;
 mod spmm;
 mod spmv;

@@ -9,7 +9,7 @@ use super::{Cells, Entries, Groups};
 use crate::format::Structure;
 use crate::pattern::{Compressed, Listed, Pattern};
 use crate::sparse::Sparse;
-use crate::{Array, cpu};
+use crate::{Array, cpu, eval};
 
 impl Entries {
     /// The array in a structure that can hold its shape.
@@ -44,6 +44,9 @@ impl Entries {
     }
 
     pub(crate) fn build_sparse(self, structure: Structure) -> Result<Sparse> {
+        if structure.format.is_semi_structured() {
+            return eval::semi::from_entries(self, structure);
+        }
         if let ([row, column], DType::I32) = (&self.cells.coords[..], self.least_index)
             && let Some(matrix) =
                 cpu::from_triplets([row, column], &self.values, &self.cells.shape, structure)?

@@ -1,10 +1,12 @@
-//! Changes of format. None between two sparse formats goes by way of a dense array.
+//! Changes of format. Between two sparse formats, only one to a semi-structured matrix, which has
+//! half of all elements, goes by way of a dense array.
 
 use std::sync::Arc;
 
 use tenuis_core::Result;
 use tenuis_dense::prelude::*;
 
+use super::semi;
 use crate::array::{Array, Parts};
 use crate::cpu;
 use crate::entries::Entries;
@@ -17,6 +19,9 @@ pub(crate) fn convert(x: &Array, structure: Structure) -> Result<Array> {
         Parts::Dense(_) if !structure.is_sparse() => Ok(x.clone()),
         Parts::Sparse(x) if !structure.is_sparse() => to_dense(x).map(Array::Dense),
         Parts::Sparse(x) => restructure(x, structure).map(Array::from),
+        Parts::Dense(x) if structure.format.is_semi_structured() => {
+            semi::from_dense(x, structure).map(Array::from)
+        }
         Parts::Dense(dense) => match cpu::from_dense(dense, structure)? {
             Some(matrix) => Ok(matrix.into()),
             None => Entries::of(x, structure.indexed)?.build(structure),
@@ -26,12 +31,18 @@ pub(crate) fn convert(x: &Array, structure: Structure) -> Result<Array> {
 
 /// Unlike a conversion, it keeps zeros as entries.
 pub(super) fn store_all(x: &Dense, structure: Structure) -> Result<Array> {
+    if structure.format.is_semi_structured() {
+        return convert(&x.into(), structure);
+    }
     Entries::all(x, structure.indexed)?.build(structure)
 }
 
 pub(crate) fn to_dense(x: &Sparse) -> Result<Dense> {
     if x.format() == Format::RowSparse && x.values().shape()[0] == x.shape[0] {
         return Ok(x.values().clone());
+    }
+    if let Some(dense) = semi::spread(x)? {
+        return Ok(dense);
     }
     let mut dense = Dense::zeros(&x.shape, (x.values().dtype(), x.values().device()))?;
     x.entries()?.add_to(&mut dense)?;
@@ -45,6 +56,7 @@ pub(super) fn restructure(x: &Sparse, structure: Structure) -> Result<Sparse> {
         return Ok(x.into_owned());
     }
     match (&x.pattern, &*x.shape) {
+        (Pattern::Grouped(_), _) => restructure(&*x.ungrouped()?, structure),
         (Pattern::Compressed(pattern), [_, _])
             if structure.format.is_compressed()
                 && structure.format.block() == x.format().block() =>

@@ -6,7 +6,7 @@ use tenuis_core::{BinaryOp, Result};
 use tenuis_dense::internal::{Backend, Primitive};
 use tenuis_dense::prelude::*;
 
-use super::Few;
+use super::{Few, semi};
 use crate::array::{Array, Parts};
 use crate::cpu;
 use crate::entries::{Cells, Entries, Groups, compact, sample};
@@ -32,6 +32,7 @@ fn read(pattern: &Sparse, cells: &mut Option<Cells>, x: &Array) -> Result<Dense>
     match x.parts() {
         Parts::Sparse(x) if x.coalesced()?.aligns_with(pattern) => x.coalesced()?.cell_values(),
         Parts::Dense(x) if is_uniform(x) => compact(x)?.reshape(()),
+        Parts::Dense(x) if let Some(values) = semi::gather(pattern, x)? => Ok(values),
         _ => {
             let cells = match cells {
                 Some(cells) => cells,
@@ -49,6 +50,9 @@ fn is_uniform(x: &Dense) -> bool {
 
 pub(super) fn add_all(parts: &[&Array]) -> Result<Array> {
     let Some(first) = parts[0].as_sparse() else { unreachable!("only sparse shares are kept") };
+    if first.groups().is_some() {
+        return semi::add_all(parts);
+    }
     if parts.iter().all(|part| part.as_sparse().is_some_and(|part| part.aligns_with(first))) {
         return parts[1..].iter().try_fold(parts[0].clone(), |sum, &part| sum.try_add(part));
     }

@@ -51,7 +51,7 @@ pub(super) fn permute(x: &Sparse, order: &[usize], result: &Signature) -> Result
         _ if new + 1 == last => old == last,
         _ => old == new,
     };
-    if x.format().is_compressed() && order.iter().enumerate().all(swaps_matrix) {
+    if x.format().ungrouped().is_compressed() && order.iter().enumerate().all(swaps_matrix) {
         return x.transposed().map(Array::from);
     }
     x.entries()?.permute(order)?.build(result.structure)

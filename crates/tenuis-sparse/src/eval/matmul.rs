@@ -9,6 +9,7 @@ use tenuis_dense::internal::{Backend, Primitive};
 use tenuis_dense::prelude::*;
 
 use super::convert::{convert, restructure, store_all};
+use super::semi;
 use crate::array::{Array, Parts};
 use crate::entries::{Cells, Entries, Groups, Pairs, unravel};
 use crate::format::{Format, Signature, Structure};
@@ -21,11 +22,18 @@ pub(super) fn matmul(lhs: &Array, rhs: &Array, result: &Signature) -> Result<Arr
     let is_sparse = structure.is_sparse();
     let lhs = if lhs.ndim() == 1 { &lhs.unsqueeze(0)? } else { lhs };
     let rhs = if rhs.ndim() == 1 { &rhs.unsqueeze(1)? } else { rhs };
+    let whole = |product: Dense| {
+        let product = product.reshape(ty.shape.clone())?;
+        if is_sparse { store_all(&product, *structure) } else { Ok(product.into()) }
+    };
     let product = match (lhs.parts(), rhs.parts()) {
-        (Parts::Dense(a), Parts::Dense(b)) if is_sparse => {
-            return store_all(&a.matmul(b)?.reshape(ty.shape.clone())?, *structure);
+        (Parts::Dense(a), Parts::Dense(b)) => return whole(a.matmul(b)?),
+        (Parts::Sparse(a), Parts::Dense(b)) if a.groups().is_some() => {
+            return whole(semi::times_dense(a, b, ty.dtype)?);
         }
-        (Parts::Dense(a), Parts::Dense(b)) => a.matmul(b)?.into(),
+        (Parts::Dense(a), Parts::Sparse(b)) if b.groups().is_some() => {
+            return whole(semi::dense_times(a, b, ty.dtype)?);
+        }
         (Parts::Sparse(_), Parts::Dense(b)) => by_dense(lhs, b, ty.dtype, is_sparse)?,
         (Parts::Dense(a), Parts::Sparse(_)) => {
             by_dense(&rhs.t()?, &a.t()?, ty.dtype, is_sparse)?.t()?.contiguous()?
@@ -37,7 +45,9 @@ pub(super) fn matmul(lhs: &Array, rhs: &Array, result: &Signature) -> Result<Arr
             let columns = lhs.take(&Array::from(b.pattern.indices().flatten()?), -1)?;
             by_dense(&columns, b.values(), ty.dtype, is_sparse)?
         }
-        (Parts::Sparse(a), Parts::Sparse(b)) => by_sparse(a, b, ty.dtype)?,
+        (Parts::Sparse(a), Parts::Sparse(b)) => {
+            by_sparse(&*a.ungrouped()?, &*b.ungrouped()?, ty.dtype)?
+        }
     };
     let had_vector = product.ndim() > ty.shape.len();
     convert(&if had_vector { product.reshape(ty.shape.clone())? } else { product }, *structure)
@@ -89,7 +99,7 @@ fn as_one_matrix(entries: Entries, is_diagonal: bool) -> Result<Sparse> {
     Entries { cells, ..entries }.build_sparse(Structure { format: Format::Coo, indexed: 2 })
 }
 
-fn dense_product(matrix: &Sparse, rhs: &Dense, dtype: DType) -> Result<Dense> {
+pub(super) fn dense_product(matrix: &Sparse, rhs: &Dense, dtype: DType) -> Result<Dense> {
     let by_rows = match matrix.format() {
         Format::RowSparse => {
             let (rows, values) = occupied_rows(matrix, rhs, dtype)?;

@@ -11,6 +11,7 @@ mod layout;
 mod matmul;
 mod reduce;
 mod sampled;
+pub(crate) mod semi;
 #[cfg(test)]
 mod tests;
 
@@ -22,7 +23,7 @@ use tenuis_core::{BinaryOp, Result};
 use tenuis_dense::internal::{Backend, Primitive, Type};
 use tenuis_dense::prelude::*;
 
-use crate::api::{SparseBackend, assign_in_format};
+use crate::api::{SparseBackend, StoredValues, assign_in_format};
 use crate::array::{Array, Parts};
 use crate::entries::Entries;
 use crate::fallback;
@@ -56,6 +57,14 @@ impl Backend for Array {
     }
 
     fn apply_assign(&mut self, op: Primitive, others: &[&Self]) -> Result<()> {
+        // The signatures of two such matrices cannot say that they share their pattern.
+        if let (Self::SemiStructured(x), Primitive::Binary(_), &[other]) = (&*self, &op, others)
+            && other.as_sparse().is_some_and(|other| other.aligns_with(&x.0))
+            && primitive_signature(&op, &signatures(&[self, other]))?.is_sparse()
+        {
+            let values = other.values()?.into_dense()?;
+            return self.values_mut().apply_assign(op, &[&values]);
+        }
         let Self::Dense(target) = self else { return assign_in_format(self, op, others, false) };
         match (all_dense(others), &op, others) {
             (Some(others), ..) => target.apply_assign(op, &others),
@@ -93,6 +102,14 @@ fn primitive(op: &Primitive, inputs: &[&Array]) -> Result<Array> {
     use Primitive::*;
     let result = primitive_signature(op, &signatures(inputs))?;
     let stays_sparse = result.is_sparse();
+    if stays_sparse
+        && !result.structure.format.is_semi_structured()
+        && *op != MatMul
+        && inputs.iter().any(|x| matches!(x, Array::SemiStructured(_)))
+    {
+        let inputs = inputs.iter().map(|x| ungrouped(x)).collect::<Result<Few<_>>>()?;
+        return primitive(op, &inputs.iter().collect::<Few<_>>());
+    }
     let outcome = match (op, inputs[0].parts()) {
         (MatMul, _) => matmul::matmul(inputs[0], inputs[1], &result),
         (Binary(op), _) if stays_sparse => elementwise::binary(*op, inputs[0], inputs[1], &result),
@@ -127,6 +144,11 @@ fn primitive(op: &Primitive, inputs: &[&Array]) -> Result<Array> {
     outcome.map_err(|error| error.context(op.name()))
 }
 
+/// A semi-structured matrix as CSR or CSC, and any other array as it is.
+fn ungrouped(x: &Array) -> Result<Array> {
+    x.as_sparse().map_or_else(|| Ok(x.clone()), |x| Ok(x.ungrouped()?.into_owned().into()))
+}
+
 /// Runs a primitive on dense copies of its operands.
 fn densely(op: &Primitive, inputs: &[&Array], result: &Signature) -> Result<Array> {
     // Beside a dense operand of the result's size, a dense result surprises nobody.
@@ -150,10 +172,11 @@ fn sparse_op(op: &SparseOp, inputs: &[&Array], result: Option<Signature>) -> Res
         (Zeros(ty, structure), _) => Entries::none(ty, structure.indexed)?.build(*structure),
         (Convert(structure), _) => convert(inputs[0], *structure),
         (StoreAll(structure), _) => convert::store_all(&inputs[0].elements()?, *structure),
+        (Prune(structure), _) => semi::prune(&inputs[0].elements()?, *structure).map(Array::from),
         (Mask, _) => elementwise::at_stored(&*pattern()?, &Primitive::Detach, &inputs[1..]),
         (AtStored(op), _) => elementwise::at_stored(&*pattern()?, op, &inputs[1..]),
         (AddAll, _) => elementwise::add_all(inputs),
-        (Retain, _) => index::retain(&*pattern()?, &inputs[1].elements()?),
+        (Retain, _) => index::retain(&*pattern()?.ungrouped()?, &inputs[1].elements()?),
         (Softmax { axis, log }, _) => reduce::softmax(&*pattern()?, *axis, *log),
 
         (MatMul(_), Some(result)) => matmul::matmul(inputs[0], inputs[1], &result),

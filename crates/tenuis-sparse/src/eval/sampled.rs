@@ -6,12 +6,13 @@ use tenuis_dense::internal::{Backend, Primitive};
 use tenuis_dense::prelude::*;
 
 use super::convert::restructure;
+use super::elementwise::at_stored;
 use super::matmul::lanes_of;
 use crate::array::{Array, Parts};
 use crate::entries::{Cells, Pairs, sample};
 use crate::format::{Format, Structure};
 use crate::sparse::Sparse;
-use crate::{cpu, device};
+use crate::{Products, cpu, device};
 
 /// `lhs @ rhs` at the positions of a coalesced pattern (SDDMM).
 pub(super) fn sampled_matmul(
@@ -20,6 +21,11 @@ pub(super) fn sampled_matmul(
     rhs: &Array,
     dtype: DType,
 ) -> Result<Array> {
+    // Half the cells are wanted, so the whole product is the quicker.
+    if pattern.groups().is_some() {
+        let product = lhs.matmul_as(rhs, Format::Dense)?.cast(dtype)?;
+        return at_stored(pattern, &Primitive::Detach, &[&product]);
+    }
     let wide = dtype.widened();
     let values = match (lhs.parts(), rhs.parts()) {
         (Parts::Dense(a), Parts::Dense(b)) if let Some(values) = tuned(pattern, a, b, dtype)? => {

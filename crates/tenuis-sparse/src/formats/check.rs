@@ -4,7 +4,7 @@ use tenuis_core::internal::{Index, Tuple, element_count, parallel};
 use tenuis_core::{Result, bail, ensure, with_index};
 use tenuis_dense::prelude::*;
 
-use super::Check;
+use super::{Check, semi};
 use crate::format::{Format, Structure};
 use crate::pattern::{Compressed, Listed, Pattern};
 use crate::sparse::Sparse;
@@ -13,6 +13,7 @@ pub(super) fn check(x: &Sparse, depth: Check) -> Result<()> {
     let checks = || match (check_parts(x)?, depth, &x.pattern) {
         ((), Check::Quick, _) => Ok(()),
         ((), _, Pattern::Compressed(pattern)) => check_lanes(pattern, x.format(), true),
+        ((), _, Pattern::Grouped(pattern)) => semi::check_codes(pattern, x.format()),
         ((), _, Pattern::Listed(listed)) => check_listed(listed, &x.shape, x.format()),
     };
     checks().map_err(|error| error.context(x.format().name()))
@@ -20,6 +21,9 @@ pub(super) fn check(x: &Sparse, depth: Check) -> Result<()> {
 
 /// That the shapes and devices of the parts agree with each other and with the array's shape.
 pub(super) fn check_parts(x: &Sparse) -> Result<()> {
+    if let Some(pattern) = x.groups() {
+        return semi::check_parts(x, pattern);
+    }
     let (Structure { format, indexed }, indices, values) =
         (x.structure, x.pattern.indices(), x.values());
     indices.device().ensure_same(values.device(), "indices and values")?;

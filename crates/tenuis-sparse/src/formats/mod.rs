@@ -3,11 +3,13 @@
 mod check;
 mod compressed;
 mod listed;
+mod semi;
 
 use std::fmt;
 
 pub use compressed::{Bsc, Bsr, Csc, Csr};
 pub use listed::{Coo, RowSparse};
+pub use semi::SemiStructured;
 use tenuis_core::{Error, Result, Shape, ensure, error};
 use tenuis_dense::prelude::*;
 
@@ -92,6 +94,12 @@ pub trait ToFormat: Clone + Into<Array> + sealed::Sealed {
     fn to_row_sparse(&self) -> Result<RowSparse> {
         self.clone().into().to_row_sparse()?.try_into()
     }
+
+    /// The matrix as semi-structured, with groups along its rows. If one has too many non-zero
+    /// elements, a [`Format`](crate::ErrorKind::Format) error names it.
+    fn to_semi_structured(&self) -> Result<SemiStructured> {
+        self.clone().into().to_semi_structured()?.try_into()
+    }
 }
 
 mod sealed {
@@ -150,10 +158,11 @@ macro_rules! sparse_types {
 
             /// The number of entries, blocks or rows as they are stored, duplicates included.
             pub fn stored(&self) -> usize {
-                self.values().shape()[0]
+                self.0.stored()
             }
 
-            /// The values: `[stored, block…, dense axes…]`.
+            /// The values: `[stored, block…, dense axes…]`, or `[rows, columns / 2]` if it is
+            /// semi-structured.
             pub fn values(&self) -> &Dense {
                 self.0.values()
             }
@@ -164,19 +173,6 @@ macro_rules! sparse_types {
             /// [`Shape`](crate::ErrorKind::Shape) unless there is a value for each entry.
             pub fn with_values(&self, values: Dense) -> Result<Self> {
                 self.0.with_values(values).map(Self).map_err(|error| error.context("with_values"))
-            }
-
-            /// The type of the indices: `i32` or `i64`.
-            pub fn index_dtype(&self) -> DType {
-                self.0.index_dtype()
-            }
-
-            /// The array with `i32` or `i64` indices.
-            ///
-            /// # Errors
-            /// [`DType`](crate::ErrorKind::DType) for another dtype, or one too narrow.
-            pub fn with_index_dtype(&self, dtype: DType) -> Result<Self> {
-                with_index_dtype(&self.0, dtype).map(Self)
             }
 
             /// The array on a device.
@@ -260,4 +256,25 @@ macro_rules! sparse_types {
     )*};
 }
 
-sparse_types!(Coo, Csr, Csc, Bsr, Bsc, RowSparse);
+sparse_types!(Coo, Csr, Csc, Bsr, Bsc, RowSparse, SemiStructured);
+
+macro_rules! indexed_types {
+    ($($type:ident),*) => {$(
+        impl $type {
+            /// The type of the indices: `i32` or `i64`.
+            pub fn index_dtype(&self) -> DType {
+                self.0.index_dtype()
+            }
+
+            /// The array with `i32` or `i64` indices.
+            ///
+            /// # Errors
+            /// [`DType`](crate::ErrorKind::DType) for another dtype, or one too narrow.
+            pub fn with_index_dtype(&self, dtype: DType) -> Result<Self> {
+                with_index_dtype(&self.0, dtype).map(Self)
+            }
+        }
+    )*};
+}
+
+indexed_types!(Coo, Csr, Csc, Bsr, Bsc, RowSparse);

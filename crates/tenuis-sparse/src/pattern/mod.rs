@@ -1,14 +1,17 @@
 //! Where the entries of a sparse array are, apart from what they hold.
 //!
 //! A pattern is valid once it is made, never changes, and is shared by all arrays that have it, so
-//! what is worked out from it is kept with it. Its index arrays are contiguous, `i32` or `i64`.
+//! what is worked out from it is kept with it. Its arrays are contiguous, and indices are `i32`
+//! or `i64`.
 
 mod compressed;
+mod grouped;
 mod listed;
 
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use compressed::Compressed;
+pub(crate) use grouped::{GROUP, Grouped, PLACES_PER_BYTE, SLOTS_PER_BYTE, place_of};
 pub(crate) use listed::Listed;
 use tenuis_core::Result;
 use tenuis_dense::prelude::*;
@@ -19,6 +22,8 @@ pub(crate) enum Pattern {
     Listed(Arc<Listed>),
     /// That of CSR, CSC, BSR and BSC arrays.
     Compressed(Arc<Compressed>),
+    /// That of semi-structured matrices.
+    Grouped(Arc<Grouped>),
 }
 
 impl Pattern {
@@ -26,6 +31,7 @@ impl Pattern {
         match self {
             Self::Listed(listed) => &listed.indices,
             Self::Compressed(compressed) => &compressed.indices,
+            Self::Grouped(grouped) => &grouped.codes,
         }
     }
 
@@ -33,6 +39,7 @@ impl Pattern {
         match (self, other) {
             (Self::Listed(a), Self::Listed(b)) => Arc::ptr_eq(a, b),
             (Self::Compressed(a), Self::Compressed(b)) => Arc::ptr_eq(a, b),
+            (Self::Grouped(a), Self::Grouped(b)) => Arc::ptr_eq(a, b),
             _ => false,
         }
     }
@@ -44,6 +51,7 @@ impl Pattern {
             Self::Compressed(old) => {
                 Compressed::new(change(&old.indptr)?, change(&old.indices)?, old.places).into()
             }
+            Self::Grouped(old) => Grouped::new(change(&old.codes)?, old.places, old.kept).into(),
         })
     }
 }
@@ -57,6 +65,12 @@ impl From<Listed> for Pattern {
 impl From<Compressed> for Pattern {
     fn from(compressed: Compressed) -> Self {
         Self::Compressed(Arc::new(compressed))
+    }
+}
+
+impl From<Grouped> for Pattern {
+    fn from(grouped: Grouped) -> Self {
+        Self::Grouped(Arc::new(grouped))
     }
 }
 

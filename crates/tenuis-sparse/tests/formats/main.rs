@@ -6,3 +6,4 @@ mod products;
 mod regressions;
 mod rows;
 mod samples;
+mod semi_structured;

@@ -15,6 +15,10 @@ macro_rules! operations {
 
 const SHAPES: [&[usize]; 6] = [&[5], &[4, 6], &[2, 4, 6], &[2, 2, 6, 3], &[0, 6], &[4, 0]];
 
+fn holds_any_pattern(x: &Array) -> bool {
+    !matches!(x, Array::SemiStructured(_))
+}
+
 /// Every dtype on a matrix, and two on every shape.
 fn for_each_array(mut check: impl FnMut(&Array)) {
     let mut random = Random(1);
@@ -84,7 +88,11 @@ fn any_two_formats_broadcast() {
 fn assigning_keeps_the_format() {
     let mut random = Random(3);
     let arrays = random.any(&[4, 6], DType::F32);
-    for (a, b) in arrays.iter().flat_map(|a| arrays.iter().map(move |b| (a, b))) {
+    for (a, b) in arrays
+        .iter()
+        .filter(|a| holds_any_pattern(a))
+        .flat_map(|a| arrays.iter().map(move |b| (a, b)))
+    {
         let result = assert_as_dense("+= and *=", [a, b], |[a, b]| {
             let mut a = a.clone();
             a.try_add_assign(b)?;
@@ -108,7 +116,7 @@ fn rearrangements_stay_sparse() {
         x.take(&Array::new([[1, 0], [0, 0]])?, 1), x.tril(1), x.triu(-1), x.diagonal(1),
         Array::concat(&[x, x], 0), Array::concat(&[x, &x.to_coo()?], -1), Array::stack(&[x, x], 1), Array::dstack(&[x, x]),
         x.index_add([1, 1], &x.take([0, 1], 0)?, 0), x.index_add([1, 0], &x.take([0, 1], -1)?.to_dense()?, -1),
-        x.cast(DType::Bool), x.contiguous(), x.zeros_like(), x.pad(vec![(1, 2); x.ndim()], 0), x.slice(s![3..0;-2, ..3]), x.compress(&Array::from_fn(x.shape()[0], |at| at[0] != 1)?, 0)?.to_format(x.format().name().parse().unwrap_or(Format::Coo)),
+        x.cast(DType::Bool), x.contiguous(), x.zeros_like(), x.pad(vec![(1, 2); x.ndim()], 0), x.slice(s![3..0;-2, ..3]), x.compress(&Array::from_fn(x.shape()[0], |at| at[0] != 1)?, 0)?.to_format(x.format().name().parse().ok().filter(|_| holds_any_pattern(x)).unwrap_or(Format::Coo)),
     );
     for_each_array(|x| {
         for (name, operation) in operations {
@@ -141,7 +149,7 @@ fn selections_and_reductions() {
 fn every_pair_of_structures_converts() {
     let mut random = Random(4);
     for_each_array(|x| {
-        for like in random.any(x.shape(), DType::Bool) {
+        for like in random.any(x.shape(), DType::Bool).into_iter().filter(holds_any_pattern) {
             let converted = x.to_hybrid(like.format(), like.dense_dim()).unwrap();
             assert_valid(&converted);
             assert_eq!(

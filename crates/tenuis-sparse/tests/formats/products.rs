@@ -46,6 +46,10 @@ fn any_two_formats_multiply_into_any_third() {
 fn every_dtype_multiplies() {
     for &dtype in DType::ALL {
         for_each_pair(&SHAPES[..2], [dtype; 2], |a, b| {
+            // That product is `i32`, and has its own test.
+            if dtype == DType::I8 && [a, b].iter().any(|x| matches!(x, Array::SemiStructured(_))) {
+                return;
+            }
             assert_as_dense("matmul", [a, b], |[a, b]| a.matmul(b));
             assert_as_dense("transposed", [a, b], |[a, b]| a.t()?.transposed_matmul(b));
         });

@@ -3,6 +3,8 @@
 use tenuis_sparse::Check;
 use tenuis_sparse::prelude::*;
 
+pub(crate) const SEMI_STRUCTURED: [Format; 2] = [Format::SemiStructured, Format::SemiStructuredT];
+
 pub(crate) struct Random(pub(crate) u64);
 
 impl Random {
@@ -39,6 +41,9 @@ impl Random {
             })
             .collect();
         arrays.push(self.uncoalesced(shape, dtype));
+        arrays.extend(
+            SEMI_STRUCTURED.iter().flat_map(|&format| self.dense(shape, dtype).prune(format)),
+        );
         arrays
     }
 
@@ -65,6 +70,7 @@ pub(crate) fn assert_valid(x: &Array) {
         Array::Bsr(x) => x.check_format(Check::Full),
         Array::Bsc(x) => x.check_format(Check::Full),
         Array::RowSparse(x) => x.check_format(Check::Full),
+        Array::SemiStructured(x) => x.check_format(Check::Full),
         _ => Ok(()),
     }
     .unwrap();

@@ -9,13 +9,14 @@ use tenuis::prelude::*;
 const PAGE: &str = include_str!("../../../../docs/sparse.md");
 const MARKS: [&str; 2] = ["<!-- support table -->\n", "<!-- end of support table -->"];
 
-const FORMATS: [Format; 6] = [
+const FORMATS: [Format; 7] = [
     Format::Coo,
     Format::Csr,
     Format::Csc,
     Format::Bsr([2, 2]),
     Format::Bsc([2, 2]),
     Format::RowSparse,
+    Format::SemiStructured,
 ];
 
 type Operation = fn(&Tensor, &Tensor) -> Result<Tensor>;
@@ -29,7 +30,13 @@ macro_rules! operations {
 /// One line's result on one format, and the format of the dense operand's gradient.
 fn run(operation: Operation, format: Format, device: &Device) -> Result<(String, Option<Format>)> {
     let values = Tensor::arange(1, 17, 1, (DType::F32, device))?.reshape([4, 4])?;
-    let (x, d) = (Tensor::param(values.tril(-1)?.to_format(format)?), Tensor::param(values));
+    let lower = values.tril(-1)?;
+    let x = if format == Format::SemiStructured {
+        lower.prune(format)
+    } else {
+        lower.to_format(format)
+    };
+    let (x, d) = (Tensor::param(x?), Tensor::param(values));
     let policy = set_policy(Policy::Refuse);
     let falls_back = operation(&x, &d).is_err_and(|error| error.kind() == ErrorKind::Format);
     set_policy(policy);
@@ -94,12 +101,15 @@ fn table(device: &Device) -> Result<String> {
         x.aggregate(d, Aggregation::Max),
     );
     let names = FORMATS.map(Format::name).join(" | ");
-    let mut table =
-        format!("| Operation | {names} | gradient of `d` | Devices |\n{}|\n", "|---".repeat(9));
+    let mut table = format!(
+        "| Operation | {names} | gradient of `d` | Devices |\n{}|\n",
+        "|---".repeat(FORMATS.len() + 3)
+    );
     for (name, operation) in operations {
         let runs = FORMATS.into_iter().map(|format| run(operation, format, device));
         let (results, gradients): (Vec<_>, Vec<_>) = runs.collect::<Result<_>>()?;
         let mut gradients: Vec<_> = gradients.into_iter().flatten().map(Format::name).collect();
+        gradients.sort_unstable();
         gradients.dedup();
         let gradient = gradients.join(" or ");
         table += &format!("| `{name}` | {} | {gradient} | CPU, CUDA |\n", results.join(" | "));

@@ -1,0 +1,176 @@
+//! The two steps that each instruction set takes in its own way.
+
+use std::array;
+
+use bytemuck::cast;
+use tenuis_core::internal::simd::{Scalar128b, Simd};
+
+use super::Weight;
+use crate::pattern::place_of;
+
+pub(super) type Vector<D> = <<D as Decode>::Simd as Simd>::f32s;
+
+/// As `with_vectors!`, with a [`Decode`].
+macro_rules! with_decoder {
+    (|$decoder:ident| $body:expr) => {
+        match tenuis_core::internal::simd::level() {
+            #[cfg(target_arch = "x86_64")]
+            tenuis_core::internal::simd::Level::Avx512($decoder) => $decoder.vectorize(
+                #[inline(always)]
+                || $body,
+            ),
+            #[cfg(target_arch = "x86_64")]
+            tenuis_core::internal::simd::Level::Avx2(simd)
+                if let Some(halves) = super::decode::x86::Halves::try_new() =>
+            {
+                let $decoder = super::decode::x86::Avx2(simd, halves);
+                halves.vectorize(
+                    #[inline(always)]
+                    || $body,
+                )
+            }
+            _ => {
+                let $decoder = tenuis_core::internal::simd::Scalar128b;
+                $body
+            }
+        }
+    };
+}
+pub(super) use with_decoder;
+
+pub(super) trait Decode: Copy {
+    type Simd: Simd;
+
+    fn simd(self) -> Self::Simd;
+
+    /// The first values, as a vector.
+    fn widen<W: Weight>(self, values: &[W]) -> Vector<Self>;
+
+    /// The elements that the first codes choose, of the first two vectors of `places`.
+    fn choose(self, codes: &[u8], places: &[f32]) -> Vector<Self>;
+}
+
+impl Decode for Scalar128b {
+    type Simd = Self;
+
+    #[inline(always)]
+    fn simd(self) -> Self {
+        self
+    }
+
+    #[inline(always)]
+    fn widen<W: Weight>(self, values: &[W]) -> Vector<Self> {
+        cast::<[f32; 4], _>(array::from_fn(|slot| values[slot].into()))
+    }
+
+    #[inline(always)]
+    fn choose(self, codes: &[u8], places: &[f32]) -> Vector<Self> {
+        cast::<[f32; 4], _>(array::from_fn(|slot| places[place_of(slot, codes[0])]))
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+pub(super) mod x86 {
+    use std::arch::x86_64::_mm256_cvtph_ps;
+
+    use bytemuck::{Pod, cast, cast_slice, pod_read_unaligned};
+    use pulp::x86::{V3, V4};
+    use tenuis_core::DType;
+
+    use super::{Decode, Vector, Weight};
+
+    /// For each slot, where its code lies in a word, and where its group starts.
+    const SHIFTS: [u32; 16] = [0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30];
+    const STARTS: [u32; 16] = [0, 0, 4, 4, 8, 8, 12, 12, 16, 16, 20, 20, 24, 24, 28, 28];
+
+    /// What the first bytes of a slice hold.
+    #[inline(always)]
+    fn first<T: Pod>(items: &[impl Pod]) -> T {
+        pod_read_unaligned(&cast_slice(items)[..size_of::<T>()])
+    }
+
+    pulp::simd_type! {
+        /// AVX2 with the conversion of halves, which pulp's level leaves out.
+        #[allow(unreachable_pub)]
+        pub(crate) struct Halves {
+            avx2: "avx2",
+            bmi2: "bmi2",
+            fma: "fma",
+            f16c: "f16c",
+        }
+    }
+
+    #[derive(Clone, Copy)]
+    pub(crate) struct Avx2(pub(crate) V3, pub(crate) Halves);
+
+    impl Decode for Avx2 {
+        type Simd = V3;
+
+        #[inline(always)]
+        fn simd(self) -> V3 {
+            self.0
+        }
+
+        #[inline(always)]
+        fn widen<W: Weight>(self, values: &[W]) -> Vector<Self> {
+            let V3 { avx, avx2, .. } = self.0;
+            match W::DTYPE {
+                #[expect(unsafe_code)]
+                // SAFETY: `Halves` exists only where the processor has the instruction.
+                DType::F16 => cast(unsafe { _mm256_cvtph_ps(first(values)) }),
+                DType::BF16 => {
+                    cast(avx2._mm256_slli_epi32::<16>(avx2._mm256_cvtepu16_epi32(first(values))))
+                }
+                DType::I8 => {
+                    let bytes = cast([first::<u64>(values), 0]);
+                    cast(avx._mm256_cvtepi32_ps(avx2._mm256_cvtepi8_epi32(bytes)))
+                }
+                _ => first(values),
+            }
+        }
+
+        #[inline(always)]
+        fn choose(self, codes: &[u8], places: &[f32]) -> Vector<Self> {
+            let V3 { avx, avx2, .. } = self.0;
+            let word = avx._mm256_set1_epi16(first(codes));
+            let codes = avx2._mm256_srlv_epi32(word, first(&SHIFTS));
+            let codes = avx2._mm256_and_si256(codes, avx._mm256_set1_epi32(3));
+            // A permutation reads three bits of each index, so both halves can use the same ones.
+            let indices = avx2._mm256_or_si256(codes, first(&STARTS));
+            let low = avx2._mm256_permutevar8x32_ps(first(places), indices);
+            let high = avx2._mm256_permutevar8x32_ps(first(&places[8..]), indices);
+            cast(avx._mm256_blend_ps::<0xf0>(low, high))
+        }
+    }
+
+    impl Decode for V4 {
+        type Simd = Self;
+
+        #[inline(always)]
+        fn simd(self) -> Self {
+            self
+        }
+
+        #[inline(always)]
+        fn widen<W: Weight>(self, values: &[W]) -> Vector<Self> {
+            let avx = self.avx512f;
+            match W::DTYPE {
+                DType::F16 => cast(avx._mm512_cvtph_ps(first(values))),
+                DType::BF16 => {
+                    cast(avx._mm512_slli_epi32::<16>(avx._mm512_cvtepu16_epi32(first(values))))
+                }
+                DType::I8 => cast(avx._mm512_cvtepi32_ps(avx._mm512_cvtepi8_epi32(first(values)))),
+                _ => first(values),
+            }
+        }
+
+        #[inline(always)]
+        fn choose(self, codes: &[u8], places: &[f32]) -> Vector<Self> {
+            let avx = self.avx512f;
+            let codes = avx._mm512_srlv_epi32(avx._mm512_set1_epi32(first(codes)), cast(SHIFTS));
+            let codes = avx._mm512_and_si512(codes, avx._mm512_set1_epi32(3));
+            let indices = avx._mm512_or_si512(codes, cast(STARTS));
+            cast(avx._mm512_permutex2var_ps(first(places), indices, first(&places[16..])))
+        }
+    }
+}
