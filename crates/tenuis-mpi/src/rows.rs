@@ -55,8 +55,9 @@ impl Deal {
     }
 
     /// Where a row is if the ranks' rows follow each other, each rank's a [`stride`](Self::stride) on.
-    pub(crate) fn place(self, row: usize) -> usize {
-        row % self.ranks * self.stride() + row / self.ranks
+    pub(crate) fn place(self) -> impl Fn(usize) -> usize {
+        let stride = self.stride();
+        move |row| row % self.ranks * stride + row / self.ranks
     }
 
     /// For each rank, where its rows are among ascending places, and which of its rows they are.
@@ -123,7 +124,7 @@ impl Rows {
 }
 
 /// `targets` has the row of the sums for each row of each part.
-fn add_up<T: Element + Default + AddAssign + Mul<Output = T>>(
+fn add_up<T: Element + AddAssign + Mul<Output = T>>(
     parts: &[Rows],
     weights: impl Iterator<Item = T>,
     targets: &Dense,
@@ -140,7 +141,7 @@ fn add_up<T: Element + Default + AddAssign + Mul<Output = T>>(
     let width = sums.size()? / sums.shape()[0];
     // A task's sums stay in the cache while each part adds to them.
     parallel::for_each_rows(sums.as_mut_slice::<T>()?, width, width, |first, sums| {
-        sums.fill(T::default());
+        let mut is_begun = vec![false; sums.len() / width];
         for &(targets, values, weight) in &terms {
             let start = targets.partition_point(|&target| (target as usize) < first);
             let rows = targets[start..].iter().zip(values[start * width..].chunks_exact(width));
@@ -148,9 +149,14 @@ fn add_up<T: Element + Default + AddAssign + Mul<Output = T>>(
                 #[inline(always)]
                 |_| {
                     for (&target, row) in rows {
-                        let at = (target as usize - first) * width;
-                        let Some(sum) = sums.get_mut(at..at + width) else { break };
-                        sum.iter_mut().zip(row).for_each(|(sum, &term)| *sum += weight * term);
+                        let at = target as usize - first;
+                        let Some(is_begun) = is_begun.get_mut(at) else { break };
+                        let pairs = sums[at * width..][..width].iter_mut().zip(row);
+                        if std::mem::replace(is_begun, true) {
+                            pairs.for_each(|(sum, &term)| *sum += weight * term);
+                        } else {
+                            pairs.for_each(|(sum, &term)| *sum = weight * term);
+                        }
                     }
                 },
             );

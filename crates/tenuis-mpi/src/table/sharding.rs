@@ -171,9 +171,8 @@ impl Sharding {
         if let Some(id) = ids.as_slice()?.iter().copied().find(is_outside) {
             bail!(Index, "id {id} is outside the table's {} rows", deal.rows);
         }
-        let past = deal.places();
-        let place =
-            |id: i64| if Some(id) == padding { past } else { deal.place(id as usize) } as i64;
+        let (past, place) = (deal.places(), deal.place());
+        let place = |id: i64| if Some(id) == padding { past } else { place(id as usize) } as i64;
         let (places, positions) = distinct_positions(ids.map(place)?.as_slice()?, past + 1)?;
         let real = places.as_slice::<i64>()?.partition_point(|&place| place < past as i64);
         Ok((places.narrow(0, real, 0)?, positions))
