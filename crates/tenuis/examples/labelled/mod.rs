@@ -15,7 +15,7 @@ pub(crate) struct Recipe {
     #[arg(requires = "test")]
     pub(crate) train: Option<PathBuf>,
     /// The test file
-    test: Option<PathBuf>,
+    pub(crate) test: Option<PathBuf>,
     /// Passes over the training file
     #[arg(long, default_value_t = 5)]
     pub(crate) epochs: usize,

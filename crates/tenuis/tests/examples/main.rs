@@ -7,6 +7,7 @@ mod gcn;
 mod language_model;
 #[cfg(feature = "linalg")]
 mod low_rank;
+mod prune;
 mod recommend;
 mod reinforce;
 
