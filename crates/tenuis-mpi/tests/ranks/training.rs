@@ -102,3 +102,21 @@ fn lookups_and_their_gradients_are_those_of_a_plain_table() {
         Ok(())
     });
 }
+
+#[test]
+fn a_semi_structured_parameter_gets_one_pattern_and_keeps_it() {
+    on_ranks(|group| {
+        let pruned = |rank| noise(rank, &[4, 8])?.cast(DType::F32)?.prune(Format::SemiStructured);
+        let mut w = Tensor::param(pruned(group.rank())?);
+        group.broadcast_parameters(&mut w)?;
+        assert_eq!(w.detach(), pruned(0)?);
+
+        let mut grads = (w.values()? * (2 * group.rank())).sum(..)?.backward()?;
+        group.average_gradients(&w, &mut grads, 1)?;
+        let mean = grads.get(&w).unwrap();
+        assert_eq!(mean.format(), Format::SemiStructured);
+        let want = w.with_values(&w.values()?.full_like(group.size() - 1)?)?;
+        assert!(mean.to_dense()?.allclose(&want.to_dense()?, 1e-6, 0.0)?);
+        Ok(())
+    });
+}
