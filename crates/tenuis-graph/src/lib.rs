@@ -25,11 +25,14 @@
 
 mod backend;
 mod compiled;
+mod draw;
 mod exec;
 mod function;
 mod grad;
 mod graph;
 mod ir;
+mod json;
+pub mod mxnet;
 mod options;
 mod passes;
 mod resize;

@@ -47,7 +47,8 @@ impl<'a> Sink<'a> {
     }
 
     /// Writes text, compressed if a file's extension says so.
-    pub(crate) fn text(self, contents: Contents<'_>) -> Result<()> {
+    #[doc(hidden)]
+    pub fn text(self, contents: Contents<'_>) -> Result<()> {
         match self.blame().0.and_then(|path| Compression::of(&path)) {
             Some(compression) => self.binary(&mut |out| compression.encode(out, contents)),
             None => self.binary(contents),

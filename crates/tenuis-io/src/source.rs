@@ -66,6 +66,12 @@ impl<'a> Source<'a> {
         })
     }
 
+    /// Runs a parser on all of a text at once. Its errors get the name.
+    #[doc(hidden)]
+    pub fn whole_text<T>(self, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
+        self.blame().on(self.text().and_then(Text::into_bytes).and_then(|text| parse(&text)))
+    }
+
     /// Runs a parser of a binary format. Its errors get the name, and the offset that it reached.
     pub(crate) fn binary<T>(self, parse: impl FnOnce(&mut Bytes<'_>) -> Result<T>) -> Result<T> {
         let (blame, limits) = (self.blame(), self.limits);

@@ -88,6 +88,8 @@ mod manual {
     struct Files;
     #[doc = include_str!("../../../docs/graphs.md")]
     struct Graphs;
+    #[doc = include_str!("../../../docs/graph-files.md")]
+    struct GraphFiles;
     #[doc = include_str!("../../../docs/training.md")]
     struct Training;
     #[cfg(feature = "linalg")]

@@ -191,7 +191,7 @@ impl fmt::Display for Described<'_> {
         }
         write!(f, "{dtype} {shape}")?;
         if *structure != Structure::plain(structure.format, shape.len()) {
-            write!(f, " with {} dense axes", shape.len() - structure.indexed)?;
+            write!(f, " with {} dense axes", shape.len().saturating_sub(structure.indexed))?;
         }
         if device.is_cpu() { Ok(()) } else { write!(f, " on {device}") }
     }

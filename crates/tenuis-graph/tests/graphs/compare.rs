@@ -138,6 +138,13 @@ impl Model<'_> {
         {
             let all = with_gradients(built.clone(), &targets, orders, grad)?;
             let graph = Graph::new(&refs(&symbols), &refs(&all))?;
+            match graph.to_json() {
+                Ok(text) => {
+                    let loaded = Graph::from_json(&text)?.compile_with(settings[0])?;
+                    assert_close(&loaded.run(&refs(inputs))?, &due, "saved");
+                }
+                Err(error) => assert!(error.to_string().contains("custom operation"), "{error}"),
+            }
             for &options in settings {
                 let given = graph.compile_with(options)?.run(&refs(inputs))?;
                 assert_close(&given, &due, (options, wrt));

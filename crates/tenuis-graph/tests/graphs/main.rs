@@ -2,12 +2,16 @@
 
 mod compare;
 mod control_flow;
+mod drawing;
 mod draws;
 mod errors;
 mod fusion;
+mod mxnet;
 mod operations;
 mod passes;
 mod random_programs;
 mod resizing;
+mod sample;
+mod saving;
 mod sizes;
 mod training;

@@ -44,6 +44,15 @@ impl<'a> Text<'a> {
         self
     }
 
+    /// All of a text that is not made of lines, and of which nothing was read yet.
+    pub(crate) fn into_bytes(mut self) -> Result<Vec<u8>> {
+        self.blocks.limits.line_bytes = usize::MAX;
+        self.blocks.try_fold(Vec::new(), |mut all, block| {
+            all.append(&mut block?);
+            Ok(all)
+        })
+    }
+
     /// The number of the next line, from 1.
     pub(crate) fn line_number(&self) -> usize {
         self.lines_read + 1

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::arrays::Record;
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Case {
     pub(crate) id: String,
     pub(crate) op: String,
@@ -22,6 +22,9 @@ pub(crate) struct Case {
     pub(crate) grads: Vec<Option<Record>>,
     #[serde(default)]
     pub(crate) via_dense: bool,
+    /// Whether a program is to run as a graph.
+    #[serde(skip)]
+    pub(crate) is_compiled: bool,
     /// The fields that only some families have.
     #[serde(flatten)]
     others: Map<String, Value>,
@@ -41,6 +44,11 @@ impl Case {
     /// An attribute that is a float, perhaps spelled `"nan"` or `"inf"`.
     pub(crate) fn float(&self, name: &str) -> f64 {
         float(&self.attr(name))
+    }
+
+    /// The same case, to be run as a graph.
+    pub(crate) fn compiled(&self) -> Self {
+        Self { is_compiled: true, ..self.clone() }
     }
 
     pub(crate) fn has_sparse_input(&self) -> bool {

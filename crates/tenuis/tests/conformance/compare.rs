@@ -8,7 +8,16 @@ use crate::case::{Case, Outcome, Stop, require};
 use crate::ops;
 use crate::rules::{self, Role, Tolerance};
 
+/// A program of control flow is checked twice: run at once, and compiled.
 pub(crate) fn check(case: &Case) -> Outcome {
+    check_once(case)?;
+    if case.id.starts_with("control_flow.") {
+        named(format_args!("compiled"), check_once(&case.compiled()))?;
+    }
+    Ok(())
+}
+
+fn check_once(case: &Case) -> Outcome {
     let input = |(at, record): (usize, &Record)| {
         let is_differentiated = case.grads.get(at).is_some_and(Option::is_some);
         record.tensor().map(|input| if is_differentiated { Tensor::param(input) } else { input })

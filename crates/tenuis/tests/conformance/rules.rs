@@ -140,7 +140,9 @@ pub(crate) fn tolerance(case: &Case, role: Role, ours: DType, theirs: DType) -> 
     let subnormal = if is_double { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
     let is_dense = !case.has_sparse_input() && !case.outputs.iter().any(Record::is_sparse);
     // Zeros have no order. Our `erfinv` is odd at zero too, which SciPy's is not.
-    let ignores_sign = matches!(op, "maximum" | "minimum" | "max" | "min" | "sort" | "erfinv");
+    let ignores_sign = matches!(op, "maximum" | "minimum" | "max" | "min" | "sort" | "erfinv")
+        // MXNet's remainders give zeros either sign.
+        || op == "run_symbol";
     Tolerance {
         absolute: if is_unary { subnormal } else { relative },
         relative,

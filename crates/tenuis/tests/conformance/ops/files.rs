@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use tenuis::graph::mxnet::Model;
 use tenuis::io::libsvm::{Dataset, ReadOptions};
 use tenuis::io::mxnet::Params;
-use tenuis::io::{Arrays, matrix_market, mxnet, npy, npz, safetensors};
+use tenuis::io::{Arrays, Source, matrix_market, mxnet, npy, npz, safetensors};
 use tenuis::prelude::*;
 
+use super::control_flow::without_undefined_rows;
 use crate::arrays::device;
 use crate::case::{Case, Outcome, Stop, require};
 
-pub(crate) fn run(case: &Case, _: &[Tensor]) -> Outcome<Vec<Tensor>> {
+pub(crate) fn run(case: &Case, inputs: &[Tensor]) -> Outcome<Vec<Tensor>> {
     let path = || crate::corpus().join(case.attr::<String>("path"));
     let arrays = match &*case.op {
         "load_npy" => vec![npy::read(path())?.into()],
@@ -29,9 +31,25 @@ pub(crate) fn run(case: &Case, _: &[Tensor]) -> Outcome<Vec<Tensor>> {
             (Params::List(arrays), None) => arrays,
             (params, _) => named(case, params.into_named())?,
         },
+        "run_symbol" => return without_undefined_rows(case, symbol(case, inputs)?),
         _ => return Err(Stop::Unmapped),
     };
     Ok(arrays.iter().map(|array| array.to(device()).map(Tensor::from)).collect::<Result<_>>()?)
+}
+
+/// The symbol is a file, or stands in the case.
+fn symbol(case: &Case, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+    let mut model = match case.attr("symbol") {
+        serde_json::Value::String(path) => Model::read(crate::corpus().join(path))?,
+        symbol => Model::read(Source::reader(symbol.to_string().as_bytes()))?,
+    };
+    if let Some(params) = case.attr::<Option<String>>("params") {
+        model = model.with_params(crate::corpus().join(params))?;
+    }
+    let names: Vec<String> = case.attr("input_names");
+    let variables = names.iter().zip(inputs).map(|(name, x)| Symbol::variable_like(name, x));
+    let graph = model.graph(&Vec::from_iter(&Vec::from_iter(variables)))?;
+    graph.compile()?.run(&Vec::from_iter(inputs))
 }
 
 fn named(case: &Case, arrays: Arrays) -> Outcome<Vec<Array>> {

@@ -1,5 +1,6 @@
 //! The call of ours that stands for each operation of the corpus, in a file for each family.
 
+mod control_flow;
 mod files;
 pub(crate) mod general;
 mod optim;
@@ -13,7 +14,8 @@ use crate::case::{Case, Outcome, Stop};
 /// Runs a case on its inputs, or stops with [`Stop::Unmapped`] if the operation is another family's.
 type Family = fn(&Case, &[Tensor]) -> Outcome<Vec<Tensor>>;
 
-const FAMILIES: &[Family] = &[general::run, sparse::run, optim::run, random::run, files::run];
+const FAMILIES: &[Family] =
+    &[general::run, sparse::run, optim::run, random::run, files::run, control_flow::run];
 
 pub(crate) fn run(case: &Case, inputs: &[Tensor]) -> Outcome<Vec<Tensor>> {
     let mut outcomes = FAMILIES.iter().map(|family| family(case, inputs));

@@ -1,0 +1,117 @@
+//! Operators that make arrays, random ones among them. The draws follow MXNet's distributions, but
+//! are not its numbers.
+
+use tenuis_autograd::prelude::*;
+use tenuis_random::Distribution;
+
+use super::Rule::*;
+use super::Table;
+use super::indexing::counting;
+use crate::Symbol;
+use crate::mxnet::call::Call;
+
+type Law = Distribution<Symbol>;
+
+pub(super) const TABLE: Table = &[
+    ("_zeros", One(|c| filled(c, 0.0))),
+    ("_ones", One(|c| filled(c, 1.0))),
+    ("_full", One(|c| filled(c, c.need("value")?))),
+    ("zeros_like", One(|c| c.x()?.zeros_like())),
+    ("ones_like", One(|c| c.x()?.ones_like())),
+    ("shape_array", One(|c| integers(c, c.x()?.shape()))),
+    ("size_array", One(|c| integers(c, &[c.x()?.size()?]))),
+    (
+        "_arange",
+        One(|c| {
+            c.only("infer_range", false)?;
+            let first = c.need("start")?;
+            let (start, stop) = c.get("stop")?.map_or((0.0, first), |stop| (first, stop));
+            let range = Symbol::arange(start, stop, c.or("step", 1.0)?, c.placement(DType::F32)?)?;
+            range.repeat(c.or("repeat", 1)?, 0)
+        }),
+    ),
+    (
+        "_eye",
+        One(|c| {
+            let (rows, (dtype, device)) = (c.need("N")?, c.placement(DType::F32)?);
+            let columns = c.get("M")?.filter(|&columns| columns > 0).unwrap_or(rows);
+            let diagonal = counting(rows, device)?.try_add(c.or::<i64>("k", 0)?)?.unsqueeze(1)?;
+            diagonal.equal(counting(columns, device)?)?.cast(dtype)
+        }),
+    ),
+    ("_random_uniform", One(|c| draw(c, uniform(c)?))),
+    ("_random_normal", One(|c| draw(c, normal(c)?))),
+    ("_random_uniform_like", One(|c| uniform(c)?.sample_like(c.x()?))),
+    ("_random_normal_like", One(|c| normal(c)?.sample_like(c.x()?))),
+    ("_random_gamma", One(|c| draw(c, Law::gamma(c.or("alpha", 1.0)?, c.or("beta", 1.0)?)))),
+    ("_random_exponential", One(|c| draw(c, Law::exponential(1.0 / c.or("lam", 1.0)?)))),
+    ("_random_poisson", One(|c| draw(c, Law::poisson(c.or("lam", 1.0)?)))),
+    (
+        "_random_negative_binomial",
+        One(|c| draw(c, Law::negative_binomial(c.or("k", 1.0)?, c.or("p", 1.0)?))),
+    ),
+    (
+        "_random_generalized_negative_binomial",
+        One(|c| draw(c, Law::generalized_negative_binomial(c.or("mu", 1.0)?, c.or("alpha", 1.0)?))),
+    ),
+    (
+        "_random_randint",
+        One(|c| {
+            draw_as(c, Law::randint(c.need::<i64>("low")?, c.need::<i64>("high")?), DType::I32)
+        }),
+    ),
+    ("_sample_uniform", One(|c| draw(c, Law::uniform(c.x()?, c.operand(1)?)))),
+    ("_sample_normal", One(|c| draw(c, Law::normal(c.x()?, c.operand(1)?)))),
+    ("_sample_gamma", One(|c| draw(c, Law::gamma(c.x()?, c.operand(1)?)))),
+    ("_sample_exponential", One(|c| draw(c, Law::exponential(c.x()?.reciprocal()?)))),
+    ("_sample_poisson", One(|c| draw(c, Law::poisson(c.x()?)))),
+    ("_sample_negative_binomial", One(|c| draw(c, Law::negative_binomial(c.x()?, c.operand(1)?)))),
+    (
+        "_sample_generalized_negative_binomial",
+        One(|c| draw(c, Law::generalized_negative_binomial(c.x()?, c.operand(1)?))),
+    ),
+    (
+        "_sample_multinomial",
+        Many(|c| {
+            let law = Law::multinomial(c.x()?);
+            let classes = draw_as(c, law.clone(), DType::I32)?;
+            let likelihoods = c.flag("get_prob")?.then(|| law.log_density(&classes)).transpose()?;
+            Ok([classes].into_iter().chain(likelihoods).collect())
+        }),
+    ),
+    ("_shuffle", One(|c| random::shuffle(c.x()?))),
+];
+
+/// MXNet works out a length of 0 from the nodes that follow. Here shapes only flow forwards.
+fn filled(c: &Call<'_>, value: f64) -> Result<Symbol> {
+    let (shape, (dtype, device)) = (c.shape()?, c.placement(DType::F32)?);
+    if shape.is_empty() || shape.contains(&0) {
+        return Err(c.refusal("shape"));
+    }
+    Symbol::full(shape, tenuis_core::Scalar::Float(value).cast(dtype), (dtype, device))
+}
+
+fn integers(c: &Call<'_>, values: &[usize]) -> Result<Symbol> {
+    let values = Dense::from(Vec::from_iter(values.iter().map(|&value| value as i64)));
+    values.to(c.device).map(Symbol::from)
+}
+
+fn uniform(c: &Call<'_>) -> Result<Law> {
+    Ok(Law::uniform(c.or("low", 0.0)?, c.or("high", 1.0)?))
+}
+
+fn normal(c: &Call<'_>) -> Result<Law> {
+    Ok(Law::normal(c.or("loc", 0.0)?, c.or("scale", 1.0)?))
+}
+
+fn draw(c: &Call<'_>, law: Law) -> Result<Symbol> {
+    draw_as(c, law, DType::F32)
+}
+
+fn draw_as(c: &Call<'_>, law: Law, default: DType) -> Result<Symbol> {
+    let ((dtype, device), shape) = (c.placement(default)?, c.shape()?);
+    if shape.contains(&0) {
+        return Err(c.refusal("shape"));
+    }
+    law.dtype(dtype).on(device).sample(shape)
+}

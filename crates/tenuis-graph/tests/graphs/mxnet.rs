@@ -1,0 +1,156 @@
+//! Importing from MXNet. The conformance corpus checks each operator's values.
+
+use std::panic::catch_unwind;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use tenuis_autograd::ErrorKind;
+use tenuis_autograd::prelude::*;
+use tenuis_graph::mxnet::Model;
+use tenuis_graph::{Graph, Symbol};
+use tenuis_io::{Sink, Source};
+
+use crate::compare::{assert_close, refs};
+use crate::saving::{damaged, places};
+
+fn corpus(name: &str) -> PathBuf {
+    Path::new("../../conformance").join(name)
+}
+
+fn parsed(text: impl ToString) -> Result<Model> {
+    Model::read(Source::reader(text.to_string().as_bytes()))
+}
+
+fn variable(name: &str) -> Value {
+    json!({"op": "null", "name": name, "inputs": []})
+}
+
+#[test]
+fn a_weight_that_is_listed_can_be_trained() -> Result<()> {
+    let model = Model::read(corpus("files/mlp-symbol.json"))?;
+    let (data, x) =
+        (Symbol::variable("data", [2, 3], DType::F32), Tensor::ones([2, 3], DType::F32)?);
+    let error = model.graph(&[&data]).unwrap_err().to_string();
+    assert!(error.contains("\"fc1_weight\" is neither among the inputs nor"), "{error}");
+
+    let model = model.with_params(corpus("files/mlp-0000.params"))?;
+    let scores = model.graph(&[&data])?.compile()?.run(&[&x])?;
+    let (name, bias) = model.weights().find(|(name, _)| *name == "fc2_bias").unwrap();
+    let (graph, bias) =
+        (model.graph(&[&data, &Symbol::variable_like(name, bias)])?, Tensor::param(bias));
+    let trained = graph.compile()?.run(&[&x, &bias])?;
+    assert_close(&trained, &scores, "the same weights");
+    // The gradient of the log of a softmax's first element.
+    let slope = grad(&trained[0].slice(s![0, 0])?.log()?, &[&bias])?;
+    assert_close(
+        &slope,
+        &[Tensor::new([1.0_f32, 0.0, 0.0, 0.0])? - scores[0].select(0, 0)?],
+        "slope",
+    );
+
+    let typo = Symbol::variable("fc2_bais", [4], DType::F32);
+    assert!(model.graph(&[&data, &typo]).unwrap_err().to_string().contains("fc2_bais"));
+    Ok(())
+}
+
+#[test]
+fn files_of_old_releases_are_read() -> Result<()> {
+    let text = json!({"heads": [[5, 0], [6, 0]], "nodes": [
+        variable("data"), variable("bn_gamma"), variable("bn_beta"),
+        {"op": "BatchNorm", "name": "bn", "param": {"eps": "0"}, "attr": {"mood": "fine"},
+            "inputs": [[0, 0], [1, 0], [2, 0]], "backward_source_id": -1},
+        variable("label"),
+        {"op": "LinearRegressionOutput", "name": "out", "attr": {"lr_mult": "2"}, "inputs": [[3, 0], [4, 0]]},
+        {"op": "argmax", "name": "best", "param": {"axis": "-1"}, "inputs": [[0, 0]]},
+    ]});
+    let names = ["arg:bn_gamma", "arg:bn_beta", "aux:bn_moving_mean", "aux:bn_moving_var"];
+    let (weights, mut params) = ([9.0, 10.0, 1.0, 4.0].map(|x| Dense::from(vec![x])), Vec::new());
+    tenuis_io::mxnet::write(Sink::writer(&mut params), names.into_iter().zip(weights))?;
+    let model = parsed(format!("\u{feff}{text:#}").replace('\n', "\r\n"))?;
+    let x = Tensor::new([[3.0], [7.0]])?;
+    let graph = model
+        .with_params(Source::reader(&params[..]))?
+        .graph(&[&Symbol::variable_like("data", &x)])?;
+    assert_close(
+        &graph.eval(&[("data", &x)])?,
+        &[Tensor::new([[11.0], [13.0]])?, Tensor::new([1.0])?],
+        "old",
+    );
+    Ok(())
+}
+
+#[test]
+fn one_error_lists_every_operator_that_is_lacking() {
+    let node = |op: &str| json!({"op": op, "name": "n", "inputs": []});
+    let mut outer = node("_foreach");
+    outer["subgraphs"] = json!([{"nodes": [node("RNN"), node("Pooling")], "heads": []}]);
+    let error =
+        parsed(json!({"nodes": [node("Pooling"), outer, node("Convolution")], "heads": []}))
+            .unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unsupported);
+    assert!(error.to_string().ends_with(": Convolution, Pooling, RNN"), "{error}");
+}
+
+#[test]
+fn an_attribute_that_is_not_honoured_is_an_error() -> Result<()> {
+    for (op, key, value) in [
+        ("relu", "slope", "2"),
+        ("Pad", "mode", "edge"),
+        ("sum", "axis", "one"),
+        ("diag", "axis1", "1"),
+    ] {
+        let node = json!({"op": op, "name": "it", "attrs": {key: value}, "inputs": [[0, 0, 0]]});
+        let model = parsed(json!({"nodes": [variable("x"), node], "heads": [[1, 0, 0]]}))?;
+        let error = model.graph(&[&Symbol::variable("x", [2, 2], DType::F32)]).unwrap_err();
+        let due = format!("node 1, \"it\" ({op}): the attribute {key} = {value} is not supported");
+        assert!(error.to_string().ends_with(&due), "{error}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_damaged_symbol_never_panics() -> Result<()> {
+    let (file, mut all) = (std::fs::read(corpus("files/while_cond-symbol.json"))?, Vec::new());
+    let file = serde_json::from_slice(&file).unwrap();
+    places(&file, "", &mut all);
+    let run = |text: &str| {
+        let values = [1, 3, 3].map(|len| Tensor::ones(len, DType::F32).unwrap());
+        let inputs = [0, 1, 2].map(|at| Symbol::variable_like(["i", "v", "w"][at], &values[at]));
+        parsed(text)?.graph(&refs(&inputs))?.compile()?.run(&refs(&values))
+    };
+    let refused = (0..1000).map(|seed| damaged(&file, &all, seed)).filter(|(text, change)| {
+        catch_unwind(|| run(text)).unwrap_or_else(|_| panic!("{change}")).is_err()
+    });
+    assert!((200..900).contains(&refused.count()));
+    Ok(())
+}
+
+#[test]
+#[ignore = "it reads TENUIS_DATA"]
+fn published_models_are_imported_or_refused_with_their_operators() -> Result<()> {
+    let folder = PathBuf::from(std::env::var_os("TENUIS_DATA").expect("TENUIS_DATA")).join("mxnet");
+    for (name, lacking) in
+        [("mtcnn-det1", ": Convolution, Pooling"), ("lffd-plate-small", ": Convolution")]
+    {
+        let error = Model::read(folder.join(format!("{name}-symbol.json"))).unwrap_err();
+        assert!(error.to_string().ends_with(lacking), "{error}");
+    }
+    let layer = |name: &str, [outputs, inputs]: [usize; 2]| {
+        [(format!("{name}_weight"), vec![outputs, inputs]), (format!("{name}_bias"), vec![outputs])]
+    };
+    let norm = ["gamma", "beta", "moving_mean", "moving_var"]
+        .map(|it| (format!("batchnorm0_{it}"), vec![10]));
+    let layers = [layer("fc1", [128, 5]), layer("fc2", [64, 128]), layer("fc3", [10, 64])].concat();
+    let shapes = layers.into_iter().chain(norm).chain([("data".to_owned(), vec![1, 5])]);
+    let inputs =
+        Vec::from_iter(shapes.map(|(name, shape)| Symbol::variable(&name, shape, DType::F64)));
+    let graph: Graph = Model::read(folder.join("save_000800.json"))?.graph(&refs(&inputs))?;
+    let ones =
+        inputs.iter().map(|x| Tensor::ones(x.shape(), DType::F64)).collect::<Result<Vec<_>>>()?;
+    assert_close(
+        &graph.compile()?.run(&refs(&ones))?,
+        &[Tensor::full([1, 10], 0.1, DType::F64)?],
+        "0.8",
+    );
+    Ok(())
+}
