@@ -3,6 +3,7 @@
 use std::fmt;
 
 use bytemuck::{CheckedBitPattern, NoUninit, Pod, checked};
+use memmap2::MmapMut;
 
 use crate::element::Stored;
 use crate::kernels::{DeviceBuffer, Flat};
@@ -20,22 +21,32 @@ pub struct Storage {
 enum Memory {
     Small(Workspace),
     Pooled(Block),
-    Adopted(Box<dyn AdoptedVec>),
+    Adopted(Box<dyn Adopted>),
     Device(Device, Box<dyn DeviceBuffer>),
 }
 
-trait AdoptedVec: Send + Sync {
+trait Adopted: Send + Sync {
     fn bytes(&self) -> &[u8];
     fn bytes_mut(&mut self) -> &mut [u8];
 }
 
-impl<T: Pod + Send + Sync> AdoptedVec for Vec<T> {
+impl<T: Pod + Send + Sync> Adopted for Vec<T> {
     fn bytes(&self) -> &[u8] {
         bytemuck::cast_slice(self)
     }
 
     fn bytes_mut(&mut self) -> &mut [u8] {
         bytemuck::cast_slice_mut(self)
+    }
+}
+
+impl Adopted for MmapMut {
+    fn bytes(&self) -> &[u8] {
+        self
+    }
+
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        self
     }
 }
 
@@ -54,6 +65,19 @@ impl Storage {
     /// Zeros on the host. Fresh pages are not touched until they are used.
     pub fn zeros(dtype: DType, len: usize) -> Result<Self> {
         Self::on_host(dtype, len, true)
+    }
+
+    /// Zeros on the host, most of which will never be written. Their cost is that of the pages that
+    /// are, whereas clearing a buffer from the pool would touch them all.
+    pub fn idle_zeros(dtype: DType, len: usize) -> Result<Self> {
+        let bytes = byte_count(dtype, len)?;
+        if bytes < SMALLEST_BLOCK {
+            return Self::zeros(dtype, len);
+        }
+        let pages = MmapMut::map_anon(bytes);
+        let pages =
+            pages.map_err(|cause| error!(Memory, "cannot reserve {bytes} bytes: {cause}"))?;
+        Ok(Self { dtype, len, memory: Memory::Adopted(Box::new(pages)) })
     }
 
     #[inline(always)]

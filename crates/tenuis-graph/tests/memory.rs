@@ -96,6 +96,41 @@ fn recomputing_holds_about_the_root_of_the_steps() -> Result<()> {
     Ok(())
 }
 
+#[test]
+#[cfg(target_os = "linux")]
+fn the_rows_that_a_loop_never_reaches_are_never_touched() -> Result<()> {
+    fn doubled<V: Ops>(x: &V) -> Result<[V; 2]> {
+        let (ys, last, _) =
+            while_loop(x, 1 << 20, |s| s.max(..)?.less(3), |s| Ok((s.sin()?, s * 2.0)))?;
+        Ok([ys, grad(&last.sum(..)?, &[x])?.remove(0)])
+    }
+    let resident_pages = || -> usize {
+        std::fs::read_to_string("/proc/self/statm")
+            .unwrap()
+            .split(' ')
+            .nth(1)
+            .unwrap()
+            .parse()
+            .unwrap()
+    };
+    let _turn = TURN.lock();
+    let value = Tensor::param(Tensor::ones(128, DType::F32)?);
+    let x = Symbol::variable_like("x", &value);
+    let compiled = Graph::of(&doubled(&x)?.each_ref())?.compile()?;
+    let before = resident_pages();
+    // A later round would clear what an earlier one gave to the pool.
+    for _ in 0..2 {
+        for results in [compiled.run(&[&value])?, doubled(&value)?.into()] {
+            assert_eq!(
+                (results[0].shape(), results[1].get::<f32>([0])?),
+                (&[1 << 20, 128][..], 4.0)
+            );
+            assert!(resident_pages() < before + 8192, "the outputs have 131,072 pages");
+        }
+    }
+    Ok(())
+}
+
 fn gradient_of(loss: &Tensor, param: &Tensor) -> Result<Tensor> {
     Ok(loss.backward()?.get(param).expect("the loss depends on it").clone())
 }

@@ -1,6 +1,6 @@
 //! Loops on tensors, which run step by step and are recorded like any other code.
 
-use tenuis_core::internal::Span;
+use tenuis_core::internal::{Span, Storage, element_count};
 use tenuis_dense::internal::{Backend, Primitive, Type};
 use tenuis_sparse::internal::Signature;
 use tenuis_sparse::prelude::*;
@@ -67,7 +67,12 @@ pub fn lengthened(x: &Array, rows: usize) -> Result<Array> {
     let Signature { ty, structure } = Signature::of(x);
     let head = ty.shape.iter().map(|&len| Span::run(0, len)).collect();
     let whole = Signature { ty: ty.with_shape(ty.shape.clone().with(0, rows)), structure };
-    let mut whole = Array::from(zeros::<Tensor>(&whole)?);
+    let mut whole: Array = if structure.is_sparse() || !ty.device.is_cpu() {
+        zeros::<Tensor>(&whole)?.into()
+    } else {
+        let storage = Storage::idle_zeros(ty.dtype, element_count(&whole.ty.shape)?)?;
+        Dense::from_storage(storage, whole.ty.shape).into()
+    };
     whole.apply_assign(Primitive::SetSlice(head), &[x])?;
     Ok(whole)
 }
