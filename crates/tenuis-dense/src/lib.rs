@@ -67,6 +67,6 @@ pub mod internal {
     pub mod prepared {
         pub use crate::cpu::map::{Binary, Kernel, Map, Ternary, Unary, cast};
         pub use crate::cpu::matmul::panels::{is_worth_packing, pack, panel_product};
-        pub use crate::cpu::prepared::{Routine, gather, map, product, routine, scatter};
+        pub use crate::cpu::prepared::{Routine, gather, map, pair, product, routine, scatter};
     }
 }

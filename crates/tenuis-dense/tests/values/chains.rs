@@ -70,6 +70,24 @@ fn a_chain_gives_what_its_steps_give() {
     assert!(tried >= 40, "only {tried} chains were made");
 }
 
+/// Such inputs are fetched ahead, and such a result is streamed.
+#[test]
+fn a_chain_over_more_than_the_cache_holds() -> Result<()> {
+    let x = Dense::linspace(-3.0, 3.0, 3 * 700_001, DType::F32)?.reshape([3, 700_001])?;
+    let shift = Dense::new([[0.1_f32], [0.2], [0.3]])?;
+    let tanh = |source| (Primitive::Unary(UnaryOp::Tanh), [source][..].into());
+    let binary = |op, a, b| (Primitive::Binary(op), [a, b][..].into());
+    let steps = vec![
+        tanh(Source::Input(0)),
+        binary(BinaryOp::Mul, Source::Step(0), Source::Input(0)),
+        binary(BinaryOp::Sub, Source::Input(1), Source::Step(1)),
+        tanh(Source::Step(2)),
+    ];
+    let result = Chain::new(&[DType::F32; 2], steps)?.apply(&[&x, &shift])?;
+    assert!(result.allclose(&(&shift - x.tanh()? * &x).tanh()?, 1e-6, 1e-6)?);
+    Ok(())
+}
+
 #[test]
 fn a_chain_takes_over_the_buffer_of_an_input_given_by_value() {
     let square = (Primitive::Unary(UnaryOp::Square), [Source::Input(0)][..].into());

@@ -10,6 +10,7 @@ use smallvec::{SmallVec, smallvec};
 use tenuis_core::internal::element_count;
 use tenuis_core::{DType, Result};
 use tenuis_dense::internal::{Chain, Source};
+use tenuis_sparse::internal::Signature;
 
 use crate::ir::{Body, Fused, Op, Step};
 
@@ -84,7 +85,7 @@ impl Group {
         let step = &body.steps[position];
         let (op, result) = (step.op.as_primitive()?, &body.values[step.results.start]);
         let operands = step.operands.iter().map(|&value| &body.values[value]);
-        if operands.clone().chain([result]).any(|value| value.is_sparse()) {
+        if operands.clone().chain([result]).any(Signature::is_sparse) {
             return None;
         }
         let dtypes: SmallVec<[_; 3]> = operands.map(|operand| operand.ty.dtype).collect();

@@ -1,18 +1,19 @@
 //! A chain of elementwise functions in one pass over memory.
 //!
 //! The links take turns on a block of elements so short that their results stay in the first-level
-//! cache. Each runs the very loop that it would run alone, so fusing changes no bit of the result.
+//! cache. Each rounds as it would alone, so fusing changes no bit of the result.
 
 use bytemuck::bytes_of;
 use smallvec::SmallVec;
 use tenuis_core::internal::{
-    Input, Layout, Link, MOST_CHAIN_INPUTS, MOST_LINKS, Storage, Stored, Term, Workspace, parallel,
+    Input, Layout, Link, MOST_CHAIN_INPUTS, Storage, Stored, Workspace, parallel,
 };
-use tenuis_core::{DType, Scalar, with_type};
+use tenuis_core::{DType, with_type};
 
+use super::TRANSCENDENTAL_COST;
 use super::parts::fetch;
+use super::steps::{Place, Step, Steps};
 use super::traverse::{Loop, Operand, run_in_tiles};
-use super::{Kernel, Map, cast, cost};
 use crate::cpu::strided::repeat;
 
 /// The bytes of a block in the widest dtype of the chain: so many for each step, within limits.
@@ -35,22 +36,6 @@ pub(crate) fn chain(links: &[Link], inputs: &[Input], out: &mut Storage, layout:
     Program::new(links, &dtypes, layout.size()).traverse(&inputs, out.as_mut_slice(), layout);
 }
 
-/// Where a step finds a block.
-#[derive(Clone, Copy, Debug)]
-enum Place {
-    Input(u8),
-    Register(u8),
-    Constant(u8),
-}
-
-/// One call of a loop. Each block goes with the size of its elements.
-#[derive(Clone, Copy, Debug)]
-struct Step {
-    kernel: Kernel,
-    operands: [(Place, u8); 3],
-    target: (u8, u8),
-}
-
 /// The loops of a chain, with the conversions between them.
 #[derive(Debug)]
 pub(crate) struct Program {
@@ -62,7 +47,7 @@ pub(crate) struct Program {
     /// The elements of a block, and the bytes that are set aside for one.
     block_len: usize,
     block_bytes: usize,
-    /// The elements of a block for each step, in whole cache lines.
+    /// The elements of a block for each addition's worth of work, in whole cache lines.
     share: usize,
     registers: usize,
     /// A block of each scalar.
@@ -72,15 +57,8 @@ pub(crate) struct Program {
 impl Program {
     /// For inputs of these dtypes, and results of about `size` elements.
     pub(crate) fn new(links: &[Link], inputs: &[DType], size: usize) -> Self {
-        let own_registers = links.iter().fold(0, |count, link| count.max(link.target + 1));
-        let mut writer = Writer { own_registers, ..Writer::default() };
-        let mut held = [DType::Bool; MOST_LINKS];
-        for link in links {
-            writer.write(link, inputs, &held);
-            held[link.target] = link.result;
-        }
-        let Writer { steps, scalars, .. } = writer;
-
+        let Steps { list: steps, scalars, .. } = Steps::of(links, inputs);
+        let work: usize = steps.iter().map(|step| usize::from(step.cost)).sum();
         let dtypes = links.iter().map(|link| link.compute).chain(inputs.iter().copied());
         let widest = dtypes.fold(1, |widest, dtype| widest.max(dtype.size()));
         let bytes = (steps.len() * BYTES_PER_STEP).clamp(BLOCK_BYTES.0, BLOCK_BYTES.1);
@@ -93,12 +71,12 @@ impl Program {
         Self {
             reads: SmallVec::from_slice(inputs),
             writes: links.last().expect("a chain has a link").result,
-            // A link works in the cache, at about half the cost of working in memory.
-            cost: links.iter().map(|link| cost(link.function)).sum::<usize>().div_ceil(2),
+            // A step works in the cache, at about half the cost of working in memory.
+            cost: work.div_ceil(2),
             registers: steps
                 .iter()
                 .fold(0, |count, step| count.max(usize::from(step.target.0) + 1)),
-            share: block_len.div_ceil(steps.len()).next_multiple_of(64 / widest),
+            share: block_len.div_ceil(work).next_multiple_of(64 / widest),
             steps,
             block_len,
             block_bytes,
@@ -145,126 +123,91 @@ impl Program {
     /// The chain as a loop over neighbouring elements. `far` lists the inputs that are in memory.
     fn run(&self, inputs: &[&[u8]], far: &[usize], out: &mut [u8]) {
         let (last, earlier) = self.steps.split_last().expect("a chain has a link");
-        let (mut workspace, constants) =
-            (Workspace::new(self.registers * self.block_bytes), &*self.constants);
-        let (registers, size) = (&mut *workspace, self.writes.size());
-        let (mut start, mut rest) = (0, out);
-        while !rest.is_empty() {
-            let len = self.block_len.min(rest.len() >> size.trailing_zeros());
-            let block = Block { inputs, constants, start, len, bytes: self.block_bytes };
-            // Memory would idle while the steps work in the cache, so each asks for a share of what
-            // is to come.
-            let mut shares = (0..len).step_by(self.share).map(|at| start + at + LOOKAHEAD);
-            let mut fetch_share = || {
-                let Some(first) = shares.next() else { return };
-                for &input in far {
-                    let size = self.reads[input].size();
-                    fetch(inputs[input].as_ptr().wrapping_add(first * size), self.share * size);
-                }
-            };
+        let mut registers = Workspace::new(self.registers * self.block_bytes);
+        let (registers, size) = (&mut *registers, self.writes.size());
+        let mut block = Block { program: self, inputs, far, start: 0, len: 0, fetched: 0 };
+        for out in out.chunks_mut(self.block_len * size) {
+            (block.len, block.fetched) = (out.len() >> size.trailing_zeros(), 0);
             for step in earlier {
-                fetch_share();
-                let (target, size) = (usize::from(step.target.0), usize::from(step.target.1));
-                let (below, from_target) = registers.split_at_mut(target * self.block_bytes);
+                let target = usize::from(step.target.0) * self.block_bytes;
+                let (below, from_target) = registers.split_at_mut(target);
                 let (out, above) = from_target.split_at_mut(self.block_bytes);
-                block.run(step, below, above, &mut out[..len * size]);
+                block.run(step, [below, above], out);
             }
-            fetch_share();
-            let out;
-            (out, rest) = rest.split_at_mut(len * size);
-            block.run(last, registers, &[], out);
-            start += len;
+            block.run(last, [registers, &[]], out);
+            block.start += block.len;
         }
     }
 }
 
 /// The elements that the steps are at.
 struct Block<'a> {
+    program: &'a Program,
     inputs: &'a [&'a [u8]],
-    constants: &'a [u8],
+    far: &'a [usize],
     start: usize,
     len: usize,
-    /// The distance between registers, and between constants.
-    bytes: usize,
+    /// For how many of them the elements further on have been asked for.
+    fetched: usize,
 }
 
 impl Block<'_> {
-    /// `below` and `above` are the registers on either side of the one that is written.
+    /// Memory would idle while the steps work in the cache, and takes only so many requests at once.
+    /// So a share of what is to come is asked for with each addition's worth of work.
+    ///
+    /// `registers` are those below and those above the one that is written.
     #[inline(always)]
-    fn run(&self, step: &Step, below: &[u8], above: &[u8], out: &mut [u8]) {
-        step.kernel.run(
-            #[inline(always)]
-            |position| {
-                let (place, size) = step.operands[position];
-                let (bytes, start) = match place {
-                    Place::Input(input) => {
-                        (self.inputs[usize::from(input)], self.start * usize::from(size))
-                    }
-                    Place::Constant(constant) => {
-                        (self.constants, usize::from(constant) * self.bytes)
-                    }
-                    Place::Register(register) => {
-                        let start = usize::from(register) * self.bytes;
-                        match start.checked_sub(below.len() + self.bytes) {
-                            Some(start) => (above, start),
-                            None => (below, start),
-                        }
-                    }
-                };
-                &bytes[start..][..self.len * usize::from(size)]
-            },
-            out,
-        );
+    fn run(&mut self, step: &Step, registers: [&[u8]; 2], out: &mut [u8]) {
+        let is_whole = step.cost == 1 || self.far.is_empty();
+        let piece = if is_whole { self.len } else { self.program.block_len / TRANSCENDENTAL_COST };
+        let (size, mut done) = (usize::from(step.target.1), 0);
+        while done < self.len {
+            let end = self.len.min(done + piece);
+            self.fetch_share();
+            step.kernel.run(
+                #[inline(always)]
+                |position| {
+                    let (place, size) = step.operands[position];
+                    let size = usize::from(size);
+                    let (bytes, start) = self.locate(place, size, registers);
+                    &bytes[start + done * size..start + end * size]
+                },
+                &mut out[done * size..end * size],
+            );
+            done = end;
+        }
     }
-}
 
-/// Turns links into steps.
-#[derive(Default)]
-struct Writer {
-    steps: SmallVec<[Step; 16]>,
-    scalars: SmallVec<[(Scalar, DType); 4]>,
-    /// How many the links name. The next ones hold values on their way to and from a loop's dtypes.
-    own_registers: usize,
-}
-
-impl Writer {
-    /// `held` has the dtype of each register.
-    fn write(&mut self, link: &Link, inputs: &[DType], held: &[DType]) {
-        let dtype = |term| match term {
-            Term::Input(input) => inputs[input],
-            Term::Register(register) => held[register],
-            Term::Scalar(_) => link.compute,
-        };
-        let map = Map::new(link.function, link.compute, dtype(link.operands[0]));
-        let (mut operands, mut spare) = ([(Place::Input(0), 0); 3], self.own_registers);
-        for ((operand, &term), wanted) in operands.iter_mut().zip(&link.operands).zip(map.reads) {
-            let mut place = match term {
-                Term::Input(input) => Place::Input(input as u8),
-                Term::Register(register) => Place::Register(register as u8),
-                Term::Scalar(value) => {
-                    self.scalars.push((value, wanted));
-                    Place::Constant(self.scalars.len() as u8 - 1)
-                }
-            };
-            if dtype(term) != wanted {
-                self.convert(place, dtype(term), spare, wanted);
-                (place, spare) = (Place::Register(spare as u8), spare + 1);
+    /// The bytes that hold the block of an operand, and where in them it starts.
+    #[inline(always)]
+    fn locate<'a>(
+        &'a self,
+        place: Place,
+        size: usize,
+        registers: [&'a [u8]; 2],
+    ) -> (&'a [u8], usize) {
+        let (bytes, [below, above]) = (self.program.block_bytes, registers);
+        match place {
+            Place::Input(input) => (self.inputs[usize::from(input)], self.start * size),
+            Place::Constant(constant) => (&self.program.constants, usize::from(constant) * bytes),
+            Place::Register(register) => {
+                let start = usize::from(register) * bytes;
+                start
+                    .checked_sub(below.len() + bytes)
+                    .map_or((below, start), |start| (above, start))
             }
-            *operand = (place, wanted.size() as u8);
-        }
-        let is_final = map.writes == link.result;
-        let target = (if is_final { link.target } else { spare } as u8, map.writes.size() as u8);
-        self.steps.push(Step { kernel: map.kernel, operands, target });
-        if !is_final {
-            self.convert(Place::Register(target.0), map.writes, link.target, link.result);
         }
     }
 
-    fn convert(&mut self, source: Place, from: DType, target: usize, to: DType) {
-        self.steps.push(Step {
-            kernel: Kernel::Unary(cast(from, to)),
-            operands: [(source, from.size() as u8); 3],
-            target: (target as u8, to.size() as u8),
-        });
+    #[inline(always)]
+    fn fetch_share(&mut self) {
+        let (first, count) = (self.start + self.fetched + LOOKAHEAD, self.program.share);
+        if self.fetched < self.len {
+            for &input in self.far {
+                let size = self.program.reads[input].size();
+                fetch(self.inputs[input].as_ptr().wrapping_add(first * size), count * size);
+            }
+            self.fetched += count;
+        }
     }
 }

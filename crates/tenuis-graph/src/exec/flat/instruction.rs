@@ -80,16 +80,25 @@ impl Slot<'_> {
     }
 }
 
+/// The slots on either side of the one that is being written.
+#[derive(Clone, Copy)]
+struct Others<'a>(&'a [Slot<'a>], &'a [Slot<'a>]);
+
+impl<'a> Others<'a> {
+    #[inline(always)]
+    fn bytes(self, buffer: usize) -> &'a [u8] {
+        let Self(below, above) = self;
+        below.get(buffer).unwrap_or_else(|| &above[buffer - below.len() - 1]).bytes()
+    }
+}
+
 /// Lends one slot for writing, beside all others for reading.
 #[inline(always)]
-fn write<R>(slots: &mut [Slot], out: usize, kernel: impl FnOnce(&[Slot], &mut [u8]) -> R) -> R {
-    let Slot::Write(bytes) = &mut slots[out] else {
+fn lend<'a>(slots: &'a mut [Slot], out: usize) -> (Others<'a>, &'a mut [u8]) {
+    let (below, [Slot::Write(bytes), above @ ..]) = slots.split_at_mut(out) else {
         unreachable!("a result has memory of its own")
     };
-    let bytes = std::mem::take(bytes);
-    let outcome = kernel(slots, bytes);
-    slots[out] = Slot::Write(bytes);
-    outcome
+    (Others(below, above), bytes)
 }
 
 /// Runs the instructions, and says whether they came to their end.
@@ -104,20 +113,23 @@ pub(super) fn execute(
         next += 1;
         match instruction {
             Instruction::Map { kernel, operands, out } => {
-                write(slots, *out, |slots, out| kernel.run(|at| slots[operands[at]].bytes(), out));
+                let (others, out) = lend(slots, *out);
+                kernel.run(
+                    #[inline(always)]
+                    |at| others.bytes(operands[at]),
+                    out,
+                );
             }
             Instruction::MapLines { kernel, operands, line, out } => {
-                write(slots, *out, |slots, out| {
-                    for (number, out) in (0..).zip(out.chunks_exact_mut(*line)) {
-                        kernel.run(|at| operands[at].line(slots, number), out);
-                    }
-                })
+                let (others, out) = lend(slots, *out);
+                for (number, out) in (0..).zip(out.chunks_exact_mut(*line)) {
+                    kernel.run(|at| operands[at].line(others, number), out);
+                }
             }
-            Instruction::Routine { name, routine, operands, out } => {
-                write(slots, *out, |slots, out| {
-                    routine(&operands.map(|at| slots[at].bytes()), out)
-                })
-                .map_err(|error| error.context(name))?;
+            Instruction::Routine { name, routine, operands: [first, second], out } => {
+                let (others, out) = lend(slots, *out);
+                routine(&[others.bytes(*first), others.bytes(*second)], out)
+                    .map_err(|error| error.context(name))?;
             }
             Instruction::Call(call) => call.run(slots, captured)?,
             Instruction::JumpUnless { flag, .. } if slots[*flag].bytes()[0] != 0 => {}
@@ -151,8 +163,8 @@ impl Instruction {
 
 impl Lines {
     #[inline(always)]
-    fn line<'a>(&self, slots: &'a [Slot], number: isize) -> &'a [u8] {
-        &slots[self.buffer].bytes()[self.start.wrapping_add_signed(number * self.stride)..]
+    fn line<'a>(&self, others: Others<'a>, number: isize) -> &'a [u8] {
+        &others.bytes(self.buffer)[self.start.wrapping_add_signed(number * self.stride)..]
             [..self.len]
     }
 }
@@ -168,7 +180,7 @@ impl Call {
         let results = self.action.run(operands, &self.signatures, &mut Clock::off())?;
         for (&buffer, result) in self.results.iter().zip(results) {
             let result = packed(result.into_array()?)?;
-            write(slots, buffer, |_, out| out.copy_from_slice(result.flat().as_slice()));
+            lend(slots, buffer).1.copy_from_slice(result.flat().as_slice());
         }
         Ok(())
     }

@@ -7,9 +7,9 @@ use tenuis_sparse::internal::Signature;
 
 use super::builder::{Builder, Place, Role};
 use super::instruction::{Argument, Call, Instruction};
-use crate::Options;
 use crate::exec::plan::Action;
-use crate::ir::{Body, Gather, Op, Stop};
+use crate::ir::{Body, Gather, Op, Step, Stop};
+use crate::{Options, Pass};
 
 /// Past this many elements, threads gain more than a flat program saves.
 const LARGEST: usize = 1 << 17;
@@ -76,8 +76,20 @@ impl Builder {
         inputs: &[Operand],
         options: Options,
     ) -> Result<Vec<Place>> {
-        let mut values = inputs.to_vec();
-        for step in &body.steps {
+        let (mut values, mut reads) = (inputs.to_vec(), vec![0_usize; body.values.len()]);
+        let all_reads = body.steps.iter().flat_map(|step| &step.operands).chain(&body.outputs);
+        all_reads.for_each(|&value| reads[value] += 1);
+        let mut steps = body.steps.iter();
+        while let Some(step) = steps.next() {
+            if let Some(second) = steps.as_slice().first()
+                && options.has(Pass::Fuse)
+                && reads.get(step.results.start) == Some(&1)
+                && let Some(place) = self.paired(body, [step, second], &values)
+            {
+                values.extend([Operand { place: None, captured: None }, place.into()]);
+                steps.next();
+                continue;
+            }
             let operands: Vec<_> =
                 step.operands.iter().map(|&value| values[value].clone()).collect();
             let results = &body.values[step.results.clone()];
@@ -89,7 +101,7 @@ impl Builder {
                     values.push(self.capture(position, &results[0]));
                 }
                 Op::Cond(branches) => {
-                    values.extend(self.branch(branches, &operands, results, options)?)
+                    values.extend(self.branch(branches, &operands, results, options)?);
                 }
                 op => match places
                     .and_then(|places| self.prepared(op, &places, &results.first()?.ty))
@@ -104,6 +116,29 @@ impl Builder {
             }
         }
         Ok(body.outputs.iter().map(|&output| values[output].dense().clone()).collect())
+    }
+
+    /// The result of two arithmetic nodes as one instruction, if the second reads the first.
+    fn paired(
+        &mut self,
+        body: &Body,
+        [first, second]: [&Step; 2],
+        values: &[Operand],
+    ) -> Option<Place> {
+        let (ops, between) =
+            (first.op.as_primitive().zip(second.op.as_primitive())?, first.results.start);
+        let position = second.operands.iter().position(|&value| value == between)?;
+        let result = &body.values[second.results.start].ty;
+        let operands =
+            first.operands.iter().chain(&second.operands).filter(|&&value| value != between);
+        let place =
+            |&value: &usize| values[value].place.clone().filter(|it| it.dtype == result.dtype);
+        let operands: Vec<_> = operands.map(place).collect::<Option<_>>()?;
+        if body.values[between].ty != *result || result.shape.contains(&0) {
+            return None;
+        }
+        let map = prepared::pair(ops.0, ops.1, position, result.dtype)?;
+        self.map(map, &operands, &result.shape, result.dtype)
     }
 
     fn temporary(&mut self, ty: &Type) -> Place {
