@@ -125,6 +125,7 @@ impl Flat {
 
     /// Takes these steps unless the test stops it, and says how many it took. A reversed loop has
     /// only one round.
+    #[inline(never)]
     fn round(
         &self,
         is_reversed: bool,
@@ -161,7 +162,14 @@ impl Flat {
             if !execute(&self.step, &mut slots, &given.captured)? {
                 break;
             }
-            self.states.iter().for_each(|state| slots.swap(state.now, state.next));
+            for state in &self.states {
+                let Ok([Slot::Write(now), Slot::Write(next)]) =
+                    slots.get_disjoint_mut([state.now, state.next])
+                else {
+                    unreachable!("a state has two buffers of its own")
+                };
+                std::mem::swap(now, next);
+            }
             taken += 1;
         }
         if taken % 2 == 1 {
