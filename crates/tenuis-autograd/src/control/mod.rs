@@ -11,7 +11,7 @@ use tenuis_core::internal::Tuple;
 use tenuis_core::{DType, Result, bail, ensure};
 use tenuis_sparse::internal::Signature;
 pub use tree::Tree;
-use tree::{leaves, rebuilt};
+use tree::{leaves, outline, rebuilt};
 
 use crate::Ops;
 
@@ -75,6 +75,8 @@ pub fn while_loop<V: Ops, S: Tree<V>, Y: Tree<V>>(
     body: impl Fn(S::Owned) -> Result<(Y, S::Owned)>,
 ) -> Result<(Y::Owned, S::Owned, V)> {
     let test = |values| as_predicate("the test's result", &test(&rebuilt(&state, values))?);
+    // No axis is longer, and the backward pass keeps a row for each step.
+    let max_steps = max_steps.min(isize::MAX as usize);
     run("while_loop", max_steps, Vec::new(), &state, Some(&test), |_, state| body(state))
 }
 
@@ -99,8 +101,8 @@ pub fn cond<V: Ops, Y: Tree<V>>(
     yes: impl Fn() -> Result<Y>,
     no: impl Fn() -> Result<Y>,
 ) -> Result<Y::Owned> {
-    let model = Model::new();
-    let (yes, no) = (|| Ok(model.keep(yes()?)), || Ok(model.keep(no()?)));
+    let model = Model::new("the results of the two branches");
+    let (yes, no) = (|| model.keep(yes()?), || model.keep(no()?));
     as_predicate("the predicate", predicate)
         .and_then(|predicate| V::branch(&predicate, [&yes, &no]))
         .map(|results| model.around(results))
@@ -152,10 +154,11 @@ fn run<V: Ops, S: Tree<V>, Y: Tree<V>>(
     test: Option<Test<'_, V>>,
     body: impl Fn(Vec<V>, S::Owned) -> Result<(Y, S::Owned)>,
 ) -> Result<(Y::Owned, S::Owned, V)> {
-    let model = Model::new();
+    let model = Model::new("the outputs of two steps");
     let body = |rows, values| {
         let (outputs, next) = body(rows, rebuilt(state, values))?;
-        Ok((model.keep(outputs), leaves(&next)))
+        ensure_nested_alike("the states before and after a step", state, &next)?;
+        Ok((model.keep(outputs)?, leaves(&next)))
     };
     let is_silent = Y::only_value().is_some();
     let recipe =
@@ -165,27 +168,44 @@ fn run<V: Ops, S: Tree<V>, Y: Tree<V>>(
 }
 
 /// The structure of what a closure returned last.
-struct Model<Y>(RefCell<Option<Y>>);
+struct Model<Y> {
+    /// What two of its results are called.
+    pair: &'static str,
+    last: RefCell<Option<Y>>,
+}
 
 impl<Y> Model<Y> {
-    fn new() -> Self {
-        Self(RefCell::new(None))
+    fn new(pair: &'static str) -> Self {
+        Self { pair, last: RefCell::new(None) }
     }
 
-    fn keep<V>(&self, tree: Y) -> Vec<V>
+    fn keep<V>(&self, tree: Y) -> Result<Vec<V>>
     where
         Y: Tree<V>,
     {
-        leaves(self.0.borrow_mut().insert(tree))
+        let mut last = self.last.borrow_mut();
+        last.iter().try_for_each(|last| ensure_nested_alike(self.pair, last, &tree))?;
+        Ok(leaves(last.insert(tree)))
     }
 
     fn around<V>(&self, values: Vec<V>) -> Y::Owned
     where
         Y: Tree<V>,
     {
-        let tree = self.0.take().map(|model| rebuilt(&model, values));
+        let tree = self.last.take().map(|model| rebuilt(&model, values));
         tree.or_else(Y::only_value).expect("a closure runs unless its result is known")
     }
+}
+
+/// Refuses trees whose values are as many but lie elsewhere, which flat lists would hide.
+fn ensure_nested_alike<V>(pair: &str, a: &impl Tree<V>, b: &impl Tree<V>) -> Result<()> {
+    let (ours, theirs) = (outline(a), outline(b));
+    ensure!(
+        ours == theirs || leaves(a).len() != leaves(b).len(),
+        Shape,
+        "{pair} nest differently: their lists and options have the lengths {ours:?} and {theirs:?}"
+    );
+    Ok(())
 }
 
 fn common_len<V: Ops>(xs: &[V]) -> Result<usize> {

@@ -15,6 +15,10 @@ pub trait Tree<V> {
     #[doc(hidden)]
     fn rebuild(&self, next: &mut dyn FnMut() -> V) -> Self::Owned;
 
+    /// Appends the lengths of its lists and options, which its type leaves open.
+    #[doc(hidden)]
+    fn outline(&self, _: &mut Vec<usize>) {}
+
     /// The one value of a type that holds none, which can be had without running a body.
     #[doc(hidden)]
     fn only_value() -> Option<Self::Owned> {
@@ -26,6 +30,12 @@ pub(super) fn leaves<V>(tree: &impl Tree<V>) -> Vec<V> {
     let mut list = Vec::new();
     tree.leaves(&mut list);
     list
+}
+
+pub(super) fn outline<V>(tree: &impl Tree<V>) -> Vec<usize> {
+    let mut lens = Vec::new();
+    tree.outline(&mut lens);
+    lens
 }
 
 /// `model`'s structure around as many values as it has.
@@ -61,6 +71,10 @@ macro_rules! tree {
 
             fn leaves(&self, list: &mut Vec<V>) {
                 $($crate::Tree::<V>::leaves(&self.$field, list);)+
+            }
+
+            fn outline(&self, lens: &mut Vec<usize>) {
+                $($crate::Tree::<V>::outline(&self.$field, lens);)+
             }
 
             fn rebuild(&self, next: &mut dyn FnMut() -> V) -> Self {
@@ -110,6 +124,10 @@ impl<V, T: Tree<V> + ?Sized> Tree<V> for &T {
         T::leaves(self, list);
     }
 
+    fn outline(&self, lens: &mut Vec<usize>) {
+        T::outline(self, lens);
+    }
+
     fn rebuild(&self, next: &mut dyn FnMut() -> V) -> T::Owned {
         T::rebuild(self, next)
     }
@@ -122,6 +140,11 @@ macro_rules! containers {
 
             fn leaves(&self, list: &mut Vec<V>) {
                 self.iter().for_each(|part| part.leaves(list));
+            }
+
+            fn outline(&self, lens: &mut Vec<usize>) {
+                lens.push(self.iter().count());
+                self.iter().for_each(|part| part.outline(lens));
             }
 
             fn rebuild(&self, next: &mut dyn FnMut() -> V) -> $owned {
@@ -146,6 +169,10 @@ macro_rules! tuples {
 
             fn leaves(&self, list: &mut Vec<V>) {
                 $(self.$position.leaves(list);)+
+            }
+
+            fn outline(&self, lens: &mut Vec<usize>) {
+                $(self.$position.outline(lens);)+
             }
 
             fn rebuild(&self, next: &mut dyn FnMut() -> V) -> Self::Owned {

@@ -23,6 +23,24 @@ fn assert_both_refuse(model: &Model, kind: ErrorKind, message: &str) {
 }
 
 #[test]
+fn values_that_move_within_a_tree_are_refused() {
+    let lengths = "nest differently: their lists and options have the lengths [1, 0] and [0, 1]";
+    let swapped = model!(|[xs, s]| {
+        foreach(xs, (Some(s), None::<V>), |_, (a, b)| Ok(((), (b, a))))?
+            .1
+            .0
+            .into_iter()
+            .collect::<Vec<_>>()
+    });
+    let message = format!("foreach: the states before and after a step {lengths}");
+    assert_both_refuse(&swapped, Shape, &message);
+
+    let x = Symbol::variable("x", [], Type::F32);
+    let branches = cond(&x, || Ok((Some(&x), None)), || Ok((None, Some(&x))));
+    assert_refused(branches, Shape, &format!("cond: the results of the two branches {lengths}"));
+}
+
+#[test]
 fn a_state_that_changes_is_named() {
     macro_rules! refuses {
         (|$s:ident| $next:expr, $kind:expr, $message:literal) => {
