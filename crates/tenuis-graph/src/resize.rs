@@ -32,9 +32,8 @@ impl Graph {
     /// # Errors
     /// [`Value`](tenuis_core::ErrorKind::Value) for a name that is no input's.
     /// [`Shape`](tenuis_core::ErrorKind::Shape) if the rank differs, an axis of length 0 or 1 is to
-    /// change, or a node does not say what it does for another length: one that sums, splits, cuts
-    /// or indexes
-    /// such an axis, or joins it to an array that was made with the old length.
+    /// change, or a node does not say what it does for another length: one that sums, contracts,
+    /// splits, cuts or indexes such an axis, or joins it to an array of the old length.
     pub fn resized(&self, shapes: &[(&str, &[usize])]) -> Result<Self> {
         let run = || {
             let mut variables = self.variables.to_vec();
@@ -134,6 +133,12 @@ fn adapted(op: &Op, old: &[&[usize]], mut operands: Symbols) -> Result<(Op, Symb
             return Ok((op.clone(), operands));
         }
         (Some(MatMul), _) | (_, Some(SparseOp::MatMul(_) | SparseOp::SampledMatMul)) => {
+            let left = usize::from(matches!(op.as_sparse(), Some(SparseOp::SampledMatMul)));
+            ensure!(
+                old[left].last() == operands[left].shape().last(),
+                Shape,
+                "it adds along an axis whose length changes, and may be part of a mean"
+            );
             align(old, &mut operands, 2)?;
             return Ok((op.clone(), operands));
         }
@@ -163,6 +168,16 @@ fn adapted(op: &Op, old: &[&[usize]], mut operands: Symbols) -> Result<(Op, Symb
         (Some(Take { axis } | IndexAdd { axis }), _) if has_changed(*axis) => {
             bail!(Shape, "it indexes an axis whose length changes")
         }
+        (Some(&Concat { axis }), _) => {
+            let mut changes =
+                old.iter().zip(&operands).map(|(old, x)| old[axis] != x.shape()[axis]);
+            ensure!(
+                changes.all(|changes| changes == has_changed(axis)),
+                Shape,
+                "only some of its parts change along axis {axis}"
+            );
+            return Ok((op.clone(), operands));
+        }
         (Some(ArgSort { .. }), _) if has_changed(was.len() - 1) => {
             bail!(Shape, "the length that it sorts changes")
         }
@@ -182,7 +197,7 @@ fn fixed_shapes() -> tenuis_core::Error {
 }
 
 /// Checks that the axes that broadcast together, which are all but the last `own`, change together.
-/// An operand that only repeats along such an axis is made to fit.
+/// An operand that only repeats one number is made to fit.
 fn align(old: &[&[usize]], operands: &mut [Symbol], own: usize) -> Result<()> {
     for from_end in own + 1..=old.iter().map(|shape| shape.len()).max().unwrap_or(0) {
         let axis_of =
@@ -194,7 +209,7 @@ fn align(old: &[&[usize]], operands: &mut [Symbol], own: usize) -> Result<()> {
         let Some((was, now)) = lens.into_iter().find(|(was, now)| was != now) else { continue };
         for (old, x) in old.iter().zip(&mut *operands) {
             let Some(axis) = axis_of(old).filter(|&axis| x.shape()[axis] != now) else { continue };
-            ensure!(repeats(x, from_end), Shape, "an axis of {was} becomes {now}, but not in {x}");
+            ensure!(is_uniform(x), Shape, "an axis of {was} becomes {now}, but not in {x}");
             *x = x
                 .narrow(0, 1, axis as isize)?
                 .broadcast_to(Shape::from(x.shape()).with(axis, now))?;
@@ -203,11 +218,11 @@ fn align(old: &[&[usize]], operands: &mut [Symbol], own: usize) -> Result<()> {
     Ok(())
 }
 
-fn repeats(x: &Symbol, from_end: usize) -> bool {
+fn is_uniform(x: &Symbol) -> bool {
     match x.op().as_primitive() {
         Some(Primitive::Full(..)) => true,
         Some(Primitive::Broadcast(_)) => {
-            x.node.operands[0].shape().iter().rev().nth(from_end - 1).is_none_or(|&len| len == 1)
+            matches!(x.node.operands[0].op().as_primitive(), Some(Primitive::Full(..)))
         }
         _ => false,
     }

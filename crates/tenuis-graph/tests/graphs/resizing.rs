@@ -62,6 +62,9 @@ fn a_node_that_could_mean_two_things_is_refused() {
             };
         }
         refuses!(|x, _w| x.mean(0)?, "sum: it adds along an axis whose length changes");
+        refuses!(|x, _w| x.t()?.matmul(x)?, "matmul: it adds along an axis whose length changes");
+        refuses!(|x, w| V::concat(&[x.clone(), w.clone()], 0)?, "only some of its parts change");
+        refuses!(|x, w| x + w.select(0, 0)?.broadcast_to([4, 4])?, "becomes");
         refuses!(|x, _w| x.select(-1, 0)?, "slice: it cuts axis 0");
         refuses!(|x, _w| x.reshape([2, 8])?, "reshape: it splits an axis");
         refuses!(|x, _w| x.t()?.sort(1)?, "sort: the length that it sorts changes");
