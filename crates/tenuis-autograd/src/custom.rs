@@ -2,8 +2,10 @@
 
 use tenuis_core::Result;
 use tenuis_sparse::Array;
+use tenuis_sparse::internal::Signature;
 
 use crate::Ops;
+use crate::derivative::zeros;
 
 /// An operation of your own, with its derivative. Apply it with [`Ops::custom`].
 ///
@@ -51,13 +53,14 @@ pub trait CustomOp: Send + Sync + 'static {
     fn backward<V: Ops>(&self, inputs: &[V], outputs: &[V], grads: &[V]) -> Result<Vec<Option<V>>>;
 }
 
-/// A [`CustomOp`] for one value type, which unlike it can be a trait object.
+/// A [`CustomOp`] for one value type, which unlike it can be a trait object. An output that nothing
+/// used has no gradient here, rather than zeros.
 #[expect(missing_docs, reason = "they are those of `CustomOp`")]
 pub trait Erased<V>: Send + Sync {
     fn name(&self) -> &str;
     fn forward(&self, inputs: &[&Array]) -> Result<Vec<Array>>;
     fn results_like(&self, inputs: &[V]) -> Result<Option<Vec<V>>>;
-    fn backward(&self, inputs: &[V], outputs: &[V], grads: &[V]) -> Result<Vec<Option<V>>>;
+    fn backward(&self, inputs: &[V], outputs: &[V], grads: &[Option<V>]) -> Result<Vec<Option<V>>>;
 }
 
 impl<V: Ops, T: CustomOp> Erased<V> for T {
@@ -73,7 +76,10 @@ impl<V: Ops, T: CustomOp> Erased<V> for T {
         CustomOp::results_like(self, inputs)
     }
 
-    fn backward(&self, inputs: &[V], outputs: &[V], grads: &[V]) -> Result<Vec<Option<V>>> {
-        CustomOp::backward(self, inputs, outputs, grads)
+    fn backward(&self, inputs: &[V], outputs: &[V], grads: &[Option<V>]) -> Result<Vec<Option<V>>> {
+        let or_zeros =
+            |(g, y): (&Option<V>, &V)| g.clone().map_or_else(|| zeros(&Signature::of(y)), Ok);
+        let grads = grads.iter().zip(outputs).map(or_zeros).collect::<Result<Vec<_>>>()?;
+        CustomOp::backward(self, inputs, outputs, &grads)
     }
 }

@@ -22,7 +22,7 @@ pub struct Compiled {
 
 impl Compiled {
     pub(crate) fn new(graph: &Graph, options: Options) -> Result<Self> {
-        let function = Arc::new(Function::new(Arc::clone(&graph.body), options)?);
+        let function = Function::new(Arc::clone(&graph.body), options)?;
         Ok(Self { graph: graph.clone(), function })
     }
 

@@ -231,7 +231,7 @@ impl Rewrite for Move<'_> {
             ))
             | Op::Basic(Sparse(SparseOp::Zeros(Type { device, .. }, _)))
             | Op::Draw(DrawOp::Sample { result: Type { device, .. }, .. }) => {
-                device.clone_from(self.0)
+                device.clone_from(self.0);
             }
             Op::Custom(custom) => {
                 custom.results.iter_mut().for_each(|result| *result = on(result, self.0))

@@ -35,6 +35,7 @@ mod json;
 pub mod mxnet;
 mod options;
 mod passes;
+mod pullback;
 mod resize;
 mod scope;
 mod symbol;

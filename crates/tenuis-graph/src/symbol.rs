@@ -18,7 +18,8 @@ use crate::scope::Scope;
 ///
 /// A symbol knows its shape, dtype, format and device, so a mistake is reported where it is made.
 /// It does not know its elements, or how many a sparse one stores. Any array, and whatever the
-/// constructors such as `zeros` give, is a constant.
+/// constructors such as `zeros` give, is a constant. So is a parameter: it keeps the value that it
+/// had, and gets no gradient. Make a variable for it instead.
 ///
 /// ```
 /// use tenuis_autograd::prelude::*;
@@ -213,7 +214,13 @@ macro_rules! constants_from {
     )*};
 }
 
-constants_from!(Tensor, &Tensor, Dense, Coo, Csr, Csc, Bsr, Bsc, RowSparse);
+constants_from!(Tensor, &Tensor, Dense, Coo, Csr, Csc, Bsr, Bsc, RowSparse, SemiStructured);
+
+impl From<&Array> for Symbol {
+    fn from(value: &Array) -> Self {
+        value.clone().into()
+    }
+}
 
 /// Says what it is, as in `a result of tanh (f32 [2, 3])`.
 impl fmt::Display for Symbol {

@@ -90,7 +90,7 @@ impl TrainingStep {
         let computed = others.iter().copied().chain(assigned.iter().map(|&at| next[at]));
         let computed = computed.chain(updates.iter().flat_map(|update| update.inputs.clone()));
         let body = Body { outputs: computed.collect(), ..body.clone() };
-        let function = Arc::new(Function::new(Arc::new(body), options)?);
+        let function = Function::new(Arc::new(body), options)?;
         Ok(Self { graph: graph.clone(), state_len, function, assigned, updates })
     }
 

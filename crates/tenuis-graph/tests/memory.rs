@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use tenuis_autograd::prelude::*;
 use tenuis_core::memory;
-use tenuis_graph::{Compiled, Graph, Options, Symbol, grad_recomputing};
+use tenuis_graph::{Compiled, Graph, Options, Pass, Symbol, grad_recomputing};
 
 static TURN: Mutex<()> = Mutex::new(());
 
@@ -93,6 +93,26 @@ fn recomputing_holds_about_the_root_of_the_steps() -> Result<()> {
         );
         assert!(given.allclose(&due, 1e-12, 0.0)? && through.allclose(&due, 1e-12, 0.0)?);
     }
+    Ok(())
+}
+
+#[test]
+fn a_sum_of_sparse_shares_holds_about_its_own_size() -> Result<()> {
+    const STEPS: usize = 256;
+    let _turn = TURN.lock();
+    let value = Tensor::ones([8, 1 << 13], DType::F32)?;
+    let table = Symbol::variable_like("table", &value);
+    let (sums, ()) = foreach(Symbol::zeros([STEPS, 1], DType::I64)?, (), |id, ()| {
+        Ok((table.take(&id, 0)?.sum(..)?, ()))
+    })?;
+    let graph = Graph::of(&[&grad(&sums.sum(..)?, &[&table])?[0]])?;
+    let compiled = graph.compile_with(Options::new().without(Pass::Lift))?;
+    memory::reset_peak();
+    let before = memory::usage().live;
+    let gradient = compiled.run(&[&value])?.remove(0);
+    let rows = (memory::usage().peak - before) / (4 << 13);
+    assert!(rows < STEPS / 2, "{rows} rows at once");
+    assert_eq!(gradient.get::<f32>([0, 5])?, STEPS as f32);
     Ok(())
 }
 

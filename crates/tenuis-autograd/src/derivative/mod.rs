@@ -208,11 +208,8 @@ pub fn custom_derivatives<V: Ops>(
     grads: &[Option<V>],
     wanted: &[bool],
 ) -> Result<Parts<V>> {
-    let or_zeros =
-        |(g, y): (&Option<V>, &V)| g.clone().map_or_else(|| zeros(&Signature::of(y)), Ok);
-    let grads = grads.iter().zip(outputs).map(or_zeros).collect::<Result<Vec<_>>>()?;
     let values: Vec<_> = inputs.iter().map(|input| input.value().clone()).collect();
-    let found = op.backward(&values, outputs, &grads)?;
+    let found = op.backward(&values, outputs, grads)?;
     let (given, due) = (found.len(), inputs.len());
     ensure!(given == due, Gradient, "it gave {given} gradients for {due} inputs");
     let found = found.into_iter().enumerate().filter_map(|(position, g)| Some((position, g?)));

@@ -1,6 +1,6 @@
 //! Adding up the shares of one gradient.
 
-use tenuis_core::Result;
+use tenuis_core::{DType, Result};
 use tenuis_dense::internal::{Primitive, Spans, Type};
 use tenuis_sparse::internal::SparseOp;
 
@@ -20,18 +20,26 @@ pub enum Part<V> {
 #[derive(Debug)]
 pub struct Sum<V> {
     dense: Option<V>,
+    /// The dtype of halves, whose dense sum is kept in `f32`.
+    narrow: Option<DType>,
     sparse: Vec<V>,
 }
 
 impl<V> Default for Sum<V> {
     fn default() -> Self {
-        Self { dense: None, sparse: Vec::new() }
+        Self { dense: None, narrow: None, sparse: Vec::new() }
     }
 }
 
 impl<V: Ops> Sum<V> {
     /// Adds a share.
     pub fn add(&mut self, part: Part<V>) -> Result<()> {
+        if let Some(total) =
+            self.dense.as_mut().filter(|total| total.dtype() != total.dtype().widened())
+        {
+            self.narrow = Some(total.dtype());
+            *total = total.cast(total.dtype().widened())?;
+        }
         match (part, &mut self.dense) {
             (Part::Whole(share), _) if share.is_sparse() => self.sparse.push(share),
             (Part::Whole(share), None) => self.dense = Some(share),
@@ -54,9 +62,12 @@ impl<V: Ops> Sum<V> {
             0 | 1 => self.sparse.pop(),
             _ => Some(V::apply_sparse(SparseOp::AddAll, &self.sparse.iter().collect::<Vec<_>>())?),
         };
-        match (self.dense, sparse) {
-            (Some(mut total), Some(sparse)) => total.try_add_assign(sparse).map(|()| Some(total)),
-            (dense, sparse) => Ok(dense.or(sparse)),
-        }
+        let total = match (self.dense, sparse) {
+            (Some(mut total), Some(sparse)) => {
+                total.try_add_assign(sparse).map(|()| Some(total))?
+            }
+            (dense, sparse) => dense.or(sparse),
+        };
+        total.map(|total| total.cast(self.narrow.unwrap_or(total.dtype()))).transpose()
     }
 }

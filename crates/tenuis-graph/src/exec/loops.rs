@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use tenuis_core::Result;
-use tenuis_sparse::internal::{Signature, SparseBackend, SparseOp};
+use tenuis_sparse::internal::Signature;
 use tenuis_sparse::prelude::*;
 
 use super::flat::{Course, Flat, Outcome};
 use super::plan::{Plan, Values};
 use super::profile::Clock;
+use super::sum::RunningSum;
 use super::tape::{Checkpoints, Tape};
-use super::value::{Rows, Value, blank};
+use super::value::{Rows, Value};
 use crate::ir::{Gather, Loop, Schedule, Stop};
 use crate::passes::only_outputs;
 use crate::{Options, Pass};
@@ -157,23 +158,26 @@ impl Run {
         let plan = Arc::clone(&self.plan);
         let mut checkpoints =
             plan.gathered.contains(&Gather::Recomputed).then(Checkpoints::default);
-        let (mut lists, mut steps) = (vec![Vec::new(); plan.gathered.len()], 0);
+        let mut piles: Vec<(Vec<Value>, RunningSum)> =
+            plan.gathered.iter().map(|_| Default::default()).collect();
+        let mut steps = 0;
         while self.goes_on(steps, &state, clock)? {
             checkpoints.iter_mut().for_each(|checkpoints| checkpoints.offer(steps, &state));
             let values = self.step(steps, &mut state, clock)?;
-            for ((list, how), value) in lists.iter_mut().zip(&plan.gathered).zip(values) {
+            for (((list, sum), how), value) in piles.iter_mut().zip(&plan.gathered).zip(values) {
                 match how {
                     Gather::Stacked => list.push(value),
                     Gather::Recomputed => {}
-                    Gather::Summed => add(list, value.into_array()?)?,
+                    Gather::Summed => sum.add(value.into_array()?)?,
                 }
             }
             steps += 1;
         }
         let tape = checkpoints.map(|checkpoints| Arc::new(Tape::new(self, checkpoints, steps)));
-        let gathered = lists.into_iter().zip(due).enumerate().map(|(position, (mut list, due))| {
+        let gathered = piles.into_iter().zip(due).enumerate().map(|(position, (pile, due))| {
+            let (mut list, sum) = pile;
             Ok(match (plan.gathered[position], &tape) {
-                (Gather::Summed, _) => Value::Array(total(list, due)?),
+                (Gather::Summed, _) => Value::Array(sum.total(due)?),
                 (Gather::Recomputed, Some(tape)) => {
                     Value::stack(due, Rows::Recomputed(Arc::clone(tape), position))
                 }
@@ -186,23 +190,5 @@ impl Run {
             })
         });
         Ok((steps, state, gathered.collect::<Result<_>>()?))
-    }
-}
-
-/// Dense terms are added in place, and sparse ones kept to be merged once.
-fn add(terms: &mut Vec<Value>, term: Array) -> Result<()> {
-    match terms.first_mut() {
-        Some(Value::Array(sum)) if !term.is_sparse() => sum.try_add_assign(&term)?,
-        _ => terms.push(Value::Array(term)),
-    }
-    Ok(())
-}
-
-fn total(terms: Vec<Value>, signature: &Signature) -> Result<Array> {
-    let mut terms = terms.into_iter().map(Value::into_array).collect::<Result<Vec<_>>>()?;
-    match terms.len() {
-        0 => blank(signature),
-        1 => Ok(terms.remove(0)),
-        _ => Array::apply_sparse(SparseOp::AddAll, &terms.iter().collect::<Vec<_>>()),
     }
 }

@@ -5,6 +5,7 @@ mod loops;
 mod plan;
 mod profile;
 mod step;
+mod sum;
 mod tape;
 mod value;
 

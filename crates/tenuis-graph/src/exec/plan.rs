@@ -37,6 +37,7 @@ struct Read {
     is_last: bool,
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly all actions are plain")]
 pub(super) enum Action {
     Plain(Op),
     Loop(Arc<LoopPlan>),

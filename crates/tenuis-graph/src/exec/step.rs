@@ -17,7 +17,7 @@ type Arrays = SmallVec<[Array; 2]>;
 
 pub(super) fn evaluate(op: &Op, operands: Values, results: &[Signature]) -> Result<Values> {
     if op.is_addition()
-        && let Some(sum) = operands[0].sum_of_stacks(&operands[1])?
+        && let Some(sum) = Value::sum_of_stacks(&operands, &results[0])?
     {
         return Ok(smallvec![sum]);
     }

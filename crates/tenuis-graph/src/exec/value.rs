@@ -13,6 +13,7 @@ use super::tape::Tape;
 /// An array. One that a loop stacks stays a list of rows for as long as only loops read it. So it
 /// costs just the steps that ran, and sparse rows are never joined.
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "nearly all values are arrays")]
 pub(crate) enum Value {
     Array(Array),
     Stack(Arc<Stack>),
@@ -84,17 +85,19 @@ impl Value {
         if rows.shape()[0] < len { lengthened(&rows, len) } else { rows.narrow(0, len, 0) }
     }
 
-    /// The sum of two stacks with one signature, at the cost of their filled rows.
-    pub(super) fn sum_of_stacks(&self, other: &Self) -> Result<Option<Self>> {
-        let (Self::Stack(a), Self::Stack(b)) = (self, other) else { return Ok(None) };
-        if a.signature != b.signature || a.signature.is_sparse() {
+    /// The sum of stacks with one signature, at the cost of their filled rows.
+    pub(super) fn sum_of_stacks(terms: &[Self], signature: &Signature) -> Result<Option<Self>> {
+        let len = |term: &Self| match term {
+            Self::Stack(stack) if stack.signature == *signature => Some(stack.len()),
+            _ => None,
+        };
+        let Some(len) = terms.iter().try_fold(0, |most, term| Some(len(term)?.max(most))) else {
             return Ok(None);
-        }
-        let len = a.len().max(b.len());
-        Ok(Some(Self::stack(
-            &a.signature,
-            Rows::Joined(self.head(len)?.try_add(other.head(len)?)?),
-        )))
+        };
+        let sum = terms[1..]
+            .iter()
+            .try_fold(terms[0].head(len)?, |sum, term| sum.try_add(term.head(len)?))?;
+        Ok(Some(Self::stack(signature, Rows::Joined(sum))))
     }
 
     fn stored_as(self, signature: &Signature) -> Result<Self> {

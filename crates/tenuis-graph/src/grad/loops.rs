@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use tenuis_core::Result;
-use tenuis_sparse::Formats;
+use tenuis_sparse::prelude::*;
 
 use super::{backpropagate, or_zeros};
 use crate::ir::{Bound, Draft, Gather, Loop, Op, Reach, Region, Schedule, Stop};
@@ -51,7 +51,10 @@ pub(super) fn derivatives(
     for (position, (g, _)) in positions.split_off(states.len()).into_iter().zip(found) {
         let how = if position < it.carried + it.scanned { Gather::Stacked } else { Gather::Summed };
         positions.extend(g.as_ref().map(|_| position));
-        backward.gathered.extend(g.map(|g| (how, g)));
+        // Halves are added up in `f32`.
+        let dtype =
+            |g: &Symbol| if how == Gather::Summed { g.dtype().widened() } else { g.dtype() };
+        backward.gathered.extend(g.map(|g| g.cast(dtype(&g))).transpose()?.map(|g| (how, g)));
     }
 
     connect(&mut forward, &mut backward, turn, keeping)?;
@@ -108,13 +111,12 @@ fn connect(forward: &mut Draft, backward: &mut Draft, turn: u64, keeping: Gather
     for inner in read {
         match rows.get(&inner.id()) {
             Some(outer) => backward.scanned.push(Bound { outer: outer.clone(), inner }),
-            None => stacked.push((forward.stack(keeping, &inner), inner)),
+            None => stacked.push(inner),
         }
     }
+    let stacked = forward.stack(keeping, &stacked).into_iter().zip(stacked);
     let results = forward.finish()?;
-    backward
-        .scanned
-        .extend(stacked.into_iter().map(|(at, inner)| Bound { outer: results[at].clone(), inner }));
+    backward.scanned.extend(stacked.map(|(at, inner)| Bound { outer: results[at].clone(), inner }));
     backward.captured.clone_from(&forward.captured);
     backward.count = (backward.schedule.stop == Stop::Count).then(|| results[0].clone());
     Ok(())

@@ -143,5 +143,9 @@ fn send_back(
         }
         _ => unreachable!("no gradient flows through {}", node.op.name()),
     };
-    shares.into_iter().map(|(at, g)| Ok((at, Part::Whole(conform(g, &inputs[at])?)))).collect()
+    // A subgraph's shares have their patterns already. Masking a stack again would join its rows.
+    let fit = |at: usize, g: Symbol| {
+        if *g.signature() == inputs[at].signature { Ok(g) } else { conform(g, &inputs[at]) }
+    };
+    shares.into_iter().map(|(at, g)| Ok((at, Part::Whole(fit(at, g)?)))).collect()
 }

@@ -162,9 +162,12 @@ impl Bound {
         Self { outer: outer.clone(), inner: Symbol::argument(outer.signature().clone(), false) }
     }
 
-    /// As [`whole`](Self::whole), for a value whose gradient is passed on as it is.
+    /// As [`whole`](Self::whole), for a captured value. A step's share of the gradient of a large
+    /// one stays row-sparse even if the sum will not, so that it costs only its rows.
     pub(crate) fn captured(outer: &Symbol) -> Self {
-        let inner = Symbol::argument(outer.signature().clone(), outer.takes_rows());
+        const SMALL: usize = 1024;
+        let takes_rows = outer.takes_rows() || !outer.size().is_ok_and(|size| size <= SMALL);
+        let inner = Symbol::argument(outer.signature().clone(), takes_rows);
         Self { outer: outer.clone(), inner }
     }
 
@@ -244,16 +247,23 @@ impl Draft {
         Region::of(self.outputs(), |x| self.is_outside(x) || bound.contains(&x.id()))
     }
 
-    /// Has each step stack `each`, if it does not yet, and gives the position of that result.
-    pub(crate) fn stack(&mut self, how: Gather, each: &Symbol) -> usize {
-        let is_it = |(own, it): &(Gather, Symbol)| {
-            [Gather::Stacked, how].contains(own) && it.id() == each.id()
+    /// Has each step stack these values, where it does not yet, and gives those results' positions.
+    pub(crate) fn stack(&mut self, how: Gather, values: &[Symbol]) -> Vec<usize> {
+        let serving = self
+            .gathered
+            .iter()
+            .zip(0..)
+            .filter(|((own, _), _)| [Gather::Stacked, how].contains(own));
+        let mut positions: HashMap<Id, usize> =
+            serving.map(|((_, each), at)| (each.id(), at)).collect();
+        let position = |each: &Symbol| {
+            let push = || {
+                self.gathered.push((how, each.clone()));
+                self.gathered.len() - 1
+            };
+            1 + self.carried.len() + *positions.entry(each.id()).or_insert_with(push)
         };
-        let position = self.gathered.iter().position(is_it).unwrap_or_else(|| {
-            self.gathered.push((how, each.clone()));
-            self.gathered.len() - 1
-        });
-        1 + self.carried.len() + position
+        values.iter().map(position).collect()
     }
 
     /// The same loop with some symbols of its region replaced.

@@ -108,6 +108,7 @@ impl Op {
 
     pub(crate) fn is_addition(&self) -> bool {
         matches!(self.as_primitive(), Some(Primitive::Binary(BinaryOp::Add)))
+            || matches!(self.as_sparse(), Some(SparseOp::AddAll))
     }
 
     /// Whether its value is given to a body from outside.

@@ -50,14 +50,17 @@ pub(super) fn finish(mut draft: Draft) -> Result<Symbols> {
         after(&draft, &mut stacks, &recurrent, *how, each)?;
     }
     let missing = std::mem::take(&mut stacks.missing);
-    let places: Vec<_> = missing.iter().map(|each| draft.stack(Gather::Stacked, each)).collect();
+    let places = draft.stack(Gather::Stacked, &missing);
     let mut results = draft.finish()?;
     stacks
         .known
         .extend(missing.iter().zip(places).map(|(each, at)| (each.id(), results[at].clone())));
     results.truncate(1 + draft.carried.len() + gathered.len());
     for ((how, each), result) in gathered.iter().zip(&mut results[1 + draft.carried.len()..]) {
-        if let Some(lifted) = after(&draft, &mut stacks, &recurrent, *how, each)? {
+        // A product of sparse rows can have another format than that of the whole.
+        if let Some(lifted) = after(&draft, &mut stacks, &recurrent, *how, each)?
+            && lifted.signature() == result.signature()
+        {
             *result = lifted;
         }
     }
@@ -192,6 +195,9 @@ fn total(draft: &Draft, stacks: &mut Stacks, x: &Symbol, depth: usize) -> Result
             if is_empty(start) && varies(ids) && varies(rows) =>
         {
             Some(start.index_add(&stacks.of(ids)?, &stacks.of(rows)?, 0)?)
+        }
+        (Some(&Primitive::Cast(dtype)), [term]) if dtype == term.dtype().widened() => {
+            total(draft, stacks, term, depth - 1)?.map(|sum| sum.cast(dtype)).transpose()?
         }
         _ if adds && operands.iter().all(is_term) => {
             let terms = operands.iter().map(|term| total(draft, stacks, term, depth - 1));

@@ -6,6 +6,7 @@ mod drawing;
 mod draws;
 mod errors;
 mod fusion;
+mod gradients;
 mod mxnet;
 mod operations;
 mod passes;

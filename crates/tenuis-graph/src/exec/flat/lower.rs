@@ -61,6 +61,12 @@ pub(super) fn is_small(body: &Body) -> bool {
     })
 }
 
+/// A kernel would need such a table in one piece, and copying a strided one costs all its rows.
+fn reads_large_table(body: &Body, step: &Step) -> bool {
+    matches!(step.op.as_primitive(), Some(Primitive::Take { .. }))
+        && !fits(&body.values[step.operands[0]])
+}
+
 impl Builder {
     pub(super) fn capture(&mut self, position: usize, signature: &Signature) -> Operand {
         let Type { shape, dtype, .. } = &signature.ty;
@@ -93,8 +99,9 @@ impl Builder {
             let operands: Vec<_> =
                 step.operands.iter().map(|&value| values[value].clone()).collect();
             let results = &body.values[step.results.clone()];
+            let places = operands.iter().map(|operand| operand.place.clone());
             let places =
-                operands.iter().map(|operand| operand.place.clone()).collect::<Option<Vec<_>>>();
+                places.collect::<Option<Vec<_>>>().filter(|_| !reads_large_table(body, step));
             match &step.op {
                 Op::Constant(value) => {
                     let position = self.constant(value.clone());

@@ -1,0 +1,80 @@
+//! Gradients that are exact only if shares are left out, widened or kept sparse.
+
+use tenuis_autograd::prelude::*;
+use tenuis_graph::{Options, Pass};
+
+use crate::compare::{assert_close, every_setting, model, noise, refs, sparse_noise};
+
+#[test]
+fn an_output_that_the_loss_does_not_use_adds_nothing() -> Result<()> {
+    let x = Tensor::param(Tensor::new([0.0, 4.0])?);
+    let compiled = model!(|[x]| [x * 3.0, x.sqrt()?]).graph(std::slice::from_ref(&x))?.compile()?;
+    // Each call expects the choice of the one before.
+    for (used, due) in [(0, 3.0), (0, 3.0), (1, f64::INFINITY), (1, f64::INFINITY), (0, 3.0)] {
+        let grads = compiled.run(&[&x])?[used].sum(..)?.backward()?;
+        assert_eq!(grads.get(&x).unwrap().get::<f64>([0])?, due);
+    }
+    Ok(())
+}
+
+#[test]
+fn an_unused_dense_output_leaves_a_gradient_row_sparse() -> Result<()> {
+    let table = Tensor::param(noise(0, &[50, 2]));
+    let model = model!(|[table]| [nn::embedding(table, &V::new([3, 7])?, None)?, table.exp()?]);
+    let compiled = model.graph(std::slice::from_ref(&table))?.compile()?;
+    let grads = compiled.run(&[&table])?[0].sum(..)?.backward()?;
+    assert_eq!(grads.get(&table).unwrap().format(), Format::RowSparse);
+    Ok(())
+}
+
+#[test]
+fn a_loop_adds_up_the_gradient_of_halves_in_f32() -> Result<()> {
+    for dtype in [DType::F16, DType::BF16] {
+        let model = model!(|[xs, w]| {
+            let (ys, ()) = foreach(xs, (), |x, ()| Ok((x * w, ())))?;
+            grad(&ys.sum(..)?, &[w])?
+        });
+        let inputs = [Tensor::ones([4096, 2], dtype)?, Tensor::param(Tensor::ones(2, dtype)?)];
+        let due = [Tensor::full(2, 4096, dtype)?];
+        assert_close(&(model.eager)(&inputs)?, &due, "eager");
+        for options in every_setting() {
+            let compiled = model.graph(&inputs)?.compile_with(options)?;
+            assert_close(&no_grad(|| compiled.run(&refs(&inputs)))?, &due, options);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn products_with_sparse_rows_keep_their_format() -> Result<()> {
+    for format in [Format::Coo, Format::Csr, Format::RowSparse] {
+        model!(|[xs, w]| [foreach(xs, (), |x, ()| Ok((x.matmul(w)?, ())))?.0])
+            .check(&[sparse_noise(0, &[3, 4, 5], format), noise(1, &[5, 2])])?;
+    }
+    Ok(())
+}
+
+/// Anything that followed the limit would not fit in memory.
+#[test]
+fn a_sparse_state_costs_its_steps_to_second_order() -> Result<()> {
+    for format in [Format::Coo, Format::Csr] {
+        model!(|[x, w]| {
+            let test = |(i, _): &(V, V)| i.less(2);
+            let step = |(i, s): (V, V)| Ok(((), (i + 1, s.sin()? * w)));
+            [while_loop((V::new(0)?, x), usize::MAX, test, step)?.1.1]
+        })
+        .check(&[sparse_noise(0, &[3, 4], format), noise(1, &[3, 4])])?;
+    }
+    Ok(())
+}
+
+#[test]
+fn lookups_in_a_large_computed_table_are_right_in_either_executor() -> Result<()> {
+    let settings = [Options::new(), Options::new().without(Pass::Lift)];
+    model!(|[table, start]| {
+        let table = table.t()? * 2.0;
+        let step = |id: V, h: V| Ok(((), (table.take(&id, 0)? + h).tanh()?));
+        [foreach(V::new([[5], [70_000], [5]])?, start, step)?.1]
+    })
+    .check_some(&[noise(0, &[2, 70_001]), noise(1, &[1, 2])], &[0, 1], 1, &settings)
+}
