@@ -105,7 +105,7 @@ fn a_sum_of_sparse_shares_holds_about_its_own_size() -> Result<()> {
     let (sums, ()) = foreach(Symbol::zeros([STEPS, 1], DType::I64)?, (), |id, ()| {
         Ok((table.take(&id, 0)?.sum(..)?, ()))
     })?;
-    let graph = Graph::of(&[&grad(&sums.sum(..)?, &[&table])?[0]])?;
+    let graph = Graph::new(&[&table], &[&grad(&sums.sum(..)?, &[&table])?[0]])?;
     let compiled = graph.compile_with(Options::new().without(Pass::Lift))?;
     memory::reset_peak();
     let before = memory::usage().live;

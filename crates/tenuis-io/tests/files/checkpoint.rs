@@ -4,7 +4,7 @@ use tenuis_core::ErrorKind::{Format as WrongFormat, Parse, Unsupported, Value};
 use tenuis_io::{Arrays, load, safetensors, save};
 use tenuis_sparse::prelude::*;
 
-use crate::samples::{every_kind, semi_structured};
+use crate::samples::{every_kind, matrix};
 use crate::{assert_refused, assert_same, source, written};
 
 fn file(header: &str, data: &[u8]) -> Vec<u8> {
@@ -20,6 +20,19 @@ fn assert_has(loaded: &Arrays, arrays: Vec<(String, Array)>) -> Result<()> {
         assert_same(loaded.get(name)?, want);
     }
     Ok(())
+}
+
+/// Both semi-structured formats. A second committed checkpoint holds these.
+fn semi_structured() -> Result<Vec<(String, Array)>> {
+    let mut arrays = Vec::new();
+    for format in [Format::SemiStructured, Format::SemiStructuredT] {
+        for dtype in [DType::I8, DType::F16, DType::BF16, DType::F32, DType::C128] {
+            arrays
+                .push((format!("{format}/{dtype}"), matrix(Format::Dense, dtype)?.prune(format)?));
+        }
+        arrays.push((format!("{format}/empty"), Array::zeros_in(format, [0, 6], DType::F16)?));
+    }
+    Ok(arrays)
 }
 
 #[test]

@@ -69,16 +69,3 @@ pub(crate) fn every_kind() -> Result<Vec<(String, Array)>> {
     );
     Ok(arrays)
 }
-
-/// Both semi-structured formats. A second committed checkpoint holds these.
-pub(crate) fn semi_structured() -> Result<Vec<(String, Array)>> {
-    let mut arrays = Vec::new();
-    for format in [Format::SemiStructured, Format::SemiStructuredT] {
-        for dtype in [DType::I8, DType::F16, DType::BF16, DType::F32, DType::C128] {
-            arrays
-                .push((format!("{format}/{dtype}"), matrix(Format::Dense, dtype)?.prune(format)?));
-        }
-        arrays.push((format!("{format}/empty"), Array::zeros_in(format, [0, 6], DType::F16)?));
-    }
-    Ok(arrays)
-}
