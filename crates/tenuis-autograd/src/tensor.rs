@@ -45,6 +45,12 @@ impl Tensor {
         Self { origin: Some(Origin::param(ParamId::new(), &array)), array }
     }
 
+    /// A parameter that is one rank's part of a table, and that [`grad`](crate::grad) refuses.
+    #[doc(hidden)]
+    pub fn shard_param(array: Array) -> Self {
+        Self { origin: Some(Origin::param(ParamId::of_shard(), &array)), array }
+    }
+
     /// Whether it is a parameter.
     pub fn is_param(&self) -> bool {
         self.version().is_some()

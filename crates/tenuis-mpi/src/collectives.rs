@@ -25,17 +25,18 @@ impl Group {
     /// The array of rank `root`. The others give one of the same shape, dtype and format, such as
     /// zeros; which entries it stores does not matter.
     pub fn broadcast<T: StoredValues>(&self, x: &T, root: usize) -> Result<T> {
-        let received = self.call("broadcast", |call| {
+        let mut received = self.call("broadcast", |call| {
             call.insist_on_array("the array", x.array(), 0);
             broadcast(call, &[x.array()], root)
         })?;
-        Ok(received.map_or_else(|| x.array().clone(), |mut arrays| arrays.remove(0)).into())
+        Ok(received.remove(0).into())
     }
 
     /// The sum, mean or extreme of all ranks' arrays, element by element, with the dtype that the
     /// same reduction along an axis has. Every rank gets the same bits, in every run.
     ///
-    /// Of sparse arrays only the stored entries are sent, and the result stores their union.
+    /// Of sparse arrays only the stored entries are sent, and the result stores their union. It has
+    /// their format, except that semi-structured matrices give CSR, or CSC if they are transposed.
     pub fn all_reduce<T: StoredValues>(&self, x: &T, how: Aggregation) -> Result<T> {
         Ok(self.reduce_all("all_reduce", &[x.array().clone()], how)?.remove(0).into())
     }
@@ -91,17 +92,17 @@ impl Group {
     }
 }
 
-/// The root's arrays, on every rank but the root.
-pub(crate) fn broadcast(call: &mut Call, xs: &[&Array], root: usize) -> Result<Option<Vec<Array>>> {
+/// The root's arrays.
+pub(crate) fn broadcast(call: &mut Call, xs: &[&Array], root: usize) -> Result<Vec<Array>> {
     call.insist(ErrorKind::Value, "the root", root);
     ensure!(root < call.size(), Value, "there is no rank {root} among {}", call.size());
     if call.rank() == root {
         let mut letter = Letter::default();
         xs.iter().for_each(|x| letter.push_array(x));
-        return call.announce(letter).map(|()| None);
+        return call.announce(letter).map(|()| xs.iter().copied().cloned().collect());
     }
     let mut letter = call.listen(root)?;
-    xs.iter().map(|x| letter.take_array(x).map(Some)).collect()
+    xs.iter().map(|x| letter.take_array(x)).collect()
 }
 
 fn letter_of(array: &Array) -> Letter {

@@ -1,10 +1,13 @@
 //! One model on every rank, each with its part of a batch.
 
+use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hasher};
 
+use tenuis_autograd::internal::ParamId;
 use tenuis_autograd::prelude::*;
 use tenuis_core::{ErrorKind, ensure};
 use tenuis_optim::Parameters;
+use tenuis_optim::internal::{assign, tensors_mut};
 use tenuis_sparse::internal::Components;
 
 use crate::Group;
@@ -23,18 +26,13 @@ const DENSE: i64 = 2;
 /// each of its other tensors has a replica on every rank.
 impl Group {
     /// Gives every tensor of a model its value on rank 0. It keeps its device and its identity.
-    /// Sharded tables are left as they are.
+    /// Clones of one parameter stay so, and sharded tables are left as they are.
     pub fn broadcast_parameters(&self, model: &mut impl Parameters) -> Result<()> {
-        let Some(values) = self.values_of_first(&model.named_tensors())? else { return Ok(()) };
-        let mut tensors = Vec::new();
-        model.list_mut(&mut tensors);
-        tensors.retain(|tensor| self.0.tables.of(tensor).is_none());
-        tensors.into_iter().zip(values).try_for_each(|(tensor, value)| {
-            tensor.update(|array| {
-                *array = value;
-                Ok(())
-            })
-        })
+        let values = self.values_of_first(&model.named_tensors())?;
+        let mut replicas = tensors_mut(model);
+        replicas.retain(|tensor| self.0.tables.of(tensor).is_none());
+        // Rank 0 assigns too, so that older gradients are outdated on all ranks alike.
+        assign(replicas, values)
     }
 
     /// Replaces the gradients of a model's parameters by their mean over the ranks, each weighted
@@ -72,7 +70,7 @@ impl Group {
     ) -> Result<f64> {
         let mut shards = model.parameters();
         shards.retain(|param| self.0.tables.of(param).is_some());
-        let norm = self.call("clip_norm", |call| {
+        let (norm, clipped) = self.call("clip_norm", |call| {
             call.insist(ErrorKind::Value, "the limit", limit);
             ensure!(limit >= 0.0, Value, "the limit is {limit}, not a number from 0 up");
             let mut replicated = grads.clone();
@@ -83,17 +81,20 @@ impl Group {
                 part.take().item().map(|part| norm.hypot(part))
             })?;
             ensure!(norm.is_finite(), Gradient, "the norm is {norm}; skip this step");
-            Ok(norm)
+            let mut clipped = grads.clone();
+            if norm > limit {
+                clipped.scale(limit / norm)?;
+            }
+            Ok((norm, clipped))
         })?;
-        if norm > limit {
-            grads.scale(limit / norm)?;
-        }
+        *grads = clipped;
         Ok(norm)
     }
 
     /// Insists that all ranks have the same model.
     pub(crate) fn insist_on_model(&self, call: &mut Call, tensors: &[(String, &Tensor)]) {
         call.insist(ErrorKind::Value, "the number of tensors", tensors.len());
+        let mut first_names = HashMap::new();
         for (at, (name, tensor)) in tensors.iter().enumerate() {
             let table = self.0.tables.of(tensor);
             let role = match table {
@@ -101,7 +102,10 @@ impl Group {
                 None if tensor.is_param() => "the parameter",
                 None => "the constant",
             };
-            let title = format!("{role} {name:?}");
+            let title = match id_of(tensor).map(|id| *first_names.entry(id).or_insert(name)) {
+                Some(first) if first != name => format!("{role} {name:?} (tied to {first:?})"),
+                _ => format!("{role} {name:?}"),
+            };
             call.insist(ErrorKind::Value, format_args!("tensor {at}"), &title);
             match table {
                 Some(table) => table.insist(call),
@@ -110,8 +114,8 @@ impl Group {
         }
     }
 
-    /// Rank 0's value of each replicated tensor, unless this is rank 0.
-    fn values_of_first(&self, tensors: &[(String, &Tensor)]) -> Result<Option<Vec<Array>>> {
+    /// Rank 0's value of each replicated tensor.
+    fn values_of_first(&self, tensors: &[(String, &Tensor)]) -> Result<Vec<Array>> {
         self.call("broadcast_parameters", |call| {
             self.insist_on_model(call, tensors);
             let replicas = tensors.iter().filter(|(_, tensor)| self.0.tables.of(tensor).is_none());
@@ -182,8 +186,15 @@ impl Group {
     }
 }
 
+/// Each parameter once, under the first of its names.
 fn named_parameters(model: &impl Parameters) -> Vec<(String, &Tensor)> {
-    model.named_tensors().into_iter().filter(|(_, tensor)| tensor.is_param()).collect()
+    let (mut named, mut seen) = (model.named_tensors(), HashSet::new());
+    named.retain(|(_, tensor)| id_of(tensor).is_some_and(|id| seen.insert(id)));
+    named
+}
+
+fn id_of(tensor: &Tensor) -> Option<ParamId> {
+    tensor.version().map(|version| version.param)
 }
 
 /// Only the values of a sparse parameter's gradient are sent, so they must mean the same entries.

@@ -36,7 +36,12 @@ const PANICKED: i32 = 101;
 /// - [`Value`](tenuis_core::ErrorKind::Value) if they make different calls, or differ in another
 ///   argument;
 /// - what went wrong on the first rank that failed, with its number;
-/// - [`Device`](tenuis_core::ErrorKind::Device) once a rank has left, and from then on.
+/// - [`Device`](tenuis_core::ErrorKind::Device) once a rank has left, and from then on. As with a
+///   GPU that has failed, trying again is of no use: the job must be started anew.
+///
+/// A call from inside another, as from the closure of
+/// [`ShardedTable::from_fn`](crate::ShardedTable::from_fn), sends nothing and is a
+/// [`Value`](tenuis_core::ErrorKind::Value) error on that rank alone.
 #[derive(Clone)]
 pub struct Group(pub(crate) Rc<Member>);
 
@@ -122,7 +127,7 @@ impl Group {
         op: &'static str,
         work: impl FnOnce(&mut Call<'_>) -> Result<T>,
     ) -> Result<T> {
-        let mut call = Call::new(&self.0, op);
+        let mut call = Call::begin(&self.0, op)?;
         let result = work(&mut call);
         call.end(result)
     }

@@ -176,8 +176,17 @@ impl Fold<'_> {
     /// Folds sparse arrays to the dtype that dense ones would give.
     fn sparse(self, arrays: &[Array]) -> Result<Array> {
         let dtype = self.stacked(Dense::zeros([arrays.len(), 1], arrays[0].dtype())?)?.dtype();
+        // A union is not semi-structured. One rank takes no union, but must give the same format.
+        let format = match arrays[0].format() {
+            Format::SemiStructured => Some(Format::Csr),
+            Format::SemiStructuredT => Some(Format::Csc),
+            _ => None,
+        };
         let term = |rank: usize| {
-            let term = arrays[rank].cast(dtype.widened())?;
+            let mut term = arrays[rank].cast(dtype.widened())?;
+            if let Some(format) = format {
+                term = term.to_format(format)?;
+            }
             if let Self::Weighted(weights) = self { term.try_mul(weights[rank]) } else { Ok(term) }
         };
         let mut total = (1..arrays.len()).try_fold(term(0)?, |total, rank| match self {

@@ -10,6 +10,7 @@ use tenuis_io::{Arrays, Sink, Source, safetensors};
 use tenuis_random::Generator;
 
 use crate::engine::Engine;
+use crate::parameters::{assign, tensors_mut};
 use crate::state::{State, slots};
 use crate::{Optimizer, Parameters};
 
@@ -176,7 +177,7 @@ impl SavedRun {
     /// [`Format`](tenuis_core::ErrorKind::Format) if a tensor differs in that. Nothing changes then.
     pub fn restore_model(mut self, model: &mut impl Parameters) -> Result<()> {
         let values = self.take_values(&model.named_tensors());
-        assign(model, values.map_err(|error| error.context("restore"))?)
+        assign(tensors_mut(model), values.map_err(|error| error.context("restore"))?)
     }
 
     /// As [`restore_model`](Self::restore_model), and gives the optimizer its states and learning
@@ -190,7 +191,7 @@ impl SavedRun {
         optimizer: &mut impl Optimizer,
     ) -> Result<()> {
         let values = self.resume(&model.named_tensors(), optimizer.engine_mut());
-        assign(model, values.map_err(|error| error.context("restore"))?)
+        assign(tensors_mut(model), values.map_err(|error| error.context("restore"))?)
     }
 
     /// Restores the optimizer, if all fits, and gives the tensors' values.
@@ -271,15 +272,4 @@ impl SavedRun {
         );
         Ok(array)
     }
-}
-
-fn assign(model: &mut impl Parameters, values: Vec<Array>) -> Result<()> {
-    let mut tensors = Vec::new();
-    model.list_mut(&mut tensors);
-    tensors.into_iter().zip(values).try_for_each(|(tensor, value)| {
-        tensor.update(|array| {
-            *array = value;
-            Ok(())
-        })
-    })
 }

@@ -28,8 +28,10 @@ pub use optimizer::Optimizer;
 pub use optimizers::{Adagrad, Adam, AdamW, Ftrl, RmsProp, Sgd};
 pub use parameters::Parameters;
 
-/// What only the macros need. It may change in any release.
+/// What only the macros and the other tenuis crates need. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
     pub use tenuis_autograd::Tensor;
+
+    pub use crate::parameters::{assign, tensors_mut};
 }

@@ -1,9 +1,9 @@
 //! Structs of parameters, whose fields are listed once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 
-use tenuis_autograd::Tensor;
+use tenuis_autograd::prelude::*;
 
 /// A model, or a part of one. [`parameters!`](crate::parameters!) implements it for your struct.
 ///
@@ -41,6 +41,31 @@ pub trait Parameters {
         list.retain(|tensor| tensor.is_param());
         list
     }
+}
+
+/// Every tensor of a model, in the order of their names.
+pub fn tensors_mut(model: &mut impl Parameters) -> Vec<&mut Tensor> {
+    let mut list = Vec::new();
+    model.list_mut(&mut list);
+    list
+}
+
+/// Gives each tensor a value. Clones of one parameter that get equal values stay clones, so that a
+/// loss can still use them together.
+pub fn assign(tensors: Vec<&mut Tensor>, values: Vec<Array>) -> Result<()> {
+    let mut assigned: HashMap<_, &Tensor> = HashMap::new();
+    for (tensor, value) in tensors.into_iter().zip(values) {
+        let id = tensor.version().map(|version| version.param);
+        match id.and_then(|id| assigned.get(&id)) {
+            Some(&clone) if *clone.as_array() == value => tensor.clone_from(clone),
+            _ => tensor.update(|array| {
+                *array = value;
+                Ok(())
+            })?,
+        }
+        assigned.extend(id.zip(Some(&*tensor)));
+    }
+    Ok(())
 }
 
 /// Implements [`Parameters`] for a struct, given the fields that hold its tensors.

@@ -20,11 +20,19 @@ fn next_number() -> u64 {
 
 /// The identity of a parameter, which outlasts changes to its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ParamId(u64);
+pub struct ParamId {
+    number: u64,
+    /// Whether it is one rank's part of a table. Its gradient is made in other processes too.
+    pub(super) is_shard: bool,
+}
 
 impl ParamId {
     pub(crate) fn new() -> Self {
-        Self(next_number())
+        Self { number: next_number(), is_shard: false }
+    }
+
+    pub(crate) fn of_shard() -> Self {
+        Self { is_shard: true, ..Self::new() }
     }
 }
 

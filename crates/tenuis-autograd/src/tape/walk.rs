@@ -53,6 +53,12 @@ pub(crate) fn grad(y: &Tensor, wrt: &[&Tensor]) -> Result<Vec<Tensor>> {
                 "input {position} depends on no parameter; make it with `Tensor::param`"
             )
         };
+        ensure!(
+            !node.version().is_some_and(|version| version.param.is_shard),
+            Gradient,
+            "input {position} is a shard, whose gradient comes from all ranks; \
+             use `backward` and `Group::average_gradients`"
+        );
         targets.entry(node.number).or_default().push((position, *output));
     }
     let mut found = vec![None; wrt.len()];

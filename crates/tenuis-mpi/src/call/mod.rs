@@ -7,10 +7,11 @@
 
 mod statement;
 
+use std::cell::Cell;
 use std::fmt::Display;
 
 use tenuis_core::internal::Tuple;
-use tenuis_core::{Error, ErrorKind, Result, error};
+use tenuis_core::{Error, ErrorKind, Result, bail, error};
 use tenuis_sparse::prelude::*;
 
 use self::statement::Statement;
@@ -21,6 +22,11 @@ use crate::wire::Wire;
 const WELL: u64 = 0;
 const FAILED: u64 = 1;
 const LEAVING: u64 = 2;
+
+thread_local! {
+    /// The call that is under way. It is not kept by group, since groups may have ranks in common.
+    static UNDER_WAY: Cell<Option<&'static str>> = const { Cell::new(None) };
+}
 
 pub(crate) struct Call<'a> {
     member: &'a Member,
@@ -35,8 +41,17 @@ pub(crate) fn say_goodbye(wire: &Wire) {
 }
 
 impl<'a> Call<'a> {
-    pub(crate) fn new(member: &'a Member, op: &'static str) -> Self {
-        Self { member, statement: Statement::new(op), is_over: false }
+    /// Fails within another call: the other ranks would take this one's meetings for that one's.
+    pub(crate) fn begin(member: &'a Member, op: &'static str) -> Result<Self> {
+        if let Some(outer) = UNDER_WAY.get() {
+            bail!(
+                Value,
+                "{op}: all ranks must call it together, which they cannot inside {outer}; \
+                 call it before"
+            );
+        }
+        UNDER_WAY.set(Some(op));
+        Ok(Self { member, statement: Statement::new(op), is_over: false })
     }
 
     pub(crate) fn rank(&self) -> usize {
@@ -177,6 +192,12 @@ impl<'a> Call<'a> {
             all.iter_mut().map(Vec::as_mut_slice).enumerate(),
         );
         statement::verdict(&all)
+    }
+}
+
+impl Drop for Call<'_> {
+    fn drop(&mut self) {
+        UNDER_WAY.set(None);
     }
 }
 

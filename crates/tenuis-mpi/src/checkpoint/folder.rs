@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
@@ -23,6 +24,9 @@ pub(super) struct Manifest {
     version: u32,
     /// The number of the subfolder.
     pub(super) parts: u64,
+    /// Random. It tells this save from one with the same number in another folder.
+    #[serde(default)]
+    pub(super) id: u32,
     pub(super) ranks: NonZeroUsize,
     pub(super) tables: Vec<SavedTable>,
 }
@@ -43,10 +47,14 @@ pub(super) struct SavedArray {
     pub(super) row_shape: Vec<usize>,
 }
 
+/// A part as its writer left it: the name of the file, and its bytes.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Receipt(PathBuf, u64);
+
 impl Manifest {
-    pub(super) fn new(parts: u64, ranks: usize) -> Self {
+    pub(super) fn new(parts: u64, id: u32, ranks: usize) -> Self {
         let ranks = NonZeroUsize::new(ranks).expect("a group has a rank");
-        Self { version: VERSION, parts, ranks, tables: Vec::new() }
+        Self { version: VERSION, parts, id, ranks, tables: Vec::new() }
     }
 
     fn parse(metadata: &BTreeMap<String, String>) -> Result<Self> {
@@ -86,8 +94,40 @@ impl Folder<'_> {
         Ok(parts)
     }
 
-    /// Makes the manifest's parts the checkpoint, and removes those of older and unfinished saves.
-    pub(super) fn commit(self, manifest: &Manifest, replicas: Vec<(String, Array)>) -> Result<()> {
+    /// Leaves a mark in the subfolder for the other ranks to find, and gives the save's id.
+    pub(super) fn mark(self, parts: u64) -> Result<u32> {
+        let id = RandomState::new().hash_one(parts) as u32;
+        let mark = self.mark_of(parts, id);
+        fs::write(&mark, []).map_err(blame(&mark)).map(|()| id)
+    }
+
+    /// Fails unless this is the very folder that was marked. Paths cannot tell: one path may be a
+    /// disk of each machine's own, and two may lead to one shared disk.
+    pub(super) fn ensure_marked(self, manifest: &Manifest) -> Result<()> {
+        let mark = self.mark_of(manifest.parts, manifest.id);
+        ensure!(
+            mark.try_exists().map_err(blame(&mark))?,
+            Io,
+            "{} is not the folder that rank 0 saves in; all ranks must share one",
+            self.0.display()
+        );
+        Ok(())
+    }
+
+    /// Makes the manifest's parts the checkpoint, if they are as their writers left them. Then it
+    /// removes those of older and unfinished saves.
+    pub(super) fn commit(
+        self,
+        manifest: &Manifest,
+        receipts: &[Receipt],
+        replicas: Vec<(String, Array)>,
+    ) -> Result<()> {
+        for Receipt(name, written) in receipts {
+            let path = self.parts(manifest.parts).join(name);
+            let found = bytes_in(&path)?;
+            ensure!(found == *written, Io, "{} has {found} of its {written} bytes", path.display());
+        }
+        let _ = fs::remove_file(self.mark_of(manifest.parts, manifest.id));
         let metadata = BTreeMap::from([(KEY.into(), serde_json::json!(manifest).to_string())]);
         safetensors::write(self.0.join(MANIFEST), replicas, &metadata)?;
         // The save has succeeded. What cannot be removed now is tried again after the next.
@@ -116,6 +156,10 @@ impl Folder<'_> {
         self.0.join(format!("{PARTS}{parts}"))
     }
 
+    fn mark_of(self, parts: u64, id: u32) -> PathBuf {
+        self.parts(parts).join(format!("unfinished-{id}"))
+    }
+
     fn all_parts(self) -> Result<Vec<u64>> {
         let number =
             |entry: fs::DirEntry| entry.file_name().to_str()?.strip_prefix(PARTS)?.parse().ok();
@@ -123,6 +167,41 @@ impl Folder<'_> {
     }
 }
 
+pub(super) fn write_part(path: &Path, arrays: Vec<(String, Array)>) -> Result<Receipt> {
+    tenuis_io::save(path, arrays)?;
+    Ok(Receipt(path.file_name().expect("a part has a name").into(), bytes_in(path)?))
+}
+
+/// It opens the file, since a network file system may answer a bare `stat` from its cache.
+fn bytes_in(path: &Path) -> Result<u64> {
+    Ok(fs::File::open(path).and_then(|file| file.metadata()).map_err(blame(path))?.len())
+}
+
 fn blame(path: &Path) -> impl Fn(std::io::Error) -> Error {
     move |cause| Error::from(cause).context(path.display())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_part_that_is_short_or_missing_is_not_committed() -> Result<()> {
+        let temporary = tempfile::tempdir()?;
+        let folder = Folder(temporary.path());
+        let save = |damage: &dyn Fn(&Path) -> std::io::Result<()>| {
+            let parts = folder.begin()?;
+            let receipt = write_part(&folder.rank(parts, 0), Vec::new())?;
+            damage(&folder.rank(parts, 0))?;
+            folder.commit(&Manifest::new(parts, folder.mark(parts)?, 1), &[receipt], Vec::new())
+        };
+        save(&|_| Ok(()))?;
+        let short = save(&|part| fs::write(part, "cut")).unwrap_err().to_string();
+        assert!(short.contains("rank-0.safetensors has 3 of its"), "{short}");
+        let missing = save(&|part| fs::remove_file(part)).unwrap_err().to_string();
+        assert!(missing.contains("rank-0.safetensors"), "{missing}");
+
+        assert_eq!(folder.open()?.unwrap().0.parts, 1);
+        tenuis_io::load(folder.rank(1, 0)).map(drop)
+    }
 }

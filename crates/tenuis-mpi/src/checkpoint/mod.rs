@@ -10,10 +10,11 @@ use tenuis_core::{ErrorKind, bail, ensure};
 use tenuis_io::Arrays;
 use tenuis_optim::{Checkpoint, Parameters, SavedRun};
 
-use self::folder::{Folder, Manifest, SavedArray, SavedTable};
+use self::folder::{Folder, Manifest, Receipt, SavedArray, SavedTable, write_part};
 use crate::Group;
 use crate::call::Call;
 use crate::collectives::broadcast;
+use crate::letter::{Letter, bytes_of};
 use crate::table::Sharding;
 use crate::table::blocks::Blocks;
 
@@ -24,6 +25,10 @@ impl Group {
     ///
     /// Replicated parameters and their optimizer's state are saved once, from rank 0. The generator,
     /// the extras and the tensors that are not parameters are saved for each rank.
+    ///
+    /// # Errors
+    /// Also [`Io`](ErrorKind::Io) if the ranks do not see one and the same folder, or a part cannot
+    /// be written or does not reach rank 0 whole.
     pub fn save(&self, checkpoint: Checkpoint<'_>, folder: impl AsRef<Path>) -> Result<()> {
         let (folder, mut unfinished) = (Folder(folder.as_ref()), None);
         let saved = self.call("save", |call| self.write(call, checkpoint, folder, &mut unfinished));
@@ -65,29 +70,30 @@ impl Group {
         self.insist_on_model(call, &tensors);
         call.meet()?;
         *unfinished = (call.rank() == 0).then(|| folder.begin()).transpose()?;
-        let number = Array::new(unfinished.unwrap_or(0) as i64)?;
-        let number = broadcast(call, &[&number], 0)?.map_or(number, |mut first| first.remove(0));
-        let mut manifest = Manifest::new(number.item::<i64>()? as u64, call.size());
+        let mut manifest = join_save(call, folder, *unfinished)?;
 
-        let (mut replicas, mut own) = (Vec::new(), Vec::new());
+        let (mut replicas, mut own, mut receipts) = (Vec::new(), Vec::new(), Vec::new());
         let mut entries = checkpoint.into_entries()?;
         for (at, (name, tensor)) in tensors.iter().enumerate() {
             let mut arrays = std::mem::take(&mut entries.of_tensors[at]);
+            let names = Vec::from_iter(arrays.iter().map(|(name, _)| name));
+            let subject = format_args!("what is saved of {name:?}");
+            call.insist(ErrorKind::Value, subject, format_args!("{names:?}"));
             if let Some(table) = self.0.tables.of(tensor) {
                 table.checked(call, tensor)?;
                 // The count of steps is the one array that has no rows.
                 let sharded = arrays.extract_if(.., |(_, array)| array.ndim() > 0).collect();
                 let blocks = Blocks::of(&table, &self.0.tables);
-                write_table(call, folder, &mut manifest, name, blocks, sharded)?;
+                receipts.extend(write_table(call, folder, &mut manifest, name, blocks, sharded)?);
             }
             if tensor.is_param() { &mut replicas } else { &mut own }.append(&mut arrays);
         }
         own.append(&mut entries.others);
-        tenuis_io::save(folder.rank(manifest.parts, call.rank()), own)?;
+        receipts.push(write_part(&folder.rank(manifest.parts, call.rank()), own)?);
 
-        call.meet()?;
+        let receipts = hand_in(call, &receipts)?;
         if unfinished.is_some() {
-            folder.commit(&manifest, replicas)?;
+            folder.commit(&manifest, &receipts, replicas)?;
             *unfinished = None;
         }
         Ok(())
@@ -101,7 +107,9 @@ impl Group {
     ) -> Result<Option<Arrays>> {
         self.insist_on_model(call, tensors);
         let opened = folder.open()?;
-        let found = opened.as_ref().map(|(manifest, _)| format!("save {}", manifest.parts));
+        let found = opened
+            .as_ref()
+            .map(|(Manifest { parts, id, .. }, _)| format!("save {parts} (id {id})"));
         call.insist(ErrorKind::Io, "the checkpoint", found.as_deref().unwrap_or("absent"));
         let Some((manifest, mut arrays)) = opened else { return Ok(None) };
 
@@ -134,7 +142,31 @@ impl Group {
     }
 }
 
-/// Writes the blocks of a table, and adds it to the manifest.
+/// The empty manifest of the save that rank 0 has begun, once all ranks have found its subfolder.
+fn join_save(call: &mut Call, folder: Folder, begun: Option<u64>) -> Result<Manifest> {
+    let own = Array::new(match begun {
+        Some(parts) => [parts as i64, folder.mark(parts)?.into()],
+        None => [0; 2],
+    })?;
+    let first = broadcast(call, &[&own], 0)?.remove(0);
+    let (parts, id): (i64, i64) = (first.get([0])?, first.get([1])?);
+    let manifest = Manifest::new(parts as u64, id as u32, call.size());
+    folder.ensure_marked(&manifest)?;
+    call.meet().map(|()| manifest)
+}
+
+/// All ranks' receipts on rank 0, and none on the others.
+fn hand_in(call: &mut Call, receipts: &[Receipt]) -> Result<Vec<Receipt>> {
+    let mut letters = vec![Letter::default(); call.size()];
+    letters[0].push(serde_json::json!(receipts).to_string().into_bytes().into());
+    let letters = call.exchange(letters)?;
+    let read = |mut letter: Letter| -> Vec<Receipt> {
+        serde_json::from_slice(bytes_of(&letter.take())).expect("it was just written")
+    };
+    Ok(if call.rank() == 0 { letters.into_iter().flat_map(read).collect() } else { Vec::new() })
+}
+
+/// Writes this rank's blocks of a table, and adds the table to the manifest.
 fn write_table(
     call: &mut Call,
     folder: Folder,
@@ -142,23 +174,24 @@ fn write_table(
     name: &str,
     blocks: Blocks,
     shards: Vec<(String, Array)>,
-) -> Result<()> {
+) -> Result<Vec<Receipt>> {
     let describe = |(name, shard): &(String, Array)| SavedArray {
         name: name.clone(),
         dtype: shard.dtype().to_string(),
         row_shape: shard.shape()[1..].to_vec(),
     };
     let arrays: Vec<_> = shards.iter().map(describe).collect();
-    let names = Vec::from_iter(arrays.iter().map(|array| &array.name));
     call.insist(
         ErrorKind::Value,
-        format_args!("what is saved of {name:?}"),
+        format_args!("the layout of {name:?}"),
         format_args!("{arrays:?}"),
     );
+    let mut receipts = Vec::new();
     let shards = shards.into_iter().map(|(_, shard)| shard.into_dense());
     blocks.gather(call, &shards.collect::<Result<Vec<_>>>()?, |block, parts| {
         let path = folder.block(manifest.parts, manifest.tables.len(), block);
-        tenuis_io::save(path, names.iter().zip(parts))
+        let named = arrays.iter().zip(parts).map(|(array, part)| (array.name.clone(), part.into()));
+        write_part(&path, named.collect()).map(|receipt| receipts.push(receipt))
     })?;
     let block_rows = blocks.len.try_into().expect("a block has a row");
     manifest.tables.push(SavedTable {
@@ -167,7 +200,7 @@ fn write_table(
         block_rows,
         arrays,
     });
-    Ok(())
+    Ok(receipts)
 }
 
 /// This rank's rows of each of a table's saved arrays.

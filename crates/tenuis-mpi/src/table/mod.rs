@@ -10,7 +10,7 @@ use std::rc::Rc;
 use tenuis_autograd::nn::Bags;
 use tenuis_autograd::prelude::*;
 use tenuis_core::internal::Tuple;
-use tenuis_core::{Shape, ensure};
+use tenuis_core::{ErrorKind, Shape, ensure};
 use tenuis_dense::Placement;
 use tenuis_optim::Parameters;
 
@@ -37,9 +37,9 @@ use crate::call::Call;
 /// ```
 ///
 /// It can be a field of a model in [`parameters!`](tenuis_optim::parameters). Lookups are
-/// [collective](Group), so a rank with an empty batch looks up no ids. They are differentiable, and
-/// `backward` sends nothing: [`Group::average_gradients`] takes the rows' gradients to their ranks,
-/// and until then the table has none.
+/// [collective](Group), and only the batch may differ between ranks: one with an empty batch looks
+/// up no ids. They are differentiable, and `backward` sends nothing: [`Group::average_gradients`]
+/// takes the rows' gradients to their ranks, and until then the table has none.
 pub struct ShardedTable {
     group: Group,
     sharding: Rc<Sharding>,
@@ -54,7 +54,7 @@ impl ShardedTable {
 
     /// A table whose rows `make` gives, a run at a time. Each run is asked of one rank, and the runs
     /// do not depend on the number of ranks. So neither does the table, if a generator is seeded
-    /// by the run.
+    /// by the run. `make` cannot make a collective call, such as a lookup in another table.
     ///
     /// ```no_run
     /// # use tenuis_autograd::prelude::*;
@@ -98,7 +98,7 @@ impl ShardedTable {
             })?;
             Ok((sharding, shard[0].to(&ty.device)?))
         })?;
-        let shard = Tensor::param(shard);
+        let shard = Tensor::shard_param(shard.into());
         Ok(Self { group: group.clone(), sharding: tables.enrol(&shard, sharding), shard })
     }
 
@@ -107,7 +107,8 @@ impl ShardedTable {
         [self.sharding.deal.rows, self.sharding.width]
     }
 
-    /// The parameter that holds this rank's rows.
+    /// The parameter that holds this rank's rows. Its gradient comes from
+    /// [`Group::average_gradients`]; [`grad`] works on one rank, and refuses it.
     pub fn shard(&self) -> &Tensor {
         &self.shard
     }
@@ -129,6 +130,7 @@ impl ShardedTable {
     /// columns that `x` stores are sent. The product has the table's dtype.
     pub fn linear(&self, x: &Tensor, bias: Option<&Tensor>) -> Result<Tensor> {
         self.group.call("linear", |call| {
+            call.insist(ErrorKind::Value, "the bias", bias.map_or("absent", |_| "given"));
             let ([rows, width], shape) = (self.shape(), Tuple(x.shape()));
             let fits = matches!(*shape.0, [_, columns] if columns == rows);
             ensure!(fits, Shape, "shape {shape} is not that of a matrix with {rows} columns");
@@ -145,6 +147,7 @@ impl ShardedTable {
     }
 
     fn pool(&self, call: &mut Call, bags: Bags<'_, Tensor>, how: Aggregation) -> Result<Tensor> {
+        call.insist(ErrorKind::Value, "the aggregation", format_args!("{how:?}"));
         let (ids, padding) = bags.ids();
         let (rows, ids) = self.fetch(call, ids, padding)?;
         nn::embedding_bag(&rows, bags.with_ids(&ids, padding.map(|_| rows.shape()[0] as i64)), how)

@@ -104,6 +104,7 @@ impl Sharding {
         padding: Option<i64>,
     ) -> Result<(Tensor, Tensor)> {
         self.insist(call);
+        call.insist(ErrorKind::Value, "the padding", format_args!("{padding:?}"));
         let device = shard.device();
         device.ensure_same(ids.device(), "the table and the ids")?;
         let (places, positions) = self.distinct_places(&ids.elements()?, padding)?;

@@ -12,7 +12,7 @@ use tenuis_optim::{Adagrad, Adam, Checkpoint, Optimizer};
 use tenuis_random::Generator;
 
 use crate::model::{Model, TABLE, whole};
-use crate::{assert_error, assert_passed, in_jobs, launch, shared_folder};
+use crate::{assert_error, assert_passed, in_jobs, launch, pick, shared_folder};
 
 const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/version-1");
 
@@ -210,6 +210,52 @@ fn a_failed_save_leaves_the_last_one_and_damage_is_named() {
         let none = || Vec::<(&str, Array)>::new();
         on_first(&|| safetensors::write(folder.join("manifest.safetensors"), none(), &later))?;
         refusal(ErrorKind::Unsupported, "version 2 needs a newer tenuis");
+        Ok(())
+    });
+}
+
+/// As on disks that are local to their machines, rank 1 finds another folder under the name.
+#[test]
+fn ranks_with_different_folders_neither_save_nor_mix_runs() {
+    in_jobs(&[2, 3], |group, folder| {
+        let [old, other, new] =
+            ["old", "other", "new"].map(|name| folder.join(format!("{name}-{}", group.size())));
+        let (mut model, mut optimizer) = (Model::new(0, Some(group))?, Adam::new(0.1));
+        model.step(group, 0, &mut optimizer)?;
+        save(group, &old, &model, &optimizer, 1)?;
+        model.step(group, 1, &mut optimizer)?;
+        save(group, &other, &model, &optimizer, 2)?;
+
+        // In the first pair, rank 0 picks the very subfolder in which rank 1 has the old parts.
+        for (usual, odd) in [(&new, &old), (&old, &new), (&old, &other)] {
+            let saved = save(group, pick(group, usual, odd), &model, &optimizer, 2);
+            let message = format!(
+                "save: rank 1: {} is not the folder that rank 0 saves in; all ranks must share one",
+                odd.display()
+            );
+            assert_error(saved, ErrorKind::Io, &message);
+        }
+        let error = group.load(&model, pick(group, &old, &other)).unwrap_err();
+        assert!(error.to_string().starts_with("load: the checkpoint is save 1 "), "{error}");
+
+        assert!(group.load(&model, &new)?.is_none());
+        assert_eq!(resume(group, &old, &mut model, &mut optimizer)?, 1);
+        model.assert_trained(1, Adam::new(0.1));
+        assert_eq!(names_in(&old), ["manifest.safetensors", "tenuis-parts-1"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn ranks_must_all_save_the_optimizer_or_none() {
+    in_jobs(&[2], |group, folder| {
+        let (mut model, mut optimizer) = (Model::new(0, None)?, Adagrad::new(0.1));
+        model.step(group, 0, &mut optimizer)?;
+        let run = || Checkpoint::new(&model);
+        let error = group.save(pick(group, run().optimizer(&optimizer), run()), folder);
+        let error = error.unwrap_err().to_string();
+        assert!(error.starts_with(r#"save: what is saved of "plain" is "#), "{error}");
+        assert!(group.load(&model, folder)?.is_none());
         Ok(())
     });
 }

@@ -76,6 +76,28 @@ fn every_dtype_and_format_arrives_and_reduces() {
     });
 }
 
+/// Their patterns differ, so the union is no longer two of four.
+#[test]
+fn semi_structured_matrices_reduce_to_one_format_on_any_number_of_ranks() {
+    on_ranks(|group| {
+        use {Aggregation::*, Format::*};
+        for (format, reduced) in [(SemiStructured, Csr), (SemiStructuredT, Csc)] {
+            for dtype in [DType::F16, DType::F32, DType::I8] {
+                let of = |rank| sample(rank, &[8, 8], dtype, Dense)?.prune(format);
+                let own = of(group.rank())?;
+                assert_eq!(group.all_gather(&own)?, each_rank(group, of)?);
+                for how in [Sum, Mean, Max, Min] {
+                    let got = group.all_reduce(&own, how)?;
+                    let want = group.all_reduce(&own.to_dense()?, how)?;
+                    assert_eq!((got.format(), got.dtype()), (reduced, want.dtype()));
+                    assert!(got.to_dense()?.allclose(&want, 0.0, 1e-6)?, "{how:?}: {got} {want}");
+                }
+            }
+        }
+        Ok(())
+    });
+}
+
 #[test]
 fn any_shape_does_whole_or_split_into_messages() {
     on_ranks(|group| {

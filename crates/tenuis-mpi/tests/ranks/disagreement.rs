@@ -2,15 +2,10 @@
 
 use tenuis_autograd::prelude::*;
 use tenuis_autograd::{Error, ErrorKind};
-use tenuis_mpi::{Group, ShardedTable};
+use tenuis_mpi::ShardedTable;
 use tenuis_optim::{Optimizer, Parameters, Sgd};
 
-use crate::{assert_error, in_jobs, on_ranks};
-
-/// One value on rank 1, and another on the rest.
-fn pick<T>(group: &Group, usual: T, odd: T) -> T {
-    if group.rank() == 1 { odd } else { usual }
-}
+use crate::{assert_error, in_jobs, on_ranks, pick};
 
 #[test]
 fn on_shape_dtype_or_format() {
@@ -85,10 +80,67 @@ fn on_the_call_or_its_arguments() {
             "embedding: the table is number 0 on rank 0, but number 1 on rank 1",
         );
 
+        let [w, other] = [(); 2].map(|()| Tensor::param(&x));
+        refused(
+            group.broadcast_parameters(&mut [w.clone(), pick(group, w, other)]),
+            r#"broadcast_parameters: tensor 1 is the parameter "1" (tied to "0") on rank 0, but the parameter "1" on rank 1"#,
+        );
+
         let pruned = Tensor::param(Tensor::new(pick(group, [1.0, 0.0], [0.0, 1.0]))?.to_coo()?);
         let error = group.average_gradients(&pruned, &mut Gradients::default(), 1).unwrap_err();
         assert!(error.kind() == ErrorKind::Format && error.to_string().contains("pattern"));
         group.barrier()
+    });
+}
+
+#[test]
+fn on_the_settings_of_a_lookup() {
+    in_jobs(&[2, 3], |group, _| {
+        let refused =
+            |result: Result<Tensor>, message| assert_error(result, ErrorKind::Value, message);
+        let table = ShardedTable::zeros(group, [3, 2], DType::F32)?;
+        let (ids, bias) = (Tensor::new([[0, 1, 2]])?, Tensor::ones(2, DType::F32)?);
+        let bags = || nn::Bags::new(&ids);
+        refused(
+            table.embedding_bag(bags(), pick(group, Aggregation::Sum, Aggregation::Mean)),
+            "embedding_bag: the aggregation is Sum on rank 0, but Mean on rank 1",
+        );
+        refused(
+            table.embedding_bag(bags().padding(pick(group, 0, -1)), Aggregation::Sum),
+            "embedding_bag: the padding is Some(0) on rank 0, but Some(-1) on rank 1",
+        );
+        refused(
+            table.embedding(&ids, pick(group, None, Some(2))),
+            "embedding: the padding is None on rank 0, but Some(2) on rank 1",
+        );
+        refused(
+            table.linear(&ids, pick(group, Some(&bias), None)),
+            "linear: the bias is given on rank 0, but absent on rank 1",
+        );
+        group.barrier()
+    });
+}
+
+#[test]
+fn a_call_within_a_call_is_refused() {
+    on_ranks(|group| {
+        let first = ShardedTable::zeros(group, [4, 2], DType::F32)?;
+        let ids = Tensor::new([0, 1, 2, 3])?;
+        let copy =
+            ShardedTable::from_fn(group, [4, 2], DType::F32, |_| first.embedding(&ids, None));
+        let message = "embedding: all ranks must call it together, which they cannot inside \
+                       ShardedTable::from_fn; call it before";
+        let by = if group.size() > 1 { "rank 0: " } else { "" };
+        assert_error(copy, ErrorKind::Value, &format!("ShardedTable::from_fn: {by}{message}"));
+
+        // Nothing is sent for it, so the ranks stay in step even if the error is ignored.
+        let ones = Tensor::ones([4, 2], DType::F32)?;
+        let table = ShardedTable::from_fn(group, [4, 2], DType::F32, |_| {
+            assert!(group.barrier().is_err() && group.all_gather(&ids).is_err());
+            Ok(ones.clone())
+        })?;
+        assert_eq!(table.embedding(&ids, None)?, ones);
+        Ok(())
     });
 }
 

@@ -57,6 +57,11 @@ fn on_ranks(test: impl FnOnce(&Group) -> Result<()>) {
     in_jobs(&[1, 2, 3], |group, _| test(group));
 }
 
+/// One value on rank 1, and another on the rest.
+fn pick<T>(group: &Group, usual: T, odd: T) -> T {
+    if group.rank() == 1 { odd } else { usual }
+}
+
 /// Uniform `f64`s in [-2, 2), the same on every rank and machine.
 fn noise(seed: usize, shape: &[usize]) -> Result<Tensor> {
     let dense = Generator::new(seed as u64).sample(&uniform(0.0, 1.0), shape)?;

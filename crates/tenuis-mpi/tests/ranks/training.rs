@@ -1,11 +1,12 @@
 //! Training on several ranks against training in one process.
 
+use tenuis_autograd::ErrorKind;
 use tenuis_autograd::prelude::*;
 use tenuis_mpi::Group;
-use tenuis_optim::{Adagrad, Adam, AdamW, Optimizer};
+use tenuis_optim::{Adagrad, Adam, AdamW, Checkpoint, Optimizer, Parameters, Sgd};
 
 use crate::model::{Model, sharded, whole};
-use crate::{assert_close, assert_same_everywhere, noise, on_ranks};
+use crate::{assert_close, assert_error, assert_same_everywhere, in_jobs, noise, on_ranks};
 
 fn check_training(group: &Group, optimizer: &(impl Optimizer + Clone)) -> Result<()> {
     for shards in [None, Some(group)] {
@@ -117,6 +118,58 @@ fn a_semi_structured_parameter_gets_one_pattern_and_keeps_it() {
         assert_eq!(mean.format(), Format::SemiStructured);
         let want = w.with_values(&w.values()?.full_like(group.size() - 1)?)?;
         assert!(mean.to_dense()?.allclose(&want.to_dense()?, 1e-6, 0.0)?);
+        Ok(())
+    });
+}
+
+#[test]
+fn tied_parameters_stay_tied() {
+    in_jobs(&[1, 2, 3], |group, folder| {
+        let w = Tensor::param(Tensor::new([group.rank() as f64 + 3.0])?);
+        let mut model = [w.clone(), w];
+        let check = |model: &[Tensor; 2]| {
+            let mut grads = (&model[0] * &model[1] * group.rank()).sum(..)?.backward()?;
+            group.average_gradients(model, &mut grads, 1)?;
+            let want = Tensor::new([3.0 * (group.size() - 1) as f64])?;
+            model.iter().for_each(|w| assert_close(grads.get(w).unwrap(), &want));
+            Sgd::new(1.0).step([&mut model[1].clone()], &grads)
+        };
+        group.broadcast_parameters(&mut model)?;
+        check(&model)?;
+        group.save(Checkpoint::new(&model), folder)?;
+        group.load(&model, folder)?.unwrap().restore_model(&mut model)?;
+        check(&model)
+    });
+}
+
+#[test]
+fn a_broadcast_outdates_gradients_on_every_rank() {
+    on_ranks(|group| {
+        let mut w = Tensor::param(Tensor::new(1.0)?);
+        let grads = w.square()?.backward()?;
+        group.broadcast_parameters(&mut w)?;
+        assert_eq!(Sgd::new(1.0).step([&mut w], &grads).unwrap_err().kind(), ErrorKind::Gradient);
+        Ok(())
+    });
+}
+
+#[test]
+fn grad_refuses_a_shard_and_serves_the_rest() {
+    on_ranks(|group| {
+        let mut table = sharded(group, &Tensor::full([4, 1], 3, DType::F64)?)?;
+        let scale = Tensor::param(Tensor::new(1.0)?);
+        // The shard is known for what it is after a step too.
+        for want in [3.0, 2.0] {
+            let loss = (table.embedding(&Tensor::new([2])?, None)? * &scale).sum(..)?;
+            let message = "grad: input 1 is a shard, whose gradient comes from all ranks; \
+                           use `backward` and `Group::average_gradients`";
+            assert_error(grad(&loss, &[&scale, table.shard()]), ErrorKind::Gradient, message);
+            assert_close(&grad(&loss, &[&scale])?[0], &Tensor::new(want)?);
+
+            let mut grads = loss.backward()?;
+            group.average_gradients(&table, &mut grads, 1)?;
+            Sgd::new(1.0).step(table.parameters_mut(), &grads)?;
+        }
         Ok(())
     });
 }

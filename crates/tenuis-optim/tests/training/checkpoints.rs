@@ -144,3 +144,18 @@ fn plain_safetensors_hold_a_model_and_later_versions_are_refused() -> Result<()>
     assert_eq!(kind(SavedRun::load(&path)), ErrorKind::Unsupported);
     Ok(())
 }
+
+#[test]
+fn clones_of_a_parameter_stay_tied_unless_their_saved_values_differ() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("run.safetensors");
+    for saved in [[3.0, 3.0], [3.0, 4.0]] {
+        Checkpoint::new(&[Tensor::new(saved[0])?, Tensor::new(saved[1])?]).save(&path)?;
+        let w = Tensor::param(Tensor::new(0.0)?);
+        let mut model = [w.clone(), w];
+        SavedRun::load(&path)?.restore_model(&mut model)?;
+        assert_eq!([model[0].item::<f64>()?, model[1].item()?], saved);
+        assert_eq!((&model[0] * &model[1]).backward().is_ok(), saved[0] == saved[1]);
+    }
+    Ok(())
+}
