@@ -234,7 +234,7 @@ impl Rewrite for Move<'_> {
                 device.clone_from(self.0);
             }
             Op::Custom(custom) => {
-                custom.results.iter_mut().for_each(|result| *result = on(result, self.0))
+                custom.results.iter_mut().for_each(|result| *result = on(result, self.0));
             }
             _ => {}
         }

@@ -109,9 +109,8 @@ fn resized_loop(it: &Loop, operands: &[Symbol]) -> Result<Symbols> {
         gathered: it.gathered.clone(),
         ..*it
     };
-    for position in it.carried..it.carried + it.scanned {
-        let (&rows, row) =
-            operands[position].shape().split_first().expect("what is scanned has rows");
+    for (position, whole) in operands.iter().enumerate().skip(it.carried).take(it.scanned) {
+        let (&rows, row) = whole.shape().split_first().expect("what is scanned has rows");
         model.body.values[position].ty.shape = row.into();
         if it.schedule.stop == Stop::Never {
             model.schedule.steps = rows;
