@@ -231,7 +231,8 @@ impl SparseOp {
                     Shape,
                     "sampled_matmul: a factor is no matrix; `unsqueeze` it"
                 );
-                self.sampled(pattern, &Primitive::MatMul.result_type(&types(factors))?)?
+                let product = Primitive::MatMul.result_type(&types(factors));
+                self.sampled(pattern, &product.map_err(|error| error.context(self.name()))?)?
             }
             (Self::Retain, [x, _]) => {
                 ensure!(!x.ty.shape.is_empty(), Shape, "retain: a 0-d array has no rows");
@@ -262,6 +263,12 @@ impl SparseOp {
             matrix.is_some_and(|matrix| shape.ends_with(matrix)),
             Shape,
             "sampled_matmul: the product has shape {shape}, but the pattern {wanted}"
+        );
+        ensure!(
+            shape.len() <= wanted.len(),
+            Shape,
+            "sampled_matmul: the pattern {wanted} lacks the batch axes of the product {shape}; \
+             give it those with `broadcast_to`"
         );
         self.at_stored(pattern, product)
     }

@@ -1,13 +1,15 @@
 //! Rearrangements, which move coordinates and leave values alone.
 
-use tenuis_core::internal::element_count;
+use std::sync::Arc;
+
+use tenuis_core::internal::{ReduceOp, element_count};
 use tenuis_core::{BinaryOp, Result};
 use tenuis_dense::prelude::*;
 
 use crate::Array;
 use crate::entries::{Cells, Entries, unravel};
 use crate::format::Signature;
-use crate::pattern::Compressed;
+use crate::pattern::{Compressed, Pattern};
 use crate::sparse::Sparse;
 
 pub(super) fn reshape(x: &Sparse, result: &Signature) -> Result<Array> {
@@ -51,10 +53,18 @@ pub(super) fn permute(x: &Sparse, order: &[usize], result: &Signature) -> Result
         _ if new + 1 == last => old == last,
         _ => old == new,
     };
-    if x.format().ungrouped().is_compressed() && order.iter().enumerate().all(swaps_matrix) {
-        return x.transposed().map(Array::from);
+    let is_transpose = order.iter().enumerate().all(swaps_matrix);
+    match &x.pattern {
+        Pattern::Compressed(_) | Pattern::Grouped(_) if is_transpose => Ok(x.transposed()?.into()),
+        // Each `dense @ x` and each backward pass through `x @ dense` asks again, so it sorts once.
+        Pattern::Listed(listed) if is_transpose && x.structure.indexed == 2 => {
+            let merge = listed.transposed_merge(&result.ty.shape)?;
+            let pattern = Pattern::Listed(Arc::clone(&merge.pattern));
+            let values = merge.groups.fold(ReduceOp::Sum, x.values())?;
+            Ok(Sparse::new(&result.ty.shape, result.structure, pattern, values).into())
+        }
+        _ => x.entries()?.permute(order)?.build(result.structure),
     }
-    x.entries()?.permute(order)?.build(result.structure)
 }
 
 pub(super) fn triangle(x: &Sparse, upper: bool, offset: isize) -> Result<Array> {

@@ -14,6 +14,7 @@ pub(crate) struct Listed {
     /// Whether the coordinates are known to be distinct and in row-major order.
     pub(crate) is_coalesced: bool,
     merge: OnceLock<Merge>,
+    transposed_merge: OnceLock<Merge>,
     by_rows: OnceLock<Arc<Compressed>>,
 }
 
@@ -26,7 +27,8 @@ pub(crate) struct Merge {
 
 impl Listed {
     pub(crate) fn new(indices: Dense, is_coalesced: bool) -> Self {
-        Self { indices, is_coalesced, merge: OnceLock::new(), by_rows: OnceLock::new() }
+        let (merge, transposed_merge, by_rows) = Default::default();
+        Self { indices, is_coalesced, merge, transposed_merge, by_rows }
     }
 
     /// From cells that are sorted and distinct.
@@ -44,12 +46,21 @@ impl Listed {
     }
 
     pub(crate) fn merge(&self, shape: &[usize]) -> Result<&Merge> {
-        cached(&self.merge, || {
-            let cells = self.cells(shape)?;
-            let groups = Groups::of(&cells.keys()?)?;
-            let pattern = Self::from_sorted(&groups.distinct(&cells)?, self.indices.dtype())?;
-            Ok(Merge { pattern: Arc::new(pattern), groups })
+        cached(&self.merge, || self.sort_and_group(shape))
+    }
+
+    /// How to coalesce the entries of a matrix as those of its transpose, which has this shape.
+    pub(crate) fn transposed_merge(&self, shape: &[usize]) -> Result<&Merge> {
+        cached(&self.transposed_merge, || {
+            Self::new(self.indices.flip(0)?, false).sort_and_group(shape)
         })
+    }
+
+    fn sort_and_group(&self, shape: &[usize]) -> Result<Merge> {
+        let cells = self.cells(shape)?;
+        let groups = Groups::of(&cells.keys()?)?;
+        let pattern = Self::from_sorted(&groups.distinct(&cells)?, self.indices.dtype())?;
+        Ok(Merge { pattern: Arc::new(pattern), groups })
     }
 
     /// The entries of a coalesced matrix as rows, in the same order.

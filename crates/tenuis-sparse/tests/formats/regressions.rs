@@ -187,3 +187,28 @@ fn indices_widen_when_a_result_needs_it() -> Result<()> {
     assert_eq!(joined.indices().to_vec::<i64>()?, [side as i64 - 1, 2 * side as i64 - 1]);
     Ok(())
 }
+
+#[test]
+fn sampled_matmul_says_what_does_not_fit() -> Result<()> {
+    let eye = Array::eye_in(Format::Csr, 3, DType::F32)?;
+    let complaint = |shape: &[usize]| {
+        let factor = Array::ones(shape, DType::F32).unwrap();
+        eye.sampled_matmul(&factor, &factor).unwrap_err().to_string()
+    };
+    assert!(complaint(&[3, 2]).starts_with("sampled_matmul: "));
+    assert!(complaint(&[2, 3, 3]).contains("[3, 3] lacks the batch axes of the product [2, 3, 3]"));
+    Ok(())
+}
+
+#[test]
+fn a_coo_matrix_sorts_its_transpose_once() -> Result<()> {
+    let indices = Dense::new([[1, 0, 1, 0], [2, 1, 2, 2]])?;
+    let x = Array::from(Coo::new(indices, Dense::new([1, 2, 3, 5])?, [2, 3])?);
+    for x in [x.coalesce()?, x] {
+        let (first, second) = (Coo::try_from(x.t()?)?, Coo::try_from(x.t()?)?);
+        assert_eq!(first.indices().to_vec::<i32>()?, [1, 2, 2, 0, 0, 1]);
+        assert_eq!(second.values().to_vec::<i32>()?, [2, 5, 4]);
+        assert!(std::ptr::eq(first.indices().as_slice::<i32>()?, second.indices().as_slice()?));
+    }
+    Ok(())
+}
