@@ -17,6 +17,11 @@ pub type c64 = Complex<f32>;
 pub type c128 = Complex<f64>;
 
 /// A Rust type that arrays can hold. It is implemented for the type of each [`DType`] alone.
+#[diagnostic::on_unimplemented(
+    message = "no dtype has elements of `{Self}`",
+    note = "the types are bool, u8, i8, i16, i32, i64, f16, bf16, f32, f64, c64 and c128",
+    note = "positions and counts are read as `i64`; `new` also takes `usize`, `u32` and their like"
+)]
 pub trait Element:
     Stored + Into<Scalar> + Copy + Debug + Default + PartialEq + Send + Sync
 {

@@ -19,7 +19,8 @@ pub fn mse_loss<V: Ops>(predictions: &V, targets: &V) -> Result<V> {
 
 /// The mean of `-y log σ(x) - (1 - y) log(1 - σ(x))` for logits `x` and targets `y` from 0 to 1.
 ///
-/// It is accurate for logits of any size.
+/// It is accurate for logits of any size. Targets are not checked: turn labels of -1 and 1, as many
+/// LibSVM files have, into `labels.greater(0)`.
 ///
 /// # Errors
 /// [`Shape`](crate::ErrorKind::Shape) if the shapes differ.

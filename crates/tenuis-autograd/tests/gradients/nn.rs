@@ -94,3 +94,30 @@ fn sampled_softmax_corrects_for_counts_and_masks_hits() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn leaky_relu_and_elu_have_pytorchs_values_and_slopes() -> Result<()> {
+    let x = Tensor::param(Tensor::new([-2.0, 0.0, 1000.0, f64::INFINITY])?);
+    let e = (-2.0_f64).exp();
+    for (y, values, slopes) in [
+        (x.leaky_relu(3.0)?, [-6.0, 0.0, 1000.0, f64::INFINITY], [3.0, 3.0, 1.0, 1.0]),
+        (x.elu(0.5)?, [(e - 1.0) / 2.0, 0.0, 1000.0, f64::INFINITY], [e / 2.0, 0.5, 1.0, 1.0]),
+    ] {
+        assert!(y.allclose(&Tensor::new(values)?, 1e-14, 0.0)?, "{y}");
+        assert!(grad(&y.sum(..)?, &[&x])?[0].allclose(&Tensor::new(slopes)?, 1e-14, 0.0)?);
+    }
+    Ok(())
+}
+
+#[test]
+fn leaky_relu_and_elu_keep_a_pattern_with_its_zeros() -> Result<()> {
+    let pattern = Tensor::new([[1.0, 0.0, 1.0], [0.0, 1.0, 0.0]])?;
+    for format in [Format::Coo, Format::Csr, Format::Csc] {
+        let x = pattern.to_format(format)?.with_values(&Tensor::new([-2.0, 0.0, 3.0])?)?;
+        let y = x.leaky_relu(0.2)?.elu(1.0)?;
+        assert_eq!((y.format(), y.stored()?), (format, 3));
+        assert_eq!(y.to_dense()?, x.to_dense()?.leaky_relu(0.2)?.elu(1.0)?);
+        gradcheck(|x| x[0].leaky_relu(0.2)?.elu(1.0), &[x.with_values(&(x.values()? + 0.5))?])?;
+    }
+    Ok(())
+}

@@ -13,9 +13,11 @@ pub trait Create: ArrayLike {
     /// An array from a number, or from nested arrays, slices or `Vec`s.
     ///
     /// Rust's literals are `i32` and `f64` unless one of them says otherwise: `[1.0_f32, 2.0]`.
+    /// Integers that have no dtype are widened: `u16` to `i32`, and `usize` and the others to `i64`.
     ///
     /// # Errors
-    /// [`Shape`](crate::ErrorKind::Shape) if the rows differ in length.
+    /// [`Shape`](crate::ErrorKind::Shape) if the rows differ in length, and
+    /// [`Value`](crate::ErrorKind::Value) for an integer beyond `i64`.
     fn new<N: Nested>(values: N) -> Result<Self> {
         let (mut shape, mut flat) = (Dims::new(), Vec::new());
         N::measure(Some(&values), &mut shape);

@@ -88,6 +88,16 @@ pub trait Elementwise: Create {
         binary(BinaryOp::Minimum, Cow::Owned(self.maximum(min)?), max.into_arg())
     }
 
+    /// The value where it is positive, else `slope` times it. A sparse array stays sparse.
+    fn leaky_relu(&self, slope: f64) -> Result<Self> {
+        self.minimum(0)?.try_mul(slope)?.try_add(self.relu()?)
+    }
+
+    /// The value `x` where it is positive, else `alpha * (exp(x) - 1)`. A sparse array stays sparse.
+    fn elu(&self, alpha: f64) -> Result<Self> {
+        self.minimum(0)?.expm1()?.try_mul(alpha)?.try_add(self.relu()?)
+    }
+
     /// NumPy's `where`: `yes` where this `bool` array is true, and `no` elsewhere.
     fn if_else(&self, yes: impl Operand<Self>, no: impl Operand<Self>) -> Result<Self> {
         let (yes, no) = (yes.into_arg(), no.into_arg());
@@ -108,7 +118,8 @@ pub trait Elementwise: Create {
         let dtype = if dtype.is_inexact() { dtype.widened() } else { DType::F64 };
         let (x, y) = (self.cast(dtype)?, other.cast(dtype)?);
         let tolerance = y.abs()?.try_mul(rtol)?.try_add(atol)?;
-        let near = x.try_sub(&y)?.abs()?.less_equal(tolerance)?.logical_and(y.isfinite()?)?;
+        let distance = x.try_sub(&y).map_err(|error| error.context("isclose"))?.abs()?;
+        let near = distance.less_equal(tolerance)?.logical_and(y.isfinite()?)?;
         near.logical_or(x.equal(&y)?)
     }
 }

@@ -1,11 +1,15 @@
 //! Nested Rust arrays as the contents of a new array.
 
 use tenuis_core::internal::Dims;
-use tenuis_core::{Element, Result, bf16, c64, c128, ensure, f16};
+use tenuis_core::{Element, Result, bf16, c64, c128, ensure, error, f16};
 
-/// An element, or arrays, slices and `Vec`s of them nested to any depth.
+/// A number, or arrays, slices and `Vec`s of numbers nested to any depth.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is neither a number nor an array, slice or `Vec` of numbers",
+    note = "`collect` an iterator into a `Vec`, and join arrays with `stack`"
+)]
 pub trait Nested: sealed::Sealed {
-    /// The type at the innermost level.
+    /// The type of the elements that the numbers become.
     type Element: Element;
 
     /// Appends the lengths on the way to the first element.
@@ -22,23 +26,26 @@ mod sealed {
 }
 
 macro_rules! innermost {
-    ($($type:ty),*) => {$(
+    ($($type:ty),* => $element:ty) => {$(
         impl sealed::Sealed for $type {}
 
         impl Nested for $type {
-            type Element = Self;
+            type Element = $element;
 
             fn measure(_: Option<&Self>, _: &mut Dims) {}
 
-            fn flatten(&self, _: &[usize], out: &mut Vec<Self>) -> Result<()> {
-                out.push(*self);
+            fn flatten(&self, _: &[usize], out: &mut Vec<$element>) -> Result<()> {
+                let too_large = |_| error!(Value, "new: {self} does not fit {}", <$element>::DTYPE);
+                out.push(<$element>::try_from(*self).map_err(too_large)?);
                 Ok(())
             }
         }
     )*};
 }
 
-innermost!(bool, u8, i8, i16, i32, i64, f16, bf16, f32, f64, c64, c128);
+innermost!(bool, u8, i8, i16, i32, i64, f16, bf16, f32, f64, c64, c128 => Self);
+innermost!(u16 => i32);
+innermost!(u32, u64, usize, isize => i64);
 
 macro_rules! levels {
     ($([$($generics:tt)*] $type:ty, $unseen_len:expr;)*) => {$(

@@ -18,7 +18,10 @@ pub enum Arg<'a, V: Clone> {
 }
 
 /// The other operand of an elementwise operation on `V`: a `V`, a `&V` or a Rust number.
-#[diagnostic::on_unimplemented(message = "`{Self}` is neither a `{V}` nor a number")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is neither a `{V}` nor a number",
+    note = "a method's `Result` needs a `?`, and an array of another type needs `from`"
+)]
 pub trait Operand<V: Clone> {
     #[doc(hidden)]
     fn into_arg<'a>(self) -> Arg<'a, V>
@@ -60,6 +63,10 @@ scalar_operands!(
 
 /// Positions for an operation on `V`: a `&V` of integers, or Rust integers in an array, slice or
 /// `Vec`, which are sent to the operation's device.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is neither a `&{V}` nor an array, slice or `Vec` of integers",
+    note = "for a range, use `slice` or `narrow`; for one position, `select`"
+)]
 pub trait Indices<V> {
     #[doc(hidden)]
     fn into_array(self, device: &Device) -> Result<V>;

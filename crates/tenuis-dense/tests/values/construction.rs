@@ -16,6 +16,19 @@ fn from_rust_values() {
 }
 
 #[test]
+fn integers_without_a_dtype_are_widened() {
+    assert_gives(Dense::new([u16::MAX]), [65_535_i32]);
+    assert_gives(Dense::new([[u32::MAX]]), [[4_294_967_295_i64]]);
+    assert_gives(Dense::new(vec![3_usize, 0]), [3_i64, 0]);
+    assert_gives(Dense::new(-3_isize), -3_i64);
+    assert_fails(
+        Dense::new([1_u64 << 63]),
+        ErrorKind::Value,
+        "9223372036854775808 does not fit i64",
+    );
+}
+
+#[test]
 fn a_vec_goes_in_and_out_without_a_copy() {
     let values = vec![1.0_f32; 100];
     let address = values.as_ptr();
