@@ -196,6 +196,11 @@ impl SavedRun {
 
     /// Restores the optimizer, if all fits, and gives the tensors' values.
     fn resume(&mut self, tensors: &[(String, &Tensor)], engine: &mut Engine) -> Result<Vec<Array>> {
+        ensure!(
+            self.arrays.contains(RATES),
+            Value,
+            "the file has no optimizer; use `restore_model`"
+        );
         let values = self.take_values(tensors)?;
         let rates: Vec<f64> = self.arrays.remove(RATES)?.to_vec()?;
         let (saved, own) = (rates.len(), engine.groups.len());
@@ -218,6 +223,8 @@ impl SavedRun {
     }
 
     fn take_values(&mut self, tensors: &[(String, &Tensor)]) -> Result<Vec<Array>> {
+        // The error lists the file's names, so none may have been taken yet.
+        tensors.iter().try_for_each(|(name, _)| self.arrays.get(name).map(drop))?;
         let value = |(name, tensor): &(String, &Tensor)| {
             self.take(name, tensor.shape(), tensor.dtype(), tensor.format())?.to(tensor.device())
         };

@@ -9,6 +9,10 @@ use tenuis_autograd::prelude::*;
 ///
 /// A tensor that is not a [parameter](Tensor::param), such as a running mean, is saved in
 /// checkpoints but not given to the optimizer.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a tensor or a structure of tensors",
+    note = "list a struct's tensors, and no other fields, in `parameters!(Name {{ fields }})`"
+)]
 pub trait Parameters {
     /// Visits each tensor with its name, which continues `path` and starts with a dot.
     #[doc(hidden)]
@@ -70,8 +74,8 @@ pub fn assign(tensors: Vec<&mut Tensor>, values: Vec<Array>) -> Result<()> {
 
 /// Implements [`Parameters`] for a struct, given the fields that hold its tensors.
 ///
-/// Each is a `Tensor`, another such struct, or an `Option`, `Box`, `Vec`, array or `BTreeMap` of
-/// those. A struct that is generic over its value type is named as `Model<Tensor>`.
+/// Each is a `Tensor`, another such struct, or an `Option`, `Box`, `Vec`, array, tuple or
+/// `BTreeMap` of those. A struct that is generic over its value type is named as `Model<Tensor>`.
 ///
 /// ```
 /// use tenuis_autograd::prelude::*;
@@ -145,6 +149,29 @@ containers! {
     [] Vec<T>, it => keyed(it.iter().enumerate()), it.iter_mut();
     [const N: usize] [T; N], it => keyed(it.iter().enumerate()), it.iter_mut();
     [K: Display] BTreeMap<K, T>, it => keyed(it.iter()), it.values_mut();
+}
+
+macro_rules! tuples {
+    ($(($($part:ident $position:tt),+))*) => {$(
+        impl<$($part: Parameters),+> Parameters for ($($part,)+) {
+            fn visit<'a>(&'a self, path: &dyn Display, visitor: &mut dyn FnMut(&dyn Display, &'a Tensor)) {
+                $(self.$position.visit(&format_args!("{path}.{}", $position), visitor);)+
+            }
+
+            fn list_mut<'a>(&'a mut self, list: &mut Vec<&'a mut Tensor>) {
+                $(self.$position.list_mut(list);)+
+            }
+        }
+    )*};
+}
+
+tuples! {
+    (A 0)
+    (A 0, B 1)
+    (A 0, B 1, C 2)
+    (A 0, B 1, C 2, D 3)
+    (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5)
 }
 
 fn keyed<T>(parts: impl Iterator<Item = (impl Display, T)>) -> impl Iterator<Item = (String, T)> {

@@ -66,6 +66,29 @@ fn tensors_are_named_by_their_fields() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn the_parts_of_a_tuple_are_named_by_their_positions() -> Result<()> {
+    let (param, constant) = (Tensor::param(Tensor::new(1.0)?), Tensor::new(2.0)?);
+    let mut model = (constant.clone(), vec![(Some(constant), param.clone())]);
+    let names: Vec<_> = model.named_tensors().into_iter().map(|(name, _)| name).collect();
+    assert_eq!(names, ["0", "1.0.0", "1.0.1"]);
+    assert_eq!(model.parameters_mut(), [&param]);
+    Ok(())
+}
+
+#[test]
+fn a_refusal_says_what_the_file_has() -> Result<()> {
+    let (folder, param) = (tempfile::tempdir()?, Tensor::param(Tensor::new(1.0)?));
+    let (path, mut model) = (folder.path().join("model.safetensors"), vec![param.clone()]);
+    Checkpoint::new(&model).save(&path)?;
+    let error = SavedRun::load(&path)?.restore(&mut model, &mut Sgd::new(1.0)).unwrap_err();
+    assert!(error.to_string().ends_with("no optimizer; use `restore_model`"), "{error}");
+    model.push(param);
+    let error = SavedRun::load(&path)?.restore_model(&mut model).unwrap_err();
+    assert!(error.to_string().ends_with(r#"named "1"; there are ["0"]"#), "{error}");
+    Ok(())
+}
+
 fn resumes(optimizer: impl Optimizer + Clone) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("run.safetensors");
