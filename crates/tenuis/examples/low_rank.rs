@@ -4,6 +4,7 @@
 
 mod common;
 mod files;
+mod matrix;
 
 use std::io::{Write, stdout};
 use std::process::ExitCode;
@@ -13,22 +14,19 @@ use clap::Parser;
 use tenuis::linalg::LowRank;
 use tenuis::prelude::*;
 
-use self::files::Input;
+use self::matrix::MatrixFile;
 
 /// Prints the largest singular values of a matrix, to nine digits.
 #[derive(Parser)]
 struct Args {
     #[command(flatten)]
-    input: Input,
+    matrix: MatrixFile,
     /// How many values to find
     #[arg(long, value_name = "K")]
     rank: usize,
     /// The most power iterations to run; fewer do if the values settle
     #[arg(long, value_name = "N", default_value_t = 1000)]
     iterations: usize,
-    /// The array to take, if the file has several matrices
-    #[arg(long)]
-    name: Option<String>,
     /// cpu, cuda or cuda:N
     #[arg(long, default_value = "cpu")]
     device: String,
@@ -42,8 +40,8 @@ fn main() -> ExitCode {
 }
 
 fn run(args: &Args) -> Result<()> {
-    let (file, rank) = (args.input.file.display(), args.rank);
-    let matrix = Tensor::from(read_matrix(args)?).to(&common::device(&args.device)?)?;
+    let (file, rank) = (args.matrix.input.file.display(), args.rank);
+    let matrix = args.matrix.read()?.to(&common::device(&args.device)?)?;
     let (rows, columns) = (matrix.shape()[0], matrix.shape()[1]);
     let most = rows.min(columns);
     ensure!(
@@ -69,18 +67,6 @@ fn run(args: &Args) -> Result<()> {
         eprintln!("warning: rounding may have moved each value by about {rounding:.0e}");
     }
     Ok(())
-}
-
-fn read_matrix(args: &Args) -> Result<Array> {
-    let (file, mut arrays) = (args.input.file.display(), args.input.read()?);
-    arrays.retain(|(_, array)| array.ndim() == 2);
-    let names: Vec<_> = arrays.iter().map(|(name, _)| name.clone()).collect();
-    ensure!(!names.is_empty(), "{file}: no array has two axes");
-    // A LibSVM file's labels can be a matrix too.
-    let only = if let [only] = &names[..] { only } else { "features" };
-    let wanted = args.name.as_deref().unwrap_or(only);
-    let found = arrays.into_iter().find(|(name, _)| name == wanted).map(|(_, matrix)| matrix);
-    found.with_context(|| format!("{file}: pick one of the matrices {names:?} with --name"))
 }
 
 /// Leaves out empty rows and columns, which hashed features have by the million, down to `least`.

@@ -1,8 +1,6 @@
 //! The `language_model` example.
 
-use std::fs;
-
-use crate::{figure, outside_data, run};
+use crate::{figure, outside_data, run, run_on_file};
 
 #[test]
 #[ignore = "needs TENUIS_DATA"]
@@ -16,10 +14,7 @@ fn reaches_the_reference_perplexity_on_austen() {
 }
 
 fn run_on(text: &str, options: &[&str]) -> Result<String, String> {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("text.txt");
-    fs::write(&path, text).unwrap();
-    run("language_model", &[&[&*path.display().to_string()], options].concat())
+    run_on_file("language_model", "text.txt", text, options)
 }
 
 #[test]

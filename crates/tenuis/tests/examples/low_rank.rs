@@ -1,16 +1,11 @@
 //! The `low_rank` example.
 
-use std::fs;
-
 use tenuis::prelude::*;
 
-use crate::{outside_data, run};
+use crate::{outside_data, run, run_on_file};
 
 fn run_on(name: &str, text: &str, arguments: &[&str]) -> Result<String, String> {
-    let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join(name).display().to_string();
-    fs::write(&file, text).unwrap();
-    run("low_rank", &[&[&*file], arguments].concat())
+    run_on_file("low_rank", name, text, arguments)
 }
 
 #[test]

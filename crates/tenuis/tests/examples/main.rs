@@ -1,19 +1,21 @@
 //! Runs the examples as a user would. `cargo test` builds them first, unless it is given `--test`.
 
 mod classify;
+mod clicks;
 #[cfg(feature = "mpi")]
 mod distributed;
-mod gcn;
 mod language_model;
 #[cfg(feature = "linalg")]
 mod low_rank;
+mod nodes;
+mod pagerank;
 mod prune;
 mod recommend;
 mod reinforce;
 
-use std::env;
 use std::path::PathBuf;
 use std::process::Command;
+use std::{env, fs};
 
 fn program(example: &str) -> PathBuf {
     env::current_exe().unwrap().parent().unwrap().with_file_name("examples").join(example)
@@ -22,6 +24,14 @@ fn program(example: &str) -> PathBuf {
 /// What an example prints, or its complaint if it fails.
 fn run(example: &str, arguments: &[&str]) -> Result<String, String> {
     output_of(Command::new(program(example)).args(arguments))
+}
+
+/// [`run`] with a file of this name and text as the first argument.
+fn run_on_file(example: &str, name: &str, text: &str, options: &[&str]) -> Result<String, String> {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join(name).display().to_string();
+    fs::write(&file, text).unwrap();
+    run(example, &[&[&*file], options].concat())
 }
 
 fn output_of(command: &mut Command) -> Result<String, String> {

@@ -1,4 +1,4 @@
-//! The `gcn` example.
+//! The `gcn` and `gat` examples.
 
 use std::fs;
 
@@ -6,7 +6,7 @@ use crate::{figure, outside_data, run};
 
 #[test]
 #[ignore = "needs TENUIS_DATA"]
-fn reaches_the_papers_accuracy_on_cora() {
+fn gcn_reaches_the_papers_accuracy_on_cora() {
     let output = run("gcn", &[&outside_data("graph/cora")]).unwrap();
     assert!(
         output.contains("13264 links") && figure(&output, "test accuracy") >= 0.808,
@@ -14,8 +14,15 @@ fn reaches_the_papers_accuracy_on_cora() {
     );
 }
 
+#[test]
+#[ignore = "needs TENUIS_DATA"]
+fn gat_learns_cora() {
+    let output = run("gat", &[&outside_data("graph/cora"), "--epochs", "150"]).unwrap();
+    assert!(figure(&output, "test accuracy") >= 0.78, "{output}");
+}
+
 /// Two chains of three nodes, whose ends have no features, and a node with nothing at all.
-fn run_with(changed: &[(&str, &str)]) -> Result<String, String> {
+fn run_with(example: &str, changed: &[(&str, &str)]) -> Result<String, String> {
     let folder = tempfile::tempdir().unwrap();
     let prefix = folder.path().join("graph").display().to_string();
     let files = [
@@ -31,18 +38,28 @@ fn run_with(changed: &[(&str, &str)]) -> Result<String, String> {
     for (suffix, text) in files.iter().chain(changed) {
         fs::write(format!("{prefix}.{suffix}"), text).unwrap();
     }
-    run("gcn", &[&prefix, "--seeds", "2", "--dropout", "0"])
+    run(example, &[&prefix, "--seeds", "2", "--dropout", "0"])
 }
 
 #[test]
 fn nodes_without_edges_features_or_label_do_no_harm() {
-    let output = run_with(&[]).unwrap();
-    assert!(figure(&output, "test accuracy") == 1.0 && !output.contains("NaN"), "{output}");
+    for example in ["gcn", "gat"] {
+        let output = run_with(example, &[]).unwrap();
+        assert!(figure(&output, "test accuracy") == 1.0 && !output.contains("NaN"), "{output}");
+    }
+}
+
+#[test]
+fn gat_finds_the_link_that_misleads() {
+    // Node 1, which is validated, also hears from node 3 of the other class. A weight of 0 is no link.
+    let edges = "%%MatrixMarket matrix coordinate real general\n7 7 2\n2 4 0.5\n5 1 0\n";
+    let output = run_with("gat", &[("adj.mtx", edges)]).unwrap();
+    assert!(figure(&output, "into 1 from 3, slope") > 0.0, "{output}");
 }
 
 #[test]
 fn says_what_is_wrong_with_a_file() {
-    let complaint = |suffix, text| run_with(&[(suffix, text)]).unwrap_err();
+    let complaint = |suffix, text| run_with("gcn", &[(suffix, text)]).unwrap_err();
     assert!(complaint("features.libsvm", "3 1:1\n").contains("1 nodes have features"));
     assert!(complaint("val.idx", "-1\n").contains("\"-1\" is not a node"));
     assert!(complaint("val.idx", "7\n").contains("index 7 is out of range"));
