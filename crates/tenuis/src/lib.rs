@@ -92,6 +92,8 @@ mod manual {
     struct GraphFiles;
     #[doc = include_str!("../../../docs/training.md")]
     struct Training;
+    #[doc = include_str!("../../../docs/migrating.md")]
+    struct Migrating;
     #[cfg(feature = "linalg")]
     #[doc = include_str!("../../../docs/linalg.md")]
     struct Linalg;
