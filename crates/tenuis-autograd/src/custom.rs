@@ -2,10 +2,8 @@
 
 use tenuis_core::Result;
 use tenuis_sparse::Array;
-use tenuis_sparse::internal::Signature;
 
 use crate::Ops;
-use crate::derivative::zeros;
 
 /// An operation of your own, with its derivative. Apply it with [`Ops::custom`].
 ///
@@ -77,8 +75,7 @@ impl<V: Ops, T: CustomOp> Erased<V> for T {
     }
 
     fn backward(&self, inputs: &[V], outputs: &[V], grads: &[Option<V>]) -> Result<Vec<Option<V>>> {
-        let or_zeros =
-            |(g, y): (&Option<V>, &V)| g.clone().map_or_else(|| zeros(&Signature::of(y)), Ok);
+        let or_zeros = |(g, y): (&Option<V>, &V)| g.clone().map_or_else(|| y.zeros_like(), Ok);
         let grads = grads.iter().zip(outputs).map(or_zeros).collect::<Result<Vec<_>>>()?;
         CustomOp::backward(self, inputs, outputs, &grads)
     }

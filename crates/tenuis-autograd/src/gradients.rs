@@ -91,7 +91,7 @@ impl Gradients {
             if let Some(total) =
                 self.current(*version).map_err(|error| error.context("accumulate"))?
             {
-                if share.is_sparse() {
+                if share.is_sparse() && !total.is_sparse() {
                     *share = total.try_add(&*share)?;
                 } else {
                     share.try_add_assign(total)?;

@@ -75,7 +75,7 @@ impl Components {
                 if let Ok(format @ (Format::SemiStructured | Format::SemiStructuredT)) =
                     name.parse() =>
             {
-                SemiStructured::in_format(format, indices, values, shape.into())?.into()
+                SemiStructured::new(format, indices, values, shape)?.into()
             }
             _ => bail!(Format, "{format:?} is not a format that has these parts"),
         })

@@ -173,6 +173,11 @@ impl Structure {
         self.format != Format::Dense
     }
 
+    /// Whether the format is one of the two whose zeros have entries too, and so a pattern.
+    pub fn is_semi_structured(self) -> bool {
+        self.format.is_semi_structured()
+    }
+
     /// What `to_format` makes of it. Dense axes are kept, unless row-sparse forced them on it or
     /// the new format has no room for them.
     pub(crate) fn converted(self, format: Format, rank: usize) -> Self {

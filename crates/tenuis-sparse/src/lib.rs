@@ -21,6 +21,7 @@
 mod api;
 mod array;
 mod bags;
+mod blank;
 mod components;
 mod cpu;
 mod device;
@@ -63,6 +64,7 @@ pub mod prelude {
 pub mod internal {
     pub use crate::api::{SparseBackend, assign_in_format, zeros_beside};
     pub use crate::bags::BagOp;
+    pub use crate::blank::Blank;
     pub use crate::components::Components;
     pub use crate::cpu::distinct_positions;
     pub use crate::format::{Signature, Structure};

@@ -16,14 +16,16 @@ pub enum SparseOp {
     Convert(Structure),
     /// A dense input in a sparse structure, with an entry for every element, zero or not.
     StoreAll(Structure),
+    /// The second input in the semi-structured format of the first, and with its pattern wherever
+    /// that loses nothing.
+    StoreLike,
     /// The input in a semi-structured format, with the largest magnitudes of each group.
     Prune(Structure),
     /// The second input, which broadcasts, at the stored positions of the first.
     Mask,
     /// An elementwise primitive of the other inputs, at the stored positions of the first alone.
     AtStored(Primitive),
-    /// The sum of any number of inputs with one signature, merged in one pass. Semi-structured
-    /// ones have one pattern too, unless they are all zero.
+    /// The sum of any number of inputs with one signature, merged in one pass.
     AddAll,
     /// The entries of the first input whose position on axis 0 the second lists.
     Retain,
@@ -53,7 +55,7 @@ impl SparseOp {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Zeros(..) => "zeros",
-            Self::Convert(_) | Self::StoreAll(_) => "to_format",
+            Self::Convert(_) | Self::StoreAll(_) | Self::StoreLike => "to_format",
             Self::Prune(_) => "prune",
             Self::Mask => "sparse_mask",
             Self::AtStored(op) => op.name(),

@@ -27,7 +27,7 @@ pub fn primitive_signature(op: &Primitive, inputs: &[Signature]) -> Result<Signa
 }
 
 fn is_semi_structured(x: &Signature) -> bool {
-    x.structure.format.is_semi_structured()
+    x.structure.is_semi_structured()
 }
 
 /// With a semi-structured factor, `i8` is summed in `i32`, and stays that.
@@ -208,6 +208,11 @@ impl SparseOp {
             (Self::Zeros(ty, structure), []) => (ty.clone(), *structure),
             (Self::Convert(structure) | Self::StoreAll(structure), [x]) => {
                 (x.ty.clone(), *structure)
+            }
+            (Self::StoreLike, [model, x]) => {
+                let format = model.structure.format;
+                ensure!(format.is_semi_structured(), Format, "{format} is not semi-structured");
+                (x.ty.clone(), model.structure)
             }
             (Self::Prune(structure), [x]) => {
                 let format = structure.format;

@@ -129,9 +129,8 @@ impl Op {
         use SparseOp::*;
         match (self, position.checked_sub(1)) {
             (Self::Primitive(op), _) => primitive_needs(op, position),
-            (Self::Sparse(Mask | AtStored(_) | SampledMatMul | WithValues | ValuesAt), None) => {
-                None
-            }
+            (Self::Sparse(Mask | AtStored(_) | SampledMatMul | WithValues | ValuesAt), None)
+            | (Self::Sparse(StoreLike), None) => None,
             (Self::Sparse(AtStored(op)), Some(operand)) => {
                 primitive_needs(op, operand).map(Needs::after_pattern)
             }
@@ -252,7 +251,7 @@ fn sparse<V: Ops>(op: &SparseOp, step: &Step<V>, position: usize, g: &V) -> Resu
     use SparseOp::*;
     let pattern = || step.inputs[0].value();
     Ok(Some(match op {
-        Convert(_) | StoreAll(_) | Prune(_) | Mask | Retain | AddAll => g.clone(),
+        Convert(_) | StoreAll(_) | StoreLike | Prune(_) | Mask | Retain | AddAll => g.clone(),
         AtStored(op) => return primitive(op, &step.operands(), position - 1, g),
         Softmax { axis, log } => reduce::softmax(*axis as isize, *log, step.output(), g)?,
         MatMul(_) => matmul::derivative(step, position, g)?,
@@ -292,7 +291,8 @@ pub fn conform<V: Ops>(mut share: V, input: &Input<V>) -> Result<V> {
     }
 }
 
-/// Zeros with a signature; with no entries, if it is sparse.
+/// Zeros with a signature; with no entries, if it is sparse. Semi-structured ones have a pattern of
+/// their own, so they are a gradient only once they are masked.
 pub fn zeros<V: Ops>(Signature { ty, structure }: &Signature) -> Result<V> {
     match structure.is_sparse() {
         true => V::apply_sparse(SparseOp::Zeros(ty.clone(), *structure), &[]),

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use smallvec::SmallVec;
-use tenuis_sparse::internal::Signature;
+use tenuis_sparse::internal::Blank;
 use tenuis_sparse::prelude::*;
 
 use crate::Tensor;
@@ -63,7 +63,7 @@ pub(super) struct Node {
 }
 
 pub(super) enum Kind {
-    Param(ParamId, Signature),
+    Param(ParamId, Blank),
     /// `backward` takes the record away.
     Step(Mutex<Option<Box<Record>>>),
 }
@@ -84,7 +84,7 @@ pub(super) enum Rule {
 
 impl Origin {
     pub(crate) fn param(id: ParamId, value: &Array) -> Self {
-        Self::new(Origins::new(), Kind::Param(id, Signature::of(value)), true)
+        Self::new(Origins::new(), Kind::Param(id, Blank::of(value)), true)
     }
 
     pub(super) fn step(origins: Origins, record: Box<Record>, takes_rows: bool) -> Self {

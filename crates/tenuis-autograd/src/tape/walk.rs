@@ -6,12 +6,11 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use tenuis_core::{Result, bail, ensure};
-use tenuis_sparse::internal::Signature;
 use tenuis_sparse::prelude::*;
 
 use super::no_grad;
 use super::node::{Kind, Node, Origin, Record, Rule};
-use crate::derivative::{Input, Part, Step, Sum, custom_derivatives, derivatives, seed_of, zeros};
+use crate::derivative::{Input, Part, Step, Sum, custom_derivatives, derivatives, seed_of};
 use crate::{Gradients, Tensor};
 
 pub(crate) fn backward(loss: &Tensor) -> Result<Gradients> {
@@ -34,8 +33,9 @@ pub(crate) fn backward(loss: &Tensor) -> Result<Gradients> {
     );
     no_grad(|| {
         while let Some((node, mut sums)) = walk.next_node()? {
-            if let (Kind::Param(_, signature), Some(version)) = (&node.kind, node.version()) {
-                gradients.insert(version, finish(sums.pop().flatten(), signature)?);
+            if let (Kind::Param(_, blank), Some(version)) = (&node.kind, node.version()) {
+                let zeros = || blank.zeros().map(Tensor::from);
+                gradients.insert(version, finish(sums.pop().flatten(), zeros)?);
             } else if let Some(record) = node.record().and_then(|mut record| record.take()) {
                 walk.send_back(&node, *record, sums)?;
             }
@@ -73,7 +73,7 @@ pub(crate) fn grad(y: &Tensor, wrt: &[&Tensor]) -> Result<Vec<Tensor>> {
             }
         }
     }
-    found.into_iter().zip(wrt).map(|(sum, &x)| finish(sum, &Signature::of(x))).collect()
+    found.into_iter().zip(wrt).map(|(sum, &x)| finish(sum, || x.zeros_like())).collect()
 }
 
 /// Where the walk starts and with what, unless `y` is a constant.
@@ -82,8 +82,8 @@ fn seed(y: &Tensor) -> Result<Option<(Origin, Tensor)>> {
     Ok(y.origin.clone().map(|origin| (origin, one)))
 }
 
-fn finish(sum: Option<Tensor>, signature: &Signature) -> Result<Tensor> {
-    sum.map_or_else(|| zeros(signature), |gradient| gradient.contiguous())
+fn finish(sum: Option<Tensor>, zeros: impl FnOnce() -> Result<Tensor>) -> Result<Tensor> {
+    sum.map_or_else(zeros, |gradient| gradient.contiguous())
 }
 
 /// The gradient of each output of a node, as far as any has one.

@@ -219,3 +219,20 @@ fn a_pruned_layer_has_the_dense_gradients_at_its_entries() -> Result<()> {
     assert_eq!(through_pruning[0], Tensor::new([[0.0, 1.0], [1.0, 0.0]])?);
     Ok(())
 }
+
+#[test]
+fn zero_and_accumulated_gradients_of_a_pruned_matrix_have_its_pattern() -> Result<()> {
+    let pruned = sparse_values(&[6, 10], 1).cast(DType::F16)?.prune(Format::SemiStructured)?;
+    for dtype in [DType::F16, DType::F32] {
+        let w = Tensor::param(pruned.cast(dtype)?);
+        let mut grads = w.sum(1)?.floor()?.sum(..)?.backward()?;
+        let unused = grad(&Tensor::param(Tensor::new(1.0)?), &[&w])?.remove(0);
+        let zero = grads.get(&w).unwrap().clone();
+        grads.accumulate(w.sum(..)?.backward()?)?;
+        for (g, sum) in [(&unused, 0), (&zero, 0), (grads.get(&w).unwrap(), 36)] {
+            assert_eq!((g.format(), g.coordinates()?), (w.format(), w.coordinates()?));
+            assert_eq!(g.sum(..)?.item::<f64>()?, f64::from(sum));
+        }
+    }
+    Ok(())
+}

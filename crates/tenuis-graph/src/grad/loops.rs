@@ -74,7 +74,10 @@ fn seed(
     for &state in states {
         let next = &forward.next[state];
         let bound = Bound::whole(&or_zeros(grads[state].clone(), next)?);
-        seeds.push((next.clone(), bound.inner.clone()));
+        // Zeros that stand for a missing gradient do not know the state's groups.
+        let is_grouped = next.signature().structure.is_semi_structured();
+        let share = if is_grouped { bound.inner.sparse_mask(next)? } else { bound.inner.clone() };
+        seeds.push((next.clone(), share));
         backward.carried.push(bound);
     }
     for ((how, each), g) in forward.gathered.iter().zip(&grads[forward.carried.len()..]) {

@@ -11,7 +11,7 @@ use tenuis_autograd::internal::{
     Input, Part, Parts, Step, conform, custom_derivatives, derivatives, seed_of, zeros,
 };
 use tenuis_core::{Result, ensure};
-use tenuis_dense::ArrayLike;
+use tenuis_dense::prelude::*;
 
 use self::shares::total;
 use crate::ir::{Gather, Op, Region};
@@ -44,7 +44,11 @@ pub(crate) fn grad(y: &Symbol, wrt: &[&Symbol], keeping: Gather) -> Result<Vec<S
         y.ensure_in_scope("the loss")?;
         let targets: Vec<_> = wrt.iter().copied().cloned().collect();
         let found = backpropagate(vec![(y.clone(), seed_of(y)?)], &targets, keeping)?;
-        found.into_iter().zip(wrt).map(|(g, x)| or_zeros(g, x)).collect::<Result<_>>()
+        found
+            .into_iter()
+            .zip(wrt)
+            .map(|(g, x)| g.map_or_else(|| x.zeros_like(), Ok))
+            .collect::<Result<_>>()
     };
     run().map_err(|error| error.context("grad"))
 }
@@ -143,9 +147,12 @@ fn send_back(
         }
         _ => unreachable!("no gradient flows through {}", node.op.name()),
     };
-    // A subgraph's shares have their patterns already. Masking a stack again would join its rows.
+    // A subgraph's shares have their patterns already, but for semi-structured zeros. Masking a
+    // stack again would join its rows.
     let fit = |at: usize, g: Symbol| {
-        if *g.signature() == inputs[at].signature { Ok(g) } else { conform(g, &inputs[at]) }
+        let due = &inputs[at].signature;
+        let fits = g.signature() == due && !due.structure.is_semi_structured();
+        if fits { Ok(g) } else { conform(g, &inputs[at]) }
     };
     shares.into_iter().map(|(at, g)| Ok((at, Part::Whole(fit(at, g)?)))).collect()
 }

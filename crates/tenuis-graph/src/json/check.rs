@@ -162,7 +162,7 @@ fn sparse(op: &SparseOp, given: &[Signature]) -> Result<()> {
     let due = match op {
         Zeros(..) => 0..=0,
         AtStored(_) | AddAll => 1..=ANY,
-        Mask | Retain | MatMul(_) | ExtremeTerm(_) => 2..=2,
+        Mask | StoreLike | Retain | MatMul(_) | ExtremeTerm(_) => 2..=2,
         SampledMatMul => 3..=3,
         Bags(BagOp::Sum { .. } | BagOp::Spread { .. }) => 4..=4,
         _ => 1..=1,

@@ -58,6 +58,7 @@ fn basic(name: &str, it: &mut Fields) -> Result<internal::Op> {
         "zeros" => Zeros(it.ty()?, it.structure()?),
         "to_format" => Convert(it.structure()?),
         "store_all" => StoreAll(it.structure()?),
+        "store_like" => StoreLike,
         "prune" => Prune(it.structure()?),
         "sparse_mask" => Mask,
         "add_all" => AddAll,

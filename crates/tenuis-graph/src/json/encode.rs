@@ -107,6 +107,7 @@ fn sparse(op: &SparseOp) -> Record {
         Zeros(ty, structure) => node("zeros").ty(ty).structure(*structure),
         Convert(structure) => node("to_format").structure(*structure),
         StoreAll(structure) => node("store_all").structure(*structure),
+        StoreLike => node("store_like"),
         Prune(structure) => node("prune").structure(*structure),
         Mask => node("sparse_mask"),
         AtStored(op) => primitive(op).with("at_stored", true),

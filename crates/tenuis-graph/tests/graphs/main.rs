@@ -14,5 +14,6 @@ mod random_programs;
 mod resizing;
 mod sample;
 mod saving;
+mod semi_structured;
 mod sizes;
 mod training;

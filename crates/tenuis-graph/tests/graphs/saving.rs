@@ -93,6 +93,17 @@ fn pruning_is_saved() -> Result<()> {
 }
 
 #[test]
+fn an_assignment_to_a_pruned_matrix_is_saved() -> Result<()> {
+    let x = noise(0, &[4, 8]).prune(Format::SemiStructured)?;
+    let mut doubled = Symbol::variable_like("x", &x);
+    doubled.try_add_assign(doubled.to_dense()?)?;
+    let graph = reloaded(&doubled)?;
+    assert!(graph.to_json()?.contains("store_like"));
+    assert_close(&graph.eval(&[("x", &x)])?, &[&x * 2], "assigned");
+    Ok(())
+}
+
+#[test]
 fn a_custom_operation_is_refused_by_name_and_the_old_file_stays() -> Result<()> {
     struct Secret;
 

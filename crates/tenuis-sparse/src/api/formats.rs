@@ -171,6 +171,10 @@ pub fn zeros_beside<V: SparseBackend>(x: &V, shape: Shape) -> Result<V> {
     match structure.indexed + ty.shape.len() - x.ndim() {
         _ if !structure.is_sparse() => V::apply(Primitive::Full(ty, 0.into()), &[]),
         0 => zeros(ty, structure),
+        _ if *ty.shape == *x.shape() && structure.is_semi_structured() => {
+            let zero = V::apply(Primitive::Full(ty.with_shape([]), 0.into()), &[])?;
+            V::apply_sparse(SparseOp::Mask, &[x, &zero])
+        }
         _ if *ty.shape == *x.shape() => zeros(ty, structure),
         indexed => zeros(ty.clone(), Structure::nearest(structure.format, indexed, &ty.shape)),
     }
@@ -182,6 +186,15 @@ pub(super) fn converted<V: SparseBackend>(x: &V, structure: Structure) -> Result
         return Ok(x.clone());
     }
     V::apply_sparse(SparseOp::Convert(structure), &[x])
+}
+
+/// `x` as an assignment to `target` stores it.
+pub(super) fn stored_like<V: SparseBackend>(target: &V, x: &V) -> Result<V> {
+    let structure = target.structure();
+    if structure.is_semi_structured() && x.structure() != structure {
+        return V::apply_sparse(SparseOp::StoreLike, &[target, x]);
+    }
+    converted(x, structure)
 }
 
 fn softmax<V: Formats>(x: &V, axis: isize, log: bool) -> Result<V> {

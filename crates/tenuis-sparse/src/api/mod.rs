@@ -49,9 +49,9 @@ pub fn assign_in_format<V: Formats>(
         }
         _ => assign_anew(&mut result, op, others)?,
     }
-    *target = match stores_all(&result) {
+    *target = match stores_all(&result) && !structure.is_semi_structured() {
         true => V::apply_sparse(SparseOp::StoreAll(structure), &[&result])?,
-        false => formats::converted(&result, structure)?,
+        false => formats::stored_like(target, &result)?,
     };
     Ok(())
 }

@@ -8,7 +8,7 @@ use tenuis_dense::internal::{Primitive, Type, iota};
 use tenuis_dense::prelude::*;
 
 use super::SparseOps;
-use super::formats::{converted, zeros};
+use super::formats::{stored_like, zeros};
 use crate::array::{Array, Parts};
 use crate::entries::Entries;
 use crate::op::SparseOp;
@@ -57,7 +57,7 @@ pub trait StoredValues: SparseOps + Inspect {
     /// [`Shape`](crate::ErrorKind::Shape) if it does not broadcast. A failure changes nothing.
     fn copy_from(&mut self, source: &Self) -> Result<()> {
         let source = source.cast(self.dtype())?.to(self.device())?.broadcast_to(self.shape())?;
-        self.replace("copy_from", converted(&source, self.structure())?)
+        self.replace("copy_from", stored_like(self, &source)?)
     }
 
     /// Sets every stored value, leaving the pattern as it is.
@@ -68,8 +68,8 @@ pub trait StoredValues: SparseOps + Inspect {
         self.replace("fill_stored", self.with_values(&self.values()?.full_like(value)?)?)
     }
 
-    /// Makes every element zero. A sparse array has no entries afterwards, unless it is
-    /// semi-structured.
+    /// Makes every element zero. A sparse array has no entries afterwards, but a
+    /// semi-structured one keeps its pattern.
     fn clear(&mut self) -> Result<()> {
         self.replace("clear", self.zeros_like()?)
     }
@@ -84,9 +84,10 @@ pub trait StoredValues: SparseOps + Inspect {
         ensure!(shape.len() == old.len(), Shape, "resize: {old} and {shape} differ in rank");
         let common = shape.iter().zip(&*old).map(|(new, old)| Span::run(0, *new.min(old)));
         let kept = Self::apply(Primitive::Slice(common.clone().collect()), &[self])?;
-        let mut resized = zeros::<Self>(Type::of(self).with_shape(&shape), self.structure())?;
+        let structure = self.structure().ungrouped();
+        let mut resized = zeros::<Self>(Type::of(self).with_shape(&shape), structure)?;
         resized.apply_assign(Primitive::SetSlice(common.collect()), &[&kept])?;
-        self.replace("resize", resized)
+        self.replace("resize", stored_like(self, &resized)?)
     }
 
     /// The number of stored entries, blocks or rows.

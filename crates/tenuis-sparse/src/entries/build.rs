@@ -44,7 +44,7 @@ impl Entries {
     }
 
     pub(crate) fn build_sparse(self, structure: Structure) -> Result<Sparse> {
-        if structure.format.is_semi_structured() {
+        if structure.is_semi_structured() {
             return eval::semi::from_entries(self, structure);
         }
         if let ([row, column], DType::I32) = (&self.cells.coords[..], self.least_index)

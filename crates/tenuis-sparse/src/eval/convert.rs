@@ -19,7 +19,7 @@ pub(crate) fn convert(x: &Array, structure: Structure) -> Result<Array> {
         Parts::Dense(_) if !structure.is_sparse() => Ok(x.clone()),
         Parts::Sparse(x) if !structure.is_sparse() => to_dense(x).map(Array::Dense),
         Parts::Sparse(x) => restructure(x, structure).map(Array::from),
-        Parts::Dense(x) if structure.format.is_semi_structured() => {
+        Parts::Dense(x) if structure.is_semi_structured() => {
             semi::from_dense(x, structure).map(Array::from)
         }
         Parts::Dense(dense) => match cpu::from_dense(dense, structure)? {
@@ -31,7 +31,7 @@ pub(crate) fn convert(x: &Array, structure: Structure) -> Result<Array> {
 
 /// Unlike a conversion, it keeps zeros as entries.
 pub(super) fn store_all(x: &Dense, structure: Structure) -> Result<Array> {
-    if structure.format.is_semi_structured() {
+    if structure.is_semi_structured() {
         return convert(&x.into(), structure);
     }
     Entries::all(x, structure.indexed)?.build(structure)

@@ -51,7 +51,8 @@ fn is_uniform(x: &Dense) -> bool {
 pub(super) fn add_all(parts: &[&Array]) -> Result<Array> {
     let Some(first) = parts[0].as_sparse() else { unreachable!("only sparse shares are kept") };
     if first.groups().is_some() {
-        return semi::add_all(parts);
+        let mut sum = parts[0].clone();
+        return parts[1..].iter().try_for_each(|&part| sum.try_add_assign(part)).map(|()| sum);
     }
     if parts.iter().all(|part| part.as_sparse().is_some_and(|part| part.aligns_with(first))) {
         return parts[1..].iter().try_fold(parts[0].clone(), |sum, &part| sum.try_add(part));

@@ -103,7 +103,7 @@ fn primitive(op: &Primitive, inputs: &[&Array]) -> Result<Array> {
     let result = primitive_signature(op, &signatures(inputs))?;
     let stays_sparse = result.is_sparse();
     if stays_sparse
-        && !result.structure.format.is_semi_structured()
+        && !result.structure.is_semi_structured()
         && *op != MatMul
         && inputs.iter().any(|x| matches!(x, Array::SemiStructured(_)))
     {
@@ -172,6 +172,7 @@ fn sparse_op(op: &SparseOp, inputs: &[&Array], result: Option<Signature>) -> Res
         (Zeros(ty, structure), _) => Entries::none(ty, structure.indexed)?.build(*structure),
         (Convert(structure), _) => convert(inputs[0], *structure),
         (StoreAll(structure), _) => convert::store_all(&inputs[0].elements()?, *structure),
+        (StoreLike, _) => semi::store_like(first_sparse(inputs), inputs[1]).map(Array::from),
         (Prune(structure), _) => semi::prune(&inputs[0].elements()?, *structure).map(Array::from),
         (Mask, _) => elementwise::at_stored(&*pattern()?, &Primitive::Detach, &inputs[1..]),
         (AtStored(op), _) => elementwise::at_stored(&*pattern()?, op, &inputs[1..]),

@@ -6,7 +6,6 @@ use std::borrow::Cow;
 
 use tenuis_core::internal::element_count;
 use tenuis_core::{Result, bail};
-use tenuis_dense::internal::true_positions;
 use tenuis_dense::prelude::*;
 
 use super::convert::to_dense;
@@ -16,11 +15,12 @@ use crate::entries::Entries;
 use crate::format::{Format, Structure};
 use crate::pattern::{GROUP, Grouped};
 use crate::sparse::Sparse;
-use crate::{Array, Formats, StoredValues, cpu, device};
+use crate::{Array, cpu, device};
 
-/// A new pattern keeps half of each run of this many elements.
-fn run_len(dtype: DType) -> usize {
-    if dtype.size() <= 2 { GROUP } else { 2 }
+/// A pattern keeps half of each run of so many elements. The first length is that of a new matrix
+/// of this dtype, and the second one that it can have from a cast.
+fn run_lens(dtype: DType) -> [usize; 2] {
+    if dtype.size() <= 2 { [GROUP, 2] } else { [2, GROUP] }
 }
 
 /// The matrix with its lanes as rows.
@@ -32,50 +32,102 @@ fn by_lanes(x: &Dense, format: Format) -> Result<Dense> {
 pub(super) fn prune(x: &Dense, structure: Structure) -> Result<Sparse> {
     // The lowest integer has no magnitude in its own type.
     let signed = if x.dtype().is_inexact() { x.clone() } else { x.cast(DType::F64)? };
-    keep_highest(x, &signed.abs()?, structure)
+    keep_highest(x, &signed.abs()?, run_lens(x.dtype())[0], structure)
 }
 
 /// Refuses a matrix that would lose an element.
 pub(super) fn from_dense(x: &Dense, structure: Structure) -> Result<Sparse> {
-    keep_highest(x, &nonzero_marks(x, structure.format)?, structure)
+    pack(x, &[], structure)
 }
 
-/// As [`from_dense`]. Where a group has room, it keeps the zeros that are entries.
+/// As [`from_dense`]. Entries that make up a whole pattern stay that pattern, whatever the dtype.
 pub(crate) fn from_entries(entries: Entries, structure: Structure) -> Result<Sparse> {
-    let ones = Dense::ones(entries.values.shape(), (DType::I8, entries.values.device()))?;
-    let is_entry = Entries::new(entries.cells.clone(), ones).build(Structure::DENSE)?;
-    let x = entries.build(Structure::DENSE)?.into_dense()?;
-    let marks = nonzero_marks(&x, structure.format)?;
-    keep_highest(&x, &marks.try_add(is_entry.into_dense()?.cast(DType::Bool)?)?, structure)
+    let given = positions(&entries)?;
+    pack(&entries.build(Structure::DENSE)?.into_dense()?, &[given], structure)
 }
 
-/// An `i8` 1 for each element that is not zero, or an error that names the first crowded run.
-fn nonzero_marks(x: &Dense, format: Format) -> Result<Dense> {
-    let (marks, run) = (x.cast(DType::Bool)?.cast(DType::I8)?, run_len(x.dtype()));
-    let [lanes, places] = format.orient([x.shape()[0], x.shape()[1]]);
-    let runs = places.div_ceil(run);
-    let padded = by_lanes(&marks, format)?.pad([(0, 0), (0, runs * run - places)], 0)?;
-    let counts = padded.reshape([lanes * runs, run])?.sum(1)?;
-    let crowded = true_positions(&counts.greater(run / 2)?)?;
-    if crowded.shape()[0] == 0 {
-        return Ok(marks);
+/// As [`from_entries`], but with the pattern of `model` wherever that loses nothing.
+pub(super) fn store_like(model: &Sparse, x: &Array) -> Result<Sparse> {
+    let patterns = [Some(model), x.as_sparse()].into_iter().flatten();
+    let patterns = patterns.map(|x| positions(&x.entries()?)).collect::<Result<Vec<_>>>()?;
+    let packed = pack(&x.elements()?, &patterns, model.structure)?;
+    let is_unchanged = packed.pattern.indices() == model.pattern.indices();
+    let shares = is_unchanged && packed.shape == model.shape;
+    Ok(if shares { model.holding(packed.values().clone()) } else { packed })
+}
+
+/// A mask of where there are entries.
+fn positions(entries: &Entries) -> Result<Dense> {
+    let ones = Dense::ones(entries.values.shape(), (DType::Bool, entries.values.device()))?;
+    Entries::new(entries.cells.clone(), ones).build(Structure::DENSE)?.into_dense()
+}
+
+/// Keeps all that is not zero. The masks of earlier `patterns`, the foremost first, say which zeros
+/// to keep too, and lend their rule before the dtype does.
+fn pack(x: &Dense, patterns: &[Dense], structure: Structure) -> Result<Sparse> {
+    let (format, dtype, nonzero) = (structure.format, x.dtype(), x.cast(DType::Bool)?);
+    let mut runs = Vec::new();
+    for pattern in patterns {
+        runs.extend(run_filled_by(pattern, format, dtype)?);
     }
-    let at = crowded.get::<i64>([0])? as usize;
-    let ([lane, place], start) = (format.orient(["row", "column"]), at % runs * run);
+    runs.push(run_lens(dtype)[0]);
+    let run = first_with_room(&runs, &nonzero, format, dtype)?;
+    let mut scores = nonzero.cast(DType::I8)?;
+    for pattern in patterns.iter().filter(|pattern| pattern.shape() == x.shape()) {
+        scores = scores.try_mul(2)?.try_add(pattern)?;
+    }
+    keep_highest(x, &scores, run, structure)
+}
+
+/// How many elements of each run a mask marks, as `[lanes, runs]`.
+fn counts(mask: &Dense, run: usize, format: Format) -> Result<Dense> {
+    let [lanes, places] = format.orient([mask.shape()[0], mask.shape()[1]]);
+    let runs = places.div_ceil(run);
+    let marks = by_lanes(&mask.cast(DType::I8)?, format)?;
+    marks.pad([(0, 0), (0, runs * run - places)], 0)?.reshape([lanes, runs, run])?.sum(2)
+}
+
+/// The length of the runs of which a mask marks just what a pattern keeps, if there is one.
+fn run_filled_by(mask: &Dense, format: Format, dtype: DType) -> Result<Option<usize>> {
+    let [lanes, places] = format.orient([mask.shape()[0], mask.shape()[1]]);
+    let marked: usize = mask.sum(..)?.item::<i64>()? as usize;
+    for run in run_lens(dtype) {
+        if marked == lanes * Grouped::kept_of(places, run)
+            && !counts(mask, run, format)?.greater(run / 2)?.any(..)?.item::<bool>()?
+        {
+            return Ok(Some(run));
+        }
+    }
+    Ok(None)
+}
+
+/// The first length whose runs are at most half marked, or an error that names a crowded run of
+/// the longest.
+fn first_with_room(runs: &[usize], mask: &Dense, format: Format, dtype: DType) -> Result<usize> {
+    for &run in runs {
+        if !counts(mask, run, format)?.greater(run / 2)?.any(..)?.item::<bool>()? {
+            return Ok(run);
+        }
+    }
+    let run = if runs.contains(&GROUP) { GROUP } else { 2 };
+    let counts = counts(mask, run, format)?;
+    let crowded = counts.greater(run / 2)?.nonzero()?;
+    let at = [crowded.get::<i64>([0, 0])? as usize, crowded.get::<i64>([0, 1])? as usize];
+    let ([lane, place], start) = (format.orient(["row", "column"]), at[1] * run);
+    let [_, places] = format.orient([mask.shape()[0], mask.shape()[1]]);
     bail!(
         Format,
         "{lane} {} has {} non-zero elements in {place}s {start} to {}, but {format} keeps {} of \
-         every {run} in {}; use `prune`",
-        at / runs,
-        counts.get::<i64>([at])?,
+         every {run} in {dtype}; use `prune`",
+        at[0],
+        counts.get::<i64>(at)?,
         places.min(start + run) - 1,
         run / 2,
-        x.dtype()
     )
 }
 
-fn keep_highest(x: &Dense, scores: &Dense, structure: Structure) -> Result<Sparse> {
-    let pattern = Grouped::highest(&by_lanes(scores, structure.format)?, run_len(x.dtype()))?;
+fn keep_highest(x: &Dense, scores: &Dense, run: usize, structure: Structure) -> Result<Sparse> {
+    let pattern = Grouped::highest(&by_lanes(scores, structure.format)?, run)?;
     let blank = Dense::zeros([], (x.dtype(), x.device()))?;
     let blank = blank.broadcast_to([pattern.lanes(), pattern.kept])?;
     let blank = Sparse::new(x.shape(), structure, pattern, blank);
@@ -97,21 +149,6 @@ pub(super) fn spread(matrix: &Sparse) -> Result<Option<Dense>> {
     };
     let lanes = cpu::semi::spread(pattern, &values.contiguous()?)?;
     by_lanes(&lanes, matrix.format())?.contiguous().map(Some)
-}
-
-/// The sum of matrices that have one pattern, but for those that are all zero.
-pub(super) fn add_all(parts: &[&Array]) -> Result<Array> {
-    let mut sum = parts[0].clone();
-    for &part in &parts[1..] {
-        let is_aligned =
-            sum.as_sparse().zip(part.as_sparse()).is_some_and(|(a, b)| a.aligns_with(b));
-        if is_aligned || sum.values()?.any(..)?.item()? {
-            sum.try_add_assign(part.sparse_mask(&sum)?)?;
-        } else if part.values()?.any(..)?.item()? {
-            sum = part.clone();
-        }
-    }
-    Ok(sum)
 }
 
 /// `matrix @ x`, where `x` may be a batch.

@@ -30,21 +30,21 @@ use crate::{Array, Formats};
 pub struct SemiStructured(pub(crate) Sparse);
 
 impl SemiStructured {
-    /// A matrix from its [`indices`](Self::indices) and [`values`](Self::values).
+    /// A matrix from its [`indices`](Self::indices) and [`values`](Self::values). Its transpose has
+    /// the same, so the format says which way the groups go.
     ///
     /// # Errors
-    /// [`Format`](crate::ErrorKind::Format) if the parts do not suit the shape, or the codes of a
-    /// group do not ascend, and [`DType`](crate::ErrorKind::DType) unless the indices are `u8`.
-    pub fn new(indices: Dense, values: Dense, shape: impl Into<Shape>) -> Result<Self> {
-        Self::in_format(Format::SemiStructured, indices, values, shape.into())
-    }
-
-    pub(crate) fn in_format(
+    /// [`Format`](crate::ErrorKind::Format) if the format is not semi-structured, the parts do not
+    /// suit the shape, or the codes of a group do not ascend, and [`DType`](crate::ErrorKind::DType)
+    /// unless the indices are `u8`.
+    pub fn new(
         format: Format,
         indices: Dense,
         values: Dense,
-        shape: Shape,
+        shape: impl Into<Shape>,
     ) -> Result<Self> {
+        ensure_semi_structured(format)?;
+        let shape = shape.into();
         let structure = Structure::plain(format, shape.len());
         structure.ensure_holds(&shape).map_err(|error| tenuis_core::error!(Format, "{error}"))?;
         let kept = values.shape().last().copied().unwrap_or(0);
@@ -87,25 +87,39 @@ impl SemiStructured {
         Ok([values.flat().as_slice(), indices.flat().as_slice()].concat())
     }
 
-    /// Reads what [`to_bytes`](Self::to_bytes) wrote of a matrix with its groups along the rows.
+    /// Reads what [`to_bytes`](Self::to_bytes) wrote of a matrix with this format, dtype and shape.
     ///
     /// # Errors
     /// As [`new`](Self::new).
-    pub fn from_bytes(bytes: &[u8], dtype: DType, [rows, columns]: [usize; 2]) -> Result<Self> {
-        let shape = [rows, columns.div_ceil(PLACES_PER_BYTE)];
+    pub fn from_bytes(
+        format: Format,
+        bytes: &[u8],
+        dtype: DType,
+        [rows, columns]: [usize; 2],
+    ) -> Result<Self> {
+        ensure_semi_structured(format)?;
+        let [lanes, places] = format.orient([rows, columns]);
+        let shape = [lanes, places.div_ceil(PLACES_PER_BYTE)];
         let value_bytes = bytes.len().checked_sub(element_count(&shape)?);
-        let fits = |&kept: &usize| element_count(&[rows, kept, dtype.size()]).ok() == value_bytes;
-        let (Some(kept), Some(split)) = (kept_choices(columns).into_iter().find(fits), value_bytes)
+        let fits = |&kept: &usize| element_count(&[lanes, kept, dtype.size()]).ok() == value_bytes;
+        let (Some(kept), Some(split)) = (kept_choices(places).into_iter().find(fits), value_bytes)
         else {
-            bail!(Format, "{} bytes are not a {rows} × {columns} matrix of {dtype}", bytes.len())
+            let len = bytes.len();
+            bail!(Format, "{len} bytes are not a {rows} × {columns} {format} matrix of {dtype}")
         };
         // Any byte is a `u8`, but not a `bool`.
         let raw = if dtype == DType::Bool { DType::U8 } else { dtype };
-        let mut values = Storage::zeros(raw, rows * kept)?;
+        let mut values = Storage::zeros(raw, lanes * kept)?;
         values.as_mut_slice().copy_from_slice(&bytes[..split]);
-        let values = Dense::from_storage(values, [rows, kept]).cast(dtype)?;
-        Self::new(Dense::from(bytes[split..].to_vec()).reshape(shape)?, values, [rows, columns])
+        let values = Dense::from_storage(values, [lanes, kept]).cast(dtype)?;
+        let indices = Dense::from(bytes[split..].to_vec()).reshape(shape)?;
+        Self::new(format, indices, values, [rows, columns])
     }
+}
+
+fn ensure_semi_structured(format: Format) -> Result<()> {
+    ensure!(format.is_semi_structured(), Format, "{format} is not a semi-structured format");
+    Ok(())
 }
 
 /// How many values a lane has under either rule. They differ only by a short last group.

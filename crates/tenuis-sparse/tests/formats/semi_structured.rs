@@ -6,6 +6,7 @@ use tenuis_sparse::{Check, ErrorKind};
 
 use crate::samples::{Random, SEMI_STRUCTURED, assert_valid};
 
+const BY_ROWS: Format = Format::SemiStructured;
 const TUNED: [DType; 4] = [DType::F16, DType::BF16, DType::F32, DType::I8];
 
 fn matrix<const N: usize>(rows: &[[i32; N]], dtype: DType) -> Array {
@@ -22,7 +23,7 @@ fn the_packing_is_as_documented() -> Result<()> {
     assert_eq!(semi.indices(), &Dense::new(codes)?);
     let bytes = [&[1, 2, 3, 4, 0, 5, 0, 0, 6, 7, 8, 0], codes.as_flattened()].concat();
     assert_eq!(semi.to_bytes()?, bytes);
-    assert_eq!(Array::from(SemiStructured::from_bytes(&bytes, DType::I8, [2, 11])?), x);
+    assert_eq!(Array::from(SemiStructured::from_bytes(BY_ROWS, &bytes, DType::I8, [2, 11])?), x);
 
     let halves = Array::ones([24, 64], DType::F16)?;
     let pruned = halves.prune(Format::SemiStructured)?;
@@ -90,7 +91,7 @@ fn every_width_survives_each_way_out_and_back() -> Result<()> {
         // Zeros that are entries stay where they are.
         assert_eq!(x.to_csc()?.to_semi_structured()?.coordinates()?, x.coordinates()?);
         let x = SemiStructured::try_from(x)?;
-        assert_eq!(SemiStructured::from_bytes(&x.to_bytes()?, dtype, [3, columns])?, x);
+        assert_eq!(SemiStructured::from_bytes(BY_ROWS, &x.to_bytes()?, dtype, [3, columns])?, x);
         let turned = x.t()?;
         assert!(turned.values().shares_memory(x.values()));
         assert!(turned.indices().shares_memory(x.indices()));
@@ -104,7 +105,7 @@ fn every_width_survives_each_way_out_and_back() -> Result<()> {
 fn bad_parts_are_refused() -> Result<()> {
     let refusal = |code: u8, values: &[usize], shape: &[usize]| {
         let (codes, values) = (Dense::new([[code]]).unwrap(), Dense::ones(values, DType::F16));
-        SemiStructured::new(codes, values.unwrap(), shape).unwrap_err().to_string()
+        SemiStructured::new(BY_ROWS, codes, values.unwrap(), shape).unwrap_err().to_string()
     };
     let cases = [
         (refusal(0b0101_0100, &[1, 4], &[1, 8]), "group 1 of row 0 names columns 5 and 5"),
@@ -119,9 +120,16 @@ fn bad_parts_are_refused() -> Result<()> {
     for (error, message) in cases {
         assert!(error.contains(message), "{error}");
     }
-    assert!(SemiStructured::new(Dense::new([[68]])?, Dense::new([[1, 2]])?, [1, 4]).is_err());
-    assert!(SemiStructured::from_bytes(&[0; 6], DType::F16, [1, 4]).is_err());
-    assert!(SemiStructured::from_bytes(&[], DType::F16, [usize::MAX, usize::MAX]).is_err());
+    assert!(
+        SemiStructured::new(BY_ROWS, Dense::new([[68]])?, Dense::new([[1, 2]])?, [1, 4]).is_err()
+    );
+    assert!(SemiStructured::from_bytes(BY_ROWS, &[0; 6], DType::F16, [1, 4]).is_err());
+    assert!(
+        SemiStructured::from_bytes(BY_ROWS, &[], DType::F16, [usize::MAX, usize::MAX]).is_err()
+    );
+    let error =
+        SemiStructured::from_bytes(Format::Csr, &[0, 0, 68], DType::I8, [1, 4]).unwrap_err();
+    assert!(error.to_string().contains("csr is not a semi-structured format"), "{error}");
     let x = Array::ones([2, 4], DType::F16)?.prune(Format::SemiStructured)?;
     assert!(x.with_values(&Array::ones([2, 2, 3], DType::F16)?).is_err());
     Ok(())
@@ -149,6 +157,80 @@ fn operations_that_keep_the_pattern_keep_the_format() -> Result<()> {
         ] {
             assert_eq!(changed.format(), other);
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn the_parts_of_a_transposed_matrix_give_it_back() -> Result<()> {
+    for (shape, format) in
+        [[8, 8], [6, 11]].into_iter().flat_map(|x| SEMI_STRUCTURED.map(|it| (x, it)))
+    {
+        let x = SemiStructured::try_from(Random(14).dense(&shape, DType::F16).prune(format)?)?;
+        assert_eq!(SemiStructured::from_bytes(format, &x.to_bytes()?, DType::F16, shape)?, x);
+        assert_eq!(SemiStructured::new(format, x.indices().clone(), x.values().clone(), shape)?, x);
+    }
+    Ok(())
+}
+
+/// Each rule in each size of dtype. With ten places, the rules differ in their number of values.
+fn cast_matrices() -> Result<Vec<Array>> {
+    let mut all = Vec::new();
+    for (format, born) in
+        SEMI_STRUCTURED.into_iter().flat_map(|it| [(it, DType::F16), (it, DType::F32)])
+    {
+        let x = Random(15).dense(&[10, 10], born).prune(format)?;
+        all.extend([x.cast(DType::F16)?, x.cast(DType::F32)?]);
+    }
+    Ok(all)
+}
+
+#[test]
+fn a_pattern_outlasts_assignments_in_any_dtype() -> Result<()> {
+    for x in cast_matrices()? {
+        let (dense, zeros) = (x.to_dense()?, Array::zeros_in(x.format(), x.shape(), x.dtype())?);
+        let check = |change: &dyn Fn(&mut Array) -> Result<()>, factor: i32| -> Result<()> {
+            let mut y = x.clone();
+            change(&mut y)?;
+            assert_valid(&y);
+            assert_eq!((y.format(), y.coordinates()?), (x.format(), x.coordinates()?));
+            assert_eq!(y, &dense * factor);
+            Ok(())
+        };
+        for other in [x.deep_copy()?, dense.clone(), dense.to_coo()?, x.to_csr()?] {
+            check(&|y| y.try_add_assign(&other), 2)?;
+            check(&|y| y.try_sub_assign(&other), 0)?;
+            check(&|y| y.copy_from(&(&other * 3)), 3)?;
+            check(&|y| y.assign(s![2], other.select(2, 0)?), 1)?;
+        }
+        check(&|y| y.try_add_assign(&zeros), 1)?;
+        check(&|y| y.clear(), 0)?;
+        check(&|y| x.zeros_like().map(|zeros| *y = zeros), 0)?;
+        check(&|y| x.to_coo()?.to_format(x.format()).map(|back| *y = back), 1)?;
+        check(&|y| y.resize([10, 10]), 1)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_changed_pattern_keeps_its_rule() -> Result<()> {
+    for x in cast_matrices()? {
+        for shape in [[7, 6], [14, 13], [0, 3]] {
+            let (mut resized, mut wanted) = (x.clone(), x.to_dense()?);
+            resized.resize(shape)?;
+            wanted.resize(shape)?;
+            assert_valid(&resized);
+            assert_eq!((resized.format(), resized), (x.format(), wanted));
+        }
+        let across = isize::from(x.format() == Format::SemiStructuredT);
+        let (mut y, moved) = (x.clone(), x.to_dense()?.flip(across)?);
+        y.copy_from(&moved)?;
+        assert_eq!((&y, y.stored()?), (&moved, x.stored()?));
+        let error = y.try_add_assign(Array::full(x.shape(), 99, x.dtype())?).unwrap_err();
+        let keeps_one = x.stored()? == 50 && x.dtype() == DType::F32;
+        let rule = if keeps_one { "keeps 1 of every 2" } else { "keeps 2 of every 4" };
+        assert!(error.to_string().contains(rule), "{error}");
+        assert_eq!(y, moved);
     }
     Ok(())
 }
