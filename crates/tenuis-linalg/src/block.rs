@@ -54,6 +54,12 @@ pub(crate) fn dots(x: &Dense, y: &Dense) -> Result<Vec<f64>> {
     if x.shape()[1] == 1 { inner(x, y)? } else { x.try_mul(y)?.sum(0)? }.to_vec()
 }
 
+/// `xᵀ d x` for each column and the diagonal `d` of a semidefinite matrix. The rounding errors of
+/// `xᵀ a x` are in proportion to it, however much the rows differ in scale.
+pub(crate) fn diagonal_forms(x: &Dense, diagonal: &Dense) -> Result<Vec<f64>> {
+    dots(x, &x.try_mul(diagonal)?)
+}
+
 /// The length of each column.
 pub(crate) fn norms(x: &Dense) -> Result<Vec<f64>> {
     Ok(dots(x, x)?.into_iter().map(f64::sqrt).collect())

@@ -3,6 +3,10 @@
 //! The columns of the right-hand side share each product with the matrix, but have step lengths of
 //! their own. The residual that the recurrence carries drifts from the true one, so when it is
 //! small enough the true one is computed, and the recurrence starts again if that is not.
+//!
+//! With a singular matrix, rounding leaves some of the residual outside the range. Once the rest is
+//! gone the recurrence diverges, along directions that have no curvature. A column that comes upon
+//! one has stalled, and goes back to about its best iterate.
 
 use tenuis_autograd::CustomOp;
 use tenuis_autograd::prelude::*;
@@ -91,6 +95,9 @@ impl Cg {
     /// Gradients of any order flow to both, at the cost of one more solve and no stored iterate.
     /// That of `a` has its pattern and is symmetric, so a step along it keeps `a` so.
     ///
+    /// A semidefinite `a` will do if `b` is in its range. The gradient that comes back to `x` must
+    /// then be in it too, or the backward pass does not converge.
+    ///
     /// # Errors
     /// As [`run`](Self::run), and [`Value`](tenuis_core::ErrorKind::Value) if it does not converge.
     pub fn solve<V: Ops>(&self, a: &V, b: &V) -> Result<V> {
@@ -102,7 +109,7 @@ impl Cg {
     ///
     /// # Errors
     /// [`Value`](tenuis_core::ErrorKind::Value) if `a` is not symmetric, or if it or the
-    /// preconditioner turns out not to be positive definite; and
+    /// preconditioner turns out to be indefinite; and
     /// [those of every solver](crate#errors).
     pub fn run(&self, a: &Tensor, b: &Tensor) -> Result<Solution> {
         let run = || self.solution(check::constant("the matrix", a)?, check::constant(RHS, b)?);
@@ -133,8 +140,8 @@ impl Cg {
             }
         };
         let solution = self.iterate(&a, &b, x)?;
-        let x = block::scale(&solution.x.elements()?, &units)?.reshape(shape)?.into();
-        Ok(Solution { x, ..solution })
+        let x = block::scale(&solution.x.elements()?, &units)?.reshape(shape)?;
+        Ok(Solution { x: check::result("the solution", x)?, ..solution })
     }
 
     fn iterate(&self, a: &Operator, b: &Dense, mut x: Dense) -> Result<Solution> {
@@ -145,6 +152,7 @@ impl Cg {
         let least = aim.max(block::epsilon(b.dtype()));
         let mut descent = Descent {
             a,
+            diagonal: a.diagonal()?.abs()?,
             precondition: self.preconditioner.as_ref().map(|it| it.prepare(a)).transpose()?,
             goals: lengths.iter().map(|length| (least * length).powi(2)).collect(),
             iterations_left: most,
@@ -179,6 +187,8 @@ fn largest(values: &[f64]) -> f64 {
 /// The recurrence of conjugate gradients.
 struct Descent<'a> {
     a: &'a Operator,
+    /// The magnitudes of its diagonal.
+    diagonal: Dense,
     precondition: Option<Prepared<'a>>,
     /// The squared residual at which each column rests.
     goals: Vec<f64>,
@@ -190,9 +200,13 @@ impl Descent<'_> {
     fn correction(&mut self, mut residual: Dense) -> Result<Dense> {
         let (mut correction, mut direction) = (residual.zeros_like()?, residual.zeros_like()?);
         let mut slopes_before: Option<Vec<f64>> = None;
+        let mut best = Best::new(&correction);
+        let mut stalls = vec![false; self.goals.len()];
         while self.iterations_left > 0 {
             let squares = block::dots(&residual, &residual)?;
-            let moves: Vec<_> = squares.iter().zip(&self.goals).map(|(x, goal)| x > goal).collect();
+            let is_receding = best.offer(&correction, &squares)?;
+            let moves = |column: usize| squares[column] > self.goals[column] && !stalls[column];
+            let mut moves: Vec<_> = (0..squares.len()).map(moves).collect();
             if !moves.contains(&true) {
                 break;
             }
@@ -201,7 +215,9 @@ impl Descent<'_> {
                 Some(precondition) => {
                     let preconditioned = precondition(&residual)?;
                     let slopes = block::dots(&residual, &preconditioned)?;
-                    self.ensure_positive("the preconditioner", &slopes, &moves)?;
+                    for column in (0..moves.len()).filter(|&column| moves[column]) {
+                        ensure_above("the preconditioner", slopes[column], 0.0)?;
+                    }
                     (Some(preconditioned), slopes)
                 }
             };
@@ -212,7 +228,12 @@ impl Descent<'_> {
 
             let mut image = self.a.times(&direction)?;
             let curvatures = block::dots(&direction, &image)?;
-            self.ensure_positive("the matrix", &curvatures, &moves)?;
+            let is_plain = |(&x, &moves): (&f64, &bool)| !moves || (x > 0.0 && x.is_finite());
+            if is_receding || !curvatures.iter().zip(&moves).all(is_plain) {
+                for column in self.flat_columns(&direction, &curvatures, &moves)? {
+                    (stalls[column], moves[column]) = (true, false);
+                }
+            }
             let steps = self.ratios(&slopes, &curvatures, &moves)?;
             correction.try_add_assign(direction.try_mul(&steps)?)?;
             image.try_mul_assign(steps)?;
@@ -220,7 +241,24 @@ impl Descent<'_> {
             slopes_before = Some(slopes);
             self.iterations_left -= 1;
         }
-        Ok(correction)
+        choose(stalls, &best.correction, &correction)
+    }
+
+    /// The moving columns whose curvature is lost in rounding.
+    fn flat_columns(&self, x: &Dense, curvatures: &[f64], moves: &[bool]) -> Result<Vec<usize>> {
+        let (sizes, epsilon) =
+            (block::diagonal_forms(x, &self.diagonal)?, block::epsilon(x.dtype()));
+        let mut flat = Vec::new();
+        for column in (0..moves.len()).filter(|&column| moves[column]) {
+            // The elements of the matrix may have many roundings behind them.
+            ensure_above(
+                "the matrix",
+                curvatures[column],
+                -epsilon.powf(2.0 / 3.0) * sizes[column],
+            )?;
+            flat.extend((curvatures[column] <= epsilon * sizes[column]).then_some(column));
+        }
+        Ok(flat)
     }
 
     /// The quotients as a row beside the blocks, with 0 for the columns that rest.
@@ -228,13 +266,44 @@ impl Descent<'_> {
         let ratio = |column: usize| if moves[column] { above[column] / below[column] } else { 0.0 };
         block::beside(&self.a.matrix, &Dense::from((0..moves.len()).map(ratio).collect::<Vec<_>>()))
     }
+}
 
-    fn ensure_positive(&self, name: &str, forms: &[f64], moves: &[bool]) -> Result<()> {
-        for (&form, _) in forms.iter().zip(moves).filter(|(_, moves)| **moves) {
-            ensure!(form.is_finite(), Value, "{OVERFLOW}");
-            ensure!(form > 0.0, Value, "{name} is not positive definite");
+fn ensure_above(name: &str, form: f64, least: f64) -> Result<()> {
+    ensure!(form.is_finite(), Value, "{OVERFLOW}");
+    ensure!(form > least, Value, "{name} is not positive definite");
+    Ok(())
+}
+
+/// Each column from one block or the other.
+fn choose(is_first: Vec<bool>, first: &Dense, second: &Dense) -> Result<Dense> {
+    Dense::from(is_first).to(first.device())?.if_else(first, second)
+}
+
+/// For each column, a correction whose residual is within a factor of two of the least so far. That
+/// takes far fewer copies than keeping the very best.
+struct Best {
+    correction: Dense,
+    squares: Vec<f64>,
+}
+
+impl Best {
+    fn new(start: &Dense) -> Self {
+        Self { correction: start.clone(), squares: vec![f64::INFINITY; start.shape()[1]] }
+    }
+
+    /// Keeps the columns that are much better, and tells whether any is worse.
+    fn offer(&mut self, correction: &Dense, squares: &[f64]) -> Result<bool> {
+        let (mut gains, mut is_receding) = (Vec::new(), false);
+        for (best, &square) in self.squares.iter_mut().zip(squares) {
+            let is_gain = square < *best / 4.0;
+            is_receding |= square > *best;
+            *best = if is_gain { square } else { *best };
+            gains.push(is_gain);
         }
-        Ok(())
+        if gains.contains(&true) {
+            self.correction = choose(gains, correction, &self.correction)?;
+        }
+        Ok(is_receding)
     }
 }
 
@@ -254,7 +323,7 @@ impl CustomOp for Solve {
             Value,
             "the relative residual is still {:.1e} after {iterations} iterations; use a \
              preconditioner, f64, more iterations or a larger tolerance, or `Cg::run` to keep the \
-             result as it is",
+             result as it is; if the matrix is singular, {RHS} must be in its range",
             largest(&residuals)
         );
         Ok(vec![x.into()])

@@ -77,6 +77,14 @@ pub(crate) fn magnitude(name: &str, x: &Array) -> Result<f64> {
     bail!(Value, "{name} has {} at {at:?}, but all must be finite", x.get::<f64>(&at)?)
 }
 
+/// A result, unless its dtype has no room for it.
+pub(crate) fn result(name: &str, x: impl Into<Tensor>) -> Result<Tensor> {
+    let x = x.into();
+    let is_finite = x.isfinite()?.all(..)?.item::<bool>()?;
+    ensure!(is_finite, Value, "{name} overflows {}; rescale the operands", x.dtype());
+    Ok(x)
+}
+
 /// Where the first true element of a mask is.
 pub(crate) fn first_position(mask: &Array) -> Result<Vec<usize>> {
     let position = mask.nonzero()?.select(0, 0)?.to_vec::<i64>()?;

@@ -164,6 +164,7 @@ impl LowRank {
         };
         let svd = self.factor(&centred, rank)?;
         let variances = svd.s.try_div(((count - 1) as f64).sqrt())?.square()?;
+        let variances = check::result("a variance", variances)?;
         Ok(Pca { mean: mean.try_mul(scale)?.into(), variances, svd })
     }
 

@@ -52,6 +52,11 @@ impl Operator {
         self.matrix.matmul(&x.clone().into())?.into_dense()
     }
 
+    /// The diagonal, as a column.
+    pub(crate) fn diagonal(&self) -> Result<Dense> {
+        self.matrix.diagonal(0)?.into_dense()?.unsqueeze(1)
+    }
+
     /// By how much it lengthens a random vector, and so a vector's rounding errors.
     ///
     /// It is kept near the size of a typical row: a few huge ones, such as penalties on the

@@ -50,8 +50,8 @@ impl Preconditioner {
     pub(crate) fn prepare<'a>(&'a self, a: &'a Operator) -> Result<Prepared<'a>> {
         Ok(match &self.0 {
             Kind::Jacobi => {
-                let sizes = a.matrix.diagonal(0)?.to_dense()?.into_dense()?.abs()?;
-                let inverse = sizes.greater(0)?.if_else(&sizes, 1)?.pow(-1)?.unsqueeze(1)?;
+                let sizes = a.diagonal()?.abs()?;
+                let inverse = sizes.greater(0)?.if_else(&sizes, 1)?.pow(-1)?;
                 Box::new(move |x| x.try_mul(&inverse))
             }
             Kind::Matrix(inverse) => {

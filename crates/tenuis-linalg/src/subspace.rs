@@ -5,7 +5,7 @@ use tenuis_autograd::random::Generator;
 
 use crate::basis::{Basis, Quality};
 use crate::operator::Operator;
-use crate::{Svd, block, small};
+use crate::{Svd, block, check, small};
 
 /// A matrix with `mean` taken from each row, which is done to its products instead.
 pub(crate) struct Centred {
@@ -137,7 +137,7 @@ impl Search<'_> {
         let signs = block::signs(&v)?;
         Ok(Svd {
             u: block::combine(&left, &rotation?.try_mul(&signs)?)?.into(),
-            s: block::beside(&v, &s)?.into(),
+            s: check::result("a singular value", block::beside(&v, &s)?)?,
             v: block::scale(&v, &signs)?.into(),
             iterations,
             converged,

@@ -5,7 +5,7 @@ use tenuis_autograd::prelude::*;
 use tenuis_graph::{Graph, Symbol};
 use tenuis_linalg::{Cg, Preconditioner, cg};
 
-use crate::matrices::{FORMATS, band, diagonal, noise, with_eigenvalues};
+use crate::matrices::{FORMATS, band, diagonal, laplacian, noise, path, with_eigenvalues};
 use crate::reference::{assert_leads, size, wide};
 
 #[test]
@@ -46,10 +46,40 @@ fn columns_of_any_size_are_each_solved_to_their_own() -> Result<()> {
 
 #[test]
 fn a_singular_system_is_solved_if_it_has_a_solution() -> Result<()> {
-    let a = crate::matrices::path(40);
+    let a = path(40);
     let b = a.matmul(&noise(40, 5))?;
     assert!(size(&(a.matmul(&cg(&a, &b)?)? - &b)) < 1e-8);
     assert!(cg(&a, &(b + 1.0)).is_err());
+    Ok(())
+}
+
+#[test]
+fn rounding_does_not_make_a_laplacian_indefinite() -> Result<()> {
+    let graphs = (0..4).map(|seed| laplacian(150, 0.02, seed)).chain([path(200)]);
+    for (seed, a) in (0..).zip(graphs) {
+        // The offset cancels in the product, but its rounding errors are outside the range.
+        let (a, x) =
+            (a.cast(DType::F32)?, noise([a.shape()[0], 3], seed) + Tensor::new([0, 300, 1000])?);
+        let b = a.matmul(&x.cast(DType::F32)?)?;
+        for settings in [Cg::new(), Cg::new().preconditioner(Preconditioner::jacobi())] {
+            let residual = wide(&a).matmul(&settings.solve(&a, &b)?)? - &b;
+            assert!(size(&(residual.norm(2.0, 0)? / b.norm(2.0, 0)?)) < 3e-4, "{seed}");
+            let utmost = settings.tolerance(0.0).run(&a, &b)?;
+            assert!(!utmost.converged && utmost.residuals[0] < 1e-5, "{seed} {utmost:?}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_singular_system_has_a_gradient_if_the_loss_ignores_its_null_space() -> Result<()> {
+    let (a, weights) = (path(20), noise(20, 1));
+    let b = Tensor::param(a.matmul(&noise(20, 2))?);
+    let x = cg(&a, &b)?;
+    let found = grad(&((&x - x.mean(..)?) * &weights).sum(..)?, &[&b])?.remove(0);
+    assert!(size(&(a.matmul(&found)? - (&weights - weights.mean(..)?))) < 1e-8);
+    let error = grad(&x.sum(..)?, &[&b]).unwrap_err().to_string();
+    assert!(error.contains("the derivative of cg") && error.contains("in its range"), "{error}");
     Ok(())
 }
 

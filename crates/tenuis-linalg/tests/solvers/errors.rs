@@ -4,10 +4,10 @@ use std::fmt::Debug;
 
 use tenuis_autograd::ErrorKind::{self, DType as Type, Gradient, Shape, Value};
 use tenuis_autograd::prelude::*;
-use tenuis_linalg::Which::Smallest;
+use tenuis_linalg::Which::{Largest, Smallest};
 use tenuis_linalg::{Cg, Lobpcg, LowRank, Preconditioner, cg, lobpcg, pca_lowrank, svd_lowrank};
 
-use crate::matrices::{FORMATS, band, diagonal, noise};
+use crate::matrices::{FORMATS, band, diagonal, noise, path};
 
 #[track_caller]
 fn assert_refused(result: Result<impl Debug>, kind: ErrorKind, words: &str) {
@@ -82,6 +82,38 @@ fn a_matrix_that_is_not_positive_definite() {
         assert_refused(result, Value, "the preconditioner is not positive definite");
     }
     assert_refused(Cg::new().iterations(2).solve(&good, &b), Value, "after 2 iterations");
+}
+
+#[test]
+fn a_singular_mass_matrix() -> Result<()> {
+    let words = "lobpcg: the mass matrix is not positive definite";
+    for dtype in [DType::F64, DType::F32] {
+        let a = band(40, 3.0, -1.0).cast(dtype)?;
+        let lumped = with_element(&diagonal(&[1.0; 40]), [7, 7], 0.0)?.cast(dtype)?;
+        let result = Lobpcg::new().mass(&lumped).run(&a, 2, Smallest);
+        assert_refused(result, Value, &format!("{words}: it has 0.0 at [7, 7]"));
+        let factor = noise([40, 37], 8);
+        for mass in [path(40), factor.matmul(&factor.t()?)?, Tensor::ones([40, 40], dtype)?] {
+            for (count, which) in [(1, Largest), (3, Largest), (30, Smallest)] {
+                let result = Lobpcg::new().mass(&mass.cast(dtype)?).run(&a, count, which);
+                assert_refused(result, Value, words);
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_result_that_overflows() -> Result<()> {
+    for (dtype, huge) in [(DType::F32, 1e38), (DType::F64, 1e308)] {
+        let a = Tensor::full([12, 12], huge, dtype)?;
+        let tiny = (band(12, 3.0, -1.0) * 1e-10).cast(dtype)?;
+        assert_refused(cg(&tiny, &a), Value, &format!("cg: the solution overflows {dtype}"));
+        assert_refused(lobpcg(&a, 1, Largest), Value, "an eigenvalue overflows");
+        assert_refused(svd_lowrank(&a, 1), Value, "a singular value overflows");
+        assert_refused(pca_lowrank(&(a.triu(0)? / 1e3), 1), Value, "a variance overflows");
+    }
+    Ok(())
 }
 
 #[test]

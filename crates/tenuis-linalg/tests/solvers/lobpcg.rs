@@ -113,7 +113,27 @@ fn running_out_of_iterations_is_reported_and_can_be_resumed() -> Result<()> {
     assert!(!early.converged && early.iterations == 3 && early.residuals[0] > 1e-3);
     let done = Lobpcg::new().start(&early.vectors).run(&a, 2, Which::Smallest)?;
     assert_pairs(&a, None, &done);
-    assert!(Lobpcg::new().start(&done.vectors).run(&a, 2, Which::Smallest)?.iterations <= 1);
+    let again = Lobpcg::new().trusted_start(&done.vectors).run(&a, 2, Which::Smallest)?;
+    assert!(again.converged && again.iterations <= 1);
+    Ok(())
+}
+
+#[test]
+fn a_start_of_the_wrong_eigenvectors_is_left_behind() -> Result<()> {
+    let values: Vec<_> = (1..=90).map(f64::from).collect();
+    let eye = Tensor::eye(90, DType::F64)?;
+    for (which, sign) in [(Which::Smallest, 1.0), (Which::Largest, -1.0)] {
+        let (a, expected) = (diagonal(&values) * sign, values.iter().map(|x| sign * x));
+        let expected: Vec<_> = expected.collect();
+        for (wrong, count) in [(1..2, 1), (1..6, 1), (1..3, 4), (5..10, 5), (20..46, 26)] {
+            let start = eye.narrow(wrong.start, wrong.len(), 1)?;
+            let pairs = Lobpcg::new().start(&start).run(&a, count, which)?;
+            assert_pairs(&a, None, &pairs);
+            assert_leads(&pairs.values, &expected, 1e-10);
+        }
+        let hasty = Lobpcg::new().start(&eye.select(1, 1)?).mass(&eye).iterations(1);
+        assert!(!hasty.run(&a, 1, which)?.converged);
+    }
     Ok(())
 }
 

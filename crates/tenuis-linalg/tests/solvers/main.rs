@@ -7,3 +7,4 @@ mod lobpcg;
 mod low_rank;
 mod matrices;
 mod reference;
+mod semi_structured;

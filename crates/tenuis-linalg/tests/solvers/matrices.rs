@@ -5,6 +5,7 @@ use tenuis_autograd::random::Generator;
 
 use crate::reference;
 
+/// Those that hold any matrix.
 pub(crate) const FORMATS: [Format; 7] = [
     Format::Dense,
     Format::Coo,
@@ -39,6 +40,13 @@ pub(crate) fn band(side: usize, middle: f64, beside: f64) -> Tensor {
 /// The Laplacian of a path, whose least eigenvalue is 0.
 pub(crate) fn path(side: usize) -> Tensor {
     let links = band(side, 0.0, 1.0);
+    diagonal(&links.sum(1).unwrap().to_vec().unwrap()) - links
+}
+
+/// The Laplacian of a random graph with random weights, which may fall into several parts.
+pub(crate) fn laplacian(side: usize, density: f64, seed: u64) -> Tensor {
+    let half = sparse([side; 2], density, seed);
+    let links = &half + half.t().unwrap();
     diagonal(&links.sum(1).unwrap().to_vec().unwrap()) - links
 }
 
