@@ -8,7 +8,7 @@ use std::ops::Range;
 use crate::workspace::Workspace;
 
 /// Results of this many bytes are written past the caches.
-const LARGE: usize = 8 << 20;
+const LARGE: usize = 12 << 20;
 
 /// The longest part that is streamed, since it passes through the first-level cache.
 const LONGEST_PART: usize = 16 << 10;

@@ -20,11 +20,14 @@ use crate::cpu::strided::repeat;
 const BYTES_PER_STEP: usize = 512;
 const BLOCK_BYTES: (usize, usize) = (1024, 2048);
 
+/// Longer blocks serve inputs that come from memory, whose requests then overlap better.
+const FAR_BLOCK_BYTES: usize = 4096;
+
 /// An input of this many bytes is not expected in the cache.
 const FAR: usize = 512 << 10;
 
 /// How many elements ahead such an input is asked for.
-const LOOKAHEAD: usize = 512;
+const LOOKAHEAD: usize = 1024;
 
 pub(crate) fn chain(links: &[Link], inputs: &[Input], out: &mut Storage, layout: &Layout) {
     let dtype = |input: &Input| match input {
@@ -61,7 +64,8 @@ impl Program {
         let work: usize = steps.iter().map(|step| usize::from(step.cost)).sum();
         let dtypes = links.iter().map(|link| link.compute).chain(inputs.iter().copied());
         let widest = dtypes.fold(1, |widest, dtype| widest.max(dtype.size()));
-        let bytes = (steps.len() * BYTES_PER_STEP).clamp(BLOCK_BYTES.0, BLOCK_BYTES.1);
+        let near = (steps.len() * BYTES_PER_STEP).clamp(BLOCK_BYTES.0, BLOCK_BYTES.1);
+        let bytes = if size.saturating_mul(widest) >= FAR { FAR_BLOCK_BYTES } else { near };
         let block_len = (bytes / widest).min(size.next_multiple_of(64));
         let block_bytes = block_len * widest;
         let mut constants = Workspace::new(scalars.len() * block_bytes);
