@@ -77,6 +77,22 @@ fn each_way_of_cutting_a_product_with_either_factor_transposed() {
 }
 
 #[test]
+fn thin_products_of_halves_with_either_factor_transposed() {
+    let shapes = [[1, 300, 1100], [1100, 300, 1], [7, 1100, 70], [90, 9000, 3], [1, 70_000, 1]];
+    cases(2, |random| {
+        for [m, k, n] in shapes.into_iter().chain([[70_000, 1, 2], [2, 1, 70_000]]) {
+            let dtype = random.pick(&[DType::F16, DType::BF16]);
+            let [a, b] =
+                [[m, k], [k, n]].map(|shape| random.contiguous(&shape, dtype, Values::Whole));
+            let by_columns = |x: &Dense| x.t().unwrap().contiguous().unwrap().t().unwrap();
+            let expected = plain_product(&a, &b);
+            expected.assert_equals(&a.matmul(&b).unwrap());
+            expected.assert_equals(&by_columns(&a).matmul(&by_columns(&b)).unwrap());
+        }
+    });
+}
+
+#[test]
 fn vectors_count_as_a_row_or_a_column() {
     let (matrix, vector) = (counting(&[2, 3]), array([1, 0, 2]));
     assert_gives(matrix.matmul(&vector), [4, 13]);

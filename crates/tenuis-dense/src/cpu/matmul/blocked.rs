@@ -89,7 +89,7 @@ fn slices<T: Lane>((a, b): Factors<T>, inner: Range<usize>) -> Factors<T> {
 }
 
 /// One product, in about `tasks` tasks or more if it is large enough.
-fn product<T: Lane>((a, b): Factors<T>, tasks: usize, out: &mut [T]) {
+pub(super) fn product<T: Lane>((a, b): Factors<T>, tasks: usize, out: &mut [T]) {
     // A vector result lies in memory as its transpose does, so the matrix can be read by rows.
     let turns = (b.columns == 1 && a.across != 1) || (a.rows == 1 && b.across != 1);
     let (a, b) = if turns { (b.transposed(), a.transposed()) } else { (a, b) };

@@ -4,6 +4,7 @@
 //! as real ones, and integers take a plain loop.
 
 mod blocked;
+mod halves;
 mod matrix;
 pub(crate) mod panels;
 mod registers;
@@ -21,6 +22,9 @@ pub(super) fn matmul(lhs: View<'_>, rhs: View<'_>, out: &mut Storage) -> Result<
         return real_products(lhs, rhs, out);
     }
     let dtype = out.dtype().widened();
+    if dtype == DType::F32 && halves::thin_product(lhs, rhs, out)? {
+        return Ok(());
+    }
     let ((a, a_layout), (b, b_layout)) = (packed(lhs, dtype)?, packed(rhs, dtype)?);
     let lhs = View { storage: &a, layout: &a_layout };
     let rhs = View { storage: &b, layout: &b_layout };

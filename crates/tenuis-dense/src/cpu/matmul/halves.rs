@@ -1,0 +1,96 @@
+//! Thin products of halves, as those of a layer at a small batch.
+//!
+//! Reading the large factor is all their cost. So it is widened a slab at a time, in the cache.
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use tenuis_core::internal::parallel::{self, ranges};
+use tenuis_core::internal::{Input, Layout, MapFn, Storage, View, Workspace};
+use tenuis_core::{DType, Device, Result};
+
+use super::blocked::{PANEL_BYTES, cost, product, tiles};
+use super::matrix::Matrix;
+use super::registers::{self, ROWS, VECTOR_BYTES};
+use crate::cpu::map::{cast, map};
+
+/// The most rows or columns of a thin factor, and the fewest elements of a large one.
+const THIN: usize = 32;
+const LARGE: usize = 1 << 16;
+
+/// The elements of a slab.
+const SLAB: usize = 1 << 13;
+
+/// The rows of a slab that is cut across the inner axis.
+const DEPTH: usize = 8;
+
+/// A matrix of halves, as their bits, whose rows lie side by side.
+#[derive(Clone, Copy)]
+struct Halves<'a>(Matrix<'a, i16>, DType);
+
+/// Writes the product if it is one such, and says whether it is.
+pub(super) fn thin_product(lhs: View<'_>, rhs: View<'_>, out: &mut Storage) -> Result<bool> {
+    let (a, b) = (Matrix::<i16>::of_batch(lhs, 0), Matrix::<i16>::of_batch(rhs, 0));
+    let (is_left, shape) = (a.rows > b.columns, [a.rows, b.columns]);
+    // From here on the large factor is on the left, if need be in the product's transpose.
+    let (large, thin) = if is_left { (a, rhs) } else { (b.transposed(), lhs) };
+    let is_thin = a.rows.min(b.columns) <= THIN && large.rows * large.columns >= LARGE;
+    if !is_thin || out.len() != a.rows * b.columns || (large.across != 1 && large.down != 1) {
+        return Ok(false);
+    }
+    let (storage, layout) = super::packed(thin, DType::F32)?;
+    let thin = Matrix::of_batch(View { storage: &storage, layout: &layout }, 0);
+    let thin = if is_left { thin } else { thin.transposed() };
+
+    let (dtype, by_rows) = (out.dtype(), large.across == 1 && large.columns > 1);
+    let mut result = Storage::scratch(DType::F32, out.len(), &Device::cpu())?;
+    if by_rows {
+        times_columns(Halves(large, dtype), thin, result.as_mut_slice());
+    } else {
+        rows_times(thin.transposed(), Halves(large.transposed(), dtype), result.as_mut_slice());
+    }
+    let wanted = Layout::contiguous(shape.into());
+    let turned = Layout::contiguous([shape[1], shape[0]].into()).permute(&[1, 0]);
+    let layout = if by_rows == is_left { &wanted } else { &turned };
+    map(MapFn::Identity, dtype, &[Input::Array(View { storage: &result, layout })], out, &wanted);
+    Ok(true)
+}
+
+/// Each slab of rows gives rows of the result.
+fn times_columns(Halves(large, dtype): Halves, thin: Matrix<f32>, out: &mut [f32]) {
+    let (inner, width, mut copy) = (thin.rows, thin.columns, Workspace::default());
+    let thin = thin.copied(&mut copy, VECTOR_BYTES);
+    let rows = (SLAB / inner).max(if width == 1 { 1 } else { ROWS });
+    let task = parallel::task_len(cost(rows, inner, width)) * rows;
+    parallel::for_each(ranges(large.rows, task).zip(out.chunks_mut(task * width)), |(own, out)| {
+        let mut copy = Workspace::default();
+        for (top, out) in own.step_by(rows).zip(out.chunks_mut(rows * width)) {
+            let slab = Halves(large.block(top..top + out.len() / width, 0..inner), dtype);
+            product((slab.widened(&mut copy), thin), 1, out);
+        }
+    });
+}
+
+/// Each stripe of columns is summed over slabs of its rows.
+fn rows_times(thin: Matrix<f32>, Halves(large, dtype): Halves, out: &mut [f32]) {
+    let stripe = (SLAB / DEPTH).min(large.columns.div_ceil(4).next_multiple_of(PANEL_BYTES));
+    parallel::for_each(tiles(out, large.columns, thin.rows, stripe), |(_, left, mut out)| {
+        let (width, mut copy) = (out[0].len(), Workspace::default());
+        for inner in ranges(large.rows, SLAB / stripe * thin.rows.div_ceil(ROWS)) {
+            let slab = Halves(large.block(inner.clone(), left..left + width), dtype);
+            let (adds, thin) = (inner.start > 0, thin.block(0..thin.rows, inner));
+            registers::multiply(thin, slab.widened(&mut copy), &mut out, 0, adds);
+        }
+    });
+}
+
+impl Halves<'_> {
+    /// A row-major copy, whose rows can be read up to a whole number of vectors.
+    fn widened(self, workspace: &mut Workspace) -> Matrix<'_, f32> {
+        let Self(Matrix { elements, rows, columns, .. }, dtype) = self;
+        let copy: &mut [f32] = cast_slice_mut(workspace.first(4 * rows * columns + VECTOR_BYTES));
+        let widen = cast(dtype, DType::F32);
+        for (row, out) in (0..rows).zip(copy.chunks_exact_mut(columns)) {
+            widen(cast_slice(&elements[self.0.place(row, 0)..][..columns]), cast_slice_mut(out));
+        }
+        Matrix::row_major(copy, rows, columns)
+    }
+}
