@@ -89,7 +89,8 @@ pub trait Create: ArrayLike {
         Self::apply(Primitive::Full(Type { shape: shape.into(), dtype, device }, value), &[])
     }
 
-    /// Zeros with this array's shape, dtype, device and format. Sparse ones have no entries.
+    /// Zeros with this array's shape, dtype, device and format. Sparse ones have no entries, except
+    /// that a semi-structured matrix keeps its pattern.
     fn zeros_like(&self) -> Result<Self> {
         self.zeros_beside(self.shape().into())
     }

@@ -16,6 +16,10 @@ const STRETCH: usize = 256;
 const STRIPE: usize = 256;
 
 pub(super) fn arg_reduce(op: ReduceOp, input: Flat, lanes: Lanes, out: &mut [i64]) -> Result<()> {
+    if lanes.len == 1 {
+        out.fill(0);
+        return Ok(());
+    }
     super::with_widened(input, |input| {
         let dtype = if input.dtype() == DType::Bool { DType::U8 } else { input.dtype() };
         let mut extremes = Storage::scratch(dtype, out.len(), &Device::cpu())?;

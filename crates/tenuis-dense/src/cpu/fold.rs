@@ -1,14 +1,21 @@
 //! The inner loops that reductions, segments and softmax share.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use tenuis_core::internal::ReduceOp;
+use tenuis_core::internal::{ReduceOp, Workspace, parallel};
 use tenuis_core::{DType, Element, c64, c128, with_type};
 
+use super::map::cast;
 use super::number::{Number, Ordered, convert};
 
 /// Independent partial results in a run: enough to fill the vector units, on any level, so that
 /// the order of additions is the same on all.
 const LANES: usize = 32;
+
+/// The lanes of this many runs are folded together, which fills the vectors to the last step.
+const RUNS: std::ops::RangeInclusive<usize> = 8..=64;
+
+/// Halves are widened about this many at a time, in the first-level cache.
+const WIDENED: usize = 4096;
 
 /// A way to combine values of type `A`.
 pub(super) trait Fold<A> {
@@ -83,21 +90,28 @@ impl Loops {
     }
 
     fn float<F: Fold<f32> + Fold<f64>>(dtype: DType) -> Self {
-        with_type!(dtype in [F16, BF16, F32], |T| Self::of::<T, f32, F>(),
-            else Self::of::<f64, f64, F>())
+        with_type!(dtype in [F16, BF16], |T| Self::widening::<T, F>(),
+            else with_type!(dtype in [F32, F64], |T| Self::of::<T, T, F>()))
+    }
+
+    /// Those of `f32`, on parts of halves.
+    fn widening<T: Element, F: Fold<f32>>() -> Self {
+        Self {
+            runs: |values, len, out| {
+                widened_runs(Self::of::<f32, f32, F>(), T::DTYPE, values, len, out);
+            },
+            rows: |values, count, stride, out| {
+                widened_rows(Self::of::<f32, f32, F>(), T::DTYPE, values, count, stride, out);
+            },
+        }
     }
 
     fn of<T: Element + Pod, A: Number, F: Fold<A>>() -> Self {
         Self {
             runs: |values, len, out| {
-                let (values, out): (&[T], &mut [A]) = (cast_slice(values), cast_slice_mut(out));
                 vectorize_if_hot::<T>(
                     #[inline(always)]
-                    || {
-                        for (number, out) in out.iter_mut().enumerate() {
-                            *out = fold_run::<T, A, F>(&values[number * len..][..len]);
-                        }
-                    },
+                    || fold_runs::<T, A, F>(cast_slice(values), len, cast_slice_mut(out)),
                 );
             },
             rows: |values, count, stride, out| {
@@ -110,18 +124,89 @@ impl Loops {
     }
 }
 
+fn widened_runs(wide: Loops, dtype: DType, values: &[u8], len: usize, out: &mut [u8]) {
+    let (widen, mut copy) = (cast(dtype, DType::F32), Workspace::default());
+    for runs in parallel::ranges(out.len() / 4, WIDENED.div_ceil(len.max(1))) {
+        let copy = copy.first(4 * len * runs.len());
+        widen(&values[2 * len * runs.start..2 * len * runs.end], copy);
+        (wide.runs)(copy, len, &mut out[4 * runs.start..4 * runs.end]);
+    }
+}
+
+fn widened_rows(
+    wide: Loops,
+    dtype: DType,
+    values: &[u8],
+    count: usize,
+    stride: usize,
+    out: &mut [u8],
+) {
+    let (widen, mut copy, width) = (cast(dtype, DType::F32), Workspace::default(), out.len() / 4);
+    (wide.rows)(cast_slice::<f32, u8>(&[]), 0, width, out);
+    for rows in parallel::ranges(count, (WIDENED / width).max(8) - 1) {
+        // The totals so far are one more row.
+        let copy = copy.first(out.len() * (1 + rows.len()));
+        let (totals, rest) = copy.split_at_mut(out.len());
+        totals.copy_from_slice(out);
+        let piece = if stride == width { rest.len() } else { out.len() };
+        for (row, wide) in rows.clone().zip(rest.chunks_exact_mut(piece)) {
+            widen(&values[2 * row * stride..][..piece / 2], wide);
+        }
+        (wide.rows)(copy, 1 + rows.len(), width, out);
+    }
+}
+
+/// Folds each run of `len` neighbours into one element of `out`, as [`fold_run`] does.
+#[inline(always)]
+pub(super) fn fold_runs<T: Element, A: Number, F: Fold<A>>(
+    values: &[T],
+    len: usize,
+    out: &mut [A],
+) {
+    let run = |number: usize| &values[number * len..][..len];
+    if const { is_hot(T::DTYPE) } && len == 1 {
+        out.fill(F::START);
+        fold_row::<T, A, F>(out, values);
+    } else if const { is_hot(T::DTYPE) } && len >= LANES && out.len() >= *RUNS.start() {
+        let mut lanes = [[F::START; LANES]; *RUNS.end()];
+        for (first, out) in (0..).step_by(lanes.len()).zip(out.chunks_mut(lanes.len())) {
+            for (number, lanes) in lanes[..out.len()].iter_mut().enumerate() {
+                *lanes = lanes_of::<T, A, F>(run(first + number));
+            }
+            fold_lanes_of_many::<A, F>(&mut lanes, out);
+            for (number, out) in out.iter_mut().enumerate() {
+                *out = with_rest::<T, A, F>(*out, run(first + number));
+            }
+        }
+    } else {
+        for (number, out) in out.iter_mut().enumerate() {
+            *out = fold_run::<T, A, F>(run(number));
+        }
+    }
+}
+
 /// Folds neighbouring values.
 #[inline(always)]
 pub(super) fn fold_run<T: Element, A: Number, F: Fold<A>>(values: &[T]) -> A {
-    let (groups, rest) = values.as_chunks::<LANES>();
-    let mut total = F::START;
-    if !groups.is_empty() {
-        let mut lanes = [F::START; LANES];
-        for group in groups {
-            fold_row::<T, A, F>(&mut lanes, group);
-        }
-        total = fold_lanes::<A, F>(lanes);
+    let has_lanes = values.len() >= LANES;
+    let total = if has_lanes { fold_lanes::<A, F>(lanes_of::<T, A, F>(values)) } else { F::START };
+    with_rest::<T, A, F>(total, values)
+}
+
+/// The partial results of a run's whole groups.
+#[inline(always)]
+fn lanes_of<T: Element, A: Number, F: Fold<A>>(values: &[T]) -> [A; LANES] {
+    let mut lanes = [F::START; LANES];
+    for group in values.as_chunks::<LANES>().0 {
+        fold_row::<T, A, F>(&mut lanes, group);
     }
+    lanes
+}
+
+/// Takes in what follows a run's whole groups.
+#[inline(always)]
+fn with_rest<T: Element, A: Number, F: Fold<A>>(total: A, values: &[T]) -> A {
+    let rest = values.as_chunks::<LANES>().1;
     rest.iter().fold(total, |total, &value| F::combine(total, convert(value)))
 }
 
@@ -129,10 +214,30 @@ pub(super) fn fold_run<T: Element, A: Number, F: Fold<A>>(values: &[T]) -> A {
 #[inline(never)]
 fn fold_lanes<A: Number, F: Fold<A>>(mut lanes: [A; LANES]) -> A {
     for half in [16, 8, 4, 2, 1] {
-        let (low, high) = lanes.split_at_mut(half);
-        fold_row::<A, A, F>(low, high);
+        for at in 0..half {
+            lanes[at] = F::combine(lanes[2 * at], lanes[2 * at + 1]);
+        }
     }
     lanes[0]
+}
+
+/// [`fold_lanes`] for each of `out`. The lanes are overwritten.
+#[inline(never)]
+fn fold_lanes_of_many<A: Number, F: Fold<A>>(lanes: &mut [[A; LANES]], out: &mut [A]) {
+    let mut spare = [F::START; *RUNS.end() * LANES / 2];
+    vectorize_if_hot::<A>(
+        #[inline(always)]
+        || {
+            let (mut from, mut to) = (lanes.as_flattened_mut(), &mut spare[..]);
+            for half in [16, 8, 4, 2, 1] {
+                for (to, &[a, b]) in to[..half * out.len()].iter_mut().zip(from.as_chunks().0) {
+                    *to = F::combine(a, b);
+                }
+                (from, to) = (to, from);
+            }
+            out.copy_from_slice(&from[..out.len()]);
+        },
+    );
 }
 
 /// Combines each total with the value at its position.

@@ -108,13 +108,39 @@ fn pick<T: Pod, I: Index>(table: &[T], indices: &[I], out: &mut [T]) {
 }
 
 fn pick_rows<I: Index>(table: &[u8], row_bytes: usize, indices: &[I], out: &mut [u8]) {
+    // A call of the library's copy would cost a short row more than its bytes do.
+    match row_bytes {
+        4..=8 => pick_rows_by(table, row_bytes, indices, out, copy_ends::<4>),
+        9..=16 => pick_rows_by(table, row_bytes, indices, out, copy_ends::<8>),
+        17..=32 => pick_rows_by(table, row_bytes, indices, out, copy_ends::<16>),
+        33..=64 => pick_rows_by(table, row_bytes, indices, out, copy_ends::<32>),
+        65..=128 => pick_rows_by(table, row_bytes, indices, out, copy_ends::<64>),
+        _ => pick_rows_by(table, row_bytes, indices, out, <[u8]>::copy_from_slice),
+    }
+}
+
+/// Copies `END` to twice as many bytes.
+#[inline(always)]
+fn copy_ends<const END: usize>(out: &mut [u8], row: &[u8]) {
+    let last = row.len() - END;
+    out[..END].copy_from_slice(&row[..END]);
+    out[last..][..END].copy_from_slice(&row[last..][..END]);
+}
+
+fn pick_rows_by<I: Index>(
+    table: &[u8],
+    row_bytes: usize,
+    indices: &[I],
+    out: &mut [u8],
+    copy: impl Fn(&mut [u8], &[u8]),
+) {
     let len = table.len() / row_bytes;
-    let row = |index| &table[wrap(index, len) * row_bytes..][..row_bytes];
+    let start = |index| wrap(index, len) * row_bytes;
     for (position, (out, &index)) in out.chunks_exact_mut(row_bytes).zip(indices).enumerate() {
         if let Some(&ahead) = indices.get(position + LOOKAHEAD) {
-            prefetch_start(row(ahead).as_ptr(), row_bytes);
+            prefetch_start(table.as_ptr().wrapping_add(start(ahead)), row_bytes);
         }
-        out.copy_from_slice(row(index));
+        copy(out, &table[start(index)..][..row_bytes]);
     }
 }
 

@@ -5,12 +5,12 @@ use tenuis_core::internal::simd::{Isa, prefetch, vectorize};
 use tenuis_core::internal::{Flat, Sink, Storage, parallel};
 use tenuis_core::{Result, with_type};
 
-use super::fold::{Fold, Sum, fold_run};
+use super::fold::{Fold, Sum, fold_run, fold_runs};
 use super::number::Ordered;
 use crate::math::Real;
 
 /// Short rows go through the exponential together, about this many elements at a time.
-const BATCH: usize = 1024;
+const BATCH: usize = 2048;
 const BATCH_ROWS: usize = 64;
 
 /// The work for one element, in additions.
@@ -49,17 +49,24 @@ fn softmax_rows<T: Real + Ordered>(input: &[T], row_len: usize, log: bool, out: 
             // With the maximum taken off, the exponential cannot overflow.
             let mut maxima = [T::ZERO; BATCH_ROWS];
             let rows = || input.chunks_exact(row_len);
-            for ((out, row), max) in out.chunks_exact_mut(row_len).zip(rows()).zip(&mut maxima) {
-                *max = fold_run::<T, T, MaxOfNumbers>(row);
-                let max = *max;
+            let count = input.len() / row_len;
+            fold_runs::<T, T, MaxOfNumbers>(input, row_len, &mut maxima[..count]);
+            for ((out, row), &max) in out.chunks_exact_mut(row_len).zip(rows()).zip(&maxima) {
                 out.iter_mut().zip(row).for_each(|(out, &x)| *out = x - max);
             }
             exponentiate(isa, out, input.as_ptr_range().end);
-            for ((out, row), &max) in out.chunks_exact_mut(row_len).zip(rows()).zip(&maxima) {
-                let mut total = T::ZERO;
-                for piece in out.chunks(4 * BATCH) {
-                    total = total + fold_run::<T, T, Sum>(piece);
+            let mut totals = [T::ZERO; BATCH_ROWS];
+            if count > 1 {
+                fold_runs::<T, T, Sum>(out, row_len, &mut totals[..count]);
+            } else {
+                for piece in out.chunks(2 * BATCH) {
+                    totals[0] = totals[0] + fold_run::<T, T, Sum>(piece);
                 }
+            }
+            let folded = maxima.iter().zip(&totals);
+            for ((out, row), (&max, &total)) in
+                out.chunks_exact_mut(row_len).zip(rows()).zip(folded)
+            {
                 if log {
                     let log_total = total.ln();
                     out.iter_mut().zip(row).for_each(|(out, &x)| *out = x - max - log_total);

@@ -1,7 +1,32 @@
 //! Values at the edge of what a dtype or a size can hold.
 
-use tenuis_dense::ErrorKind;
+use tenuis_core::internal::simd::for_each_level;
 use tenuis_dense::prelude::*;
+use tenuis_dense::{ErrorKind, bf16, f16};
+
+#[test]
+fn halves_are_widened_exactly_and_rounded_to_even() {
+    let bits = |x: f32| if x.is_nan() { u32::MAX } else { x.to_bits() };
+    // Each value of either dtype, each tie between two, and their neighbours.
+    let ties = (0..1_u32 << 20).map(|top| top << 12);
+    let floats: Vec<_> = ties
+        .flat_map(|tie| [tie.wrapping_sub(1), tie, tie + 1])
+        .map(f32::from_bits)
+        .skip(1)
+        .collect();
+    let x = Dense::from_slice(&floats, floats.len()).unwrap();
+    for_each_level(|level| {
+        let rounds: [(_, fn(f32) -> f32); 2] = [
+            (DType::F16, |x| f16::from_f32(x).to_f32()),
+            (DType::BF16, |x| bf16::from_f32(x).to_f32()),
+        ];
+        for (dtype, round) in rounds {
+            let back = x.cast(dtype).unwrap().cast(DType::F32).unwrap();
+            let mut pairs = back.as_slice::<f32>().unwrap().iter().zip(&floats);
+            assert_eq!(pairs.find(|&(&got, &x)| bits(got) != bits(round(x))), None, "{level:?}");
+        }
+    });
+}
 
 #[test]
 fn a_number_beside_halves_is_rounded_only_for_comparing() -> Result<()> {

@@ -63,6 +63,18 @@ fn every_reduction_over_any_axes() {
 }
 
 #[test]
+fn a_row_has_the_same_sum_among_others_as_alone() {
+    cases(12, |random| {
+        let (rows, len) = (random.pick(&[7, 8, 65, 130]), random.pick(&[1, 31, 32, 64, 300]));
+        let dtype = random.pick(&[DType::F16, DType::BF16, DType::F32, DType::F64]);
+        let x = random.contiguous(&[rows, len], dtype, Values::Whole).sin().unwrap();
+        let alone: Vec<_> =
+            (0..rows).map(|row| x.select(row as isize, 0).unwrap().sum(0).unwrap()).collect();
+        assert_eq!(x.sum(1).unwrap(), Dense::stack(&alone, 0).unwrap());
+    });
+}
+
+#[test]
 fn extremes_are_found_wherever_they_lie() {
     cases(60, |random| {
         let (shape, dtype) = (random.shape(1), random.real_dtype());

@@ -9,6 +9,7 @@ mod cast;
 mod chain;
 mod complex;
 mod direct;
+mod halves;
 mod loops;
 mod pairs;
 mod parts;
