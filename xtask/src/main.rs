@@ -15,6 +15,8 @@ use clap::Parser;
 enum Task {
     /// Time tenuis and its peers, and print each ratio against its target
     Bench(bench::Args),
+    /// Look for operations that are slow beside the points that `bench` measures
+    Cliffs(bench::cliffs::Args),
     /// Compile the CUDA kernels, first installing nvcc under target/ if there is none
     GpuBuild(gpu::build::Args),
     /// Run the GPU tests, on a GPU or on the emulator
@@ -28,6 +30,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(args) => bench::run(&args),
+        Task::Cliffs(args) => bench::cliffs::run(&args),
         Task::GpuBuild(args) => gpu::build::run(&args),
         Task::GpuTest(args) => gpu::test::run(&args),
         Task::GpuBundle(args) => gpu::bundle::run(&args),

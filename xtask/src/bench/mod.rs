@@ -1,5 +1,7 @@
 //! `cargo xtask bench`: times both sides, workload by workload, and compares them.
 
+mod chart;
+pub(crate) mod cliffs;
 mod ours;
 mod peers;
 mod report;
@@ -11,6 +13,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use xshell::{Cmd, Shell};
 
+use self::chart::Chart;
 use self::ours::Ours;
 use self::peers::Peers;
 use self::report::{Table, Timing};
@@ -30,6 +33,9 @@ pub(crate) struct Args {
     /// Print a JSON line for each workload and peer instead of the table
     #[arg(long)]
     json: bool,
+    /// Also draw the ratios, as SVG
+    #[arg(long, value_name = "FILE", conflicts_with = "no_peers")]
+    chart: Option<PathBuf>,
     /// How often the two sides take turns; the best median of each counts
     #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
@@ -55,7 +61,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let peers = if args.no_peers { None } else { Some(Peers::install(&sh)?) };
     let inputs = given_inputs.map_or_else(|| peers::default_inputs(&sh), Ok)?;
 
-    let mut table = (!args.json).then(Table::start);
+    let (mut table, mut chart) = ((!args.json).then(Table::start), Chart::default());
     for workload in &present {
         let mut timings = Vec::new();
         for _ in 0..args.rounds {
@@ -65,6 +71,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             }
         }
         let timings = Timing::best_of_each_peer(timings);
+        chart.add(workload, &timings);
         match &mut table {
             Some(table) => table.add(workload, &timings),
             None => report::print_json(&timings)?,
@@ -72,6 +79,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     }
     if let Some(table) = table {
         table.finish(absent.len());
+    }
+    if let Some(file) = &args.chart {
+        sh.write_file(path::absolute(file)?, chart.to_svg())?;
     }
     Ok(())
 }

@@ -82,7 +82,7 @@ fn families(sh: &Shell, prefixes: &[String]) -> Result<Vec<String>> {
     Ok(names.filter(is_wanted).map(str::to_owned).collect())
 }
 
-fn build(sh: &Shell, family: &str) -> Result<PathBuf> {
+pub(super) fn build(sh: &Shell, family: &str) -> Result<PathBuf> {
     let format = "--message-format=json-render-diagnostics";
     let build = cmd!(sh, "cargo bench --package tenuis-benches --bench {family} --no-run {format}")
         .args((family == "linalg").then_some("--features=linalg"));

@@ -4,17 +4,19 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use xshell::{Shell, cmd};
+use xshell::{Cmd, Shell, cmd};
 
 use super::report::Timing;
 use super::stdout_of;
 use crate::paths;
 use crate::python::{self, Environment, MXNET, PEERS};
 
-/// Left set, these would hold OpenBLAS to kernels that may be slower than the ones it picks itself.
-const HANDICAPS: [&str; 2] = ["OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"];
+/// Unsets what would hold OpenBLAS to kernels that may be slower than the ones it picks itself.
+pub(super) fn at_full_speed(script: Cmd<'_>) -> Cmd<'_> {
+    script.env_remove("OPENBLAS_CORETYPE").env_remove("OPENBLAS_L2_SIZE")
+}
 
-fn sources() -> PathBuf {
+pub(super) fn sources() -> PathBuf {
     paths::root().join("benches/peers")
 }
 
@@ -40,7 +42,7 @@ impl<'a> Peers<'a> {
                 continue;
             }
             let run = cmd!(self.sh, "{python} {script} --exact {inputs} {workload}");
-            for line in stdout_of(HANDICAPS.iter().fold(run, xshell::Cmd::env_remove))?.lines() {
+            for line in stdout_of(at_full_speed(run))?.lines() {
                 let timing = serde_json::from_str(line);
                 timings.push(timing.with_context(|| format!("a peer printed `{line}`"))?);
             }
