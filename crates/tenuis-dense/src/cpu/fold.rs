@@ -168,12 +168,14 @@ pub(super) fn fold_runs<T: Element, A: Number, F: Fold<A>>(
         out.fill(F::START);
         fold_row::<T, A, F>(out, values);
     } else if const { is_hot(T::DTYPE) } && len >= LANES && out.len() >= *RUNS.start() {
-        let mut lanes = [[F::START; LANES]; *RUNS.end()];
+        let mut memory = Workspace::new(2 * RUNS.end() * size_of::<[A; LANES]>());
+        let (lanes, spare) =
+            cast_slice_mut::<u8, [A; LANES]>(&mut memory).split_at_mut(*RUNS.end());
         for (first, out) in (0..).step_by(lanes.len()).zip(out.chunks_mut(lanes.len())) {
             for (number, lanes) in lanes[..out.len()].iter_mut().enumerate() {
                 *lanes = lanes_of::<T, A, F>(run(first + number));
             }
-            fold_lanes_of_many::<A, F>(&mut lanes, out);
+            fold_lanes_of_many::<A, F>(lanes.as_flattened_mut(), spare.as_flattened_mut(), out);
             for (number, out) in out.iter_mut().enumerate() {
                 *out = with_rest::<T, A, F>(*out, run(first + number));
             }
@@ -223,12 +225,11 @@ fn fold_lanes<A: Number, F: Fold<A>>(mut lanes: [A; LANES]) -> A {
 
 /// [`fold_lanes`] for each of `out`. The lanes are overwritten.
 #[inline(never)]
-fn fold_lanes_of_many<A: Number, F: Fold<A>>(lanes: &mut [[A; LANES]], out: &mut [A]) {
-    let mut spare = [F::START; *RUNS.end() * LANES / 2];
+fn fold_lanes_of_many<A: Number, F: Fold<A>>(lanes: &mut [A], spare: &mut [A], out: &mut [A]) {
     vectorize_if_hot::<A>(
         #[inline(always)]
         || {
-            let (mut from, mut to) = (lanes.as_flattened_mut(), &mut spare[..]);
+            let (mut from, mut to) = (lanes, spare);
             for half in [16, 8, 4, 2, 1] {
                 for (to, &[a, b]) in to[..half * out.len()].iter_mut().zip(from.as_chunks().0) {
                     *to = F::combine(a, b);

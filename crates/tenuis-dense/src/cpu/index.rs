@@ -1,6 +1,7 @@
 //! Kernels that make positions or follow them.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use tenuis_core::internal::simd::vectorize;
 use tenuis_core::internal::{Flat, Index, Lanes, Storage, index_error, parallel, resolve_position};
 use tenuis_core::{DType, Device, Result, with_bytes, with_index, with_type};
 
@@ -46,7 +47,10 @@ pub(super) fn nonzero(mask: &[u8]) -> Result<Storage> {
 fn check<I: Index>(indices: &[I], len: usize) -> Result<()> {
     let is_bad = |&index: &I| resolve_position(index.into(), len).is_none();
     // A search that may stop early does not vectorise, so it runs only to name the culprit.
-    let any_bad = indices.iter().fold(false, |any, index| any | is_bad(index));
+    let any_bad = vectorize(
+        #[inline(always)]
+        |_| indices.iter().fold(false, |any, index| any | is_bad(index)),
+    );
     match any_bad.then(|| indices.iter().find(|index| is_bad(index))).flatten() {
         Some(&index) => Err(index_error(index.into(), len)),
         None => Ok(()),

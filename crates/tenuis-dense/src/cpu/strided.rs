@@ -106,6 +106,12 @@ fn gather_as<T: Pod>(source: &[T], offset: usize, steps: &[(usize, isize)], out:
     match *steps {
         [] | [(_, 0)] => out.fill(source[offset]),
         [(len, 1)] => out.copy_from_slice(&source[offset..][..len]),
+        // Every other element, as the parts of complex numbers are, can be had by shuffles.
+        [(len @ 1.., 2)] => {
+            let pairs = source[offset..][..2 * (len - 1)].as_chunks::<2>().0;
+            out.iter_mut().zip(pairs).for_each(|(out, pair)| *out = pair[0]);
+            out[len - 1] = source[offset + 2 * (len - 1)];
+        }
         [(_, stride)] => {
             for (position, out) in out.iter_mut().enumerate() {
                 *out = source[step(offset, position, stride)];
