@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tenuis_autograd::Tensor;
 use tenuis_autograd::internal;
-use tenuis_core::{Result, bail, ensure, error};
+use tenuis_core::{Error, ErrorKind, Result, bail, ensure, error};
 use tenuis_dense::internal::{Primitive, Type};
 use tenuis_random::internal::DrawOp;
 use tenuis_sparse::internal::{Signature, SparseOp};
@@ -190,9 +190,21 @@ impl Graph {
             |(&input, Variable { name, signature })| {
                 Described(&Signature::of(input))
                     .ensure_is(signature, format_args!("the graph's input {name:?}"))
+                    .map_err(with_way_out)
             },
         )
     }
+}
+
+/// Says how to make an input fit its variable.
+fn with_way_out(misfit: Error) -> Error {
+    let advice = match misfit.kind() {
+        ErrorKind::Shape => "`Graph::resized` gives a graph for other lengths",
+        ErrorKind::DType => "`cast` it",
+        ErrorKind::Device => "move it, or the graph, with `to`",
+        _ => "use `to_format`",
+    };
+    Error::new(misfit.kind(), format_args!("{misfit}; {advice}"))
 }
 
 impl Symbol {

@@ -3,6 +3,10 @@
 /// Values in a structure that control flow keeps: one value, `()`, a tuple, an array, a `Vec`, a
 /// slice or an `Option` of such structures, or a reference to one. [`tree!`](crate::tree!)
 /// implements it for your struct.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a `{V}` or a structure of those",
+    note = "make a number a 0-d array with `new`, and list a struct's fields in `tree!`"
+)]
 pub trait Tree<V> {
     /// The same structure, holding values where this one borrows them.
     type Owned: Tree<V, Owned = Self::Owned>;

@@ -220,14 +220,16 @@ pub fn custom_derivatives<V: Ops>(
 
 /// The gradient of a loss with respect to itself, with which a backward pass starts.
 pub fn seed_of<V: Ops>(loss: &V) -> Result<V> {
+    let (shape, dtype) = (loss.shape(), loss.dtype());
     ensure!(
-        loss.shape().iter().all(|&len| len == 1) && loss.dtype().is_float(),
+        shape.iter().all(|&len| len == 1),
         Gradient,
-        "it takes one real number, not {} of shape {}; reduce it, as with `sum(..)`",
-        loss.dtype(),
-        Tuple(loss.shape())
+        "it takes one number, not shape {}; reduce it, as with `sum(..)`",
+        Tuple(shape)
     );
-    let one = V::ones(loss.shape(), (loss.dtype(), loss.device()))?;
+    let advice = if dtype.is_complex() { "take its `real` or `abs`" } else { "compute in floats" };
+    ensure!(dtype.is_float(), Gradient, "it takes a real number, not {dtype}; {advice}");
+    let one = V::ones(shape, (dtype, loss.device()))?;
     if loss.is_sparse() { one.sparse_mask(loss) } else { Ok(one) }
 }
 

@@ -34,6 +34,8 @@ fn misuse_is_explained() -> Result<()> {
     let whole = Tensor::param(Tensor::new([1, 2])?);
     for (result, advice) in [
         (x.exp()?.backward().map(drop), "reduce it"),
+        (whole.sum(..)?.backward().map(drop), "not i64; compute in floats"),
+        (x.cast(DType::C128)?.sum(..)?.backward().map(drop), "not c128; take its `real`"),
         (x.detach().sum(..)?.backward().map(drop), "depends on no parameter"),
         (no_grad(|| x.sum(..))?.backward().map(drop), "outside `no_grad`"),
         (grad(&x.sum(..)?, &[&x.detach()]).map(drop), "input 0 depends on no parameter"),

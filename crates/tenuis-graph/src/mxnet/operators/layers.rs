@@ -160,18 +160,17 @@ fn leaky(c: &Call<'_>) -> Result<Symbol> {
     let (x, slope) = (c.x()?, c.or("slope", 0.25)?);
     let mean_slope = f64::midpoint(c.or("lower_bound", 0.125)?, c.or("upper_bound", 0.334)?);
     let below_zero = |other: Symbol| x.greater(0)?.if_else(x, other);
-    let elu = |slope: f64| below_zero(x.minimum(0)?.expm1()?.try_mul(slope)?);
     match c.or("act_type", "leaky")? {
-        "leaky" => below_zero(x.try_mul(slope)?),
-        "rrelu" => below_zero(x.try_mul(mean_slope)?),
+        "leaky" => x.leaky_relu(slope),
+        "rrelu" => x.leaky_relu(mean_slope),
         "prelu" => match c.operand(1)? {
             slopes if x.ndim() > 1 && slopes.shape() == [x.shape()[1]] => {
                 below_zero(x.try_mul(along(slopes, 1, x)?)?)
             }
             slopes => below_zero(x.try_mul(slopes)?),
         },
-        "elu" => elu(slope),
-        "selu" => elu(SELU_SLOPE)?.try_mul(SELU_SCALE),
+        "elu" => x.elu(slope),
+        "selu" => x.elu(SELU_SLOPE)?.try_mul(SELU_SCALE),
         "gelu" => x.gelu(),
         _ => Err(c.refusal("act_type")),
     }
