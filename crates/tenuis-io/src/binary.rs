@@ -38,7 +38,10 @@ impl Encoding {
 
     /// The size of an array in the file.
     pub(crate) fn byte_count(self, shape: &[usize]) -> Result<usize> {
-        let bytes = element_count(shape).ok().and_then(|len| len.checked_mul(self.dtype.size()));
+        // A checkpoint gives the parts of complex numbers an axis, even if there are none.
+        let parts = 1 + usize::from(self.dtype.is_complex());
+        let count = element_count(&[shape, &[parts]].concat()).ok();
+        let bytes = count.and_then(|count| count.checked_mul(self.dtype.size() / parts));
         bytes.ok_or_else(|| error!(Parse, "shape {} is larger than any file", Tuple(shape)))
     }
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use tenuis_core::internal::element_count;
 use tenuis_core::{Result, bail, ensure, error};
 
 use super::COMMENT;
@@ -173,7 +174,10 @@ fn sizes(mut fields: Fields<'_>, banner: Banner) -> Result<([usize; 2], usize)> 
     let (rows, columns) = (size("rows")?, size("columns")?);
     let entries = match (banner.layout, banner.symmetry) {
         (Layout::Coordinate, _) => Some(size("entries")?),
-        (Layout::Array, Symmetry::General) => rows.checked_mul(columns),
+        (Layout::Array, Symmetry::General) => {
+            let parts = 1 + usize::from(banner.field == Field::Complex);
+            element_count(&[rows, columns, parts]).ok().map(|count| count / parts)
+        }
         (Layout::Array, _) => {
             let longest = rows.saturating_sub(banner.first_row(0));
             longest.checked_mul(longest + 1).map(|twice| twice / 2)

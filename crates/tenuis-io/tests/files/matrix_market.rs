@@ -74,6 +74,7 @@ fn faults_are_named_with_their_line() {
         ("coordinate real symmetric", "2 3 0", ["line 2", "square"]),
         ("array real symmetric", "3000000000 3000000000\n1", ["line 2", "cut short"]),
         ("array real general", "9000000000000 9000000000000", ["line 2", "larger than any file"]),
+        ("array complex general", "8020010069231475600 0", ["line 2", "larger than any file"]),
     ] {
         assert_refused(read(kind, body), Parse, &mentions);
     }

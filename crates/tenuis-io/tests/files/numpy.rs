@@ -108,6 +108,9 @@ fn a_lying_header_allocates_nothing() -> Result<()> {
     );
     let overflow = file("'<f8'", "(0, 4294967296, 4294967296)", &[]);
     assert_refused(npy::read(source(&overflow)), Parse, &["larger than any file"]);
+    // It could not be saved again, with an axis for its parts.
+    let complex = file("'<c16'", "(0, 4, 2, 21244, 2, 4244, 4444444444)", &[]);
+    assert_refused(npy::read(source(&complex)), Parse, &["larger than any file"]);
     Ok(())
 }
 
