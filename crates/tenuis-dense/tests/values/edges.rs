@@ -16,7 +16,8 @@ fn halves_are_widened_exactly_and_rounded_to_even() {
         .collect();
     let x = Dense::from_slice(&floats, floats.len()).unwrap();
     for_each_level(|level| {
-        let rounds: [(_, fn(f32) -> f32); 2] = [
+        type Round = fn(f32) -> f32;
+        let rounds: [(_, Round); 2] = [
             (DType::F16, |x| f16::from_f32(x).to_f32()),
             (DType::BF16, |x| bf16::from_f32(x).to_f32()),
         ];

@@ -34,7 +34,7 @@ pub(super) fn widen_f16(x: &[u8], out: &mut [u8]) {
             || {
                 in_groups(x, out, |x| {
                     bytemuck::cast(simd.avx512f._mm512_cvtph_ps(bytemuck::cast(x)))
-                })
+                });
             },
         );
     }
