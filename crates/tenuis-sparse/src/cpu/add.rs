@@ -20,12 +20,14 @@ pub(crate) fn add(op: BinaryOp, lhs: &Sparse, rhs: &Sparse) -> Result<Option<Spa
     let fits =
         DType::index_for(a.len() + b.len()).promote(index) == index && b.indices.dtype() == index;
     let is_sum = matches!(op, BinaryOp::Add | BinaryOp::Sub) && lhs.values().ndim() == 1;
-    if !is_sum || !fits || !is_tuned(dtype, a.indices.device()) {
+    if !is_sum || !fits || !is_tuned(dtype.widened(), a.indices.device()) {
         return Ok(None);
     }
-    let values = [&*lhs.values().packed(dtype)?, &*rhs.values().packed(dtype)?];
-    let (pattern, values) = dispatch!(dtype, index, merge([a, b], values, op == BinaryOp::Sub))?;
-    Ok(Some(Sparse::new(&lhs.shape, lhs.structure, pattern, values)))
+    let (wide, [left, right]) = (dtype.widened(), [lhs, rhs].map(|x| x.values().cast(dtype)));
+    let (left, right) = (left?, right?);
+    let values = [&*left.packed(wide)?, &*right.packed(wide)?];
+    let (pattern, values) = dispatch!(wide, index, merge([a, b], values, op == BinaryOp::Sub))?;
+    Ok(Some(Sparse::new(&lhs.shape, lhs.structure, pattern, values.cast(dtype)?)))
 }
 
 fn merge<T: Real, I: Index>(

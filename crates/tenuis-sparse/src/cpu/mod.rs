@@ -7,7 +7,9 @@ mod add;
 mod bits;
 mod bsr;
 mod buckets;
+mod decode;
 mod from_dense;
+mod lane_sums;
 mod pieces;
 mod regroup;
 mod scatter;
@@ -17,6 +19,7 @@ mod spgemm;
 mod spmm;
 mod spmv;
 mod strip;
+mod table;
 mod take;
 mod triplets;
 
@@ -26,6 +29,7 @@ pub(crate) use add::add;
 pub(crate) use bsr::bsr_matmul;
 use bytemuck::Pod;
 pub(crate) use from_dense::from_dense;
+pub(crate) use lane_sums::lane_sums;
 use num_traits::Float;
 pub(crate) use regroup::regroup;
 pub use scatter::distinct_positions;
@@ -34,6 +38,7 @@ pub(crate) use sddmm::sddmm;
 pub(crate) use spgemm::spgemm;
 pub(crate) use spmm::spmm;
 pub(crate) use spmv::Inspection;
+pub(crate) use table::is_readable;
 pub(crate) use take::take_lanes;
 use tenuis_core::internal::simd::{Vectors, prefetch};
 use tenuis_core::internal::{Index, Storage, element_count, parallel};
@@ -53,12 +58,16 @@ pub(crate) fn is_tuned(dtype: DType, device: &Device) -> bool {
     device.is_cpu() && matches!(dtype, DType::F32 | DType::F64)
 }
 
-/// Calls a function that is generic over `<T: Real, I: Index>` for run-time dtypes.
+/// Calls a function that is generic over `<T: Real, I: Index>` for run-time dtypes, or one that is
+/// generic over other listed types of `T`.
 macro_rules! dispatch {
-    ($value:expr, $index:expr, $function:ident($($argument:expr),* $(,)?)) => {{
+    ($value:expr, $index:expr, $function:ident $arguments:tt) => {
+        dispatch!($value => [F32, F64], $index, $function $arguments)
+    };
+    ($value:expr => $dtypes:tt, $index:expr, $function:ident $arguments:tt) => {{
         let value = $value;
-        tenuis_core::with_type!(value in [F32, F64], |T| {
-            tenuis_core::with_index!($index, |I| $function::<T, I>($($argument),*))
+        tenuis_core::with_type!(value in $dtypes, |T| {
+            tenuis_core::with_index!($index, |I| $function::<T, I> $arguments)
         })
     }};
 }

@@ -30,6 +30,11 @@ pub(crate) fn scatter_matmul(
     if !is_tuned(wide, dense.device()) || is_large || u32::try_from(len.max(places)).is_err() {
         return Ok(None);
     }
+    // Converting or packing a tall factor costs more than gathering the rows that have entries.
+    if pattern.lanes() > len && (dense.dtype() != wide || !dense.is_contiguous()) {
+        let (lanes, pattern) = pattern.without_empty_lanes()?;
+        return scatter_matmul(&pattern, values, &dense.take(&lanes, 0)?, dtype);
+    }
     let (values, dense) = (values.packed(wide)?, dense.packed(wide)?);
     let (rows, sums) = dispatch!(wide, pattern.indices.dtype(), product(pattern, &values, &dense))?;
     Ok(Some((rows, sums.cast(dtype)?)))

@@ -2,36 +2,44 @@
 
 use std::ops::Range;
 
-use tenuis_core::internal::simd::Simd;
+use bytemuck::Zeroable;
+use tenuis_core::Result;
+use tenuis_core::internal::simd::Vectors;
 use tenuis_core::internal::{Index, parallel};
-use tenuis_core::{Result, with_vectors};
 use tenuis_dense::prelude::*;
 
-use super::{Lanes, Lookahead, Output, Real, dispatch};
+use super::decode::{Decode, with_decoder};
+use super::table::{Item, Vector};
+use super::{Lanes, Lookahead, Output, dispatch};
 use crate::pattern::Compressed;
 
-/// The factors are contiguous, of one tuned dtype, with a row for each lane and for each place.
+/// The factors are contiguous, of one float dtype, with a row for each lane and for each place.
+/// The result has that dtype widened.
 pub(crate) fn sddmm(pattern: &Compressed, by_lane: &Dense, by_place: &Dense) -> Result<Dense> {
-    dispatch!(by_lane.dtype(), pattern.indices.dtype(), dots(pattern, by_lane, by_place))
+    let index = pattern.indices.dtype();
+    dispatch!(by_lane.dtype() => [F16, BF16, F32, F64], index, dots(pattern, by_lane, by_place))
 }
 
-fn dots<T: Real, I: Index>(
+fn dots<T: Item, I: Index>(
     pattern: &Compressed,
     by_lane: &Dense,
     by_place: &Dense,
 ) -> Result<Dense> {
     let (lanes, width) = (Lanes::<I>::of(pattern), by_lane.shape()[1]);
     let (by_lane, by_place): (&[T], &[T]) = (by_lane.flat().as_slice(), by_place.flat().as_slice());
-    let (mut out, tasks) = (Output::<T>::new(pattern.len())?, lanes.tasks(4 + width / 8));
+    let (mut out, tasks) = (Output::<T::Wide>::new(pattern.len())?, lanes.tasks(4 + width / 8));
     let parts =
         parallel::split_mut(out.slice(), tasks.iter().map(|run| lanes.entries_of(run).len()));
     parallel::for_each(tasks.iter().zip(parts), |(run, out)| {
         let factors = Factors { lanes, by_lane, by_place };
+        if width == 1 {
+            return factors.products(run, out);
+        }
         // With the width known the loops unroll, and a lane's row stays in registers.
-        with_vectors!(|simd| match width {
-            32 => factors.dots(simd, 32, run, out),
-            64 => factors.dots(simd, 64, run, out),
-            _ => factors.dots(simd, width, run, out),
+        with_decoder!(|decoder| match width {
+            32 => factors.dots(decoder, 32, run, out),
+            64 => factors.dots(decoder, 64, run, out),
+            _ => factors.dots(decoder, width, run, out),
         });
     });
     Ok(out.finish())
@@ -44,9 +52,22 @@ struct Factors<'a, T, I> {
     by_place: &'a [T],
 }
 
-impl<T: Real, I: Index> Factors<'_, T, I> {
+impl<T: Item, I: Index> Factors<'_, T, I> {
+    /// The dot products of rows of one element.
+    fn products(self, run: &Range<usize>, out: &mut [T::Wide]) {
+        let (Self { lanes, by_lane, by_place }, first) = (self, self.lanes.entries_of(run).start);
+        for lane in run.clone() {
+            let (left, entries): (T::Wide, _) = (by_lane[lane].into(), lanes.entries(lane));
+            for (out, place) in out[entries.start - first..].iter_mut().zip(&lanes.indices[entries])
+            {
+                // A sum starts at a positive zero.
+                *out = T::Wide::zeroed() + left * by_place[place.position()].into();
+            }
+        }
+    }
+
     #[inline(always)]
-    fn dots<S: Simd>(self, simd: S, width: usize, run: &Range<usize>, out: &mut [T]) {
+    fn dots<D: Decode>(self, decoder: D, width: usize, run: &Range<usize>, out: &mut [T::Wide]) {
         let (Self { lanes, by_lane, by_place }, lookahead) = (self, Lookahead::of::<T>(width));
         let first = lanes.entries_of(run).start;
         for lane in run.clone() {
@@ -54,28 +75,30 @@ impl<T: Real, I: Index> Factors<'_, T, I> {
             if ahead < lanes.count() && !lanes.entries(ahead).is_empty() {
                 lookahead.ask_for_row(by_lane, ahead * width);
             }
-            let (left, places) =
-                (&by_lane[lane * width..][..width], &lanes.indices[entries.clone()]);
+            let (left, places) = (&by_lane[lane * width..], &lanes.indices[entries.clone()]);
             for ((entry, place), out) in
                 entries.clone().zip(places).zip(&mut out[entries.start - first..])
             {
                 lookahead.ask(by_place, width, lanes.indices, entry);
-                *out = dot(simd, left, &by_place[place.position() * width..][..width]);
+                *out = dot(decoder, [left, &by_place[place.position() * width..]], width);
             }
         }
     }
 }
 
+/// Of the first `width` elements of each.
 #[inline(always)]
-fn dot<T: Real, S: Simd>(simd: S, left: &[T], right: &[T]) -> T {
-    let (left, right) = (left.chunks_exact(T::lanes::<S>()), right.chunks_exact(T::lanes::<S>()));
-    let mut sum = T::splat(simd, T::zero());
-    if !left.remainder().is_empty() {
-        let rests = [T::load_part(simd, left.remainder()), T::load_part(simd, right.remainder())];
-        sum = T::vector_mul_add(simd, rests, sum);
+fn dot<T: Item, D: Decode>(decoder: D, [left, right]: [&[T]; 2], width: usize) -> T::Wide {
+    let (simd, lanes) = (decoder.simd(), T::Wide::lanes::<D::Simd>());
+    let (whole, rest, mut sum) = (width / lanes * lanes, width % lanes, Vector::<T, D>::zeroed());
+    if rest > 0 {
+        let left = T::load_wide_part(decoder, &left[whole..], rest);
+        let right = T::load_wide_part(decoder, &right[whole..], rest);
+        sum = T::Wide::vector_mul_add(simd, [left, right], sum);
     }
-    for (left, right) in left.zip(right) {
-        sum = T::vector_mul_add(simd, [T::load::<S>(left), T::load::<S>(right)], sum);
+    for (left, right) in left[..whole].chunks_exact(lanes).zip(right[..whole].chunks_exact(lanes)) {
+        let factors = [T::load_wide(decoder, left), T::load_wide(decoder, right)];
+        sum = T::Wide::vector_mul_add(simd, factors, sum);
     }
-    T::total(simd, sum)
+    T::Wide::total(simd, sum)
 }

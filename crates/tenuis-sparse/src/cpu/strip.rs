@@ -1,8 +1,14 @@
 //! A strip is `W` vectors of a row that stay in registers. One of a single vector may be shorter.
 
+use std::ops::Range;
+
+use bytemuck::{cast, pod_read_unaligned};
 use tenuis_core::internal::simd::Simd;
 
 use super::Real;
+
+/// In bytes.
+pub(super) const WIDEST_VECTOR: usize = 64;
 
 #[inline(always)]
 pub(super) fn load_strip<T: Real, S: Simd, const W: usize>(
@@ -15,7 +21,7 @@ pub(super) fn load_strip<T: Real, S: Simd, const W: usize>(
     if W == 1 && row.len() < lanes {
         return [T::load_part(simd, &row[..len]); W];
     }
-    bytemuck::pod_read_unaligned(bytemuck::cast_slice(&row[..W * lanes]))
+    pod_read_unaligned(bytemuck::cast_slice(&row[..W * lanes]))
 }
 
 #[inline(always)]
@@ -46,4 +52,34 @@ pub(super) fn add_strip<T: Real, S: Simd, const W: usize>(
     for (sum, &term) in sums.iter_mut().zip(&terms) {
         *sum = T::vector_mul_add(simd, [scale, term], *sum);
     }
+}
+
+/// Adds some of the terms, which can be read for a whole vector past them.
+#[inline(always)]
+pub(super) fn add_terms<T: Real, S: Simd>(
+    simd: S,
+    terms: &[T],
+    mut own: Range<usize>,
+    mut sum: T::Vector<S>,
+) -> T::Vector<S> {
+    while own.end - own.start > T::lanes::<S>() {
+        sum = T::vector_add(simd, sum, T::load::<S>(&terms[own.start..]));
+        own.start += T::lanes::<S>();
+    }
+    let last = keep_first::<T, S>(simd, T::load::<S>(&terms[own.start..]), own.end - own.start);
+    T::vector_add(simd, sum, last)
+}
+
+/// Zeroes the other lanes. `load_part` jumps through a table of lengths, which is mispredicted as
+/// often as a loop.
+#[inline(always)]
+pub(super) fn keep_first<T: Real, S: Simd>(
+    simd: S,
+    vector: T::Vector<S>,
+    len: usize,
+) -> T::Vector<S> {
+    static ONES_THEN_ZEROS: [[u8; WIDEST_VECTOR]; 2] =
+        [[u8::MAX; WIDEST_VECTOR], [0; WIDEST_VECTOR]];
+    let mask = &ONES_THEN_ZEROS.as_flattened()[WIDEST_VECTOR - len * size_of::<T>()..];
+    cast(simd.and_u32s(cast(vector), pod_read_unaligned(&mask[..size_of::<S::u32s>()])))
 }

@@ -26,13 +26,12 @@ pub(super) fn evaluate(op: BagOp, inputs: &[&Array]) -> Result<Array> {
         BagOp::Sum { padding } => {
             let bags = Bags::of(&inputs[1..], matrix.shape()[0], padding)?;
             let Parts::Dense(table) = matrix.parts() else {
-                let Compressed { indptr, indices, .. } = bags.pattern;
-                let rows = matrix.take(&Array::from(indices), 0)?.into_dense()?;
-                let len = rows.shape()[0];
-                let bags = Bags::new(&indptr, &iota(len, rows.device())?, bags.weights, len)?;
-                return spmm(&bags.pattern, &bags.weights, &rows, dtype).map(Array::from);
+                let table = matrix.take(&Array::from(&bags.ids), 0)?.into_dense()?;
+                let rows = table.shape()[0];
+                let bags = Bags { ids: iota(rows, table.device())?, rows, ..bags };
+                return bags.sum(&table, dtype).map(Array::from);
             };
-            spmm(&bags.pattern, &bags.weights, table, dtype).map(Array::from)
+            bags.sum(table, dtype).map(Array::from)
         }
         BagOp::Spread { rows, padding } => {
             let bags = Bags::of(&inputs[1..], rows, padding)?;
@@ -77,7 +76,7 @@ pub(super) fn merge_rows(empty: &Sparse, picks: &Dense, values: &Dense) -> Resul
     let (device, dtype) = (values.device(), values.dtype());
     let offsets = iota::<Dense>(count + 1, device)?.try_mul(element_count(&shape[own..rank])?)?;
     let ones = Dense::ones(picks.shape(), (dtype.widened(), device))?;
-    let bags = Bags::new(&offsets, picks, ones, empty.shape[0])?;
+    let bags = Bags { offsets, ids: picks.clone(), weights: ones, rows: empty.shape[0] };
     let (stored, sums) = bags.spread(&distinct.reshape([count, width])?, dtype)?;
     let stored = stored.cast(stored.dtype().promote(empty.index_dtype()))?;
     let sums = sums.reshape(empty.shape.clone().with(0, stored.shape()[0]))?;
@@ -85,16 +84,28 @@ pub(super) fn merge_rows(empty: &Sparse, picks: &Dense, values: &Dense) -> Resul
 }
 
 struct Bags {
-    /// A lane for each bag, and a place for each row of the table.
-    pattern: Compressed,
+    offsets: Dense,
+    ids: Dense,
     weights: Dense,
+    /// How many the table has.
+    rows: usize,
 }
 
 impl Bags {
-    fn new(offsets: &Dense, ids: &Dense, weights: Dense, rows: usize) -> Result<Self> {
-        let dtype = DType::index_for(rows.max(ids.shape()[0]).max(offsets.shape()[0]));
+    /// A lane for each bag, and a place for each row, with indices no narrower than `least`.
+    fn pattern(&self, least: DType) -> Result<Compressed> {
+        let Self { offsets, ids, rows, .. } = self;
+        let dtype =
+            DType::index_for(ids.shape()[0].max(offsets.shape()[0]).max(*rows)).promote(least);
         let [offsets, ids] = [offsets, ids].map(|indices| indices.cast(dtype)?.contiguous());
-        Ok(Self { pattern: Compressed::new(offsets?, ids?, rows), weights })
+        Ok(Compressed::new(offsets?, ids?, *rows))
+    }
+
+    /// For each bag, the weighted sum of its rows of `table`.
+    fn sum(&self, table: &Dense, dtype: DType) -> Result<Dense> {
+        // The CPU reads each id about once, so narrowing them first would only add a pass.
+        let least = if table.device().is_cpu() { self.ids.dtype() } else { DType::I32 };
+        spmm(&self.pattern(least)?, &self.weights, table, dtype)
     }
 
     /// From the ids, offsets and weights of an operation.
@@ -108,12 +119,13 @@ impl Bags {
         }
         let ids =
             Dense::apply(Primitive::Positions { op: "ids", len: rows, wrap: false }, &[&ids])?;
-        Self::new(&offsets, &ids, weights, rows)
+        Ok(Self { offsets, ids, weights, rows })
     }
 
     /// The rows that are in a bag, and for each the weighted sum of its bags' rows of `matrix`.
     fn spread(&self, matrix: &Dense, dtype: DType) -> Result<(Dense, Dense)> {
-        let (Self { pattern, weights }, is_cpu) = (self, matrix.device().is_cpu());
+        let (pattern, weights, is_cpu) =
+            (&self.pattern(DType::I32)?, &self.weights, matrix.device().is_cpu());
         if !is_cpu || pattern.len().saturating_mul(matrix.shape()[1]) < MANY_TERMS {
             let scatter = if is_cpu { cpu::scatter_matmul } else { device::scatter_matmul };
             if let Some(found) = scatter(pattern, weights, matrix, dtype)? {

@@ -185,12 +185,12 @@ pub(super) fn spmm(
     rhs: &Dense,
     dtype: DType,
 ) -> Result<Dense> {
-    let (is_cpu, wide) = (rhs.device().is_cpu(), dtype.widened());
+    let is_cpu = rhs.device().is_cpu();
     // Converting or packing a table costs more than gathering a few rows of it.
-    let is_ready = rhs.is_contiguous() && rhs.dtype() == if is_cpu { wide } else { dtype };
+    let is_ready = cpu::is_readable(rhs, dtype) && (is_cpu || rhs.dtype() == dtype);
     if dtype.is_float() && pattern.len() > 0 && (is_ready || pattern.len() >= pattern.places) {
         if is_cpu {
-            return cpu::spmm(pattern, &*values.packed(wide)?, &*rhs.packed(wide)?)?.cast(dtype);
+            return cpu::spmm(pattern, values, rhs, dtype);
         }
         if let Some(product) = device::matmul(pattern, values, rhs, dtype)? {
             return Ok(product);

@@ -5,10 +5,10 @@ use tenuis_core::{BinaryOp, Result};
 use tenuis_dense::internal::{Backend, Primitive, iota};
 use tenuis_dense::prelude::*;
 
-use crate::Array;
 use crate::entries::{Cells, Entries, Groups};
 use crate::format::Signature;
 use crate::sparse::Sparse;
+use crate::{Array, cpu};
 
 pub(super) fn reduce(
     op: ReduceOp,
@@ -25,7 +25,10 @@ pub(super) fn reduce(
     let within = dense_axes.iter().map(|axis| axis - indexed + 1).collect();
     let keep = ty.shape.len() == x.shape.len();
     let values = x.cell_values()?.cast(op.promote(x.values().dtype())?.result.widened())?;
-    let values = Dense::apply(Primitive::Reduce { op, axes: within, keep }, &[&values])?;
+    let values = match dense_axes {
+        [] => values,
+        _ => Dense::apply(Primitive::Reduce { op, axes: within, keep }, &[&values])?,
+    };
     if op == ReduceOp::Sum
         && let Some(sums) = sum_in_place(&x, &values, sparse_axes)?
     {
@@ -55,10 +58,10 @@ fn sum_in_place(x: &Sparse, values: &Dense, axes: &[usize]) -> Result<Option<Den
         return values.sum(0).map(Some);
     }
     let is_minor = x.format().block().is_none() && axes == [x.format().orient([0, 1])[1]];
-    let pattern = x.matrix_pattern().filter(|_| is_minor);
-    pattern
-        .map(|pattern| Dense::apply(Primitive::Segment(ReduceOp::Sum), &[values, &pattern.indptr]))
-        .transpose()
+    let Some(pattern) = x.matrix_pattern().filter(|_| is_minor) else { return Ok(None) };
+    let by_segments =
+        || Dense::apply(Primitive::Segment(ReduceOp::Sum), &[values, &pattern.indptr]);
+    cpu::lane_sums(pattern, values)?.map_or_else(by_segments, Ok).map(Some)
 }
 
 /// Folds each group, and a zero with those that have fewer than `lane_len` items.

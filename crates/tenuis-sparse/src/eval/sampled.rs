@@ -51,12 +51,19 @@ fn tuned(pattern: &Sparse, lhs: &Dense, rhs: &Dense, dtype: DType) -> Result<Opt
     if on_device {
         return device::sddmm(lanes_of(&matrix), &by_lane, &by_place, dtype);
     }
-    // Converting a table costs more than gathering a few rows of it.
-    let is_costly = |x: &Dense| x.dtype() != wide && x.shape()[0] > lanes_of(&matrix).len();
+    let stored = if lhs.dtype() == rhs.dtype() && lhs.dtype().widened() == wide {
+        lhs.dtype()
+    } else {
+        wide
+    };
+    // Converting or packing a table costs more than gathering a few rows of it.
+    let is_costly = |x: &Dense| {
+        (x.dtype() != stored || !x.is_contiguous()) && x.shape()[0] > lanes_of(&matrix).len()
+    };
     if is_costly(&by_lane) || is_costly(&by_place) {
         return Ok(None);
     }
-    cpu::sddmm(lanes_of(&matrix), &*by_lane.packed(wide)?, &*by_place.packed(wide)?).map(Some)
+    cpu::sddmm(lanes_of(&matrix), &*by_lane.packed(stored)?, &*by_place.packed(stored)?).map(Some)
 }
 
 pub(super) fn by_cells(pattern: &Sparse, lhs: &Array, rhs: &Array, dtype: DType) -> Result<Dense> {

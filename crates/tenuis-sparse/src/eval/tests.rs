@@ -2,6 +2,7 @@
 //! Values are small whole numbers, so the order of a sum does not matter.
 
 use tenuis_core::BinaryOp;
+use tenuis_core::internal::ReduceOp;
 use tenuis_core::internal::simd::for_each_level;
 
 use super::matmul::lanes_of;
@@ -42,6 +43,7 @@ impl Operands {
 }
 
 const TYPES: [(DType, DType); 2] = [(DType::F32, DType::I32), (DType::F64, DType::I64)];
+const HALVES: [(DType, DType); 2] = [(DType::F16, DType::I32), (DType::BF16, DType::I64)];
 const SIZES: [([usize; 2], usize); 4] =
     [([1, 1], 0), ([7, 5], 20), ([300, 900], 9000), ([900, 70], 40_000)];
 
@@ -73,10 +75,74 @@ fn products_with_dense() {
         for width in [0, 1, 3, 16, 125, 500] {
             let dense = random.dense(&[x.shape[1], width], dtype);
             let want = matmul::spmm_by_segments(pattern, x.values(), &dense, dtype)?;
-            for_each_level(|_| assert_eq!(cpu::spmm(pattern, x.values(), &dense).unwrap(), want));
+            for_each_level(|_| {
+                assert_eq!(cpu::spmm(pattern, x.values(), &dense, dtype).unwrap(), want);
+            });
         }
         Ok(())
     });
+}
+
+#[test]
+fn products_of_every_width_and_float() -> Result<()> {
+    let mut random = Operands::new(6);
+    for (dtype, index) in TYPES.into_iter().chain(HALVES) {
+        // The last rows are used, which have no whole vector after them.
+        let x = random.csr([9, 12], 40, (dtype, index));
+        let (pattern, values) = (lanes_of(&x), x.values());
+        for width in (0..=67).chain([127, 128, 129, 150, 200, 300]) {
+            let [lhs, rhs] = [0, 1].map(|axis| random.dense(&[x.shape[axis], width], dtype));
+            let want = matmul::spmm_by_segments(pattern, values, &rhs, dtype)?;
+            let dots = sampled::by_cells(&x, &(&lhs).into(), &rhs.t()?.into(), dtype.widened())?;
+            for_each_level(|_| {
+                assert_eq!(cpu::spmm(pattern, values, &rhs, dtype).unwrap(), want);
+                assert_eq!(cpu::sddmm(pattern, &lhs, &rhs).unwrap(), dots);
+            });
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn products_of_halves_round_once() -> Result<()> {
+    let mut random = Operands::new(7);
+    // Several tasks, panels, a vector, and a vector of which little is read.
+    let sizes = [(900, 9000, 70), (2000, 40_000, 77), (90, 9000, 1), (900, 200, 1)];
+    for ((half, index), (places, len, width)) in
+        HALVES.into_iter().flat_map(|types| sizes.map(|size| (types, size)))
+    {
+        let x = random.csr([300, places], len, (half, index));
+        let dense = random.dense(&[places, width], half).try_mul(37)?;
+        for dtype in [half, DType::F32, DType::F64] {
+            let want = matmul::spmm_by_segments(lanes_of(&x), x.values(), &dense, dtype)?;
+            assert_eq!(cpu::spmm(lanes_of(&x), x.values(), &dense, dtype)?, want);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn neighbouring_rows_do_not_leak_into_products() -> Result<()> {
+    let x = Array::from(Dense::new([[0.0, 0.0, 0.0], [0.0, 1.0, 0.0]])?).to_csr()?;
+    for (dtype, width) in [DType::F16, DType::BF16, DType::F32]
+        .into_iter()
+        .flat_map(|dtype| [1, 3, 19].map(|width| (dtype, width)))
+    {
+        let x = x.cast(dtype)?;
+        let x = x.as_sparse().unwrap();
+        let table = Dense::from_fn([30, width], |at| if at[0] == 1 { 2.0 } else { f32::NAN })?
+            .cast(dtype)?;
+        for_each_level(|_| {
+            let product = cpu::spmm(lanes_of(x), x.values(), &table, DType::F32).unwrap();
+            assert_eq!(
+                product.to_vec::<f32>().unwrap(),
+                [vec![0.0; width], vec![2.0; width]].concat()
+            );
+            let dots = cpu::sddmm(lanes_of(x), &table, &table).unwrap();
+            assert_eq!(dots.to_vec::<f32>().unwrap(), [4.0 * width as f32]);
+        });
+    }
+    Ok(())
 }
 
 #[test]
@@ -96,7 +162,10 @@ fn products_that_inspect_the_pattern_first() -> Result<()> {
     let dense = random.dense(&[2000, 77], DType::F32);
     let want = matmul::spmm_by_segments(lanes_of(&pruned), pruned.values(), &dense, DType::F32)?;
     for_each_level(|_| {
-        assert_eq!(cpu::spmm(lanes_of(&pruned), pruned.values(), &dense).unwrap(), want);
+        assert_eq!(
+            cpu::spmm(lanes_of(&pruned), pruned.values(), &dense, DType::F32).unwrap(),
+            want
+        );
     });
 
     for (x, finding) in [(stencil, "stencil"), (hot.to_csr()?, "hot columns")] {
@@ -105,7 +174,7 @@ fn products_that_inspect_the_pattern_first() -> Result<()> {
         let want = matmul::spmm_by_segments(lanes_of(x), x.values(), &dense, DType::F32)?;
         for _ in 0..3 {
             for_each_level(|_| {
-                assert_eq!(cpu::spmm(lanes_of(x), x.values(), &dense).unwrap(), want);
+                assert_eq!(cpu::spmm(lanes_of(x), x.values(), &dense, DType::F32).unwrap(), want);
             });
         }
         assert_eq!(lanes_of(x).inspection.finding(), Some(finding));
@@ -136,6 +205,10 @@ fn transposed_products() {
     let mut random = Operands::new(2);
     let wide = random.csr([64, 1 << 30], 9000, TYPES[0]);
     check(&mut random, &wide).unwrap();
+    for len in [0, 50] {
+        let mostly_empty = random.csr([900, 70], len, HALVES[0]);
+        check(&mut random, &mostly_empty).unwrap();
+    }
 }
 
 #[test]
@@ -162,7 +235,7 @@ fn block_products() {
 fn sampled_products() {
     for_each_matrix(|random, x| {
         let dtype = x.values().dtype();
-        for inner in [0, 5, 43] {
+        for inner in [0, 1, 5, 43] {
             let [lhs, rhs] = [0, 1].map(|axis| random.dense(&[x.shape[axis], inner], dtype));
             let want = sampled::by_cells(x, &(&lhs).into(), &rhs.t()?.into(), dtype)?;
             for_each_level(|_| assert_eq!(cpu::sddmm(lanes_of(x), &lhs, &rhs).unwrap(), want));
@@ -177,19 +250,61 @@ fn sparse_products() {
         let (dtype, index) = (x.values().dtype(), x.index_dtype());
         for columns in [9, 20_000] {
             let y = random.csr([x.shape[1], columns], 3 * x.shape[1], (dtype, index));
-            let want = matmul::by_sparse_entries(x, &y, dtype)?.to_csr()?;
-            match cpu::spgemm(x, &y, dtype)? {
-                Some(got) => assert_same(&got, want.as_sparse().unwrap()),
-                None => assert!(lanes_of(x).len() < 100, "only a few terms are left to sorting"),
-            }
+            check_sparse_product(x, &y)?;
         }
         Ok(())
     });
 }
 
 #[test]
+fn sparse_products_of_few_terms() -> Result<()> {
+    let mut random = Operands::new(8);
+    // Rows have from no terms to over a thousand, which meet often in 600 columns.
+    for (types, columns) in
+        TYPES.into_iter().flat_map(|types| [1, 600, 1 << 30].map(|columns| (types, columns)))
+    {
+        for (rows, len) in [(20_000, 9000), (100, 2000)] {
+            let x = random.csr([rows, 200], len, types);
+            check_sparse_product(&x, &random.csr([200, columns], 1000, types))?;
+        }
+    }
+    Ok(())
+}
+
+fn check_sparse_product(x: &Sparse, y: &Sparse) -> Result<()> {
+    let dtype = x.values().dtype();
+    let want = matmul::by_sparse_entries(x, y, dtype)?.to_csr()?;
+    for_each_level(|_| {
+        assert_same(&cpu::spgemm(x, y, dtype).unwrap().unwrap(), want.as_sparse().unwrap());
+    });
+    Ok(())
+}
+
+#[test]
+fn sums_of_lanes() {
+    let check = |_: &mut Operands, x: &Sparse| {
+        let (pattern, values) = (lanes_of(x), x.values());
+        let want = Dense::apply(Primitive::Segment(ReduceOp::Sum), &[values, &pattern.indptr])?;
+        for_each_level(|_| assert_eq!(cpu::lane_sums(pattern, values).unwrap().unwrap(), want));
+        Ok(())
+    };
+    for_each_matrix(check);
+    let mut random = Operands::new(9);
+    let long = random.csr([3, 90_000], 20_000, TYPES[0]);
+    check(&mut random, &long).unwrap();
+}
+
+#[test]
+fn a_long_lane_is_added_accurately() -> Result<()> {
+    let lane = Array::from(Dense::full([1, 1 << 20], 0.1, DType::F32)?).to_csr()?;
+    let mean = lane.sum(1)?.item::<f32>()? / (1 << 20) as f32;
+    assert!((mean - 0.1).abs() < 1e-6, "{mean}");
+    Ok(())
+}
+
+#[test]
 fn sums() {
-    for_each_matrix(|random, x| {
+    let check = |random: &mut Operands, x: &Sparse| {
         let y = random.csr([x.shape[0], x.shape[1]], 30_000, (x.values().dtype(), x.index_dtype()));
         let (a, b) = (Array::from(x.clone()), Array::from(y.clone()));
         for op in [BinaryOp::Add, BinaryOp::Sub] {
@@ -197,7 +312,13 @@ fn sums() {
             assert_same(&cpu::add(op, x, &y)?.unwrap(), want.as_sparse().unwrap());
         }
         Ok(())
-    });
+    };
+    for_each_matrix(check);
+    let mut random = Operands::new(10);
+    for types in HALVES {
+        let x = random.csr([90, 700], 9000, types);
+        check(&mut random, &x.holding(x.values().try_div(7).unwrap())).unwrap();
+    }
 }
 
 #[test]

@@ -8,8 +8,8 @@ use tenuis_core::internal::parallel;
 use tenuis_core::internal::simd::{Vectors, prefetch};
 use tenuis_dense::prelude::*;
 
-use super::decode::{Decode, Vector, with_decoder};
 use super::{EXACT_TERMS, Rows, Weight};
+use crate::cpu::decode::{Decode, Vector, with_decoder};
 use crate::pattern::{SLOTS_PER_BYTE, place_of};
 
 /// Sums that grow side by side, so that none waits for its last addition.

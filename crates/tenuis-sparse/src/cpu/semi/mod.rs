@@ -3,7 +3,6 @@
 //! A product reads the values in their own type and multiplies in `f32`. That is exact for `i8`
 //! too, as long as no more than [`EXACT_TERMS`] are added before the sum goes on in `i32`.
 
-mod decode;
 mod dots;
 mod moves;
 mod panels;
@@ -14,6 +13,7 @@ use tenuis_core::{Element, Result, bf16, f16, with_type};
 use tenuis_dense::prelude::*;
 
 use super::Output;
+use super::decode::Narrow;
 use crate::pattern::Grouped;
 
 /// So many products of two `i8` add up to at most 2²⁴.
@@ -23,7 +23,7 @@ const EXACT_TERMS: usize = 1 << 10;
 const FEW_COLUMNS: usize = 16;
 
 /// A type of values that the products are compiled for.
-trait Weight: Element + Pod + Into<f32> {
+trait Weight: Narrow {
     type Sum: Element + Pod;
 
     fn add(sum: Self::Sum, part: f32) -> Self::Sum;

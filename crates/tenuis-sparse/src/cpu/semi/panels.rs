@@ -10,8 +10,8 @@ use tenuis_core::internal::simd::{Simd, Vectors};
 use tenuis_core::internal::{Workspace, parallel};
 use tenuis_dense::prelude::*;
 
-use super::decode::{Decode, with_decoder};
 use super::{Rows, Weight};
+use crate::cpu::decode::{Decode, with_decoder};
 use crate::cpu::strip::{add_strip, load_strip};
 use crate::padding::padded_to;
 use crate::pattern::{PLACES_PER_BYTE, SLOTS_PER_BYTE, place_of};

@@ -13,13 +13,13 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use bytemuck::{cast, pod_read_unaligned};
 use hot_columns::HotColumns;
 use stencil::Stencil;
 use tenuis_core::internal::simd::{Simd, prefetch};
 use tenuis_core::internal::{Index, parallel};
 use tenuis_core::{Result, with_vectors};
 
+use super::strip::{WIDEST_VECTOR, add_terms};
 use super::{Lanes, Real};
 use crate::pattern::{Compressed, cached};
 
@@ -28,9 +28,6 @@ const WORTH_INSPECTING: usize = 1 << 18;
 
 /// How many terms are written out at a time.
 const WINDOW: usize = 1024;
-
-/// In bytes.
-const WIDEST_VECTOR: usize = 64;
 
 /// How many entries ahead the matrix is asked for.
 const STREAM_AHEAD: usize = 256;
@@ -139,25 +136,4 @@ fn gather<T: Real, I: Index>(places: &[I], vector: &[T], values: &[T], out: &mut
     for (out, place) in out[lines.len() * LINE..].iter_mut().zip(rest) {
         *out = vector[place.position()];
     }
-}
-
-/// Adds some of the terms, which can be read for a whole vector past them.
-#[inline(always)]
-fn add_terms<T: Real, S: Simd>(
-    simd: S,
-    terms: &[T],
-    mut own: Range<usize>,
-    mut sum: T::Vector<S>,
-) -> T::Vector<S> {
-    static ONES_THEN_ZEROS: [[u8; WIDEST_VECTOR]; 2] =
-        [[u8::MAX; WIDEST_VECTOR], [0; WIDEST_VECTOR]];
-    while own.end - own.start > T::lanes::<S>() {
-        sum = T::vector_add(simd, sum, T::load::<S>(&terms[own.start..]));
-        own.start += T::lanes::<S>();
-    }
-    // `load_part` jumps through a table of lengths, which is mispredicted as often as a loop.
-    let mask =
-        &ONES_THEN_ZEROS.as_flattened()[WIDEST_VECTOR - (own.end - own.start) * size_of::<T>()..];
-    let mask = pod_read_unaligned(&mask[..size_of::<S::u32s>()]);
-    T::vector_add(simd, sum, cast(simd.and_u32s(cast(T::load::<S>(&terms[own.start..])), mask)))
 }

@@ -1,4 +1,4 @@
-//! CSR × CSR by Gustavson's method: each row of the product is added up in a dense array.
+//! Gustavson's method: each row of the product is added up in a dense array.
 //!
 //! A bitmap marks the columns reached. Reading it back gives them in order with no sort, unless
 //! the row has so few that a sort is cheaper. A first pass only counts, so the result is
@@ -11,43 +11,17 @@ use tenuis_core::internal::simd::vectorize;
 use tenuis_core::internal::{Buffer, Index, parallel};
 use tenuis_dense::prelude::*;
 
-use super::bits::list_bits;
-use super::{Lanes, Output, Real, accumulate, cut, dispatch};
-use crate::format::Structure;
+use super::Factors;
+use crate::cpu::bits::list_bits;
+use crate::cpu::{Output, Real, accumulate, cut};
 use crate::pattern::Compressed;
-use crate::sparse::Sparse;
 
-/// A workspace this many times wider than there are terms would cost more than sorting them.
-const SPARSEST: usize = 16;
-
-pub(crate) fn spgemm(lhs: &Sparse, rhs: &Sparse, dtype: DType) -> Result<Option<Sparse>> {
-    let (Some(a), Some(b)) = (lhs.matrix_pattern(), rhs.matrix_pattern()) else { return Ok(None) };
-    if a.indices.dtype() != b.indices.dtype() {
-        return Ok(None);
-    }
-    let values = [&*lhs.values().packed(dtype)?, &*rhs.values().packed(dtype)?];
-    let product = dispatch!(dtype, a.indices.dtype(), product([a, b], values))?;
-    let shape = [a.lanes(), b.places];
-    Ok(product.map(|(pattern, values)| Sparse::new(shape, Structure::CSR, pattern, values)))
-}
-
-fn product<T: Real, I: Index>(
-    patterns: [&Compressed; 2],
-    values: [&Dense; 2],
+/// Gives `None` if `I` cannot count the product's entries.
+pub(super) fn product<T: Real, I: Index>(
+    factors: &Factors<T, I>,
 ) -> Result<Option<(Compressed, Dense)>> {
-    let ([a, b], places) = (patterns.map(Lanes::<I>::of), patterns[1].places);
-    let mut terms_before = vec![0_usize; a.count() + 1];
-    for row in 0..a.count() {
-        let terms = a.indices[a.entries(row)].iter().map(|inner| b.entries(inner.position()).len());
-        terms_before[row + 1] = terms.fold(terms_before[row], usize::saturating_add);
-    }
-    if places / SPARSEST > terms_before[a.count()] {
-        return Ok(None);
-    }
-    let tasks = cut(a.count(), places.max(parallel::TASK_COST), |row| terms_before[row]);
-    let values = values.map(|values| values.flat().as_slice::<T>());
-    let factors = Factors { a, b, values, terms_before: &terms_before, places };
-
+    let Factors { a, places, .. } = *factors;
+    let tasks = cut(a.count(), places.max(parallel::TASK_COST), |row| factors.terms_before(row));
     let mut indptr = Output::<I>::new(a.count() + 1)?;
     let lens = parallel::split_mut(&mut indptr.slice()[1..], tasks.iter().map(Range::len));
     let counts = parallel::map(tasks.iter().zip(lens), |(rows, lens)| factors.count(rows, lens));
@@ -69,18 +43,10 @@ fn product<T: Real, I: Index>(
     Ok(Some((Compressed::new(indptr.finish(), indices.finish(), places), sums.finish())))
 }
 
-struct Factors<'a, T, I> {
-    a: Lanes<'a, I>,
-    b: Lanes<'a, I>,
-    values: [&'a [T]; 2],
-    terms_before: &'a [usize],
-    places: usize,
-}
-
 impl<T: Real, I: Index> Factors<'_, T, I> {
     /// Whether a row has enough terms to pay for reading the whole bitmap.
     fn is_crowded(&self, row: usize) -> bool {
-        (self.terms_before[row + 1] - self.terms_before[row]) * 8 >= self.places / 64
+        self.terms(row) * 8 >= self.places / 64
     }
 
     fn count(&self, rows: &Range<usize>, lens: &mut [I]) -> Result<usize> {

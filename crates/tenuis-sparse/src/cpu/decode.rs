@@ -2,32 +2,42 @@
 
 use std::array;
 
-use bytemuck::cast;
+use bytemuck::{Pod, cast};
+use tenuis_core::Element;
 use tenuis_core::internal::simd::{Scalar128b, Simd};
 
-use super::Weight;
 use crate::pattern::place_of;
 
 pub(super) type Vector<D> = <<D as Decode>::Simd as Simd>::f32s;
 
-/// As `with_vectors!`, with a [`Decode`].
+/// A type that `f32` holds exactly.
+pub(super) trait Narrow: Element + Pod + Into<f32> {}
+
+impl<T: Element + Pod + Into<f32>> Narrow for T {}
+
+/// As `with_vectors!`, with a [`Decode`], at the current level or a given one.
 macro_rules! with_decoder {
     (|$decoder:ident| $body:expr) => {
-        match tenuis_core::internal::simd::level() {
+        with_decoder!(tenuis_core::internal::simd::level(), |$decoder| $body)
+    };
+    ($level:expr, |$decoder:ident| $body:expr) => {
+        match $level {
             #[cfg(target_arch = "x86_64")]
-            tenuis_core::internal::simd::Level::Avx512($decoder) => $decoder.vectorize(
-                #[inline(always)]
-                || $body,
-            ),
-            #[cfg(target_arch = "x86_64")]
-            tenuis_core::internal::simd::Level::Avx2(simd)
-                if let Some(halves) = super::decode::x86::Halves::try_new() =>
-            {
-                let $decoder = super::decode::x86::Avx2(simd, halves);
-                halves.vectorize(
+            tenuis_core::internal::simd::Level::Avx512($decoder) => {
+                $decoder.vectorize(tenuis_core::internal::simd::once(
                     #[inline(always)]
                     || $body,
-                )
+                ))
+            }
+            #[cfg(target_arch = "x86_64")]
+            tenuis_core::internal::simd::Level::Avx2(simd)
+                if let Some(halves) = $crate::cpu::decode::x86::Halves::try_new() =>
+            {
+                let $decoder = $crate::cpu::decode::x86::Avx2(simd, halves);
+                halves.vectorize(tenuis_core::internal::simd::once(
+                    #[inline(always)]
+                    || $body,
+                ))
             }
             _ => {
                 let $decoder = tenuis_core::internal::simd::Scalar128b;
@@ -43,8 +53,8 @@ pub(super) trait Decode: Copy {
 
     fn simd(self) -> Self::Simd;
 
-    /// The first values, as a vector.
-    fn widen<W: Weight>(self, values: &[W]) -> Vector<Self>;
+    /// The first values, as a vector. They are halves, `f32` or `i8`.
+    fn widen<W: Narrow>(self, values: &[W]) -> Vector<Self>;
 
     /// The elements that the first codes choose, of the first two vectors of `places`.
     fn choose(self, codes: &[u8], places: &[f32]) -> Vector<Self>;
@@ -59,7 +69,7 @@ impl Decode for Scalar128b {
     }
 
     #[inline(always)]
-    fn widen<W: Weight>(self, values: &[W]) -> Vector<Self> {
+    fn widen<W: Narrow>(self, values: &[W]) -> Vector<Self> {
         cast::<[f32; 4], _>(array::from_fn(|slot| values[slot].into()))
     }
 
@@ -77,7 +87,7 @@ pub(super) mod x86 {
     use pulp::x86::{V3, V4};
     use tenuis_core::DType;
 
-    use super::{Decode, Vector, Weight};
+    use super::{Decode, Narrow, Vector};
 
     /// For each slot, where its code lies in a word, and where its group starts.
     const SHIFTS: [u32; 16] = [0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30];
@@ -112,7 +122,7 @@ pub(super) mod x86 {
         }
 
         #[inline(always)]
-        fn widen<W: Weight>(self, values: &[W]) -> Vector<Self> {
+        fn widen<W: Narrow>(self, values: &[W]) -> Vector<Self> {
             let V3 { avx, avx2, .. } = self.0;
             match W::DTYPE {
                 #[expect(unsafe_code)]
@@ -152,7 +162,7 @@ pub(super) mod x86 {
         }
 
         #[inline(always)]
-        fn widen<W: Weight>(self, values: &[W]) -> Vector<Self> {
+        fn widen<W: Narrow>(self, values: &[W]) -> Vector<Self> {
             let avx = self.avx512f;
             match W::DTYPE {
                 DType::F16 => cast(avx._mm512_cvtph_ps(first(values))),

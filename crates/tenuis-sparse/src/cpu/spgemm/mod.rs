@@ -1,0 +1,87 @@
+//! CSR × CSR.
+//!
+//! Rows with many terms are added up in a dense workspace. Where most have few, or the workspace
+//! would be far wider than there are terms, each row's terms are sorted instead.
+
+mod gustavson;
+mod sorting;
+
+use tenuis_core::Result;
+use tenuis_core::internal::{Buffer, Index};
+use tenuis_dense::prelude::*;
+
+use super::{Lanes, Real, dispatch};
+use crate::format::Structure;
+use crate::pattern::Compressed;
+use crate::sparse::Sparse;
+
+/// Up to this many terms of a row are quicker to sort.
+const FEW_TERMS: usize = 64;
+
+/// Sorting a term of a long row costs as much as clearing this many places of the workspace.
+const PLACES_PER_TERM: usize = 16;
+
+pub(crate) fn spgemm(lhs: &Sparse, rhs: &Sparse, dtype: DType) -> Result<Option<Sparse>> {
+    let (Some(a), Some(b)) = (lhs.matrix_pattern(), rhs.matrix_pattern()) else { return Ok(None) };
+    if a.indices.dtype() != b.indices.dtype() {
+        return Ok(None);
+    }
+    let values = [&*lhs.values().packed(dtype)?, &*rhs.values().packed(dtype)?];
+    let product = dispatch!(dtype, a.indices.dtype(), product([a, b], values))?;
+    let shape = [a.lanes(), b.places];
+    Ok(product.map(|(pattern, values)| Sparse::new(shape, Structure::CSR, pattern, values)))
+}
+
+fn product<T: Real, I: Index>(
+    patterns: [&Compressed; 2],
+    values: [&Dense; 2],
+) -> Result<Option<(Compressed, Dense)>> {
+    let ([a, b], places) = (patterns.map(Lanes::<I>::of), patterns[1].places);
+    // One straight loop over the entries has no ends of rows to mispredict.
+    let (mut running_terms, mut total) = (Buffer::<usize>::scratch(a.indices.len() + 1)?, 0_usize);
+    running_terms[0] = 0;
+    for (running, inner) in running_terms[1..].iter_mut().zip(a.indices) {
+        total = total.saturating_add(b.entries(inner.position()).len());
+        *running = total;
+    }
+    let values = values.map(|values| values.flat().as_slice::<T>());
+    let factors = Factors { a, b, values, running_terms: &running_terms, places };
+    if factors.suit_sorting() {
+        sorting::product(&factors).map(Some)
+    } else if places / PLACES_PER_TERM > total {
+        Ok(None)
+    } else {
+        gustavson::product(&factors)
+    }
+}
+
+struct Factors<'a, T, I> {
+    a: Lanes<'a, I>,
+    b: Lanes<'a, I>,
+    values: [&'a [T]; 2],
+    /// How many terms the entries of `a` before each one give.
+    running_terms: &'a [usize],
+    places: usize,
+}
+
+impl<T, I: Index> Factors<'_, T, I> {
+    #[inline(always)]
+    fn terms_before(&self, row: usize) -> usize {
+        self.running_terms[self.a.indptr[row].position()]
+    }
+
+    #[inline(always)]
+    fn terms(&self, row: usize) -> usize {
+        self.terms_before(row + 1) - self.terms_before(row)
+    }
+
+    /// Whether sorting loses less on the long rows than it saves on the others and the workspace.
+    fn suit_sorting(&self) -> bool {
+        let (rows, few) = (self.a.count(), FEW_TERMS.min(self.places / 4));
+        let (all, allowance) = (self.terms_before(rows), rows + self.places / PLACES_PER_TERM);
+        let in_long_rows =
+            || (0..rows).map(|row| self.terms(row)).filter(|&terms| terms > few).sum::<usize>();
+        DType::index_for(all.max(self.places)) == DType::I32
+            && (all / 2 <= allowance || in_long_rows() <= all / 2 + allowance)
+    }
+}

@@ -1,0 +1,99 @@
+//! The product with a short, wide factor, a panel of its columns at a time.
+
+use std::ops::Range;
+
+use tenuis_core::internal::simd::Simd;
+use tenuis_core::internal::{Buffer, Index, parallel};
+use tenuis_core::{Result, with_vectors};
+use tenuis_dense::prelude::*;
+
+use crate::cpu::strip::{add_strip, load_strip, store_strip};
+use crate::cpu::{Lanes, Output, Real, cut, dispatch};
+use crate::pattern::Compressed;
+
+/// The bytes in a row of a panel: two cache lines.
+const PANEL_ROW: usize = 128;
+
+const LARGEST_PANEL: usize = 512 << 10;
+
+/// How often each row of a panel must be read to pay for packing it.
+const LEAST_REUSE: usize = 16;
+
+/// Whether to pack a factor with rows of so many bytes. If so, they are longer than a panel's.
+pub(super) fn pay(pattern: &Compressed, row_bytes: usize) -> bool {
+    pattern.places <= LARGEST_PANEL / PANEL_ROW
+        && pattern.places.saturating_mul(row_bytes) > LARGEST_PANEL
+        && pattern.len() >= LEAST_REUSE * pattern.places
+}
+
+/// Values and `dense` are contiguous, of one tuned dtype.
+pub(super) fn product(pattern: &Compressed, values: &Dense, dense: &Dense) -> Result<Dense> {
+    dispatch!(dense.dtype(), pattern.indices.dtype(), by_panels(pattern, values, dense))
+}
+
+fn by_panels<T: Real, I: Index>(
+    pattern: &Compressed,
+    values: &Dense,
+    dense: &Dense,
+) -> Result<Dense> {
+    let (lanes, width, places) = (Lanes::<I>::of(pattern), dense.shape()[1], pattern.places);
+    let (values, dense): (&[T], &[T]) = (values.flat().as_slice(), dense.flat().as_slice());
+    let stride = PANEL_ROW / size_of::<T>();
+    // The last panel overlaps the one before, so that all are whole.
+    let starts = (0..width).step_by(stride).map(|start| start.min(width - stride));
+    // One buffer for all panels is on huge pages, so that a panel's lines do not evict each other.
+    let mut panels = Buffer::<T>::scratch(starts.len() * places * stride)?;
+    parallel::for_each(starts.clone().zip(panels.chunks_mut(places * stride)), |(start, panel)| {
+        for (packed, row) in panel.chunks_exact_mut(stride).zip(dense.chunks_exact(width)) {
+            packed.copy_from_slice(&row[start..][..packed.len()]);
+        }
+    });
+    let mut out = Output::<T>::new([lanes.count(), width])?;
+    let tasks = cut(lanes.count(), LEAST_REUSE * places, |row| lanes.indptr[row].position());
+    let parts = parallel::split_mut(out.slice(), tasks.iter().map(|rows| rows.len() * width));
+    parallel::for_each(tasks.iter().zip(parts), |(rows, out)| {
+        for (start, panel) in starts.clone().zip(panels.chunks(places * stride)) {
+            let (factors, out) = (Factors { lanes, values, panel }, &mut out[start..]);
+            with_vectors!(|simd| factors.write(simd, rows.clone(), out, width));
+        }
+    });
+    Ok(out.finish())
+}
+
+#[derive(Clone, Copy)]
+struct Factors<'a, T, I> {
+    lanes: Lanes<'a, I>,
+    values: &'a [T],
+    panel: &'a [T],
+}
+
+impl<T: Real, I: Index> Factors<'_, T, I> {
+    /// Writes the panel's columns of some rows, which lie `width` apart in `out`.
+    #[inline(always)]
+    fn write<S: Simd>(self, simd: S, rows: Range<usize>, out: &mut [T], width: usize) {
+        match const { PANEL_ROW / size_of::<T::Vector<S>>() } {
+            2 => self.strip::<S, 2>(simd, rows, out, width),
+            4 => self.strip::<S, 4>(simd, rows, out, width),
+            _ => self.strip::<S, 8>(simd, rows, out, width),
+        }
+    }
+
+    #[inline(always)]
+    fn strip<S: Simd, const W: usize>(
+        self,
+        simd: S,
+        rows: Range<usize>,
+        out: &mut [T],
+        width: usize,
+    ) {
+        let (Self { lanes, values, panel }, len) = (self, PANEL_ROW / size_of::<T>());
+        for (row, out) in rows.zip(out.chunks_mut(width)) {
+            let (entries, mut sums) = (lanes.entries(row), [T::splat(simd, T::zero()); W]);
+            for (place, &value) in lanes.indices[entries.clone()].iter().zip(&values[entries]) {
+                let terms = load_strip::<T, S, W>(simd, &panel[place.position() * len..], len);
+                add_strip(simd, value, terms, &mut sums);
+            }
+            store_strip(simd, out, len, sums);
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The product with a tall factor, whose rows are read where they lie.
+
+use std::ops::Range;
+
+use bytemuck::{Zeroable, cast_slice_mut};
+use tenuis_core::Result;
+use tenuis_core::internal::simd::{Level, Vectors, level};
+use tenuis_core::internal::{Index, Sink, Storage, parallel};
+use tenuis_dense::internal::Type;
+use tenuis_dense::prelude::*;
+
+use crate::cpu::decode::{Decode, with_decoder};
+use crate::cpu::strip::{add_strip, store_strip};
+use crate::cpu::table::{Item, Vector};
+use crate::cpu::{Lanes, Lookahead, dispatch};
+use crate::pattern::Compressed;
+
+/// The bytes of the result that the strips pass over in turn, while they are in the cache.
+const PART: usize = 16 << 10;
+
+/// Longer bursts of streamed stores hold up the reads of the rows ahead.
+const STREAMED_PART: usize = 1 << 10;
+
+/// Values and `dense` are contiguous. `dense` and `dtype` widen to the dtype of the values.
+pub(super) fn product(
+    pattern: &Compressed,
+    values: &Dense,
+    dense: &Dense,
+    dtype: DType,
+) -> Result<Dense> {
+    let result = Type::of(dense).with_shape([pattern.lanes(), dense.shape()[1]]).with_dtype(dtype);
+    let index = pattern.indices.dtype();
+    dispatch!(dense.dtype() => [F16, BF16, F32, F64], index, by_rows(pattern, values, dense, result))
+}
+
+fn by_rows<T: Item, I: Index>(
+    pattern: &Compressed,
+    values: &Dense,
+    dense: &Dense,
+    result: Type,
+) -> Result<Dense> {
+    let (lanes, width) = (Lanes::<I>::of(pattern), dense.shape()[1]);
+    let (values, dense) = (values.flat().as_slice(), dense.flat().as_slice::<T>());
+    let factors = Factors { lanes, values, dense, width };
+    write_rows(result, &lanes.tasks(2 + width / 8), &|rows, out| {
+        factors.write(rows, cast_slice_mut(out));
+    })
+}
+
+/// Lets `write` make runs of the rows of a matrix, in its dtype widened.
+fn write_rows(
+    result: Type,
+    tasks: &[Range<usize>],
+    write: &(dyn Fn(Range<usize>, &mut [u8]) + Sync),
+) -> Result<Dense> {
+    let (width, dtype, wide) = (result.shape[1], result.dtype, result.dtype.widened());
+    let write_in_parts = |rows: &Range<usize>, mut sink: Sink| {
+        let (row, part) = (width * wide.size(), if sink.streams() { STREAMED_PART } else { PART });
+        for part in parallel::ranges(rows.len(), part.div_ceil(row)) {
+            let rows = rows.start + part.start..rows.start + part.end;
+            sink.write(part.start * row..part.end * row, |out| write(rows, out));
+        }
+    };
+    Dense::compute(result, |_, out| {
+        let lens = tasks.iter().map(|rows| rows.len() * width * dtype.size());
+        let (result_bytes, out) = (out.bytes().len(), out.as_mut_slice::<u8>());
+        let outcomes =
+            parallel::map(tasks.iter().zip(parallel::split_mut(out, lens)), |(rows, out)| {
+                if dtype == wide {
+                    write_in_parts(rows, Sink::new(out, result_bytes));
+                } else {
+                    // Halves are narrowed a task at a time, while the sums are in the cache.
+                    let len = rows.len() * width;
+                    let mut sums = Storage::scratch(wide, len, &Device::cpu())?;
+                    write_in_parts(rows, Sink::new(sums.as_mut_slice(), 0));
+                    out.copy_from_slice(
+                        Dense::from_storage(sums, len).cast(dtype)?.flat().as_slice(),
+                    );
+                }
+                Ok(())
+            });
+        outcomes.into_iter().collect()
+    })
+}
+
+#[derive(Clone, Copy)]
+struct Factors<'a, T: Item, I> {
+    lanes: Lanes<'a, I>,
+    values: &'a [T::Wide],
+    dense: &'a [T],
+    width: usize,
+}
+
+impl<T: Item, I: Index> Factors<'_, T, I> {
+    fn write(self, rows: Range<usize>, out: &mut [T::Wide]) {
+        let level: Level = match level() {
+            // A vector wider than a row would reach into the next cache line.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512(simd) if self.width * size_of::<T::Wide>() <= 32 => Level::Avx2(*simd),
+            level => level,
+        };
+        with_decoder!(level, |decoder| self.strips(decoder, rows, out));
+    }
+
+    #[inline(always)]
+    fn strips<D: Decode>(self, decoder: D, rows: Range<usize>, out: &mut [T::Wide]) {
+        let lanes = T::Wide::lanes::<D::Simd>();
+        for columns in parallel::ranges(self.width, 8 * lanes) {
+            // A factor without rows has no columns to pass over.
+            let rest = Self { dense: self.dense.get(columns.start..).unwrap_or(&[]), ..self };
+            let (rows, len, out) = (rows.clone(), columns.len(), &mut out[columns.start..]);
+            match len.div_ceil(lanes) {
+                _ if len == 8 * lanes => rest.strip::<D, 8, 1>(decoder, rows, len, out),
+                _ if len == 4 * lanes => rest.strip::<D, 4, 1>(decoder, rows, len, out),
+                5.. => rest.strip::<D, 4, 2>(decoder, rows, len, out),
+                3.. => rest.strip::<D, 2, 2>(decoder, rows, len, out),
+                2 => rest.strip::<D, 1, 2>(decoder, rows, len, out),
+                _ => rest.strip::<D, 1, 1>(decoder, rows, len, out),
+            }
+        }
+    }
+
+    /// Writes the first `len` columns, as `W` vectors from one end of them or from both. Where the
+    /// two overlap they agree, so any length takes one pass and no mask.
+    #[inline(always)]
+    fn strip<D: Decode, const W: usize, const ENDS: usize>(
+        self,
+        decoder: D,
+        rows: Range<usize>,
+        len: usize,
+        out: &mut [T::Wide],
+    ) {
+        let (Self { lanes, values, dense, width }, simd) = (self, decoder.simd());
+        let span = W * T::Wide::lanes::<D::Simd>();
+        let back = if ENDS == 2 { len.checked_sub(span).expect("each end is whole") } else { 0 };
+        let lookahead = Lookahead { len: span, ..Lookahead::of::<T>(ENDS * span) };
+        // Counting lines from the last column finds the one that an unaligned row ends in.
+        let back_lines = back + span.min(Lookahead::CACHE_LINE / size_of::<T>()) - 1;
+        for (row, out) in rows.zip(out.chunks_mut(width)) {
+            let (entries, mut sums) = (lanes.entries(row), [[Vector::<T, D>::zeroed(); W]; 2]);
+            let terms = lanes.indices[entries.clone()].iter().zip(&values[entries.clone()]);
+            for (entry, (place, &value)) in (entries.start + lookahead.entries..).zip(terms) {
+                if let Some(ahead) = lanes.indices.get(entry) {
+                    lookahead.ask_for_row(dense, ahead.position() * width);
+                    if ENDS == 2 {
+                        lookahead.ask_for_row(dense, ahead.position() * width + back_lines);
+                    }
+                }
+                let row = &dense[place.position() * width..];
+                let row = if ENDS == 2 { &row[..len] } else { row };
+                add_strip(simd, value, T::load_strip(decoder, row, len), &mut sums[0]);
+                if ENDS == 2 {
+                    add_strip(
+                        simd,
+                        value,
+                        T::load_strip(decoder, &row[back..], span),
+                        &mut sums[1],
+                    );
+                }
+            }
+            if ENDS == 2 {
+                store_strip(simd, out, span, sums[0]);
+                store_strip(simd, &mut out[back..], span, sums[1]);
+            } else {
+                store_strip(simd, out, len, sums[0]);
+            }
+        }
+    }
+}
