@@ -74,7 +74,7 @@ fn every_gpu_multiplies_with_the_shared_memory_that_it_has() -> Result<()> {
         let device = Device::cuda(ordinal)?;
         let mut product = None;
         let warnings = warnings_after(|| {
-            product = Some(w.to(&device).unwrap().matmul(&x.to(&device).unwrap()))
+            product = Some(w.to(&device).unwrap().matmul(&x.to(&device).unwrap()));
         });
         assert_eq!(product.unwrap()?.to(&Device::cpu())?, w.matmul(&x)?);
         assert_eq!(warnings, [""; 0]);
