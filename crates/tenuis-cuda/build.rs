@@ -17,13 +17,14 @@ fn main() {
 
 fn build() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=cuda");
-    for variable in WATCHED_VARIABLES {
+    for variable in WATCHED_VARIABLES.into_iter().chain(["DOCS_RS"]) {
         println!("cargo::rerun-if-env-changed={variable}");
     }
 
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let mut images = String::new();
-    if let Some(nvcc) = Nvcc::find() {
+    // The reference needs no kernels, and must not fail for an nvcc that is too old.
+    if let Some(nvcc) = Nvcc::find().filter(|_| env::var_os("DOCS_RS").is_none()) {
         let cache = Cache::open(home().unwrap_or(out.clone()).join("kernels"))?;
         for compiled in nvcc.compile_all(Path::new("cuda"), &cache)? {
             let kernels: Vec<_> = compiled.kernels()?.into_iter().map(|(name, _)| name).collect();

@@ -3,6 +3,7 @@
 mod bench;
 mod gpu;
 mod interop;
+mod packages;
 mod paths;
 mod python;
 mod selection;
@@ -25,6 +26,8 @@ enum Task {
     GpuBundle(gpu::bundle::Args),
     /// Check that NumPy, SciPy, scikit-learn, safetensors and MXNet read the files that we write
     Interop,
+    /// Package the crates, use them from outside the checkout, and check each feature alone
+    Packages,
 }
 
 fn main() -> anyhow::Result<()> {
@@ -35,5 +38,6 @@ fn main() -> anyhow::Result<()> {
         Task::GpuTest(args) => gpu::test::run(&args),
         Task::GpuBundle(args) => gpu::bundle::run(&args),
         Task::Interop => interop::run(),
+        Task::Packages => packages::run(),
     }
 }

@@ -13,6 +13,15 @@ use xshell::Shell;
 
 use crate::paths;
 
+/// Makes the shell's builds find compiled kernels, and its programs find the emulator.
+pub(crate) fn emulate_in(sh: &Shell) -> Result<()> {
+    build::compile()?;
+    for (name, value) in emulator::Emulator::build()?.variables() {
+        sh.set_var(name, value);
+    }
+    Ok(())
+}
+
 fn sources() -> PathBuf {
     paths::root().join("cuda")
 }
