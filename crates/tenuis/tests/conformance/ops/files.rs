@@ -49,6 +49,8 @@ fn symbol(case: &Case, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
     let names: Vec<String> = case.attr("input_names");
     let variables = names.iter().zip(inputs).map(|(name, x)| Symbol::variable_like(name, x));
     let graph = model.graph(&Vec::from_iter(&Vec::from_iter(variables)))?;
+    // With no input to name a device, the graph is on the CPU.
+    let graph = if inputs.is_empty() { graph.to(device())? } else { graph };
     graph.compile()?.run(&Vec::from_iter(inputs))
 }
 
