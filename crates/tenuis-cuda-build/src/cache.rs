@@ -23,8 +23,8 @@ impl Cache {
         Ok(Self { folder })
     }
 
-    /// The folder that `build` filled for `source`. It is called only if `settings`, the source or
-    /// a file that the source includes has changed.
+    /// The folder that `build` filled for `source`. `build` is called only if `settings`, the
+    /// source or a file that the source includes has changed.
     ///
     /// # Errors
     /// If a source cannot be read, or `build` fails; then nothing is kept.

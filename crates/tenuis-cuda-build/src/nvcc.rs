@@ -75,7 +75,8 @@ impl Nvcc {
     /// Compiles those `.cu` files of `sources` that the cache does not hold yet.
     ///
     /// # Errors
-    /// With the compiler's messages, if it fails.
+    /// If the sources cannot be read, the cache cannot be written, or the compiler fails; the error
+    /// then holds its messages.
     pub fn compile_all(&self, sources: &Path, cache: &Cache) -> io::Result<Vec<Compiled>> {
         let version = run(Command::new(&self.path).arg("--version"))?;
         in_parallel(&kernel_files(sources)?, |source| {

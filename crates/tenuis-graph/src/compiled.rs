@@ -36,9 +36,10 @@ impl Compiled {
     /// Each place in the graph that draws counts as one draw of the default generator.
     ///
     /// # Errors
-    /// [`Value`](tenuis_core::ErrorKind::Value) for too few or too many inputs, that of the
-    /// difference if one has another shape, dtype, device or format than its variable, and those of
-    /// the operations.
+    /// [`Value`](tenuis_core::ErrorKind::Value) for too few or too many inputs,
+    /// [`Shape`](tenuis_core::ErrorKind::Shape), [`DType`](tenuis_core::ErrorKind::DType),
+    /// [`Device`](tenuis_core::ErrorKind::Device) or [`Format`](tenuis_core::ErrorKind::Format) if
+    /// one differs from its variable in that, and those of the operations.
     pub fn run(&self, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
         self.function.call(&self.graph.with_keys(inputs, None)?)
     }

@@ -61,8 +61,10 @@ impl TrainingStep {
     /// Compiles a graph whose first `state_len` inputs and outputs are the state.
     ///
     /// # Errors
-    /// [`Value`](tenuis_core::ErrorKind::Value) if it has fewer, that of the difference if such an
-    /// output is unlike its input, and those of [`Graph::compile`].
+    /// [`Value`](tenuis_core::ErrorKind::Value) if it has fewer,
+    /// [`Shape`](tenuis_core::ErrorKind::Shape), [`DType`](tenuis_core::ErrorKind::DType),
+    /// [`Device`](tenuis_core::ErrorKind::Device) or [`Format`](tenuis_core::ErrorKind::Format) if
+    /// such an output differs from its input in that, and those of [`Graph::compile`].
     pub fn new(graph: &Graph, state_len: usize) -> Result<Self> {
         Self::with_options(graph, state_len, Options::new())
     }

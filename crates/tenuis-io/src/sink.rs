@@ -15,7 +15,8 @@ const MOST_LINKS: usize = 40;
 
 type Contents<'a> = &'a mut dyn FnMut(&mut dyn Write) -> Result<()>;
 
-/// What every writer takes: a path, or any stream.
+/// What every writer takes: a path, or any stream. A text file whose name ends in `.gz`, `.bz2` or
+/// `.xz` is compressed.
 ///
 /// A file is replaced atomically. The new one is written beside it, synced, and renamed over it, so
 /// a failure or a kill at any point leaves the old one whole.

@@ -12,7 +12,8 @@ use crate::binary::Bytes;
 use crate::compression::Compression;
 use crate::text::Text;
 
-/// What every reader takes: a path, or any stream.
+/// What every reader takes: a path, or any stream. A text file whose name ends in `.gz`, `.bz2` or
+/// `.xz` is decompressed.
 ///
 /// ```no_run
 /// use tenuis_io::{Limits, Source, npy};

@@ -21,9 +21,10 @@
 //!
 //! # Errors
 //! Every solver fails with [`Shape`](tenuis_core::ErrorKind::Shape) for an operand that is no
-//! matrix or does not fit, [`DType`](tenuis_core::ErrorKind::DType) for a complex one, and
-//! [`Value`](tenuis_core::ErrorKind::Value) for one that holds NaN or ∞, or a result that
-//! overflows. Those without a derivative fail with
+//! matrix or does not fit, [`DType`](tenuis_core::ErrorKind::DType) for a complex one,
+//! [`Device`](tenuis_core::ErrorKind::Device) for one on another device than the matrix, and
+//! [`Value`](tenuis_core::ErrorKind::Value) for one that holds NaN or ∞, a tolerance that is
+//! negative or not finite, or a result that overflows. Those without a derivative fail with
 //! [`Gradient`](tenuis_core::ErrorKind::Gradient) if an operand needs one.
 
 mod basis;

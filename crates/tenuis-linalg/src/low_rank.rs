@@ -55,8 +55,8 @@ pub struct Pca {
 }
 
 impl Pca {
-    /// The coordinates of samples along the components, `(samples - mean) v`. Sparse samples stay
-    /// sparse, and gradients flow to them.
+    /// The coordinates of samples along the components, `(samples - mean) v`. Sparse samples are
+    /// not made dense on the way, and gradients flow to them.
     ///
     /// # Errors
     /// [`Shape`](tenuis_core::ErrorKind::Shape) if they have another number of features.

@@ -24,6 +24,9 @@ impl Group {
 
     /// The array of rank `root`. The others give one of the same shape, dtype and format, such as
     /// zeros; which entries it stores does not matter.
+    ///
+    /// # Errors
+    /// Also [`Value`](ErrorKind::Value) if there is no such rank.
     pub fn broadcast<T: StoredValues>(&self, x: &T, root: usize) -> Result<T> {
         let mut received = self.call("broadcast", |call| {
             call.insist_on_array("the array", x.array(), 0);
@@ -59,6 +62,10 @@ impl Group {
 
     /// Sends `parts[r]` to rank `r`, and gives what each rank has sent this one. The parts' lengths
     /// along axis 0 may differ, also from rank to rank.
+    ///
+    /// # Errors
+    /// Also [`Value`](ErrorKind::Value) unless there is a part for each rank, and they are alike in
+    /// all but that length.
     pub fn all_to_all<T: StoredValues>(&self, parts: &[T]) -> Result<Vec<T>> {
         self.swap_parts(&arrays(parts)).map(each_into)
     }

@@ -62,6 +62,9 @@ impl Group {
 
     /// [`Gradients::clip_norm`] for the averaged gradients of a model with sharded tables, of whose
     /// norm each rank knows a part only.
+    ///
+    /// # Errors
+    /// Also those of [`Gradients::clip_norm`]. An error leaves the gradients as they were.
     pub fn clip_norm(
         &self,
         model: &impl Parameters,

@@ -184,7 +184,8 @@ impl SavedRun {
     /// rates. Its other settings are not saved: make it as the saved one was made.
     ///
     /// # Errors
-    /// As [`restore_model`](Self::restore_model), also for an optimizer that keeps other states.
+    /// As [`restore_model`](Self::restore_model), also if no optimizer was saved, or this one keeps
+    /// other states or has another number of groups.
     pub fn restore(
         mut self,
         model: &mut impl Parameters,

@@ -22,8 +22,11 @@ pub trait Optimizer: HasEngine + Sized {
     ///
     /// # Errors
     /// [`Gradient`](tenuis_core::ErrorKind::Gradient) for a tensor that is not a parameter, one
-    /// given twice, or a gradient taken at another value of it, and
-    /// [`Value`](tenuis_core::ErrorKind::Value) for a setting out of range. Nothing has changed then.
+    /// given twice, or a gradient taken at another value of it;
+    /// [`DType`](tenuis_core::ErrorKind::DType) for a parameter that is not of real floats;
+    /// [`Shape`](tenuis_core::ErrorKind::Shape) if its pattern or its method has changed so that
+    /// its state no longer fits; and [`Value`](tenuis_core::ErrorKind::Value) for a setting out of
+    /// range. Nothing has changed then.
     fn step<'a>(
         &mut self,
         params: impl IntoIterator<Item = &'a mut Tensor>,

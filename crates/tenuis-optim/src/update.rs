@@ -20,9 +20,10 @@
 //! ```
 //!
 //! # Errors
-//! [`Shape`](tenuis_core::ErrorKind::Shape), [`DType`](tenuis_core::ErrorKind::DType) or
-//! [`Format`](tenuis_core::ErrorKind::Format) for operands that do not fit the weight, and
-//! [`Value`](tenuis_core::ErrorKind::Value) for a setting out of range. No value has changed then.
+//! [`Shape`](tenuis_core::ErrorKind::Shape), [`DType`](tenuis_core::ErrorKind::DType),
+//! [`Device`](tenuis_core::ErrorKind::Device) or [`Format`](tenuis_core::ErrorKind::Format) for
+//! operands that do not fit the weight, and [`Value`](tenuis_core::ErrorKind::Value) for a setting
+//! out of range. No value has changed then.
 
 use tenuis_autograd::Ops;
 use tenuis_autograd::internal::UpdateOp;

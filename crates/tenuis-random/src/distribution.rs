@@ -102,8 +102,8 @@ impl<V: ArrayLike> Distribution<V> {
 
     /// Sets the dtype of the draws.
     ///
-    /// Without it, classes and `randint` give `i32` if that holds them and otherwise `i64`. All
-    /// else gives `f32`, whatever the dtype of the parameters.
+    /// Without it, classes and `randint` give `i32` if that holds them and no bound is an array of
+    /// `i64`, and otherwise `i64`. All else gives `f32`, whatever the dtype of the parameters.
     pub fn dtype(self, dtype: DType) -> Self {
         Self { dtype: Some(dtype), ..self }
     }
@@ -174,13 +174,16 @@ impl<V: Draws> Distribution<V> {
     ///
     /// # Errors
     /// [`Value`](tenuis_core::ErrorKind::Value) for a parameter that is NaN, infinite or out of
-    /// range, [`Shape`](tenuis_core::ErrorKind::Shape) if the parameters do not broadcast, and
-    /// [`DType`](tenuis_core::ErrorKind::DType) for a dtype that cannot hold such draws.
+    /// range, [`Shape`](tenuis_core::ErrorKind::Shape) if the parameters do not broadcast,
+    /// [`Device`](tenuis_core::ErrorKind::Device) if one is not on the device of the draws, and
+    /// [`DType`](tenuis_core::ErrorKind::DType) for a dtype that cannot hold such draws, a complex
+    /// parameter, or a bound of `randint` that is no integer.
     pub fn sample(&self, shape: impl Into<Shape>) -> Result<V> {
         self.draw_fresh(self.result_type(&shape.into())?)
     }
 
-    /// Draws an array with the shape, dtype and device of `model`, with the default generator.
+    /// Draws an array with the shape, dtype and device of `model`, with the default generator. A
+    /// [`dtype`](Self::dtype) or a [device](Self::on) that was set overrules the model's.
     ///
     /// # Errors
     /// As [`sample`](Self::sample). The parameters must stretch to the leading axes of `model`.
@@ -188,7 +191,8 @@ impl<V: Draws> Distribution<V> {
         self.draw_fresh(self.type_like(model))
     }
 
-    /// Overwrites `target` with a draw of the default generator.
+    /// Overwrites `target` with a draw of the default generator. The draw has the target's dtype
+    /// and device, whatever was set.
     ///
     /// # Errors
     /// As [`sample_like`](Self::sample_like). Then `target` is unchanged.
@@ -212,7 +216,7 @@ impl<V: Inspect> Distribution<V> {
     }
 }
 
-/// Each of these counts as one draw, whatever its size.
+/// Each of these counts as one draw, whatever its size, and fails as its namesake does.
 impl Generator {
     /// [`Distribution::sample`] with this generator.
     pub fn sample<V: Inspect>(

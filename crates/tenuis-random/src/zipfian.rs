@@ -42,7 +42,7 @@ impl<V> Candidates<V> {
 ///
 /// # Errors
 /// [`Value`](tenuis_core::ErrorKind::Value) if `range` is 0 or above 2⁴⁰, or a true class is not a
-/// whole number below it.
+/// whole number below it, and [`DType`](tenuis_core::ErrorKind::DType) if they are complex.
 pub fn rand_zipfian<V: Draws>(
     true_classes: &V,
     count: usize,

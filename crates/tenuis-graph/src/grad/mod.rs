@@ -24,7 +24,8 @@ use crate::symbol::{Id, Node, Symbol};
 ///
 /// # Errors
 /// [`Gradient`](tenuis_core::ErrorKind::Gradient) if `y` is not one real number, or one of `wrt` is
-/// of integers.
+/// of integers or `bool`, and [`Value`](tenuis_core::ErrorKind::Value) for a symbol that has
+/// escaped from a loop's or branch's body.
 pub fn grad_recomputing(y: &Symbol, wrt: &[&Symbol]) -> Result<Vec<Symbol>> {
     grad(y, wrt, Gather::Recomputed)
 }

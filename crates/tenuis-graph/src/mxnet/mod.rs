@@ -41,9 +41,9 @@ impl Model {
     /// Reads a `-symbol.json` file of any MXNet up to 1.9.
     ///
     /// # Errors
-    /// [`Unsupported`](tenuis_core::ErrorKind::Unsupported), with every operator that tenuis lacks;
-    /// [`Parse`](tenuis_core::ErrorKind::Parse) if the file is damaged;
-    /// [`Io`](tenuis_core::ErrorKind::Io) if reading fails.
+    /// [`Unsupported`](tenuis_core::ErrorKind::Unsupported), with every operator that tenuis lacks,
+    /// or for a symbol that was saved with NumPy's shapes; [`Parse`](tenuis_core::ErrorKind::Parse)
+    /// if the file is damaged; [`Io`](tenuis_core::ErrorKind::Io) if reading fails.
     pub fn read<'a>(source: impl Into<Source<'a>>) -> Result<Self> {
         Ok(Self { network: source.into().whole_text(Network::parse)?, weights: BTreeMap::new() })
     }
@@ -79,8 +79,9 @@ impl Model {
     ///
     /// # Errors
     /// [`Value`](tenuis_core::ErrorKind::Value) if a name is unknown or a variable has no value;
-    /// [`Unsupported`](tenuis_core::ErrorKind::Unsupported) for an attribute that cannot be honoured;
-    /// and those of the operations. Each names the node.
+    /// [`Unsupported`](tenuis_core::ErrorKind::Unsupported) for an attribute that cannot be
+    /// honoured; [`Parse`](tenuis_core::ErrorKind::Parse) for a node whose inputs or attributes are
+    /// incomplete; and those of the operations. Each names the node.
     pub fn graph(&self, inputs: &[&Symbol]) -> Result<Graph> {
         self.build(inputs).map_err(|error| error.context("MXNet model"))
     }

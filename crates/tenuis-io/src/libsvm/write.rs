@@ -46,15 +46,16 @@ impl WriteOptions {
         Self { query_ids: Some(query_ids), ..self }
     }
 
-    /// Writes a matrix of any format. `labels` is a vector, or for a multilabel file a matrix that
-    /// of two or more columns is 1 at each row's classes.
+    /// Writes a matrix of any format. `labels` is a vector, or for a multilabel file a matrix of
+    /// two or more columns that is 1 at each row's classes.
     ///
     /// The format does not record the width, so give it to the reader if the last columns are empty.
     ///
     /// # Errors
-    /// [`Shape`](tenuis_core::ErrorKind::Shape) unless each row has its labels and query id;
-    /// [`DType`](tenuis_core::ErrorKind::DType) for complex numbers, or query ids that are not
-    /// integers; [`Io`](tenuis_core::ErrorKind::Io) if writing fails.
+    /// [`Shape`](tenuis_core::ErrorKind::Shape) unless the features are a matrix and each row has
+    /// its labels and query id; [`Value`](tenuis_core::ErrorKind::Value) if a matrix of labels
+    /// holds anything but 0 and 1; [`DType`](tenuis_core::ErrorKind::DType) for complex numbers, or
+    /// query ids that are not integers; [`Io`](tenuis_core::ErrorKind::Io) if writing fails.
     pub fn write<'a>(
         &self,
         sink: impl Into<Sink<'a>>,

@@ -17,7 +17,8 @@ use crate::text::{Fields, Text, join};
 ///
 /// # Errors
 /// [`Parse`](tenuis_core::ErrorKind::Parse), with the file's name, and the number and text of the
-/// first line at fault; [`Io`](tenuis_core::ErrorKind::Io) if reading fails.
+/// first line at fault; [`Unsupported`](tenuis_core::ErrorKind::Unsupported) for a `vector` file;
+/// [`Io`](tenuis_core::ErrorKind::Io) if reading fails.
 pub fn read<'a>(source: impl Into<Source<'a>>) -> Result<Array> {
     let source = source.into();
     source.blame().on(source.text().and_then(read_text))

@@ -78,7 +78,8 @@ impl Params {
 /// # Errors
 /// [`Parse`](tenuis_core::ErrorKind::Parse), with the file's name and an offset, if it is damaged;
 /// [`Format`](tenuis_core::ErrorKind::Format) for an invalid sparse array;
-/// [`Io`](tenuis_core::ErrorKind::Io) if reading fails.
+/// [`Unsupported`](tenuis_core::ErrorKind::Unsupported) for an array that was saved before it had a
+/// shape, or a `u64` that does not fit `i64`; [`Io`](tenuis_core::ErrorKind::Io) if reading fails.
 pub fn read<'a>(source: impl Into<Source<'a>>) -> Result<Params> {
     source.into().binary(read::params)
 }

@@ -32,8 +32,9 @@ use crate::{Sink, Source};
 ///
 /// # Errors
 /// [`Parse`](tenuis_core::ErrorKind::Parse), with the file's name and an offset, if it is damaged;
-/// [`Unsupported`](tenuis_core::ErrorKind::Unsupported) if it holds text, dates, records or pickled
-/// objects; [`Io`](tenuis_core::ErrorKind::Io) if reading fails.
+/// [`Unsupported`](tenuis_core::ErrorKind::Unsupported) if it holds text, dates, records, pickled
+/// objects, floats of extended precision or a `u64` that does not fit `i64`;
+/// [`Io`](tenuis_core::ErrorKind::Io) if reading fails.
 pub fn read<'a>(source: impl Into<Source<'a>>) -> Result<Dense> {
     source.into().binary(|bytes| {
         let header = Header::read(bytes)?;

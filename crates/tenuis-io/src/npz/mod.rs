@@ -123,7 +123,8 @@ impl WriteOptions {
     /// Writes dense arrays under their names, from any device.
     ///
     /// # Errors
-    /// As for [`npy::write`], and [`Value`](tenuis_core::ErrorKind::Value) if two have one name.
+    /// As for [`npy::write`], and [`Value`](tenuis_core::ErrorKind::Value) if two have one name, or
+    /// a name has a NUL.
     pub fn write<'a>(
         &self,
         sink: impl Into<Sink<'a>>,

@@ -40,6 +40,10 @@ use crate::call::Call;
 /// [collective](Group), and only the batch may differ between ranks: one with an empty batch looks
 /// up no ids. They are differentiable, and `backward` sends nothing: [`Group::average_gradients`]
 /// takes the rows' gradients to their ranks, and until then the table has none.
+///
+/// # Errors
+/// A lookup fails as the function of [`nn`] with its name does, and as a [collective
+/// call](Group#errors). So an id that is outside the table on one rank is an error on all.
 pub struct ShardedTable {
     group: Group,
     sharding: Rc<Sharding>,
@@ -48,6 +52,10 @@ pub struct ShardedTable {
 
 impl ShardedTable {
     /// A table of zeros with this shape, and a float dtype. Each rank may name its own device.
+    ///
+    /// # Errors
+    /// Those of a [collective call](Group#errors), and [`DType`](ErrorKind::DType) for any other
+    /// dtype.
     pub fn zeros(group: &Group, shape: [usize; 2], dtype: impl Into<Placement>) -> Result<Self> {
         Self::new(group, "ShardedTable::zeros", shape, dtype.into(), None)
     }
@@ -65,6 +73,10 @@ impl ShardedTable {
     /// })?;
     /// # Ok::<(), tenuis_autograd::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// As [`zeros`](Self::zeros), those of `make`, and [`Shape`](ErrorKind::Shape) if it gives a
+    /// run another shape.
     pub fn from_fn<T: Into<Array>>(
         group: &Group,
         shape: [usize; 2],

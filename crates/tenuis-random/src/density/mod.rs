@@ -31,6 +31,7 @@ impl<V: ArrayOps> Distribution<V> {
     ///
     /// # Errors
     /// [`Shape`](tenuis_core::ErrorKind::Shape) if the shapes do not match,
+    /// [`DType`](tenuis_core::ErrorKind::DType) for a complex argument,
     /// [`Value`](tenuis_core::ErrorKind::Value) for a number that is out of range, and
     /// [`Unsupported`](tenuis_core::ErrorKind::Unsupported) for `choice_without_replacement`.
     pub fn log_density(&self, x: &V) -> Result<V> {
