@@ -7,8 +7,8 @@ use crate::Graph;
 use crate::ir::{Body, Described, Gather, Loop, Op, Stop};
 
 impl Graph {
-    /// A picture for Graphviz, as in `dot -Tsvg`. Each node shows the format, dtype and shape of its
-    /// results, and the bodies of loops and branches are boxed.
+    /// A picture for Graphviz, as in `dot -Tsvg`. Each node shows the format, dtype and shape of
+    /// its results, and the bodies of loops and branches are boxed.
     pub fn to_dot(&self) -> String {
         let line = |item: &Item| match item {
             Item::Node(id, kind, lines) => {

@@ -129,7 +129,8 @@ impl Graph {
         self.body.outputs.len()
     }
 
-    /// Its outputs for other symbols, as part of a larger graph. So a loaded graph is differentiated.
+    /// Its outputs for other symbols, as part of a larger graph. So a loaded graph is
+    /// differentiated.
     ///
     /// # Errors
     /// As [`Compiled::run`], if the inputs are not those that it takes.
@@ -171,7 +172,8 @@ impl Graph {
     /// Compiles it and runs it once, on inputs that are given by name. Others are ignored.
     ///
     /// # Errors
-    /// [`Value`](tenuis_core::ErrorKind::Value) if an input is missing, and those of [`Compiled::run`].
+    /// [`Value`](tenuis_core::ErrorKind::Value) if an input is missing, and those of
+    /// [`Compiled::run`].
     pub fn eval(&self, inputs: &[(&str, &Tensor)]) -> Result<Vec<Tensor>> {
         let value = |variable: &Variable| {
             let found = inputs.iter().find(|(name, _)| *name == variable.name());

@@ -15,7 +15,8 @@ use crate::source::read_error;
 
 /// Small enough to be in the cache still when a checksum or a byte swap passes over it.
 const CHUNK_BYTES: usize = 256 << 10;
-/// A buffer grows by this factor, ending at the full size, so its last move adds little to the peak.
+/// A buffer grows by this factor, ending at the full size, so its last move adds little to the
+/// peak.
 const GROWTH: usize = 8;
 
 /// How a file spells the elements of an array.

@@ -1,4 +1,5 @@
-//! Reads and writes arrays in the files that people have. The `tenuis` crate offers it as `tenuis::io`.
+//! Reads and writes arrays in the files that people have. The `tenuis` crate offers it as
+//! `tenuis::io`.
 //!
 //! [`save`] and [`load`] keep named arrays of any format in a checkpoint. Each other kind of file
 //! has a module with `read` and `write`. Readers take a path or a [`Source`], and writers a path or

@@ -2,7 +2,8 @@
 
 use tenuis_core::{Result, ensure};
 
-/// Bounds on what a file may claim, given to a reader with [`Source::limits`](crate::Source::limits).
+/// Bounds on what a file may claim, given to a reader with
+/// [`Source::limits`](crate::Source::limits).
 ///
 /// The defaults are above what honest files need. Lower them for files that you do not trust. A
 /// file that exceeds one is a [`Parse`](tenuis_core::ErrorKind::Parse) error.

@@ -4,7 +4,8 @@
 //! Each iteration finds the best vectors in the span of the current ones, their last steps and
 //! their preconditioned residuals. The steps are made orthogonal to the vectors in the small
 //! projected problem, which keeps that span well conditioned up to convergence (Duersch, Shao, Yang
-//! and Gu, 2018). Products with the matrices are taken afresh each time, so that no error builds up.
+//! and Gu, 2018). Products with the matrices are taken afresh each time, so that no error builds
+//! up.
 //!
 //! A small residual shows that a pair is an eigenpair, not that it is extreme: only a random start
 //! makes that likely. So beside a given start, the first spare pair that came from random vectors,
@@ -108,8 +109,8 @@ impl Lobpcg {
         Self { preconditioner: Some(preconditioner), ..self }
     }
 
-    /// Starts from a vector, or the columns of a matrix. Random ones search beside them until it
-    /// is clear that the start has missed nothing, which takes about as many iterations as no start.
+    /// Starts from a vector, or the columns of a matrix. Random ones search beside them until it is
+    /// clear that the start has missed nothing, which takes about as many iterations as no start.
     pub fn start(self, vectors: &Tensor) -> Self {
         Self { start: Some(vectors.detach()), trusts_start: false, ..self }
     }

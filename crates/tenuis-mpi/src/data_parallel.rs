@@ -47,7 +47,8 @@ impl Group {
     ///
     /// # Errors
     /// Also [`Gradient`](ErrorKind::Gradient) if a parameter has changed since a gradient was
-    /// taken, or a shard has one that no lookup gave it. An error leaves the gradients as they were.
+    /// taken, or a shard has one that no lookup gave it. An error leaves the gradients as they
+    /// were.
     pub fn average_gradients(
         &self,
         model: &impl Parameters,

@@ -11,7 +11,8 @@ use crate::call::Call;
 use crate::letter::Letter;
 use crate::rows::{Rows, run_of};
 
-/// Dense arrays with fewer elements than this are reduced as one, so that each is not cut in crumbs.
+/// Dense arrays with fewer elements than this are reduced as one, so that each is not cut in
+/// crumbs.
 const FEW_ELEMENTS: usize = 1 << 14;
 
 /// How the ranks' arrays become one.

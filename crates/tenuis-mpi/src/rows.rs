@@ -54,7 +54,8 @@ impl Deal {
         self.stride().saturating_mul(self.ranks)
     }
 
-    /// Where a row is if the ranks' rows follow each other, each rank's a [`stride`](Self::stride) on.
+    /// Where a row is if the ranks' rows follow each other, each rank's a [`stride`](Self::stride)
+    /// on.
     pub(crate) fn place(self) -> impl Fn(usize) -> usize {
         let stride = self.stride();
         move |row| row % self.ranks * stride + row / self.ranks

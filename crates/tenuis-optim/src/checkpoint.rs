@@ -174,7 +174,8 @@ impl SavedRun {
     /// # Errors
     /// [`Value`](tenuis_core::ErrorKind::Value) unless the model and the file have the same names,
     /// and [`Shape`](tenuis_core::ErrorKind::Shape), [`DType`](tenuis_core::ErrorKind::DType) or
-    /// [`Format`](tenuis_core::ErrorKind::Format) if a tensor differs in that. Nothing changes then.
+    /// [`Format`](tenuis_core::ErrorKind::Format) if a tensor differs in that. Nothing changes
+    /// then.
     pub fn restore_model(mut self, model: &mut impl Parameters) -> Result<()> {
         let values = self.take_values(&model.named_tensors());
         assign(tensors_mut(model), values.map_err(|error| error.context("restore"))?)

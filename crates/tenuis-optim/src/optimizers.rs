@@ -105,8 +105,9 @@ optimizers! {
         weight_decay: f64 = 0.01,
     }
 
-    /// FTRL-Proximal, which makes weights exactly zero; see [`ftrl_update`](crate::update::ftrl_update).
-    /// PyTorch has none, so the defaults are those of MXNet.
+    /// FTRL-Proximal, which makes weights exactly zero; see
+    /// [`ftrl_update`](crate::update::ftrl_update). PyTorch has none, so the defaults are those of
+    /// MXNet.
     Ftrl {
         /// The strength of the L1 penalty.
         l1: f64 = 0.01,

@@ -1,12 +1,12 @@
 //! Single steps with the formulas of MXNet, for those who keep the states themselves.
 //!
 //! Each is one pass that replaces the weight `w` and the states: in place if they own their memory,
-//! and never touching a clone or the gradient. A parameter keeps its identity, and no gradient flows
-//! through a step. Below, `g = clip(rescale_grad * gradient)`.
+//! and never touching a clone or the gradient. A parameter keeps its identity, and no gradient
+//! flows through a step. Below, `g = clip(rescale_grad * gradient)`.
 //!
 //! The gradient has the weight's dtype and any format. The states have that dtype too, but `f32`
-//! for halves. Weights and states are dense or row-sparse; a row-sparse one gains the gradient's rows,
-//! or all rows if the gradient, the weight or a state is dense.
+//! for halves. Weights and states are dense or row-sparse; a row-sparse one gains the gradient's
+//! rows, or all rows if the gradient, the weight or a state is dense.
 //!
 //! ```
 //! use tenuis_autograd::prelude::*;

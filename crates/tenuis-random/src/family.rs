@@ -15,9 +15,11 @@ macro_rules! distribution_table {
             Normal normal(mean: Location, std: NonNegative) -> Reals;
             /// The exponential of a normal variate with this mean and standard deviation.
             LogNormal log_normal(mean: Location, std: NonNegative) -> Reals;
-            /// A normal distribution kept within `[low, high]`, however far out in a tail that lies.
+            /// A normal distribution kept within `[low, high]`, however far out in a tail that
+            /// lies.
             ///
-            /// The bounds are values, not multiples of `std`. For no bound, give `f64::MAX` or `MIN`.
+            /// The bounds are values, not multiples of `std`. For no bound, give `f64::MAX` or
+            /// `MIN`.
             TruncatedNormal
                 truncated_normal(mean: Location, std: Positive, low: Finite, high: Finite) -> Reals;
             /// The exponential distribution whose mean is `scale`, the inverse of the rate.
@@ -26,7 +28,8 @@ macro_rules! distribution_table {
             Gamma gamma(shape: Positive, scale: Positive) -> Reals;
             /// The beta distribution on `(0, 1)`, whose mean is `a / (a + b)`.
             Beta beta(a: Concentration, b: Concentration) -> Reals;
-            /// Rows of positive numbers that sum to 1, from rows of concentrations in the last axis.
+            /// Rows of positive numbers that sum to 1, from rows of concentrations in the last
+            /// axis.
             Dirichlet dirichlet(concentrations: Concentrations) -> Reals;
             /// 1 with probability `p`, and otherwise 0.
             Bernoulli bernoulli(p: Probability) -> Flags;

@@ -49,7 +49,8 @@ impl Generator {
         Ok(Self::from_seed(seed))
     }
 
-    /// A new generator, independent of this one and of all others split from it. It counts as a draw.
+    /// A new generator, independent of this one and of all others split from it. It counts as a
+    /// draw.
     #[must_use]
     pub fn split(&mut self) -> Self {
         Self::child(self.next_key())

@@ -1,8 +1,9 @@
 //! The random words behind every draw. They are a promise: no release changes them.
 //!
 //! A draw is cut into blocks of [`BLOCK`] elements, and a block is dealt out in turn to [`LANES`]
-//! xoshiro128++ generators. A lane is a SIMD lane on the CPU and a thread on a GPU. Its state is the
-//! Threefry hash of its number under the draw's key, so any block can be made without the others.
+//! xoshiro128++ generators. A lane is a SIMD lane on the CPU and a thread on a GPU. Its state is
+//! the Threefry hash of its number under the draw's key, so any block can be made without the
+//! others.
 //!
 //! A sampler takes a fixed number of words from the lane for each element. If it rejects them, the
 //! element tries again on a generator of its own, hashed from its position and the round. So no

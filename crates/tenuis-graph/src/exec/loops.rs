@@ -1,4 +1,5 @@
-//! Running a loop: as a flat program if it has one, and else step by step, on any device and format.
+//! Running a loop: as a flat program if it has one, and else step by step, on any device and
+//! format.
 
 use std::sync::Arc;
 

@@ -116,7 +116,8 @@ impl Body {
     }
 }
 
-/// The gradient of a loop runs it again to keep more. That run then serves the first one's users too.
+/// The gradient of a loop runs it again to keep more. That run then serves the first one's users
+/// too.
 fn stand_ins(region: &Region) -> HashMap<u64, &Node> {
     let mut stand_ins = HashMap::new();
     for node in region.nodes.iter().rev() {

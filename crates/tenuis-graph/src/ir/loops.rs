@@ -109,8 +109,8 @@ impl Loop {
         [count].into_iter().chain(states.iter().cloned()).map(Ok).chain(gathered).collect()
     }
 
-    /// The loop on these operands as a draft, whose body `replay` records. With `binds_captures` the
-    /// body gets arguments for the captured values too, and else those values themselves.
+    /// The loop on these operands as a draft, whose body `replay` records. With `binds_captures`
+    /// the body gets arguments for the captured values too, and else those values themselves.
     pub(crate) fn open(
         &self,
         operands: &[Symbol],

@@ -5,7 +5,8 @@ use tenuis_core::Result;
 use super::{Body, Draft, Op, close_cond};
 use crate::symbol::{Symbol, Symbols, next_number};
 
-/// A change. A subgraph is rebuilt on its captured symbols themselves, so a change sees what they are.
+/// A change. A subgraph is rebuilt on its captured symbols themselves, so a change sees what they
+/// are.
 pub(crate) trait Rewrite {
     /// Records a step that has no subgraph. Directly in a loop's body, symbols whose numbers are
     /// below `loop_start` are the same in every step.

@@ -1,4 +1,5 @@
-//! From a file to a graph. Each node is checked, and typed by its rule as if it were being recorded.
+//! From a file to a graph. Each node is checked, and typed by its rule as if it were being
+//! recorded.
 
 use std::collections::HashSet;
 use std::sync::Arc;

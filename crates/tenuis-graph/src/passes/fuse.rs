@@ -109,7 +109,8 @@ impl Group {
         true
     }
 
-    /// A plain sum may be one of loops' stacks, which costs only their filled rows if it stays apart.
+    /// A plain sum may be one of loops' stacks, which costs only their filled rows if it stays
+    /// apart.
     fn is_worth_fusing(&self, body: &Body) -> bool {
         let result = &body.values[body.steps[self.steps[0]].results.start];
         let is_plain_sum = self.steps.iter().all(|&step| body.steps[step].op.is_addition())

@@ -49,7 +49,8 @@ impl WriteOptions {
     /// Writes a matrix of any format. `labels` is a vector, or for a multilabel file a matrix of
     /// two or more columns that is 1 at each row's classes.
     ///
-    /// The format does not record the width, so give it to the reader if the last columns are empty.
+    /// The format does not record the width, so give it to the reader if the last columns are
+    /// empty.
     ///
     /// # Errors
     /// [`Shape`](tenuis_core::ErrorKind::Shape) unless the features are a matrix and each row has

@@ -51,7 +51,8 @@ impl WriteOptions {
         Self { comment: comment.into(), ..self }
     }
 
-    /// Writes a dense matrix as an array file, and a sparse one, or a pattern, as a coordinate file.
+    /// Writes a dense matrix as an array file, and a sparse one, or a pattern, as a coordinate
+    /// file.
     ///
     /// # Errors
     /// [`Shape`](tenuis_core::ErrorKind::Shape) unless it has two axes;

@@ -61,7 +61,8 @@ pub fn read_sparse<'a>(source: impl Into<Source<'a>>) -> Result<Array> {
 /// Reads an archive of either kind.
 ///
 /// # Errors
-/// As for [`npy::read`], and [`Format`](tenuis_core::ErrorKind::Format) for an invalid sparse array.
+/// As for [`npy::read`], and [`Format`](tenuis_core::ErrorKind::Format) for an invalid sparse
+/// array.
 pub fn read_any<'a>(source: impl Into<Source<'a>>) -> Result<Contents> {
     read_then(source.into(), Ok)
 }

@@ -1,4 +1,5 @@
-//! How arrays that safetensors cannot hold become tensors that it can. `docs/files.md` has the layout.
+//! How arrays that safetensors cannot hold become tensors that it can. `docs/files.md` has the
+//! layout.
 
 use std::collections::{BTreeMap, HashSet};
 

@@ -65,7 +65,8 @@ pub fn read<'a>(source: impl Into<Source<'a>>) -> Result<Contents> {
 /// Like [`save`], with text such as the epoch or the settings beside the arrays.
 ///
 /// # Errors
-/// As for [`save`], and [`Value`](tenuis_core::ErrorKind::Value) if the metadata has the key `tenuis`.
+/// As for [`save`], and [`Value`](tenuis_core::ErrorKind::Value) if the metadata has the key
+/// `tenuis`.
 pub fn write<'a>(
     sink: impl Into<Sink<'a>>,
     arrays: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Array>)>,

@@ -1,4 +1,5 @@
-//! Short numbers, read a word at a time. A loop over their digits would mispredict how many there are.
+//! Short numbers, read a word at a time. A loop over their digits would mispredict how many there
+//! are.
 
 /// The powers of ten that `f64` holds exactly.
 const POWERS: [f64; 23] = [

@@ -102,7 +102,8 @@ impl<'a> Text<'a> {
     }
 
     /// Parses all that is left, a block at a time on each thread, and hands the results to `accept`
-    /// in order, some at a time. `parse` reads its block to the end, or stops at the field at fault.
+    /// in order, some at a time. `parse` reads its block to the end, or stops at the field at
+    /// fault.
     pub(crate) fn parse<T: Send>(
         mut self,
         comment: u8,

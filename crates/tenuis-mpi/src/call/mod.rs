@@ -1,9 +1,10 @@
 //! One collective call, and how its ranks stay in step.
 //!
 //! Whatever a rank is doing, its next communication is a *meeting*: an all-to-all of one small card
-//! that says what the call is and whether the rank has failed or is leaving. Data moves only straight
-//! after a meeting at which all were well and alike, with nothing between that could fail. So a rank
-//! may give up anywhere with `?`: it goes to one more meeting, where the others learn of it.
+//! that says what the call is and whether the rank has failed or is leaving. Data moves only
+//! straight after a meeting at which all were well and alike, with nothing between that could fail.
+//! So a rank may give up anywhere with `?`: it goes to one more meeting, where the others learn of
+//! it.
 
 mod statement;
 

@@ -23,8 +23,8 @@ impl Group {
     /// Saves a run, whose model may hold sharded tables. It replaces the checkpoint that the folder
     /// had, which stays whole if any rank fails or dies before the new one is complete.
     ///
-    /// Replicated parameters and their optimizer's state are saved once, from rank 0. The generator,
-    /// the extras and the tensors that are not parameters are saved for each rank.
+    /// Replicated parameters and their optimizer's state are saved once, from rank 0. The
+    /// generator, the extras and the tensors that are not parameters are saved for each rank.
     ///
     /// # Errors
     /// Also [`Io`](ErrorKind::Io) if the ranks do not see one and the same folder, or a part cannot
@@ -45,9 +45,9 @@ impl Group {
     ///
     /// # Errors
     /// Also [`Value`](ErrorKind::Value), [`Shape`](ErrorKind::Shape) or [`DType`](ErrorKind::DType)
-    /// if the model's sharded tables are not those that were saved; those of [`tenuis_io::load`] for
-    /// a file that is missing or damaged; and [`Unsupported`](ErrorKind::Unsupported) for a later
-    /// version of the format.
+    /// if the model's sharded tables are not those that were saved; those of [`tenuis_io::load`]
+    /// for a file that is missing or damaged; and [`Unsupported`](ErrorKind::Unsupported) for a
+    /// later version of the format.
     pub fn load(
         &self,
         model: &impl Parameters,

@@ -57,7 +57,8 @@ impl Blocks {
         Ok(())
     }
 
-    /// The reverse of [`scatter`](Self::scatter): hands `keep` this rank's blocks, with their numbers.
+    /// The reverse of [`scatter`](Self::scatter): hands `keep` this rank's blocks, with their
+    /// numbers.
     pub(crate) fn gather(
         self,
         call: &mut Call,

@@ -60,9 +60,9 @@ impl ShardedTable {
         Self::new(group, "ShardedTable::zeros", shape, dtype.into(), None)
     }
 
-    /// A table whose rows `make` gives, a run at a time. Each run is asked of one rank, and the runs
-    /// do not depend on the number of ranks. So neither does the table, if a generator is seeded
-    /// by the run. `make` cannot make a collective call, such as a lookup in another table.
+    /// A table whose rows `make` gives, a run at a time. Each run is asked of one rank, and the
+    /// runs do not depend on the number of ranks. So neither does the table, if a generator is
+    /// seeded by the run. `make` cannot make a collective call, such as a lookup in another table.
     ///
     /// ```no_run
     /// # use tenuis_autograd::prelude::*;

@@ -102,7 +102,8 @@ impl Rows {
     }
 }
 
-/// Replaces each random word by the class in whose span it falls. `ends` is padded to a power of two.
+/// Replaces each random word by the class in whose span it falls. `ends` is padded to a power of
+/// two.
 fn search(ends: &[u64], total: u64, words: &mut [i64]) {
     let last = ends.len() - 1;
     let ends = &ends[..=last];

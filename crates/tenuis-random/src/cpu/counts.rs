@@ -1,9 +1,10 @@
 //! The samplers of counts.
 //!
-//! A small mean is drawn by inversion, and a large one by Hörmann's transformed rejection, from "The
-//! transformed rejection method for generating Poisson random variables" and "The generation of
-//! binomial random variates". Their tests of acceptance are rewritten here in terms of the distance
-//! from the mean: as differences of log-factorials they lose every digit at a mean of 10¹⁴.
+//! A small mean is drawn by inversion, and a large one by Hörmann's transformed rejection, from
+//! "The transformed rejection method for generating Poisson random variables" and "The generation
+//! of binomial random variates". Their tests of acceptance are rewritten here in terms of the
+//! distance from the mean: as differences of log-factorials they lose every digit at a mean of
+//! 10¹⁴.
 
 use std::f64::consts::TAU;
 

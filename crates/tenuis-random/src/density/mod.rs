@@ -26,8 +26,8 @@ impl<V: ArrayOps> Distribution<V> {
 
     /// The logarithm of the [`density`](Self::density), differentiable in `x` and the parameters.
     ///
-    /// As in a draw, the parameters match the *leading* axes of `x`, and either side may stretch
-    /// an axis of length 1. Where an array holds a parameter that is out of range, the result is NaN.
+    /// As in a draw, the parameters match the *leading* axes of `x`, and either side may stretch an
+    /// axis of length 1. Where an array holds a parameter that is out of range, the result is NaN.
     ///
     /// # Errors
     /// [`Shape`](tenuis_core::ErrorKind::Shape) if the shapes do not match,

@@ -1,7 +1,8 @@
 //! The distributions of single numbers, in terms of the samplers.
 //!
-//! Each gives its kernel limits: the ends of its support that the result's dtype can hold. Rounding,
-//! underflow and overflow then stop at those ends. Drawing again instead would bias the result.
+//! Each gives its kernel limits: the ends of its support that the result's dtype can hold.
+//! Rounding, underflow and overflow then stop at those ends. Drawing again instead would bias the
+//! result.
 
 use tenuis_core::internal::Sampler;
 use tenuis_dense::prelude::*;

@@ -1,4 +1,5 @@
-//! The shape rule: a draw has the parameters' shape, then the sample shape, then that of one sample.
+//! The shape rule: a draw has the parameters' shape, then the sample shape, then that of one
+//! sample.
 
 use tenuis_core::internal::Tuple;
 use tenuis_core::{Result, Shape, ensure};

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use super::builder::{Buffer, Role};
 use super::instruction::Instruction;
 
-/// Renames temporaries to earlier ones of their size that are no longer read. Jumps only go forward,
-/// so a buffer is dead after its last mention. One that nothing mentions is left with no memory.
+/// Renames temporaries to earlier ones of their size that are no longer read. Jumps only go
+/// forward, so a buffer is dead after its last mention. One that nothing mentions is left with no
+/// memory.
 pub(super) fn share_buffers(buffers: &mut [Buffer], step: &mut [Instruction]) {
     let mut last_mention = vec![0; buffers.len()];
     for (position, instruction) in step.iter_mut().enumerate() {

@@ -109,7 +109,8 @@ fn scores<'a>(c: &'a Call<'_>) -> Result<&'a Symbol> {
     c.x()
 }
 
-/// Joins the last axis of one input to the first of the other. A transpose moves it to the other end.
+/// Joins the last axis of one input to the first of the other. A transpose moves it to the other
+/// end.
 fn dot(c: &Call<'_>) -> Result<Symbol> {
     let (mut lhs, mut rhs) = (c.x()?.clone(), c.operand(1)?.clone());
     let is_transposed = c.flag("transpose_a")?;
