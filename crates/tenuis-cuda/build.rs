@@ -29,7 +29,7 @@ fn build() -> Result<(), Box<dyn Error>> {
         for compiled in nvcc.compile_all(Path::new("cuda"), &cache)? {
             let kernels: Vec<_> = compiled.kernels()?.into_iter().map(|(name, _)| name).collect();
             // A copy, so that the cache may be deleted.
-            let fatbin = out.join(&compiled.name).with_extension("fatbin");
+            let fatbin = out.join(&compiled.name).with_added_extension("fatbin");
             fs::copy(&compiled.fatbin, &fatbin)?;
             let fatbin = format!("include_bytes!({fatbin:?})");
             writeln!(images, "Image {{ kernels: &{kernels:?}, fatbin: {fatbin} }},")?;

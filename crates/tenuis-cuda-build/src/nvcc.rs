@@ -99,7 +99,7 @@ impl Nvcc {
 impl Compiled {
     fn new(source: &Path, folder: &Path) -> Self {
         let name = source.file_stem().unwrap_or_default().display().to_string();
-        let file = |extension| folder.join(&name).with_extension(extension);
+        let file = |extension| folder.join(&name).with_added_extension(extension);
         Self { fatbin: file("fatbin"), ptx: file("ptx"), report: file("txt"), name }
     }
 
