@@ -10,7 +10,7 @@ enum class UnaryOp : u32 {
   Neg, Abs, Sign, Square, Relu, Ceil, Floor, Trunc, Round, Conj, Real, Imag, Angle,
   Sqrt, Rsqrt, Reciprocal, Exp, Expm1, Log, Log1p, Log2, Log10,
   Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh, Rad2Deg, Deg2Rad,
-  Sigmoid, Softplus, Gelu, Erf, Erfinv, Lgamma, Digamma, Trigamma,
+  Sigmoid, Softplus, Silu, Gelu, Erf, Erfinv, Lgamma, Digamma, Trigamma,
   Signbit, IsNan, IsInf, IsFinite, IsPosInf, IsNegInf, LogicalNot,
 };
 // clang-format on
@@ -90,6 +90,7 @@ __device__ Pack<T, N> unary(UnaryOp op, Pack<T, N> pack) {
     ROW(Deg2Rad, x * T(kPi / 180));
     ROW(Sigmoid, sigmoid(x));
     ROW(Softplus, softplus(x));
+    ROW(Silu, x == -INFINITY ? -T{0} : x * sigmoid(x));
     ROW(Gelu, gelu(x));
     ROW(Erf, erf(x));
     ROW(Signbit, bool(signbit(x)));

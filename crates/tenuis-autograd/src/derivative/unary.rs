@@ -65,6 +65,9 @@ pub(super) fn formula<E: Elementwise>(op: UnaryOp) -> Formula<E> {
 
         Sigmoid => OfOutput(|g, y| g.try_mul(y.try_mul(one_less(y)?)?)),
         Softplus => OfInput(|g, x| g.try_mul(x.sigmoid()?)),
+        Silu => OfInput(|g, x| {
+            g.try_mul(x.sigmoid()?.try_add(x.silu()?.try_mul(x.try_neg()?.sigmoid()?)?)?)
+        }),
         Gelu => OfInput(gelu),
         Erf => OfInput(|g, x| g.try_mul(x.square()?.try_neg()?.exp()?.try_mul(FRAC_2_SQRT_PI)?)),
         Erfinv => OfOutput(|g, y| g.try_mul(y.square()?.exp()?.try_div(FRAC_2_SQRT_PI)?)),

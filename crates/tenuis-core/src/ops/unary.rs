@@ -86,6 +86,8 @@ macro_rules! unary_table {
             Sigmoid     sigmoid      Reals    Inexact      false;
             /// `log(1 + exp(x))`, without overflow.
             Softplus    softplus     Reals    Inexact      false;
+            /// `x` times its sigmoid.
+            Silu        silu         Reals    Inexact      true;
             /// `x` times the standard normal distribution function of `x`.
             Gelu        gelu         Reals    Inexact      true;
             /// The error function.

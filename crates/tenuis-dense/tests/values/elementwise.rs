@@ -67,6 +67,7 @@ fn real_unary(op: UnaryOp, x: f64) -> f64 {
         Deg2Rad => x * PI / 180.0,
         Sigmoid => 1.0 / (1.0 + (-x).exp()),
         Softplus => x.exp().ln_1p(),
+        Silu => x.max(f64::MIN) / (1.0 + (-x).exp()),
         Gelu => 0.5 * x.max(f64::MIN) * libm::erfc(-x * FRAC_1_SQRT_2),
         Erf => libm::erf(x),
         Erfinv => x.erfinv(),

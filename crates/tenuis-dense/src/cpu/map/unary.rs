@@ -106,6 +106,7 @@ fn float<T: Real + Ordered + RoundEven>(op: UnaryOp) -> Unary {
         Deg2Rad => singly!(T::to_radians),
         Sigmoid => wide!(|isa, x| T::fast_sigmoid(isa, x)),
         Softplus => wide!(|isa, x| T::fast_softplus(isa, x)),
+        Silu => wide!(|isa, x| x.larger(T::min_value()) * T::fast_sigmoid(isa, x)),
         Gelu => wide!(|isa, x| T::fast_gelu(isa, x)),
         Erf => wide!(|isa, x| T::fast_erf(isa, x)),
         Erfinv => singly!(T::erfinv),
