@@ -82,7 +82,7 @@ impl Job {
             }
             &Self::Rows(at, _) => {
                 let array = RowSparse::try_from(arrays[at].to(host)?)?;
-                let (ids, mut picks) = (array.rows(), vec![Vec::new(); ranks]);
+                let (ids, mut picks) = (array.indices(), vec![Vec::new(); ranks]);
                 for (pick, id) in ids.to_vec::<i64>()?.into_iter().enumerate() {
                     picks[id as usize % ranks].push(pick);
                 }

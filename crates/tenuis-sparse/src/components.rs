@@ -28,7 +28,7 @@ impl Components {
             Array::Dense(x) => (None, None, x),
             Array::Coo(x) => (None, Some(x.indices().clone()), x.values()),
             Array::SemiStructured(x) => (None, Some(x.indices().clone()), x.values()),
-            Array::RowSparse(x) => (None, Some(x.rows()), x.values()),
+            Array::RowSparse(x) => (None, Some(x.indices()), x.values()),
             Array::Csr(x) => (Some(x.indptr()), Some(x.indices().clone()), x.values()),
             Array::Csc(x) => (Some(x.indptr()), Some(x.indices().clone()), x.values()),
             Array::Bsr(x) => (Some(x.indptr()), Some(x.indices().clone()), x.values()),

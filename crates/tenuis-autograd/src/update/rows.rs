@@ -15,7 +15,7 @@ pub(super) fn make_room(
     wanted: Option<&Dense>,
 ) -> Result<Option<Dense>> {
     let mut lists: Vec<_> =
-        targets.iter().filter_map(|target| Some(sparse(target)?.rows())).collect();
+        targets.iter().filter_map(|target| Some(sparse(target)?.indices())).collect();
     let Some(first) = lists.first().cloned() else { return Ok(None) };
     let Some(wanted) = wanted.filter(|_| lists.len() == targets.len()) else {
         let len = targets[0].shape()[0];
@@ -50,7 +50,7 @@ fn grow(targets: &mut [&mut Array], rows: &Dense) -> Result<()> {
     let pattern = RowSparse::new(rows.clone(), zeros(DType::Bool)?, shape.clone())?;
     for target in targets {
         if let Some(old) = sparse(target) {
-            let positions = rows.searchsorted(&old.rows(), Side::Left)?;
+            let positions = rows.searchsorted(&old.indices(), Side::Left)?;
             let values = zeros(old.dtype())?.index_add(&positions, old.values(), 0)?;
             **target = pattern.with_values(values)?.into();
         }

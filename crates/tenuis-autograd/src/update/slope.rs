@@ -24,7 +24,7 @@ impl Slope {
     /// From a gradient of any format.
     pub fn of(gradient: &Array, is_lazy: bool) -> Result<Self> {
         let (values, rows) = match gradient {
-            Array::RowSparse(gradient) => (gradient.values().clone(), Some(gradient.rows())),
+            Array::RowSparse(gradient) => (gradient.values().clone(), Some(gradient.indices())),
             _ if gradient.is_sparse() && gradient.ndim() > 0 => {
                 return Self::of(&gradient.to_row_sparse()?, is_lazy);
             }

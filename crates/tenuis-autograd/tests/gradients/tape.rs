@@ -93,7 +93,7 @@ fn gathers_and_sparse_products_give_one_merged_row_sparse_gradient() -> Result<(
         + wide.take([2, 4, 0], 0)?.sum(..)?
         + bag.matmul(&wide)?.sum(..)?;
     let found = RowSparse::try_from(Array::from(loss.backward()?.get(&table).unwrap()))?;
-    assert_eq!(found.rows().to_vec::<i64>()?, [0, 2, 4, 900]);
+    assert_eq!(found.indices().to_vec::<i64>()?, [0, 2, 4, 900]);
     assert_eq!(found.values().to_vec::<f32>()?, [2.0, 2.0, 2.0, 2.0, 2.0, 2.0, 3.0, 3.0]);
 
     let mixed = (table.take([1], 0)?.sum(..)? + table.sum(..)?).backward()?;

@@ -36,7 +36,7 @@ pub(super) fn params(out: &mut dyn Write, arrays: &[(String, Array)], named: boo
 fn write_array(out: &mut dyn Write, array: &Array, version: u32) -> Result<()> {
     let (storage, values, indices) = match array {
         Array::Dense(dense) => (DENSE, dense.clone(), vec![]),
-        Array::RowSparse(rows) => (ROW_SPARSE, rows.values().clone(), vec![rows.rows()]),
+        Array::RowSparse(rows) => (ROW_SPARSE, rows.values().clone(), vec![rows.indices()]),
         _ => {
             let csr = plain_csr(array, "MXNet's CSR")?;
             (CSR, csr.values().clone(), vec![csr.indptr().clone(), csr.indices().clone()])

@@ -143,7 +143,7 @@ impl Sharding {
     pub(crate) fn send_home(&self, gradient: Option<&Array>, letters: &mut [Letter]) -> Result<()> {
         let (places, values) = match gradient {
             Some(Array::RowSparse(gradient)) => {
-                (gradient.rows().to_vec()?, gradient.values().clone())
+                (gradient.indices().to_vec()?, gradient.values().clone())
             }
             Some(_) => unreachable!("only lookups reach the stand-in"),
             None => (Vec::new(), Dense::zeros([0, self.width], self.dtype)?),

@@ -154,7 +154,7 @@ fn rows_of_a_vast_array_come_back_merged() {
         let rows = Dense::new([rank, 7, 1 << 50])?;
         let own = RowSparse::new(rows, Dense::ones([3, 2], DType::F32)?, [1 << 51, 2])?;
         let sum = RowSparse::try_from(group.all_reduce(&Array::from(own), Aggregation::Sum)?)?;
-        assert_eq!(sum.rows().to_vec::<i64>()?, Vec::from_iter((0..size).chain([7, 1 << 50])));
+        assert_eq!(sum.indices().to_vec::<i64>()?, Vec::from_iter((0..size).chain([7, 1 << 50])));
         let want = [vec![1.0; 2 * group.size()], vec![size as f32; 4]].concat();
         assert_eq!(sum.values().to_vec::<f32>()?, want);
         assert_eq!(

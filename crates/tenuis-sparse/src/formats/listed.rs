@@ -155,8 +155,8 @@ impl RowSparse {
         assemble(Format::RowSparse, &as_matrix(&rows)?, values, shape.into().into(), true).map(Self)
     }
 
-    /// The stored rows, ascending, without a copy.
-    pub fn rows(&self) -> Dense {
+    /// Which rows are stored, ascending, without a copy.
+    pub fn indices(&self) -> Dense {
         let indices = self.0.pattern.indices();
         let layout = indices.layout().reshape([self.stored()].into());
         indices.with_layout(layout.expect("indices are contiguous"))

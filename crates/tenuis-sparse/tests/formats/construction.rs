@@ -74,7 +74,7 @@ fn unsorted_parts_are_put_in_order() -> Result<()> {
     let x = Csr::from_unsorted(ints(&[0, 3]), ints(&[2, 0, 2]), ints(&[1, 2, 4]), [1, 3])?;
     assert_eq!((x.indices(), x.values()), (&ints(&[0, 2]), &ints(&[2, 5])));
     let x = RowSparse::from_unsorted(ints(&[2, 0, 2]), ints(&[1, 2, 4]), [3])?;
-    assert_eq!((&x.rows(), x.values()), (&ints(&[0, 2]), &ints(&[2, 5])));
+    assert_eq!((&x.indices(), x.values()), (&ints(&[0, 2]), &ints(&[2, 5])));
     Ok(())
 }
 

@@ -111,7 +111,7 @@ fn check_pattern(case: &Case, role: Role, got: &Array, want: &Record) -> Outcome
     }
     let (indptr, indices) = match got {
         Array::Coo(x) => parts!(x, vec![], x.indices()),
-        Array::RowSparse(x) => parts!(x, vec![], x.rows()),
+        Array::RowSparse(x) => parts!(x, vec![], x.indices()),
         Array::Csr(x) => parts!(x, x.indptr().to_vec::<i64>()?, x.indices()),
         Array::Csc(x) => parts!(x, x.indptr().to_vec::<i64>()?, x.indices()),
         Array::Bsr(x) => parts!(x, x.indptr().to_vec::<i64>()?, x.indices()),
