@@ -30,7 +30,7 @@ mod tape;
 mod tensor;
 mod update;
 
-pub use control::{Tree, cond, foreach, while_loop};
+pub use control::{MapTree, Tree, cond, foreach, map_tree, while_loop};
 pub use custom::CustomOp;
 pub use gradcheck::{GradCheck, gradcheck};
 pub use gradients::Gradients;
@@ -43,7 +43,9 @@ pub use tenuis_core::{Error, ErrorKind, Result};
 pub mod prelude {
     pub use tenuis_sparse::prelude::*;
 
-    pub use crate::{Gradients, Ops, Tensor, cond, foreach, grad, nn, no_grad, random, while_loop};
+    pub use crate::{
+        Gradients, Ops, Tensor, cond, foreach, grad, nn, no_grad, random, tree, while_loop,
+    };
 }
 
 /// What only the other tenuis crates need. It may change in any release.

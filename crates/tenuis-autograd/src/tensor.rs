@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use tenuis_core::{Result, Shape, ensure};
+use tenuis_core::{Element, Result, Shape, ensure};
 use tenuis_dense::internal::{Backend, Primitive};
 use tenuis_random::internal::default_key;
 use tenuis_sparse::SparseOps;
@@ -271,6 +271,13 @@ macro_rules! tensors_from {
 }
 
 tensors_from!(Array, Dense, Coo, Csr, Csc, Bsr, Bsc, RowSparse, SemiStructured);
+
+/// A constant vector that takes over the buffer.
+impl<T: Element> From<Vec<T>> for Tensor {
+    fn from(values: Vec<T>) -> Self {
+        Array::from(values).into()
+    }
+}
 
 impl From<Tensor> for Array {
     fn from(tensor: Tensor) -> Self {

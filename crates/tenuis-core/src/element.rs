@@ -6,7 +6,7 @@ use bytemuck::{CheckedBitPattern, NoUninit, Pod};
 use half::{bf16, f16};
 use num_complex::Complex;
 
-use crate::{DType, Scalar};
+use crate::{DType, Result, Scalar, error};
 
 /// A complex number made of two `f32`.
 #[expect(non_camel_case_types)]
@@ -20,7 +20,7 @@ pub type c128 = Complex<f64>;
 #[diagnostic::on_unimplemented(
     message = "no dtype has elements of `{Self}`",
     note = "the types are bool, u8, i8, i16, i32, i64, f16, bf16, f32, f64, c64 and c128",
-    note = "positions and counts are read as `i64`; `new` also takes `usize`, `u32` and their like"
+    note = "positions and counts are `i64`; `new`, `to_vec`, `item` and `get` also take `usize`"
 )]
 pub trait Element:
     Stored + Into<Scalar> + Copy + Debug + Default + PartialEq + Send + Sync
@@ -39,6 +39,46 @@ pub trait Stored: NoUninit + CheckedBitPattern {
 
     /// Converts as `as` does: integers wrap, floats saturate, an imaginary part is dropped.
     fn from_scalar(value: Scalar) -> Self;
+}
+
+/// A Rust type that elements can be read as: an [`Element`], or `usize` for positions and counts.
+#[diagnostic::on_unimplemented(
+    message = "elements cannot be read as `{Self}`",
+    note = "the types are bool, u8, i8, i16, i32, i64, usize, f16, bf16, f32, f64, c64 and c128"
+)]
+pub trait FromElement: Sized {
+    /// The type that it is read by way of.
+    #[doc(hidden)]
+    type Source: Element;
+
+    #[doc(hidden)]
+    fn from_element(element: Self::Source) -> Result<Self>;
+
+    #[doc(hidden)]
+    fn extend(list: &mut Vec<Self>, elements: &[Self::Source]) -> Result<()> {
+        elements.iter().try_for_each(|&element| Self::from_element(element).map(|it| list.push(it)))
+    }
+}
+
+impl<T: Element> FromElement for T {
+    type Source = T;
+
+    fn from_element(element: T) -> Result<T> {
+        Ok(element)
+    }
+
+    fn extend(list: &mut Vec<T>, elements: &[T]) -> Result<()> {
+        list.extend_from_slice(elements);
+        Ok(())
+    }
+}
+
+impl FromElement for usize {
+    type Source = i64;
+
+    fn from_element(element: i64) -> Result<Self> {
+        element.try_into().map_err(|_| error!(Value, "{element} is no usize; read it as `i64`"))
+    }
 }
 
 macro_rules! elements {

@@ -32,7 +32,7 @@ mod workspace;
 
 pub use device::Device;
 pub use dtype::DType;
-pub use element::{Element, c64, c128};
+pub use element::{Element, FromElement, c64, c128};
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
 pub use ops::{BinaryOp, MatMul, Side, UnaryOp};

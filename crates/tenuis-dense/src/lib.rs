@@ -32,11 +32,11 @@ pub use api::{
     ArrayLike, ArrayOps, Create, Elementwise, Indexing, Inspect, Join, Matrix, Reduce, Reshape,
     Segments, Sorting, Unique,
 };
-pub use args::{Axes, Indices, Nested, NewShape, Operand, Placement, Subscript, keepdims};
+pub use args::{Axes, Indices, Integer, Nested, NewShape, Operand, Placement, Subscript, keepdims};
 pub use dense::Dense;
 pub use tenuis_core::{
-    BinaryOp, DType, Device, Element, Error, ErrorKind, MatMul, Result, Scalar, Shape, Side,
-    UnaryOp, bf16, broadcast_shapes, c64, c128, f16,
+    BinaryOp, DType, Device, Element, Error, ErrorKind, FromElement, MatMul, Result, Scalar, Shape,
+    Side, UnaryOp, bf16, broadcast_shapes, c64, c128, f16,
 };
 
 /// [`Dense`], and all that calling its methods takes.
@@ -51,7 +51,7 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod internal {
     pub use crate::api::{Backend, Runs, assign_anew, iota, operators, true_positions};
-    pub use crate::args::{Arg, Integer};
+    pub use crate::args::Arg;
     pub use crate::chain::{Chain, Source, Step};
     pub use crate::cpu::kernels;
     pub use crate::cpu::radix::{counts_to_starts, radix_sort};

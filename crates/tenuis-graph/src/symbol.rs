@@ -216,6 +216,12 @@ macro_rules! constants_from {
 
 constants_from!(Tensor, &Tensor, Dense, Coo, Csr, Csc, Bsr, Bsc, RowSparse, SemiStructured);
 
+impl<T: tenuis_core::Element> From<Vec<T>> for Symbol {
+    fn from(values: Vec<T>) -> Self {
+        Array::from(values).into()
+    }
+}
+
 impl From<&Array> for Symbol {
     fn from(value: &Array) -> Self {
         value.clone().into()

@@ -30,7 +30,7 @@ fn lines(x: &Sparse, precision: Option<usize>) -> Result<Vec<String>> {
     let line = |at: usize| {
         let position = entries.cells.coords.iter().map(|coordinate| coordinate.get::<i64>([at]));
         let position = position.collect::<Result<Vec<_>>>()?;
-        let value = entries.values.select(at as isize, 0)?;
+        let value = entries.values.select(at, 0)?;
         let value = precision.map_or(value.to_string(), |digits| format!("{value:.digits$}"));
         Ok(format!("{position:?}  {}", value.replace('\n', "")))
     };

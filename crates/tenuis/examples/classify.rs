@@ -64,8 +64,8 @@ fn print_strongest(model: &Model, classes: &Dense, names: &[String]) -> Result<(
     let evidence = if is_binary { Tensor::hstack(&[-&weights, weights])? } else { weights };
     let (_, strongest) = evidence.t()?.top_k(names.len().min(5), 1)?;
     for (class, label) in (0..).zip(classes.to_vec::<f64>()?) {
-        let features = strongest.select(class, 0)?.to_vec::<i64>()?;
-        let words: Vec<_> = features.iter().map(|&feature| &*names[feature as usize]).collect();
+        let features = strongest.select(class, 0)?.to_vec::<usize>()?;
+        let words: Vec<_> = features.iter().map(|&feature| &*names[feature]).collect();
         println!("strongest for class {label}: {}", words.join(", "));
     }
     Ok(())

@@ -77,9 +77,7 @@ impl Network {
         epochs: usize,
     ) -> Result<()> {
         for _ in 0..epochs {
-            let order = permutation(task.training.count()).sample([])?.cast(DType::I64)?;
-            let order: Vec<_> =
-                order.to_vec::<i64>()?.into_iter().map(|row| row as usize).collect();
+            let order = permutation(task.training.count()).sample([])?.to_vec::<usize>()?;
             for rows in order.chunks(recipe.batch_size.get()).progress() {
                 let batch = task.training.take(rows)?;
                 let features = dropout(&batch.features, DROPOUT)?;

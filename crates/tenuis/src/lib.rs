@@ -20,8 +20,8 @@
 //! those that know no formats. [`Csr`] and its like hold the parts of one sparse format.
 
 pub use tenuis_autograd::{
-    CustomOp, GradCheck, Gradients, Ops, Tensor, Tree, cond, foreach, grad, gradcheck, nn, no_grad,
-    random, tree, while_loop,
+    CustomOp, GradCheck, Gradients, MapTree, Ops, Tensor, Tree, cond, foreach, grad, gradcheck,
+    map_tree, nn, no_grad, random, tree, while_loop,
 };
 pub use tenuis_core::{
     BinaryOp, DType, Device, Element, Error, ErrorKind, Result, Scalar, Shape, Side, UnaryOp, bf16,
@@ -60,7 +60,9 @@ pub mod traits {
 
 /// What the methods' arguments are converted to. Programs rarely name these.
 pub mod args {
-    pub use tenuis_dense::{Axes, Indices, Nested, NewShape, Operand, Placement, Subscript};
+    pub use tenuis_dense::{
+        Axes, FromElement, Indices, Integer, Nested, NewShape, Operand, Placement, Subscript,
+    };
     pub use tenuis_sparse::SparseShape;
 }
 

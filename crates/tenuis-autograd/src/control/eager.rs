@@ -82,7 +82,7 @@ struct Unstack;
 
 impl CustomOp for Unstack {
     fn forward(&self, inputs: &[&Array]) -> Result<Vec<Array>> {
-        (0..inputs[0].shape()[0]).map(|row| inputs[0].select(row as isize, 0)).collect()
+        (0..inputs[0].shape()[0]).map(|row| inputs[0].select(row, 0)).collect()
     }
 
     fn backward<V: Ops>(&self, _: &[V], _: &[V], grads: &[V]) -> Result<Vec<Option<V>>> {

@@ -10,7 +10,7 @@ use std::cell::RefCell;
 use tenuis_core::internal::Tuple;
 use tenuis_core::{DType, Result, bail, ensure};
 use tenuis_sparse::internal::Signature;
-pub use tree::Tree;
+pub use tree::{MapTree, Tree, map_tree};
 use tree::{leaves, outline, rebuilt};
 
 use crate::Ops;

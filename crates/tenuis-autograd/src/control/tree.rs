@@ -1,5 +1,9 @@
 //! Nested structures of values.
 
+use tenuis_core::Result;
+
+use crate::Ops;
+
 /// Values in a structure that control flow keeps: one value, `()`, a tuple, an array, a `Vec`, a
 /// slice or an `Option` of such structures, or a reference to one. [`tree!`](crate::tree!)
 /// implements it for your struct.
@@ -30,6 +34,52 @@ pub trait Tree<V> {
     }
 }
 
+/// A [`Tree`] of `V` that owns its values, and so has a counterpart of `W`; see [`map_tree`].
+pub trait MapTree<V, W>: Tree<V> {
+    /// The same structure, holding `W`.
+    type Output;
+
+    /// That structure around the next values.
+    #[doc(hidden)]
+    fn refill(&self, next: &mut dyn FnMut() -> W) -> Self::Output;
+}
+
+impl<V: Ops, W> MapTree<V, W> for V {
+    type Output = W;
+
+    fn refill(&self, next: &mut dyn FnMut() -> W) -> W {
+        next()
+    }
+}
+
+/// The same structure with a function of each value, in order: a model on another device, in another
+/// dtype, or as symbols.
+///
+/// ```
+/// use tenuis_autograd::{map_tree, prelude::*};
+///
+/// struct Layer<V> {
+///     weight: V,
+///     bias: Option<V>,
+/// }
+/// tree!(Layer { weight, bias });
+///
+/// let layers = vec![Layer { weight: Tensor::eye(2, DType::F32)?, bias: None }];
+/// let halved = map_tree(&layers, |x: &Tensor| x.cast(DType::F16))?;
+/// assert_eq!(halved[0].weight.dtype(), DType::F16);
+/// # Ok::<(), tenuis_autograd::Error>(())
+/// ```
+///
+/// # Errors
+/// The first that `function` gives.
+pub fn map_tree<V: Ops, W, T: MapTree<V, W>>(
+    tree: &T,
+    function: impl FnMut(&V) -> Result<W>,
+) -> Result<T::Output> {
+    let mut values = leaves(tree).iter().map(function).collect::<Result<Vec<_>>>()?.into_iter();
+    Ok(tree.refill(&mut || values.next().expect("the values were counted")))
+}
+
 pub(super) fn leaves<V>(tree: &impl Tree<V>) -> Vec<V> {
     let mut list = Vec::new();
     tree.leaves(&mut list);
@@ -48,11 +98,11 @@ pub(super) fn rebuilt<V, T: Tree<V>>(model: &T, values: Vec<V>) -> T::Owned {
     model.rebuild(&mut || values.next().expect("the values were counted"))
 }
 
-/// Implements [`Tree`](crate::Tree) for a struct that is generic over its value type, given all of
-/// its fields.
+/// Implements [`Tree`](crate::Tree) and [`MapTree`](crate::MapTree) for a struct that is generic
+/// over its value type, given all of its fields.
 ///
 /// ```
-/// use tenuis_autograd::{prelude::*, tree};
+/// use tenuis_autograd::prelude::*;
 ///
 /// struct Moments<V> {
 ///     sum: V,
@@ -83,6 +133,14 @@ macro_rules! tree {
 
             fn rebuild(&self, next: &mut dyn FnMut() -> V) -> Self {
                 Self { $($field: $crate::Tree::<V>::rebuild(&self.$field, next)),+ }
+            }
+        }
+
+        impl<V: $crate::Ops, W: $crate::Ops> $crate::MapTree<V, W> for $name<V> {
+            type Output = $name<W>;
+
+            fn refill(&self, next: &mut dyn FnMut() -> W) -> $name<W> {
+                $name { $($field: $crate::MapTree::<V, W>::refill(&self.$field, next)),+ }
             }
         }
     };
@@ -121,6 +179,12 @@ impl<V> Tree<V> for () {
     }
 }
 
+impl<V, W> MapTree<V, W> for () {
+    type Output = ();
+
+    fn refill(&self, _: &mut dyn FnMut() -> W) {}
+}
+
 impl<V, T: Tree<V> + ?Sized> Tree<V> for &T {
     type Owned = T::Owned;
 
@@ -138,7 +202,7 @@ impl<V, T: Tree<V> + ?Sized> Tree<V> for &T {
 }
 
 macro_rules! containers {
-    ($([$($generics:tt)*] $type:ty => $owned:ty, |$it:ident, $part:ident| $rebuilt:expr;)*) => {$(
+    ($([$($generics:tt)*] $type:ty => $owned:ty, $mapped:ty, |$it:ident, $part:ident| $rebuilt:expr;)*) => {$(
         impl<V, T: Tree<V>, $($generics)*> Tree<V> for $type {
             type Owned = $owned;
 
@@ -156,14 +220,23 @@ macro_rules! containers {
                 $rebuilt
             }
         }
+
+        impl<V, W, T: MapTree<V, W>, $($generics)*> MapTree<V, W> for $type {
+            type Output = $mapped;
+
+            fn refill(&self, next: &mut dyn FnMut() -> W) -> $mapped {
+                let ($it, $part) = (self, |part: &T| part.refill(next));
+                $rebuilt
+            }
+        }
     )*};
 }
 
 containers! {
-    [] Option<T> => Option<T::Owned>, |it, part| it.as_ref().map(part);
-    [] Vec<T> => Vec<T::Owned>, |it, part| it.iter().map(part).collect();
-    [] [T] => Vec<T::Owned>, |it, part| it.iter().map(part).collect();
-    [const N: usize] [T; N] => [T::Owned; N], |it, part| it.each_ref().map(part);
+    [] Option<T> => Option<T::Owned>, Option<T::Output>, |it, part| it.as_ref().map(part);
+    [] Vec<T> => Vec<T::Owned>, Vec<T::Output>, |it, part| it.iter().map(part).collect();
+    [] [T] => Vec<T::Owned>, Vec<T::Output>, |it, part| it.iter().map(part).collect();
+    [const N: usize] [T; N] => [T::Owned; N], [T::Output; N], |it, part| it.each_ref().map(part);
 }
 
 macro_rules! tuples {
@@ -181,6 +254,14 @@ macro_rules! tuples {
 
             fn rebuild(&self, next: &mut dyn FnMut() -> V) -> Self::Owned {
                 ($(self.$position.rebuild(next),)+)
+            }
+        }
+
+        impl<V, W, $($part: MapTree<V, W>),+> MapTree<V, W> for ($($part,)+) {
+            type Output = ($($part::Output,)+);
+
+            fn refill(&self, next: &mut dyn FnMut() -> W) -> Self::Output {
+                ($(self.$position.refill(next),)+)
             }
         }
     )*};

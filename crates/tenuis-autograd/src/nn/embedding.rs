@@ -2,6 +2,7 @@
 
 use tenuis_core::internal::{ReduceOp, Tuple, element_count};
 use tenuis_core::{DType, Result, Shape, bail, ensure};
+use tenuis_dense::Indices;
 use tenuis_dense::internal::{Primitive, iota};
 use tenuis_sparse::Aggregation;
 use tenuis_sparse::internal::{BagOp, SparseOp};
@@ -16,7 +17,7 @@ use crate::derivative::rows_at;
 /// ```
 /// # use tenuis_autograd::prelude::*;
 /// let table = Tensor::new([[1.0, 2.0], [3.0, 4.0]])?;
-/// let rows = nn::embedding(&table, &Tensor::new([1, -1])?, Some(-1))?;
+/// let rows = nn::embedding(&table, [1, -1], Some(-1))?;
 /// assert_eq!(rows, Tensor::new([[3.0, 4.0], [0.0, 0.0]])?);
 /// # Ok::<(), tenuis_autograd::Error>(())
 /// ```
@@ -25,7 +26,8 @@ use crate::derivative::rows_at;
 /// [`Index`](crate::ErrorKind::Index) for any other id that is negative or past the table,
 /// [`Shape`](crate::ErrorKind::Shape) unless the table is a matrix, and
 /// [`DType`](crate::ErrorKind::DType) unless it holds floats and the ids are integers.
-pub fn embedding<V: Ops>(table: &V, ids: &V, padding: Option<i64>) -> Result<V> {
+pub fn embedding<V: Ops>(table: &V, ids: impl Indices<V>, padding: Option<i64>) -> Result<V> {
+    let ids = &ids.into_array(table.device())?;
     let [len, width] = table_shape("embedding", table, ids)?;
     if padding.is_none() {
         let ids = V::apply(Primitive::Positions { op: "embedding", len, wrap: false }, &[ids])?;

@@ -38,7 +38,7 @@ pub trait Indexing: Reduce {
 
     /// NumPy's `take_along_axis`: `out[i, j] = self[i, indices[i, j]]` for axis 1. The indices have
     /// this array's rank, and broadcast against it on the other axes.
-    fn gather(&self, indices: &Self, axis: isize) -> Result<Self> {
+    fn gather(&self, indices: impl Indices<Self>, axis: isize) -> Result<Self> {
         let positions = flat_positions(self, "gather", indices, axis)?;
         // Along axis 1 the gradient is added up in place, with no search for the rows it touches.
         self.reshape([1, self.size()?])?.take(&positions, 1)?.reshape(positions.shape())
@@ -46,7 +46,7 @@ pub trait Indexing: Reduce {
 
     /// The reverse of [`gather`](Self::gather): this array with each of `values`, which broadcast
     /// to the indices, added at its index.
-    fn scatter_add(&self, indices: &Self, values: &Self, axis: isize) -> Result<Self> {
+    fn scatter_add(&self, indices: impl Indices<Self>, values: &Self, axis: isize) -> Result<Self> {
         let positions = flat_positions(self, "scatter_add", indices, axis)?;
         let values = values.broadcast_to(positions.shape())?;
         self.flatten()?.index_add(&positions, &values, 0)?.reshape(self.shape())
@@ -103,7 +103,13 @@ pub trait Indexing: Reduce {
 }
 
 /// Where the elements that `indices` choose along an axis lie in the flattened array.
-fn flat_positions<V: Indexing>(x: &V, op: &'static str, indices: &V, axis: isize) -> Result<V> {
+fn flat_positions<V: Indexing>(
+    x: &V,
+    op: &'static str,
+    indices: impl Indices<V>,
+    axis: isize,
+) -> Result<V> {
+    let indices = &indices.into_array(x.device())?;
     let (shape, axis) = (x.shape(), resolve_axis(op, axis, x.ndim())?);
     let corners = Shape::from(shape).with(axis, 1);
     ensure!(

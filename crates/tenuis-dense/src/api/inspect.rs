@@ -1,7 +1,7 @@
 //! Reading elements, and the operations whose result has a shape that depends on them.
 
 use tenuis_core::internal::{Span, Storage, Tuple, resolve_axis};
-use tenuis_core::{DType, Device, Element, Result, Shape, ensure, error};
+use tenuis_core::{DType, Device, Element, FromElement, Result, Shape, ensure, error};
 
 use super::{ArrayOps, iota};
 use crate::cpu::kernels;
@@ -22,7 +22,7 @@ pub struct Unique<V> {
 /// Methods of arrays whose elements are known now. On a device they wait for them.
 ///
 /// Those that give Rust values take the dtype's own type or a wider one of the same kind, so
-/// `item::<f64>()` reads any float.
+/// `item::<f64>()` reads any float. `usize` reads any integer that is not negative.
 pub trait Inspect: ArrayOps {
     /// The elements as a dense array, on the same device.
     #[doc(hidden)]
@@ -43,12 +43,13 @@ pub trait Inspect: ArrayOps {
     /// A copy of the elements in row-major order.
     ///
     /// # Errors
-    /// [`DType`](crate::ErrorKind::DType) if `T` cannot hold every value of the dtype.
-    fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
-        let host = on_host(&self.elements()?, "to_vec", T::DTYPE)?;
+    /// [`DType`](crate::ErrorKind::DType) if `T` cannot hold every value of the dtype, and
+    /// [`Value`](crate::ErrorKind::Value) for a negative `usize`.
+    fn to_vec<T: FromElement>(&self) -> Result<Vec<T>> {
+        let host = on_host(&self.elements()?, "to_vec", T::Source::DTYPE)?;
         let (values, mut copy) = (host.as_slice()?, Vec::new());
         copy.try_reserve_exact(values.len()).map_err(|cause| error!(Memory, "to_vec: {cause}"))?;
-        copy.extend_from_slice(values);
+        T::extend(&mut copy, values).map_err(|error| error.context("to_vec"))?;
         Ok(copy)
     }
 
@@ -56,18 +57,19 @@ pub trait Inspect: ArrayOps {
     ///
     /// # Errors
     /// As [`to_vec`](Self::to_vec), and [`Shape`](crate::ErrorKind::Shape) for any other size.
-    fn item<T: Element>(&self) -> Result<T> {
+    fn item<T: FromElement>(&self) -> Result<T> {
         let shape = self.shape();
         let is_single = shape.iter().all(|&len| len == 1);
         ensure!(is_single, Shape, "item: shape {} is not that of one element", Tuple(shape));
-        Ok(on_host(&self.elements()?, "item", T::DTYPE)?.as_slice()?[0])
+        let host = on_host(&self.elements()?, "item", T::Source::DTYPE)?;
+        T::from_element(host.as_slice()?[0]).map_err(|error| error.context("item"))
     }
 
     /// The element at a position: `x.get::<f32>([1, 2])`.
     ///
     /// # Errors
     /// As [`to_vec`](Self::to_vec), and [`Index`](crate::ErrorKind::Index) if there is none.
-    fn get<T: Element>(&self, position: impl AsRef<[usize]>) -> Result<T> {
+    fn get<T: FromElement>(&self, position: impl AsRef<[usize]>) -> Result<T> {
         let (position, shape) = (position.as_ref(), self.shape());
         crate::access::ensure_inside("get", position, shape)?;
         let spans = position.iter().map(|&at| Span::run(at, 1)).collect();

@@ -4,7 +4,7 @@ use tenuis_core::internal::{Dims, Span, Tuple, resolve_axis};
 use tenuis_core::{Result, Shape, bail, ensure};
 
 use super::Create;
-use crate::args::{Axes, NewShape, Subscript, resolve_subscripts};
+use crate::args::{Axes, Integer, NewShape, Subscript, resolve_subscripts};
 use crate::primitive::{Primitive, Spans};
 
 /// Other arrangements of the same elements. On dense arrays all are views, which copy nothing;
@@ -117,7 +117,7 @@ pub trait Reshape: Create {
     ///
     /// # Errors
     /// [`Index`](crate::ErrorKind::Index) if the position is out of range.
-    fn select(&self, position: isize, axis: isize) -> Result<Self> {
+    fn select(&self, position: impl Integer, axis: isize) -> Result<Self> {
         let mut subscripts = vec![Subscript::from(..); resolve_axis("select", axis, self.ndim())?];
         subscripts.push(position.into());
         self.slice(subscripts)

@@ -44,6 +44,7 @@ impl From<(DType, &Device)> for Placement {
 /// A Rust integer that can stand for a position or a length.
 pub trait Integer: Copy {
     /// The value, or the largest `i64` if it is larger still.
+    #[doc(hidden)]
     fn to_i64(self) -> i64;
 }
 

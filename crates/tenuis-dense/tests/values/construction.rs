@@ -79,6 +79,19 @@ fn typed_access() {
 }
 
 #[test]
+fn positions_go_in_and_come_out_as_usize() {
+    let x = array([30, -10, 20]);
+    let order: Vec<usize> = x.argsort(0).unwrap().to_vec().unwrap();
+    assert_eq!(order, [1, 2, 0]);
+    assert_gives(x.gather(&order, 0), [-10, 20, 30]);
+    assert_eq!(x.select(order[1], 0).unwrap().item::<usize>().unwrap(), 20);
+
+    assert_fails(x.select(usize::MAX, 0), ErrorKind::Index, "out of range");
+    assert_fails(x.to_vec::<usize>(), ErrorKind::Value, "to_vec: -10 is no usize");
+    assert_fails(array(1.0).item::<usize>(), ErrorKind::DType, "the array is f64");
+}
+
+#[test]
 fn sizes_beyond_memory_are_errors() {
     let (huge, memory) = (1_usize << 40, ErrorKind::Memory);
     assert_fails(Dense::zeros([huge, huge], DType::F32), memory, "more elements than");

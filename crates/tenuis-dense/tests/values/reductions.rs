@@ -69,7 +69,7 @@ fn a_row_has_the_same_sum_among_others_as_alone() {
         let dtype = random.pick(&[DType::F16, DType::BF16, DType::F32, DType::F64]);
         let x = random.contiguous(&[rows, len], dtype, Values::Whole).sin().unwrap();
         let alone: Vec<_> =
-            (0..rows).map(|row| x.select(row as isize, 0).unwrap().sum(0).unwrap()).collect();
+            (0..rows).map(|row| x.select(row, 0).unwrap().sum(0).unwrap()).collect();
         assert_eq!(x.sum(1).unwrap(), Dense::stack(&alone, 0).unwrap());
     });
 }

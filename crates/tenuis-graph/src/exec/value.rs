@@ -73,7 +73,7 @@ impl Value {
                 }
             },
         };
-        stored_as(array.select(position as isize, 0)?, signature).map(Self::Array)
+        stored_as(array.select(position, 0)?, signature).map(Self::Array)
     }
 
     /// So many of the first rows, as one array.

@@ -1,7 +1,6 @@
 //! What loops and branches give.
 
 use tenuis_autograd::prelude::*;
-use tenuis_autograd::tree;
 use tenuis_graph::{Graph, Symbol};
 
 use crate::compare::{Model, assert_close, model, noise, refs, sparse_noise};
@@ -128,6 +127,16 @@ struct Cell<V> {
     extra: Option<(V, [V; 1])>,
 }
 tree!(Cell { hidden, history, extra });
+
+#[test]
+fn a_structure_of_tensors_becomes_one_of_symbols() -> Result<()> {
+    let [a, b, c, d] = [1.0, 2.0, 3.0, 4.0].map(|x| Tensor::from(vec![x]));
+    let cell = Cell { hidden: a, history: vec![b.clone()], extra: Some((c, [d.clone()])) };
+    let frozen = tenuis_autograd::map_tree(&cell, |x: &Tensor| Ok(Symbol::from(x)))?;
+    assert_eq!(frozen.history[0].eval(&[])?, b);
+    assert_eq!(frozen.extra.unwrap().1[0].eval(&[])?, d);
+    Ok(())
+}
 
 #[test]
 fn structures_nest_and_may_go_unused() -> Result<()> {

@@ -60,7 +60,7 @@ fn check_libsvm(name: &str, path: &Path, want: &Value) -> Result<()> {
     };
     let data = options.multilabel().read(path)?;
     for (row, want) in classes.iter().enumerate() {
-        let got = Array::from(&data.labels).select(row as isize, 0)?.nonzero()?;
+        let got = Array::from(&data.labels).select(row, 0)?.nonzero()?;
         assert_eq!(json!(got.cast(DType::F64)?.to_vec::<f64>()?), *want, "{name}");
     }
     check(name, &data.features.into(), want)

@@ -11,7 +11,7 @@ use tenuis_autograd::nn::Bags;
 use tenuis_autograd::prelude::*;
 use tenuis_core::internal::Tuple;
 use tenuis_core::{ErrorKind, Shape, ensure};
-use tenuis_dense::Placement;
+use tenuis_dense::{Indices, Placement};
 use tenuis_optim::Parameters;
 
 use self::blocks::Blocks;
@@ -29,7 +29,7 @@ use crate::call::Call;
 /// let group = Group::world()?;
 /// let mut table = ShardedTable::zeros(&group, [1_000_000, 16], DType::F32)?;
 ///
-/// let rows = table.embedding(&Tensor::new([7, 42, 7])?, None)?;
+/// let rows = table.embedding([7, 42, 7], None)?;
 /// let mut grads = (rows - 1).square()?.mean(..)?.backward()?;
 /// group.average_gradients(&table, &mut grads, 3)?;
 /// Adagrad::new(0.1).step(table.parameters_mut(), &grads)?;
@@ -126,9 +126,9 @@ impl ShardedTable {
     }
 
     /// [`nn::embedding`] on this table. An id that repeats is sent once, and so is its row.
-    pub fn embedding(&self, ids: &Tensor, padding: Option<i64>) -> Result<Tensor> {
+    pub fn embedding(&self, ids: impl Indices<Tensor>, padding: Option<i64>) -> Result<Tensor> {
         self.group.call("embedding", |call| {
-            let (rows, ids) = self.fetch(call, ids, padding)?;
+            let (rows, ids) = self.fetch(call, &ids.into_array(self.shard.device())?, padding)?;
             nn::embedding(&rows, &ids, padding.map(|_| rows.shape()[0] as i64))
         })
     }

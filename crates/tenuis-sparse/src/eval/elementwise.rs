@@ -30,7 +30,12 @@ pub(super) fn values_at(pattern: &Sparse, x: &Array) -> Result<Dense> {
 /// The pattern's cells are worked out only if an operand needs them, and then once.
 fn read(pattern: &Sparse, cells: &mut Option<Cells>, x: &Array) -> Result<Dense> {
     match x.parts() {
-        Parts::Sparse(x) if x.coalesced()?.aligns_with(pattern) => x.coalesced()?.cell_values(),
+        Parts::Sparse(x)
+            if let x = x.coalesced()?
+                && x.aligns_with(pattern) =>
+        {
+            x.cell_values()
+        }
         Parts::Dense(x) if is_uniform(x) => compact(x)?.reshape(()),
         Parts::Dense(x) if let Some(values) = semi::gather(pattern, x)? => Ok(values),
         _ => {

@@ -139,7 +139,7 @@ fn check_listed(listed: &Listed, shape: &[usize], format: Format) -> Result<()> 
 /// Each row of an index matrix, on the host.
 pub(super) fn rows_of(indices: &Dense) -> Result<Vec<Dense>> {
     let host = on_host(indices)?;
-    (0..host.shape()[0]).map(|axis| host.select(axis as isize, 0)).collect()
+    (0..host.shape()[0]).map(|axis| host.select(axis, 0)).collect()
 }
 
 /// That contiguous `i32` or `i64` coordinates on the host are inside the shape.

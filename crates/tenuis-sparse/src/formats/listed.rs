@@ -202,7 +202,7 @@ fn assemble(
     let indices = as_indices("indices", indices, DType::I32)?;
     let shape = shape.map_or_else(
         || {
-            let extents = (0..indexed).map(|axis| extent(&indices.select(axis as isize, 0)?));
+            let extents = (0..indexed).map(|axis| extent(&indices.select(axis, 0)?));
             extents.chain(dense_lens.iter().copied().map(Ok)).collect()
         },
         Ok,

@@ -10,7 +10,7 @@ use std::fmt;
 pub use compressed::{Bsc, Bsr, Csc, Csr};
 pub use listed::{Coo, RowSparse};
 pub use semi::SemiStructured;
-use tenuis_core::{Error, Result, Shape, ensure, error};
+use tenuis_core::{Element, Error, Result, Shape, ensure, error};
 use tenuis_dense::prelude::*;
 
 use crate::sparse::Sparse;
@@ -112,6 +112,13 @@ impl ToFormat for Dense {}
 impl From<&Dense> for Array {
     fn from(dense: &Dense) -> Self {
         Self::Dense(dense.clone())
+    }
+}
+
+/// A dense vector that takes over the buffer.
+impl<T: Element> From<Vec<T>> for Array {
+    fn from(values: Vec<T>) -> Self {
+        Self::Dense(values.into())
     }
 }
 

@@ -40,7 +40,7 @@ impl Listed {
 
     pub(crate) fn cells(&self, shape: &[usize]) -> Result<Cells> {
         let &[indexed, len] = self.indices.shape() else { unreachable!("indices are a matrix") };
-        let row = |axis| self.indices.select(axis as isize, 0)?.cast(DType::I64);
+        let row = |axis| self.indices.select(axis, 0)?.cast(DType::I64);
         let coords = (0..indexed).map(row).collect::<Result<_>>()?;
         Ok(Cells { shape: shape.into(), coords, len, device: self.indices.device().clone() })
     }

@@ -126,7 +126,7 @@ fn write(
         Graph::new(&parameters.iter().collect::<Vec<_>>(), &[&words, &len])?.compile()?;
     for _ in 0..sentences {
         let outputs = no_grad(|| sentence.run_with(&model.parameters(), generator))?;
-        let len = outputs[1].item::<i64>()? as usize;
+        let len = outputs[1].item::<usize>()?;
         println!("> {}", corpus.text(&outputs[0].to_vec()?[..len]));
     }
     Ok(())

@@ -36,7 +36,7 @@ pub(crate) fn run(case: &Case, inputs: &[Tensor]) -> Outcome<Vec<Tensor>> {
             let ends = case.attr::<Vec<_>>("begin").into_iter().zip(case.attr::<Vec<_>>("end"));
             x.slice(Vec::from_iter(ends.map(|(begin, end)| Subscript::range(begin, end))))
         }
-        ("select", [x]) => x.select(case.attr("index"), axis()),
+        ("select", [x]) => x.select(case.attr::<isize>("index"), axis()),
         ("narrow", [x]) => {
             // `narrow` counts from the start alone.
             let (start, len) = (
