@@ -35,7 +35,7 @@ impl Environment {
         if sh.read_file(&installed).ok() != Some(sh.read_file(&requirements)?) {
             eprintln!("Installing {} into {}", self.requirements, folder.display());
             cmd!(sh, "python3 -m venv --clear {folder}").quiet().run()?;
-            cmd!(sh, "{python} -m pip install --quiet --disable-pip-version-check --requirement {requirements}")
+            cmd!(sh, "{python} -m pip install --quiet --no-compile --disable-pip-version-check --requirement {requirements}")
                 .quiet()
                 .run()
                 .context("the pinned versions need `python3` to be Python 3.11")?;
