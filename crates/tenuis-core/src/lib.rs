@@ -13,6 +13,7 @@
 
 mod buffer;
 mod crew;
+mod deal;
 mod device;
 mod dtype;
 mod element;

@@ -5,8 +5,10 @@
 
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
+use std::thread;
 
 use crate::crew::share;
+use crate::deal::Deal;
 
 /// The work in one task, in units of about one addition of elements in memory.
 pub const TASK_COST: usize = 1 << 16;
@@ -48,23 +50,27 @@ pub fn split_mut<T>(
     })
 }
 
-/// Runs `work` on each task, on as many threads as help.
-pub fn for_each<T>(tasks: impl ExactSizeIterator<Item = T> + Send, work: impl Fn(T) + Sync) {
-    let helpers = tasks.len().saturating_sub(1);
-    if helpers == 0 {
+/// Runs `work` on each task, in any order, on as many threads as help.
+pub fn for_each<T: Send>(tasks: impl ExactSizeIterator<Item = T> + Send, work: impl Fn(T) + Sync) {
+    let hands = if tasks.len() > 1 { threads().min(tasks.len()) } else { 1 };
+    if hands == 1 {
         return tasks.for_each(work);
     }
-    let tasks = Mutex::new(tasks);
-    let next = || tasks.lock().unwrap_or_else(PoisonError::into_inner).next();
-    share(helpers, &|| {
-        while let Some(task) = next() {
+    let deal = Mutex::new(Deal::new(tasks, hands));
+    let next = |hand| deal.lock().unwrap_or_else(PoisonError::into_inner).next(hand);
+    let caller = thread::current().id();
+    share(hands - 1, &|| {
+        // A thread gets the same hand each time. If two get one, they share it.
+        let helper = rayon::current_thread_index().filter(|_| thread::current().id() != caller);
+        let hand = helper.map_or(0, |index| 1 + index % (hands - 1));
+        while let Some(task) = next(hand) {
             work(task);
         }
     });
 }
 
 /// Runs `work` on each task, and returns the results in the tasks' order.
-pub fn map<T, R: Send>(
+pub fn map<T: Send, R: Send>(
     tasks: impl ExactSizeIterator<Item = T> + Send,
     work: impl Fn(T) -> R + Sync,
 ) -> Vec<R> {
