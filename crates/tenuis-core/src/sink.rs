@@ -29,7 +29,7 @@ impl<'a> Sink<'a> {
 
     /// A sink for `bytes`, which belong to a result of `result_bytes` in all.
     pub fn new(bytes: &'a mut [u8], result_bytes: usize) -> Self {
-        let streams = result_bytes >= LARGE && non_temporal::is_available();
+        let streams = result_bytes >= LARGE && non_temporal::pays();
         Self { bytes, stage: streams.then(Workspace::default), pending: false }
     }
 
@@ -75,8 +75,13 @@ mod non_temporal {
 
     use crate::simd::{Level, level};
 
-    pub(super) fn is_available() -> bool {
-        !matches!(level(), Level::Portable)
+    pub(super) fn pays() -> bool {
+        match level() {
+            Level::Portable => false,
+            Level::Avx2(_) => true,
+            // Skylake and Cascade Lake servers, which lack VBMI, stream slower than they store.
+            Level::Avx512(_) => is_x86_feature_detected!("avx512vbmi"),
+        }
     }
 
     /// The target may be read only after a [`fence`].
@@ -117,7 +122,7 @@ mod non_temporal {
 /// Arm's cores notice by themselves when whole lines are overwritten.
 #[cfg(not(target_arch = "x86_64"))]
 mod non_temporal {
-    pub(super) fn is_available() -> bool {
+    pub(super) fn pays() -> bool {
         false
     }
 
