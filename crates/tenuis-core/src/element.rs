@@ -46,7 +46,7 @@ pub trait Stored: NoUninit + CheckedBitPattern {
     message = "elements cannot be read as `{Self}`",
     note = "the types are bool, u8, i8, i16, i32, i64, usize, f16, bf16, f32, f64, c64 and c128"
 )]
-pub trait FromElement: Sized {
+pub trait FromElement: Sized + sealed::Sealed {
     /// The type that it is read by way of.
     #[doc(hidden)]
     type Source: Element;
@@ -58,6 +58,13 @@ pub trait FromElement: Sized {
     fn extend(list: &mut Vec<Self>, elements: &[Self::Source]) -> Result<()> {
         elements.iter().try_for_each(|&element| Self::from_element(element).map(|it| list.push(it)))
     }
+}
+
+mod sealed {
+    pub trait Sealed {}
+
+    impl<T: super::Element> Sealed for T {}
+    impl Sealed for usize {}
 }
 
 impl<T: Element> FromElement for T {

@@ -21,6 +21,8 @@ const fn name_of(method: &str) -> &str {
 }
 
 /// The matrix product, between arrays of the same or of different types.
+///
+/// Types of your own may implement it: a method that is added later will have a default.
 pub trait MatMul<Rhs: ?Sized = Self> {
     /// The type of the product.
     type Output;
@@ -35,6 +37,7 @@ pub trait MatMul<Rhs: ?Sized = Self> {
 
 /// Where a value goes among equal ones in a sorted array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Side {
     /// Before them.
     Left,

@@ -41,8 +41,13 @@ impl From<(DType, &Device)> for Placement {
     }
 }
 
+mod sealed {
+    /// Keeps other crates from adding to what can be an argument, for arrays of type `V`.
+    pub trait Sealed<V = ()> {}
+}
+
 /// A Rust integer that can stand for a position or a length.
-pub trait Integer: Copy {
+pub trait Integer: Copy + sealed::Sealed {
     /// The value, or the largest `i64` if it is larger still.
     #[doc(hidden)]
     fn to_i64(self) -> i64;
@@ -50,6 +55,8 @@ pub trait Integer: Copy {
 
 macro_rules! integers {
     ($($type:ty),*) => {$(
+        impl sealed::Sealed for $type {}
+
         impl Integer for $type {
             #[inline]
             fn to_i64(self) -> i64 {

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use tenuis_core::{Device, Result, Scalar, bf16, c64, c128, f16};
 
 use super::Integer;
+use super::sealed::Sealed;
 use crate::api::Backend;
 use crate::{ArrayLike, Dense};
 
@@ -67,10 +68,12 @@ scalar_operands!(
     message = "`{Self}` is neither a `&{V}` nor an array, slice or `Vec` of integers",
     note = "for a range, use `slice` or `narrow`; for one position, `select`"
 )]
-pub trait Indices<V> {
+pub trait Indices<V>: Sealed<V> {
     #[doc(hidden)]
     fn into_array(self, device: &Device) -> Result<V>;
 }
+
+impl<V: Backend> Sealed<V> for &V {}
 
 impl<V: Backend> Indices<V> for &V {
     fn into_array(self, _: &Device) -> Result<V> {
@@ -80,6 +83,8 @@ impl<V: Backend> Indices<V> for &V {
 
 macro_rules! listed_indices {
     ($([$($generics:tt)*] $type:ty;)*) => {$(
+        impl<V: Backend, $($generics)*> Sealed<V> for $type {}
+
         impl<V: Backend, $($generics)*> Indices<V> for $type {
             fn into_array(self, device: &Device) -> Result<V> {
                 let indices: Vec<i64> = self.iter().map(|index| index.to_i64()).collect();
