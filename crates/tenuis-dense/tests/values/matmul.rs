@@ -93,6 +93,17 @@ fn thin_products_of_halves_with_either_factor_transposed() {
 }
 
 #[test]
+fn wider_products_of_halves_in_any_layout() {
+    cases(16, |random| {
+        let (m, k) = (33 + random.below(200), random.pick(&[64, 301, 500]));
+        let n = random.pick(&[8, 17, 40, 64, 100, 300]);
+        let dtype = random.pick(&[DType::F16, DType::BF16, DType::BF16]);
+        let [a, b] = [[m, k], [k, n]].map(|shape| random.array(&shape, dtype, Values::Whole));
+        plain_product(&a, &b).assert_equals(&a.matmul(&b).unwrap());
+    });
+}
+
+#[test]
 fn vectors_count_as_a_row_or_a_column() {
     let (matrix, vector) = (counting(&[2, 3]), array([1, 0, 2]));
     assert_gives(matrix.matmul(&vector), [4, 13]);

@@ -32,7 +32,9 @@ pub(super) fn thin_product(lhs: View<'_>, rhs: View<'_>, out: &mut Storage) -> R
     let (is_left, shape) = (a.rows > b.columns, [a.rows, b.columns]);
     // From here on the large factor is on the left, if need be in the product's transpose.
     let (large, thin) = if is_left { (a, rhs) } else { (b.transposed(), lhs) };
-    let is_thin = a.rows.min(b.columns) <= THIN && large.rows * large.columns >= LARGE;
+    let by_rows = large.across == 1 && large.columns > 1;
+    let most = if by_rows && is_left && a.columns <= SLAB { 4 * THIN } else { THIN };
+    let is_thin = a.rows.min(b.columns) <= most && large.rows * large.columns >= LARGE;
     if !is_thin || out.len() != a.rows * b.columns || (large.across != 1 && large.down != 1) {
         return Ok(false);
     }
@@ -40,7 +42,7 @@ pub(super) fn thin_product(lhs: View<'_>, rhs: View<'_>, out: &mut Storage) -> R
     let thin = Matrix::of_batch(View { storage: &storage, layout: &layout }, 0);
     let thin = if is_left { thin } else { thin.transposed() };
 
-    let (dtype, by_rows) = (out.dtype(), large.across == 1 && large.columns > 1);
+    let dtype = out.dtype();
     let mut result = Storage::scratch(DType::F32, out.len(), &Device::cpu())?;
     if by_rows {
         times_columns(Halves(large, dtype), thin, result.as_mut_slice());
@@ -58,7 +60,9 @@ pub(super) fn thin_product(lhs: View<'_>, rhs: View<'_>, out: &mut Storage) -> R
 fn times_columns(Halves(large, dtype): Halves, thin: Matrix<f32>, out: &mut [f32]) {
     let (inner, width, mut copy) = (thin.rows, thin.columns, Workspace::default());
     let thin = thin.copied(&mut copy, VECTOR_BYTES);
-    let rows = (SLAB / inner).max(if width == 1 { 1 } else { ROWS });
+    // Each slab reads all of the thin factor, so a wider one takes larger slabs.
+    let (slab, unit) = (SLAB * (width / 4).clamp(1, 12), if width == 1 { 1 } else { ROWS });
+    let rows = (slab / inner / unit).max(1) * unit;
     let task = parallel::task_len(cost(rows, inner, width)) * rows;
     parallel::for_each(ranges(large.rows, task).zip(out.chunks_mut(task * width)), |(own, out)| {
         let mut copy = Workspace::default();

@@ -6,7 +6,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use tenuis_core::internal::{Layout, View, Workspace};
 
 use crate::cpu::number::Number;
-use crate::cpu::strided::gather;
+use crate::cpu::strided::{Steps, append_merged, gather};
 
 /// Element `[i, j]` is `elements[offset + i * down + j * across]`. It has at least one.
 #[derive(Clone, Copy)]
@@ -70,7 +70,11 @@ impl<'a, T: Number> Matrix<'a, T> {
     pub(super) fn copied(self, workspace: &mut Workspace, slack: usize) -> Matrix<'_, T> {
         let size = self.rows * self.columns;
         let copy: &mut [T] = cast_slice_mut(workspace.first((size + slack) * size_of::<T>()));
-        let steps = [(self.rows, self.down), (self.columns, self.across)];
+        let mut steps = Steps::new();
+        append_merged(
+            [(self.rows, self.down), (self.columns, self.across)].into_iter(),
+            &mut steps,
+        );
         let (source, target) = (cast_slice(self.elements), cast_slice_mut(&mut copy[..size]));
         gather(T::DTYPE, source, self.offset, &steps, target);
         Matrix::row_major(copy, self.rows, self.columns)

@@ -1,11 +1,13 @@
 //! Batches of dense products.
 //!
-//! `f32` and `f64` have a tuned kernel. Halves are widened for it, complex products are rewritten
-//! as real ones, and integers take a plain loop.
+//! `f32` and `f64` have a tuned kernel. Halves are widened for it, unless the processor multiplies
+//! them itself. Complex products are rewritten as real ones, and integers take a plain loop.
 
 mod blocked;
 mod halves;
 mod matrix;
+#[cfg(target_arch = "x86_64")]
+mod pairs;
 pub(crate) mod panels;
 mod registers;
 
@@ -20,6 +22,10 @@ use super::number::Number;
 pub(super) fn matmul(lhs: View<'_>, rhs: View<'_>, out: &mut Storage) -> Result<()> {
     if matches!(out.dtype(), DType::F32 | DType::F64) {
         return real_products(lhs, rhs, out);
+    }
+    #[cfg(target_arch = "x86_64")]
+    if out.dtype() == DType::BF16 && pairs::product(lhs, rhs, out)? {
+        return Ok(());
     }
     let dtype = out.dtype().widened();
     if dtype == DType::F32 && halves::thin_product(lhs, rhs, out)? {
