@@ -17,7 +17,7 @@ const STRIPE: usize = 256;
 
 pub(super) fn arg_reduce(op: ReduceOp, input: Flat, lanes: Lanes, out: &mut [i64]) -> Result<()> {
     if lanes.len == 1 {
-        out.fill(0);
+        parallel::for_each(out.chunks_mut(parallel::TASK_COST), |out| out.fill(0));
         return Ok(());
     }
     super::with_widened(input, |input| {

@@ -1,11 +1,13 @@
 //! The inner loops that reductions, segments and softmax share.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use tenuis_core::internal::simd::is_amd;
 use tenuis_core::internal::{ReduceOp, Workspace, parallel};
 use tenuis_core::{DType, Element, c64, c128, with_type};
 
 use super::map::cast;
 use super::number::{Number, Ordered, convert};
+use super::strided::prefetch_start;
 
 /// Independent partial results in a run: enough to fill the vector units, on any level, so that
 /// the order of additions is the same on all.
@@ -16,6 +18,9 @@ const RUNS: std::ops::RangeInclusive<usize> = 8..=64;
 
 /// Halves are widened about this many at a time, in the first-level cache.
 const WIDENED: usize = 4096;
+
+/// How many bytes ahead a stream is asked for. Intel's prefetchers need that, and it hinders AMD's.
+const AHEAD: usize = 2048;
 
 /// A way to combine values of type `A`.
 pub(super) trait Fold<A> {
@@ -168,12 +173,13 @@ pub(super) fn fold_runs<T: Element, A: Number, F: Fold<A>>(
         out.fill(F::START);
         fold_row::<T, A, F>(out, values);
     } else if const { is_hot(T::DTYPE) } && len >= LANES && out.len() >= *RUNS.start() {
+        let asks_ahead = !is_amd();
         let mut memory = Workspace::new(2 * RUNS.end() * size_of::<[A; LANES]>());
         let (lanes, spare) =
             cast_slice_mut::<u8, [A; LANES]>(&mut memory).split_at_mut(*RUNS.end());
         for (first, out) in (0..).step_by(lanes.len()).zip(out.chunks_mut(lanes.len())) {
             for (number, lanes) in lanes[..out.len()].iter_mut().enumerate() {
-                *lanes = lanes_of::<T, A, F>(run(first + number));
+                *lanes = lanes_of::<T, A, F>(run(first + number), asks_ahead);
             }
             fold_lanes_of_many::<A, F>(lanes.as_flattened_mut(), spare.as_flattened_mut(), out);
             for (number, out) in out.iter_mut().enumerate() {
@@ -191,15 +197,22 @@ pub(super) fn fold_runs<T: Element, A: Number, F: Fold<A>>(
 #[inline(always)]
 pub(super) fn fold_run<T: Element, A: Number, F: Fold<A>>(values: &[T]) -> A {
     let has_lanes = values.len() >= LANES;
-    let total = if has_lanes { fold_lanes::<A, F>(lanes_of::<T, A, F>(values)) } else { F::START };
+    let total = if has_lanes {
+        fold_lanes::<A, F>(lanes_of::<T, A, F>(values, !is_amd()))
+    } else {
+        F::START
+    };
     with_rest::<T, A, F>(total, values)
 }
 
 /// The partial results of a run's whole groups.
 #[inline(always)]
-fn lanes_of<T: Element, A: Number, F: Fold<A>>(values: &[T]) -> [A; LANES] {
+fn lanes_of<T: Element, A: Number, F: Fold<A>>(values: &[T], asks_ahead: bool) -> [A; LANES] {
     let mut lanes = [F::START; LANES];
     for group in values.as_chunks::<LANES>().0 {
+        if asks_ahead {
+            prefetch_start(group.as_ptr().wrapping_byte_add(AHEAD), LANES);
+        }
         fold_row::<T, A, F>(&mut lanes, group);
     }
     lanes
@@ -263,17 +276,36 @@ pub(super) fn fold_rows<T: Element, A: Number, F: Fold<A>>(
     // Four rows at a time make a quarter of the stores. They come from the four quarters, as the
     // prefetcher does best on long streams.
     let groups = if const { is_hot(T::DTYPE) } { count / 4 } else { 0 };
+    let asked_for = if is_amd() { 0 } else { width / LANES * LANES };
     for first in 0..groups {
         let (a, b, c, d) =
             (row(first), row(first + groups), row(first + 2 * groups), row(first + 3 * groups));
-        for at in 0..width {
-            let upper = F::combine(convert(a[at]), convert(b[at]));
-            let lower = F::combine(convert(c[at]), convert(d[at]));
-            out[at] = F::combine(out[at], F::combine(upper, lower));
+        let (whole, rest) = out.split_at_mut(asked_for);
+        for (start, totals) in (0..).step_by(LANES).zip(whole.as_chunks_mut::<LANES>().0) {
+            for row in [a, b, c, d] {
+                prefetch_start(
+                    row.as_ptr().wrapping_add(start).wrapping_byte_add(AHEAD / 2),
+                    LANES,
+                );
+            }
+            // Copies cannot overlap the totals, so the compiler checks for nothing.
+            let part = |row: &[T]| row[start..].as_chunks::<LANES>().0[0];
+            fold_four::<T, A, F>(totals, [&part(a), &part(b), &part(c), &part(d)]);
         }
+        fold_four::<T, A, F>(rest, [a, b, c, d].map(|row| &row[asked_for..]));
     }
     for number in groups * 4..count {
         fold_row::<T, A, F>(out, row(number));
+    }
+}
+
+/// Combines each total with the four values at its position.
+#[inline(always)]
+fn fold_four<T: Element, A: Number, F: Fold<A>>(totals: &mut [A], [a, b, c, d]: [&[T]; 4]) {
+    for at in 0..totals.len() {
+        let upper = F::combine(convert(a[at]), convert(b[at]));
+        let lower = F::combine(convert(c[at]), convert(d[at]));
+        totals[at] = F::combine(totals[at], F::combine(upper, lower));
     }
 }
 

@@ -1,5 +1,7 @@
 //! Kernels that make positions or follow them.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use tenuis_core::internal::simd::vectorize;
 use tenuis_core::internal::{Flat, Index, Lanes, Storage, index_error, parallel, resolve_position};
@@ -44,6 +46,14 @@ pub(super) fn nonzero(mask: &[u8]) -> Result<Storage> {
     Ok(out)
 }
 
+/// Whether all lie in `0..len`.
+pub(crate) fn are_positions(indices: &[i64], len: usize) -> bool {
+    vectorize(
+        #[inline(always)]
+        |_| indices.iter().fold(0, |most, index| most.max(index.position())) < len,
+    )
+}
+
 fn check<I: Index>(indices: &[I], len: usize) -> Result<()> {
     let is_bad = |&index: &I| resolve_position(index.into(), len).is_none();
     // A search that may stop early does not vectorise, so it runs only to name the culprit.
@@ -57,7 +67,7 @@ fn check<I: Index>(indices: &[I], len: usize) -> Result<()> {
     }
 }
 
-/// The position of an index that has passed [`check`].
+/// The position of an index, which is `len` or more if it does not pass [`check`].
 #[inline(always)]
 fn wrap<I: Index>(index: I, len: usize) -> usize {
     index.position().wrapping_add(if index < I::at(0) { len } else { 0 })
@@ -80,9 +90,12 @@ pub(super) fn take_by<I: Index>(
     indices: &[I],
     out: &mut [u8],
 ) -> Result<()> {
-    check(indices, lanes.len)?;
-    let row_bytes = lanes.inner * dtype.size();
-    let cost = lanes.inner + JUMP_COST;
+    // Single elements are checked as they are picked: a pass of its own would take as long.
+    if lanes.inner != 1 || out.is_empty() {
+        check(indices, lanes.len)?;
+    }
+    let (row_bytes, cost) = (lanes.inner * dtype.size(), lanes.inner + JUMP_COST);
+    let is_any_bad = AtomicBool::new(false);
     parallel::for_each_rows(out, row_bytes, cost, |first, mut out: &mut [u8]| {
         let (mut outer, mut skipped) = (first / indices.len(), first % indices.len());
         while !out.is_empty() {
@@ -90,25 +103,27 @@ pub(super) fn take_by<I: Index>(
             let (indices, part) = (&indices[skipped..], std::mem::take(&mut out));
             let rows;
             (rows, out) = part.split_at_mut(part.len().min(indices.len() * row_bytes));
-            if lanes.inner == 1 {
-                with_bytes!(dtype, |T| pick::<T, I>(
-                    cast_slice(table),
-                    indices,
-                    cast_slice_mut(rows)
-                ));
-            } else {
+            if lanes.inner != 1 {
                 pick_rows(table, row_bytes, indices, rows);
+            } else if with_bytes!(dtype, |T| pick::<T, I>(table, indices, rows)).is_none() {
+                is_any_bad.store(true, Ordering::Relaxed);
             }
             (outer, skipped) = (outer + 1, 0);
         }
     });
-    Ok(())
+    if is_any_bad.into_inner() { check(indices, lanes.len) } else { Ok(()) }
 }
 
-fn pick<T: Pod, I: Index>(table: &[T], indices: &[I], out: &mut [T]) {
-    for (out, &index) in out.iter_mut().zip(indices) {
-        *out = table[wrap(index, table.len())];
+/// Stops with `None` at an index that is out of range.
+fn pick<T: Pod, I: Index>(table: &[u8], indices: &[I], out: &mut [u8]) -> Option<()> {
+    let table: &[T] = cast_slice(table);
+    for (out, &index) in cast_slice_mut::<u8, T>(out).iter_mut().zip(indices) {
+        *out = *table.get(index.position()).or_else(|| {
+            std::hint::cold_path();
+            table.get(wrap(index, table.len()))
+        })?;
     }
+    Some(())
 }
 
 fn pick_rows<I: Index>(table: &[u8], row_bytes: usize, indices: &[I], out: &mut [u8]) {

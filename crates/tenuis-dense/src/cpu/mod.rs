@@ -17,6 +17,7 @@ mod strided;
 mod transpose;
 mod update;
 
+pub(crate) use index::are_positions;
 use tenuis_core::internal::{
     DenseKernels, Flat, Input, Lanes, Layout, Link, MapFn, ReduceOp, Span, Storage, UpdateGradient,
     UpdateRule, View,

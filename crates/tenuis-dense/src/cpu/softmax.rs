@@ -29,6 +29,13 @@ pub(super) fn softmax(input: Flat<'_>, row_len: usize, log: bool, out: &mut Stor
 }
 
 pub(super) fn softmax_as<T: Real + Ordered>(input: &[T], row_len: usize, log: bool, out: &mut [T]) {
+    if row_len == 1 {
+        let whole = if log { T::ZERO } else { T::ONE };
+        // Zero times a number that is not finite is NaN, as its row would be otherwise.
+        return parallel::for_each_rows(out, 1, 1, |first, out| {
+            out.iter_mut().zip(&input[first..]).for_each(|(out, &x)| *out = x * T::ZERO + whole);
+        });
+    }
     let (batch, result_bytes) =
         (row_len * (BATCH / row_len).clamp(1, BATCH_ROWS), size_of_val(out));
     parallel::for_each_rows(out, row_len, COST * row_len, |first, out| {

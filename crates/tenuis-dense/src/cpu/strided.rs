@@ -109,7 +109,10 @@ fn gather_as<T: Pod>(source: &[T], offset: usize, steps: &[(usize, isize)], out:
         // Every other element, as the parts of complex numbers are, can be had by shuffles.
         [(len @ 1.., 2)] => {
             let pairs = source[offset..][..2 * (len - 1)].as_chunks::<2>().0;
-            out.iter_mut().zip(pairs).for_each(|(out, pair)| *out = pair[0]);
+            vectorize(
+                #[inline(always)]
+                |_| out.iter_mut().zip(pairs).for_each(|(out, pair)| *out = pair[0]),
+            );
             out[len - 1] = source[offset + 2 * (len - 1)];
         }
         [(_, stride)] => {

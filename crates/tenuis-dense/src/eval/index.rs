@@ -7,7 +7,7 @@ use tenuis_core::{BinaryOp, DType, Result, Side};
 
 use super::layout::{in_memory_order, in_natural_order, reshape};
 use crate::api::iota;
-use crate::cpu::kernels;
+use crate::cpu::{are_positions, kernels};
 use crate::primitive::Type;
 use crate::{ArrayLike, Dense, Elementwise, Inspect, Reduce, Reshape};
 
@@ -27,7 +27,9 @@ pub(super) fn search_sorted(x: &Dense, needles: &Dense, side: Side, result: Type
 
 pub(super) fn positions(indices: &Dense, len: usize, wrap: bool) -> Result<Dense> {
     let indices = indices.cast(DType::I64)?;
-    if indices.layout().size() == 0 {
+    let is_at_hand = indices.device().is_cpu() && indices.is_contiguous();
+    if indices.layout().size() == 0 || (is_at_hand && are_positions(indices.flat().as_slice(), len))
+    {
         return Ok(indices);
     }
     let (least, most): (i64, i64) = (indices.min(..)?.item()?, indices.max(..)?.item()?);

@@ -45,14 +45,18 @@ pub(super) fn concat(parts: &[&Dense], axis: usize, result: Type) -> Result<Dens
 /// A contiguous array with the elements of `x`, and which axis of `x` each of its axes is. A
 /// transposed view is turned back rather than copied.
 pub(super) fn in_memory_order(x: &Dense) -> Result<(Dense, Dims)> {
-    let natural: Dims = (0..x.ndim()).collect();
+    turned_back(x).map_or_else(|| Ok((x.copied(x.dtype())?, (0..x.ndim()).collect())), Ok)
+}
+
+/// [`in_memory_order`], if that takes no copy.
+pub(super) fn turned_back(x: &Dense) -> Option<(Dense, Dims)> {
+    let mut order: Dims = (0..x.ndim()).collect();
     if x.is_contiguous() {
-        return Ok((x.clone(), natural));
+        return Some((x.clone(), order));
     }
-    let mut order = natural.clone();
     order.sort_by_key(|&axis| -x.strides()[axis]);
     let turned = x.with_layout(x.layout().permute(&order));
-    Ok(if turned.is_contiguous() { (turned, order) } else { (x.copied(x.dtype())?, natural) })
+    turned.is_contiguous().then_some((turned, order))
 }
 
 /// Undoes [`in_memory_order`] on a result with the same axes.

@@ -1,12 +1,15 @@
 //! Primitives that run along an axis.
 
-use tenuis_core::internal::{Lanes, ReduceOp};
+use tenuis_core::internal::{Lanes, ReduceOp, parallel};
 use tenuis_core::{DType, Result, Shape};
 
 use super::elementwise::full;
-use super::layout::{in_memory_order, in_natural_order, reshape};
+use super::layout::{concat, in_memory_order, in_natural_order, reshape, turned_back};
 use crate::primitive::Type;
 use crate::{ArrayLike, Dense, Reshape};
+
+/// A view with gaps is copied and reduced about this many elements at a time, within the cache.
+const SLAB: usize = 1 << 16;
 
 pub(super) fn reduce(op: ReduceOp, x: &Dense, axes: &[usize], result: Type) -> Result<Dense> {
     if x.layout().size() == 0 {
@@ -35,6 +38,14 @@ pub(super) fn reduce(op: ReduceOp, x: &Dense, axes: &[usize], result: Type) -> R
         let lanes = Lanes::over(x.shape(), first..=last);
         return Dense::compute(result, |kernels, out| kernels.reduce(op, x.flat(), lanes, out));
     }
+    if let Some(rows) = slab_rows(x, axes) {
+        let parts = parallel::map(parallel::ranges(x.shape()[0], rows), |rows| {
+            let part = result.with_shape(result.shape.clone().with(0, rows.len()));
+            reduce(op, &x.narrow(rows.start, rows.len(), 0)?.contiguous()?, axes, part)
+        });
+        let parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
+        return concat(&parts.iter().collect::<Vec<_>>(), 0, result);
+    }
     let (mut x, order) = in_memory_order(&x.cast(operands)?)?;
     // Neighbouring axes are one long axis to the kernel. Each pass takes the last such group.
     let is_due = |x: &Dense, axis: usize| axes.contains(&order[axis]) && x.shape()[axis] > 1;
@@ -48,6 +59,15 @@ pub(super) fn reduce(op: ReduceOp, x: &Dense, axes: &[usize], result: Type) -> R
         x = Dense::compute(partial, |kernels, out| kernels.reduce(op, x.flat(), lanes, out))?;
     }
     reshape(&in_natural_order(&x, &order).cast(result.dtype)?.contiguous()?, result.shape)
+}
+
+/// The length of a slab along the first axis, if that stays, lies outermost and has several.
+fn slab_rows(x: &Dense, axes: &[usize]) -> Option<usize> {
+    let (&len, &stride) = (x.shape().first()?, x.strides().first()?);
+    let rows = SLAB.div_ceil(x.layout().size() / len);
+    let is_outermost = x.strides().iter().all(|other| other.abs() <= stride.abs());
+    let can_be_cut = x.device().is_cpu() && !axes.contains(&0) && is_outermost && len > 2 * rows;
+    (can_be_cut && turned_back(x).is_none()).then_some(rows)
 }
 
 pub(super) fn arg_reduce(op: ReduceOp, x: &Dense, axis: usize, result: Type) -> Result<Dense> {

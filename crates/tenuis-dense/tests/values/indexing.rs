@@ -148,6 +148,9 @@ fn indices_out_of_range() {
     let (x, index) = (counting(&[3, 2]), ErrorKind::Index);
     assert_fails(x.take([0, 3], 0), index, "take: index 3 is out of range for an axis of length 3");
     assert_fails(x.take([i64::MIN], 0), index, "index -9223372036854775808");
+    assert_fails(x.take([-2, 1, -3, 2], 1), index, "index -3");
+    assert_fails(counting(&[0]).take([0], 0), index, "length 0");
+    assert_fails(counting(&[0, 2]).take([2], 1), index, "index 2");
     assert_fails(counting(&[0, 2]).take([0], 0), index, "length 0");
     assert_fails(counting(&[3, 0]).take([3], 0), index, "index 3");
     assert_fails(x.index_add([-4], &counting(&[1, 2]), 0), index, "index -4");

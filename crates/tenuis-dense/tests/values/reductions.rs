@@ -75,6 +75,19 @@ fn a_row_has_the_same_sum_among_others_as_alone() {
 }
 
 #[test]
+fn a_large_view_with_gaps_is_reduced_as_its_copy_is() {
+    cases(3, |random| {
+        let dtype = random.pick(&[DType::BF16, DType::F32, DType::I16]);
+        let x = random.contiguous(&[1001, 5, 66], dtype, Values::Whole);
+        let x = x.slice(s![..;-1, .., ..;2]).unwrap();
+        let copy = x.contiguous().unwrap();
+        assert_eq!(x.sum(2).unwrap(), copy.sum(2).unwrap());
+        assert_eq!(x.sum([1, 2]).unwrap(), copy.sum([1, 2]).unwrap());
+        assert_eq!(x.max(keepdims(1)).unwrap(), copy.max(keepdims(1)).unwrap());
+    });
+}
+
+#[test]
 fn extremes_are_found_wherever_they_lie() {
     cases(60, |random| {
         let (shape, dtype) = (random.shape(1), random.real_dtype());

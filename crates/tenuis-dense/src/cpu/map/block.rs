@@ -72,12 +72,13 @@ impl<const OPERANDS: usize> Block<OPERANDS> {
 
     /// The lengths of a piece of at most `budget` elements that takes whole inner axes first.
     pub(super) fn piece(&self, mut budget: usize) -> Dims {
-        let mut lens = Dims::from_elem(1, self.axes.len());
+        let (mut lens, mut inside) = (Dims::from_elem(1, self.axes.len()), 1_usize);
         for (len, axis) in lens.iter_mut().zip(&self.axes).rev() {
-            // A round number of positions starts each piece at a cache line.
-            let round = if budget > 256 { budget / 64 * 64 } else { budget.max(1) };
+            // A round number of elements starts each piece at a cache line.
+            let unit = if budget > 256 { 64 } else { 16 >> inside.trailing_zeros().min(4) };
+            let round = if budget >= unit { budget / unit * unit } else { budget.max(1) };
             *len = if axis.len <= budget { axis.len } else { round };
-            budget /= axis.len;
+            (budget, inside) = (budget / axis.len, inside * axis.len);
         }
         lens
     }

@@ -24,6 +24,9 @@ pub(super) const LONG_LINE: usize = 128;
 /// The lengths of a tile along the axis in which a transposed input lies, and along the others.
 const TRANSPOSED_TILE: (usize, usize) = (32, 1024);
 
+/// Where the other axes are short, the tile grows to this length, and so reads longer runs.
+const LONGEST_COLUMN: usize = 256;
+
 /// A loop over the bytes of neighbouring elements of the inputs and the output.
 type Kernel<'a> = dyn Fn(&[&[u8]], &mut [u8]) + Sync + 'a;
 
@@ -119,8 +122,9 @@ fn piece_lens<const OPERANDS: usize>(whole: &Block<OPERANDS>, cost: usize) -> (D
         return (whole.piece(task_len), whole.piece(TILE));
     };
     let (along, across) = TRANSPOSED_TILE;
-    let along = along.min(whole.axes[axis].len);
     let inside: usize = whole.axes[axis + 1..].iter().map(|axis| axis.len).product();
+    let along = (4 * TILE / inside / along * along).clamp(along, LONGEST_COLUMN);
+    let along = along.min(whole.axes[axis].len);
     let task = whole.piece(task_len.max(along * inside));
     if along * inside <= TILE {
         return (task, whole.piece(TILE));
