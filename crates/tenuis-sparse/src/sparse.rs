@@ -140,14 +140,13 @@ impl Sparse {
 
     /// The same compressed matrix by columns if it is by rows, and the reverse.
     pub(crate) fn regrouped(&self, pattern: &Compressed) -> Result<Self> {
-        let regrouped = pattern.regrouped()?;
-        let values = cached(&self.rearranged, || self.values.take(&regrouped.order, 0))?;
+        let values = cached(&self.rearranged, || pattern.regrouped_values(&self.values))?;
         let format = match self.format() {
             Format::Bsr(block) => Format::Bsc(block),
             Format::Bsc(block) => Format::Bsr(block),
             other => other.transposed(),
         };
-        let pattern = Pattern::Compressed(Arc::clone(&regrouped.pattern));
+        let pattern = Pattern::Compressed(Arc::clone(pattern.regrouped()?));
         Ok(Self::new(&self.shape, Structure { format, indexed: 2 }, pattern, values.clone()))
     }
 

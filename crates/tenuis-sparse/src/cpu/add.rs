@@ -11,6 +11,9 @@ use super::{Lanes, Real, cut, dispatch, is_tuned};
 use crate::pattern::{Compressed, Pattern};
 use crate::sparse::Sparse;
 
+/// How many places are compared at once.
+const RUN: usize = 32;
+
 /// The operands have one shape and structure.
 pub(crate) fn add(op: BinaryOp, lhs: &Sparse, rhs: &Sparse) -> Result<Option<Sparse>> {
     let (Pattern::Compressed(a), Pattern::Compressed(b)) = (&lhs.pattern, &rhs.pattern) else {
@@ -68,14 +71,37 @@ fn merge_lane<T: Real, I: Index>(
     out: (&mut [I], &mut [T]),
 ) -> usize {
     let (mut i, mut j, mut count, signs) = (0, 0, 0, [T::one(), sign]);
+    macro_rules! step {
+        () => {
+            let (a, b) = (left.0[i], right.0[j]);
+            // Choosing between addresses needs no branch, as choosing between floats does.
+            let first = select_unpredictable(a < b, &left.1[i], &right.1[j]);
+            out.0[count] = a.min(b);
+            out.1[count] = if a == b {
+                left.1[i] + sign * right.1[j]
+            } else {
+                signs[usize::from(b < a)] * *first
+            };
+            (i, j, count) = (i + usize::from(a <= b), j + usize::from(b <= a), count + 1);
+        };
+    }
+    // Crowded lanes have runs of the same places, which need no merging.
+    while let (Some(a), Some(b)) = (left.0[i..].first_chunk::<RUN>(), right.0[j..].first_chunk()) {
+        if a[RUN - 1] == b[RUN - 1] && a == b {
+            out.0[count..][..RUN].copy_from_slice(a);
+            let terms = left.1[i..][..RUN].iter().zip(&right.1[j..][..RUN]);
+            for (sum, (&a, &b)) in out.1[count..][..RUN].iter_mut().zip(terms) {
+                *sum = a + sign * b;
+            }
+            (i, j, count) = (i + RUN, j + RUN, count + RUN);
+        } else {
+            for _ in 0..RUN {
+                step!();
+            }
+        }
+    }
     while i < left.0.len() && j < right.0.len() {
-        let (a, b) = (left.0[i], right.0[j]);
-        // Choosing between addresses needs no branch, as choosing between floats does.
-        let first = select_unpredictable(a < b, &left.1[i], &right.1[j]);
-        out.0[count] = a.min(b);
-        out.1[count] =
-            if a == b { left.1[i] + sign * right.1[j] } else { signs[usize::from(b < a)] * *first };
-        (i, j, count) = (i + usize::from(a <= b), j + usize::from(b <= a), count + 1);
+        step!();
     }
     let (indices, values, sign) = select_unpredictable(
         i < left.0.len(),

@@ -6,7 +6,7 @@ use tenuis_core::{Result, with_vectors};
 use tenuis_dense::prelude::*;
 
 use super::strip::{add_strip, load_strip, store_strip};
-use super::{Lanes, Output, Real, dispatch};
+use super::{Lanes, Lookahead, Output, Real, dispatch};
 use crate::pattern::Compressed;
 
 /// Blocks and `dense` are contiguous, of one tuned dtype.
@@ -56,6 +56,7 @@ impl<T: Real> BlockRow<'_, T> {
         let mut column = 0;
         while column < self.width {
             column += match (self.width - column) / T::lanes::<S>() {
+                3 | 5.. => self.strip::<S, 3>(simd, column, out),
                 2.. => self.strip::<S, 2>(simd, column, out),
                 _ => self.strip::<S, 1>(simd, column, out),
             };
@@ -66,7 +67,7 @@ impl<T: Real> BlockRow<'_, T> {
     #[inline(always)]
     fn strip<S: Simd, const W: usize>(self, simd: S, column: usize, out: &mut [T]) -> usize {
         let (len, mut row) = ((W * T::lanes::<S>()).min(self.width - column), 0);
-        // The tallest tile takes half the registers.
+        // The largest tile takes three quarters of the registers.
         while row < self.height {
             row += match self.height - row {
                 8.. if size_of::<T::Vector<S>>() == 64 => {
@@ -90,12 +91,19 @@ impl<T: Real> BlockRow<'_, T> {
     ) -> usize {
         let Self { blocks, starts, dense, height, depth, width } = self;
         let mut sums = [[T::splat(simd, T::zero()); W]; H];
-        for (block, start) in blocks.chunks_exact(height * depth).zip(starts) {
+        for (number, (block, start)) in blocks.chunks_exact(height * depth).zip(starts).enumerate()
+        {
+            // After the last block comes the first one's next strip.
+            let next = starts.get(number + 1).map_or(starts[0] + len, |&next| next) + column;
             let mut rows = [block; H];
             for (at, values) in rows.iter_mut().enumerate() {
                 *values = &block[(row + at) * depth..][..depth];
             }
             for inner in 0..depth {
+                if row == 0 {
+                    Lookahead::of::<T>(W * T::lanes::<S>())
+                        .ask_for_row(dense, next + inner * width);
+                }
                 let terms =
                     load_strip::<T, S, W>(simd, &dense[start + inner * width + column..], len);
                 for (sums, row) in sums.iter_mut().zip(rows) {

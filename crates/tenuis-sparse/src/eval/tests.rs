@@ -220,7 +220,7 @@ fn block_products() {
         let csr = random.csr([96, 120], 200, types);
         let bsr = convert::restructure(&csr, Structure { format: Format::Bsr(block), indexed: 2 })
             .unwrap();
-        for width in [0, 1, 119] {
+        for width in [0, 1, 64, 119] {
             let dense = random.dense(&[120, width], types.0);
             let want =
                 matmul::spmm_by_segments(lanes_of(&csr), csr.values(), &dense, types.0).unwrap();
@@ -315,6 +315,9 @@ fn sums() {
     };
     for_each_matrix(check);
     let mut random = Operands::new(10);
+    // Nearly full rows have long runs of the same places.
+    let crowded = random.csr([12, 700], 30_000, TYPES[0]);
+    check(&mut random, &crowded).unwrap();
     for types in HALVES {
         let x = random.csr([90, 700], 9000, types);
         check(&mut random, &x.holding(x.values().try_div(7).unwrap())).unwrap();
@@ -345,9 +348,15 @@ fn conversions() -> Result<()> {
                 cpu::from_triplets(coords, &entries.values, &shape.into(), structure)?.unwrap();
             assert_same(&got, &entries.build_by_sorting(structure)?);
 
-            let (pattern, order) = cpu::regroup(lanes_of(&got))?.unwrap();
-            let want = lanes_of(&got).regroup_by_sorting()?;
-            assert_same_parts((&pattern, &order.cast(DType::I64)?), (&want.0, &want.1));
+            let (pattern, (want, order)) = (lanes_of(&got), lanes_of(&got).regroup_by_sorting()?);
+            // The first values of a pattern take another way than the later ones.
+            for values in [got.values(), &random.dense(got.values().shape(), dtype)] {
+                let moved = pattern.regrouped_values(values)?;
+                assert_same_parts(
+                    (pattern.regrouped()?, &moved),
+                    (&want, &values.take(&order, 0)?),
+                );
+            }
 
             let dense = to_dense(&got)?;
             let want = Entries::of(&(&dense).into(), 2)?.build_by_sorting(structure)?;

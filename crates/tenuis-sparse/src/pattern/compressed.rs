@@ -22,19 +22,15 @@ pub(crate) struct Compressed {
     pub(crate) places: usize,
     /// What products with vectors on the CPU have learnt of it.
     pub(crate) inspection: cpu::Inspection,
-    regrouped: OnceLock<Regrouped>,
-}
-
-/// The same entries with lanes and places swapped.
-pub(crate) struct Regrouped {
-    pub(crate) pattern: Arc<Compressed>,
-    /// Which entry of the original each of its entries is.
-    pub(crate) order: Dense,
+    regrouped: OnceLock<Arc<Compressed>>,
+    /// Which of these entries each of the regrouped ones is.
+    order: OnceLock<Dense>,
 }
 
 impl Compressed {
     pub(crate) fn new(indptr: Dense, indices: Dense, places: usize) -> Self {
-        Self { indptr, indices, places, inspection: Default::default(), regrouped: OnceLock::new() }
+        let (inspection, regrouped, order) = Default::default();
+        Self { indptr, indices, places, inspection, regrouped, order }
     }
 
     /// From the lane and the place of each entry, sorted and distinct.
@@ -69,12 +65,35 @@ impl Compressed {
         Ok((lanes, Self::new(indptr, self.indices.clone(), self.places)))
     }
 
-    pub(crate) fn regrouped(&self) -> Result<&Regrouped> {
-        cached(&self.regrouped, || {
-            let (pattern, order) =
-                cpu::regroup(self)?.map_or_else(|| self.regroup_by_sorting(), Ok)?;
-            Ok(Regrouped { pattern: Arc::new(pattern), order })
-        })
+    /// The same entries with lanes and places swapped.
+    pub(crate) fn regrouped(&self) -> Result<&Arc<Self>> {
+        cached(&self.regrouped, || Ok(Arc::new(self.regroup()?.0)))
+    }
+
+    /// Its entries' `values`, in the order of [`regrouped`](Self::regrouped).
+    pub(crate) fn regrouped_values(&self, values: &Dense) -> Result<Dense> {
+        let keep = |(pattern, moved)| {
+            self.regrouped.get_or_init(|| Arc::new(pattern));
+            moved
+        };
+        // The first values travel with their entries. Only later ones are worth keeping the order.
+        if self.regrouped.get().is_none()
+            && let Some(found) = cpu::regroup(self, values)?
+        {
+            return Ok(keep(found));
+        }
+        values.take(cached(&self.order, || self.regroup().map(keep))?, 0)
+    }
+
+    /// The regrouped pattern, and which of these entries each of its own is.
+    fn regroup(&self) -> Result<(Self, Dense)> {
+        if self.indices.device().is_cpu() && self.indices.dtype() == DType::I32 {
+            let entries = Dense::arange(0, self.len() as i64, 1, DType::I32)?;
+            if let Some(found) = cpu::regroup(self, &entries)? {
+                return Ok(found);
+            }
+        }
+        self.regroup_by_sorting()
     }
 
     pub(crate) fn regroup_by_sorting(&self) -> Result<(Self, Dense)> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tenuis_core::internal::simd::Simd;
+use tenuis_core::internal::simd::{Simd, prefetch};
 use tenuis_core::internal::{Buffer, Index, parallel};
 use tenuis_core::{Result, with_vectors};
 use tenuis_dense::prelude::*;
@@ -18,6 +18,9 @@ const LARGEST_PANEL: usize = 512 << 10;
 
 /// How often each row of a panel must be read to pay for packing it.
 const LEAST_REUSE: usize = 16;
+
+/// How many entries ahead their places and values are asked for.
+const AHEAD: usize = 256;
 
 /// Whether to pack a factor with rows of so many bytes. If so, they are longer than a panel's.
 pub(super) fn pay(pattern: &Compressed, row_bytes: usize) -> bool {
@@ -88,8 +91,23 @@ impl<T: Real, I: Index> Factors<'_, T, I> {
     ) {
         let (Self { lanes, values, panel }, len) = (self, PANEL_ROW / size_of::<T>());
         for (row, out) in rows.zip(out.chunks_mut(width)) {
-            let (entries, mut sums) = (lanes.entries(row), [T::splat(simd, T::zero()); W]);
-            for (place, &value) in lanes.indices[entries.clone()].iter().zip(&values[entries]) {
+            // With one sum of two vectors, each step would wait for the one before.
+            let (entries, mut sums) = (lanes.entries(row), [[T::splat(simd, T::zero()); W]; 2]);
+            let (places, last_places) = lanes.indices[entries.clone()].as_chunks::<4>();
+            let (values, last_values) = values[entries].as_chunks::<4>();
+            let second = usize::from(W == 2);
+            for (places, values) in places.iter().zip(values) {
+                prefetch(places.as_ptr().wrapping_add(AHEAD));
+                prefetch(values.as_ptr().wrapping_add(AHEAD));
+                for at in 0..4 {
+                    let terms =
+                        load_strip::<T, S, W>(simd, &panel[places[at].position() * len..], len);
+                    add_strip(simd, values[at], terms, &mut sums[at & second]);
+                }
+            }
+            let [mut sums, others] = sums;
+            add_strip(simd, T::one(), others, &mut sums);
+            for (place, &value) in last_places.iter().zip(last_values) {
                 let terms = load_strip::<T, S, W>(simd, &panel[place.position() * len..], len);
                 add_strip(simd, value, terms, &mut sums);
             }
