@@ -22,6 +22,9 @@ pub fn dropout<V: Ops>(x: &V, rate: f64) -> Result<V> {
 }
 
 /// [`dropout`] with a generator of one's own. It counts as one draw.
+///
+/// # Errors
+/// As [`dropout`].
 pub fn dropout_with<V: StoredValues>(x: &V, rate: f64, generator: &mut Generator) -> Result<V> {
     let key = generator.next_key();
     dropped(x, rate, || dropout_mask(key, x.array(), rate).map(V::from))

@@ -11,7 +11,8 @@ use crate::primitive::Primitive;
 /// Reading and writing at positions that arrays give. Negative indices count from the end.
 ///
 /// # Errors
-/// [`Index`](crate::ErrorKind::Index) for an index out of range, and
+/// [`Index`](crate::ErrorKind::Index) for an index out of range,
+/// [`Shape`](crate::ErrorKind::Shape) if indices and values do not fit the array, and
 /// [`DType`](crate::ErrorKind::DType) for indices that are not integers or for values of a higher
 /// kind than the array that they are written to.
 pub trait Indexing: Reduce {

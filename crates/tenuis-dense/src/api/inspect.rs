@@ -77,6 +77,9 @@ pub trait Inspect: ArrayOps {
     }
 
     /// Whether every pair of elements [`isclose`](Elementwise::isclose).
+    ///
+    /// # Errors
+    /// As [`isclose`](Elementwise::isclose).
     fn allclose(&self, other: &Self, rtol: f64, atol: f64) -> Result<bool> {
         let (x, y) = (self.elements_for("allclose")?, other.elements_for("allclose")?);
         x.isclose(&y, rtol, atol)?.all(..)?.item()

@@ -116,13 +116,13 @@ impl Coo {
 }
 
 impl RowSparse {
-    /// From strictly ascending `rows` and `values` of shape `[rows, other axes…]`.
+    /// From the strictly ascending `indices` of rows, and `values` of shape `[rows, other axes…]`.
     ///
     /// # Errors
     /// [`Format`](crate::ErrorKind::Format) if the parts do not agree or a row is out of order or
-    /// range, and [`DType`](crate::ErrorKind::DType) if the rows are not integers.
-    pub fn new(rows: Dense, values: Dense, shape: impl Into<SparseShape>) -> Result<Self> {
-        let sparse = assemble(Format::RowSparse, &as_matrix(&rows)?, values, shape.into(), true)
+    /// range, and [`DType`](crate::ErrorKind::DType) if the indices are not integers.
+    pub fn new(indices: Dense, values: Dense, shape: impl Into<SparseShape>) -> Result<Self> {
+        let sparse = assemble(Format::RowSparse, &as_matrix(&indices)?, values, shape.into(), true)
             .map_err(|error| error.context("row_sparse"))?;
         check(&sparse, Check::Full).map(|()| Self(sparse))
     }
@@ -132,11 +132,11 @@ impl RowSparse {
     /// # Errors
     /// As [`new`](Self::new).
     pub fn from_unsorted(
-        rows: Dense,
+        indices: Dense,
         values: Dense,
         shape: impl Into<SparseShape>,
     ) -> Result<Self> {
-        Coo::new(as_matrix(&rows)?, values, shape)?.to_row_sparse()
+        Coo::new(as_matrix(&indices)?, values, shape)?.to_row_sparse()
     }
 
     /// [`new`](Self::new) without a look at the rows.
@@ -148,11 +148,12 @@ impl RowSparse {
     /// As [`new`](Self::new), if the shapes or dtypes of the parts do not agree.
     #[expect(unsafe_code)]
     pub unsafe fn new_unchecked(
-        rows: Dense,
+        indices: Dense,
         values: Dense,
         shape: impl Into<Shape>,
     ) -> Result<Self> {
-        assemble(Format::RowSparse, &as_matrix(&rows)?, values, shape.into().into(), true).map(Self)
+        assemble(Format::RowSparse, &as_matrix(&indices)?, values, shape.into().into(), true)
+            .map(Self)
     }
 
     /// Which rows are stored, ascending, without a copy.
