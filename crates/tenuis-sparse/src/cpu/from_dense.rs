@@ -1,5 +1,5 @@
 //! From a dense matrix to CSR or CSC: a task marks its non-zeros in bits, then collects them from
-//! the cache.
+//! the cache. AVX-512 does both at once.
 
 use tenuis_core::internal::parallel;
 use tenuis_core::internal::simd::vectorize;
@@ -44,6 +44,10 @@ fn compress<T: Real>(dense: &[T], places: usize) -> Result<(Compressed, Dense)> 
 
 /// The places and values of the non-zeros of some lanes, whose counts go to `lens`.
 fn collect<T: Real>(dense: &[T], places: usize, lens: &mut [i32]) -> (Vec<i32>, Vec<T>) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(found) = avx512::collect(dense, places, lens) {
+        return found;
+    }
     let words = places.div_ceil(64);
     let mut marks = vec![0; lens.len() * words];
     vectorize(
@@ -77,4 +81,78 @@ const SPARE: usize = 8;
 #[inline(always)]
 fn nonzero_bits<T: Real>(run: &[T]) -> u64 {
     run.iter().zip(0..).fold(0, |bits, (&value, bit)| bits | u64::from(value != T::zero()) << bit)
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx512 {
+    use std::arch::x86_64::__m512i;
+
+    use bytemuck::{cast, cast_slice, cast_slice_mut};
+    use tenuis_core::DType;
+    use tenuis_core::internal::Workspace;
+    use tenuis_core::internal::simd::{Level, level, once};
+
+    use super::Real;
+
+    const LANES: usize = 16;
+
+    /// So many elements are searched before their non-zeros leave the first-level cache.
+    const PIECE: usize = 2048;
+
+    /// [`collect`](super::collect) for long lanes of `f32`, by the instruction that packs the
+    /// chosen elements of a vector.
+    pub(super) fn collect<T: Real>(
+        dense: &[T],
+        places: usize,
+        lens: &mut [i32],
+    ) -> Option<(Vec<i32>, Vec<T>)> {
+        let Level::Avx512(simd) = level() else { return None };
+        if T::DTYPE != DType::F32 || places < 4 * LANES {
+            return None;
+        }
+        let (mut indices, mut values) = (Vec::with_capacity(PIECE), Vec::with_capacity(PIECE));
+        let mut stage = Workspace::new(2 * PIECE * size_of::<i32>());
+        let (new_indices, new_values) = cast_slice_mut::<u8, i32>(&mut stage).split_at_mut(PIECE);
+        for (lane, len) in cast_slice::<T, i32>(dense).chunks(places).zip(lens) {
+            let before = indices.len();
+            for (first, piece) in (0..).step_by(PIECE).zip(lane.chunks(PIECE)) {
+                let count = simd.vectorize(once(
+                    #[inline(always)]
+                    || pack(simd, first, piece, [new_indices, new_values]),
+                ));
+                indices.extend_from_slice(&new_indices[..count]);
+                values.extend_from_slice(cast_slice(&new_values[..count]));
+            }
+            *len = (indices.len() - before) as i32;
+        }
+        Some((indices, values))
+    }
+
+    /// Writes the places, from `first` on, and the bits of the non-zeros, and returns their number.
+    #[inline(always)]
+    fn pack(
+        simd: pulp::x86::V4,
+        first: usize,
+        bits: &[i32],
+        [indices, values]: [&mut [i32]; 2],
+    ) -> usize {
+        let (avx, (runs, rest), mut last) = (simd.avx512f, bits.as_chunks::<LANES>(), [0; LANES]);
+        last[..rest.len()].copy_from_slice(rest);
+        let offsets: __m512i = cast(std::array::from_fn::<_, LANES, _>(|offset| offset as i32));
+        let (all_but_sign, mut count) = (avx._mm512_set1_epi32(i32::MAX), 0);
+        for number in 0..bits.len().div_ceil(LANES) {
+            let run = cast(*runs.get(number).unwrap_or(&last));
+            let start = avx._mm512_set1_epi32((first + number * LANES) as i32);
+            let places = avx._mm512_add_epi32(start, offsets);
+            let chosen = avx._mm512_test_epi32_mask(run, all_but_sign);
+            let packed = [
+                avx._mm512_mask_compress_epi32(places, chosen, places),
+                avx._mm512_mask_compress_epi32(run, chosen, run),
+            ];
+            indices[count..][..LANES].copy_from_slice(cast_slice(&packed[..1]));
+            values[count..][..LANES].copy_from_slice(cast_slice(&packed[1..]));
+            count += chosen.count_ones() as usize;
+        }
+        count
+    }
 }

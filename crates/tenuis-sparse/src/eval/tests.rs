@@ -367,3 +367,20 @@ fn conversions() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn all_but_zeros_are_kept_from_long_dense_rows() -> Result<()> {
+    let kinds = [0.0, -0.0, 0.0, f32::NAN, 1e-45, f32::NEG_INFINITY, -1.0];
+    let mut random = Operands::new(11);
+    for columns in [63, 64, 2047, 2048, 4113] {
+        // One row is empty, one full and one mixed.
+        let dense = Dense::from_fn([3, columns], |at| [0.0, 2.0, kinds[random.below(7)]][at[0]])?;
+        let want = Entries::of(&(&dense).into(), 2)?.build_by_sorting(Structure::CSR)?;
+        let bits = |x: &Sparse| Dense::new(x.values().flat().as_slice::<i32>()).unwrap();
+        for_each_level(|_| {
+            let got = cpu::from_dense(&dense, Structure::CSR).unwrap().unwrap();
+            assert_same_parts((lanes_of(&got), &bits(&got)), (lanes_of(&want), &bits(&want)));
+        });
+    }
+    Ok(())
+}
