@@ -50,6 +50,15 @@ impl<'a> Sink<'a> {
         non_temporal::copy(made, &mut self.bytes[part]);
     }
 
+    /// Fills the whole stretch from `source`, which is as long.
+    pub fn copy_from(mut self, source: &[u8]) {
+        if !self.streams() {
+            return self.bytes.copy_from_slice(source);
+        }
+        self.pending = true;
+        non_temporal::copy(source, self.bytes);
+    }
+
     /// The whole stretch, with all that has been written.
     #[inline]
     pub fn bytes(&mut self) -> &mut [u8] {

@@ -100,5 +100,11 @@ fn a_sink_writes_parts_of_any_length_and_alignment() {
         }
         expected.resize(40_000, 0);
         assert!(*sink.bytes() == expected, "at {level:?}");
+
+        for part in [0..0, 1..9, 3..30_000] {
+            let mut copy = vec![0; part.end];
+            Sink::new(&mut copy[part.clone()], usize::MAX).copy_from(&expected[part.clone()]);
+            assert!(copy[part.clone()] == expected[part], "at {level:?}");
+        }
     });
 }

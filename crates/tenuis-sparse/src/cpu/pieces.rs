@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use tenuis_core::Result;
-use tenuis_core::internal::{Index, parallel};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use tenuis_core::internal::{Index, Sink, parallel};
+use tenuis_core::{Element, Result};
 use tenuis_dense::prelude::*;
 
 use super::{Output, Real, accumulate};
@@ -48,14 +49,18 @@ pub(super) fn write_pieces<T: Real, I: Index>(
     Ok((Compressed::new(indptr.finish(), indices.finish(), places), values.finish()))
 }
 
-fn close_gaps<T: tenuis_core::Element + bytemuck::Pod>(
+fn close_gaps<T: Element + Pod>(
     mut spaced: Output<T>,
     bounds: &[usize],
     used: &[usize],
 ) -> Result<Output<T>> {
-    let mut packed = Output::new(used.iter().sum::<usize>())?;
+    let total: usize = used.iter().sum();
+    let mut packed = Output::<T>::new(total)?;
     let sources = parallel::split_mut(spaced.slice(), bounds.iter().copied());
     let targets = parallel::split_mut(packed.slice(), used.iter().copied());
-    parallel::for_each(sources.zip(targets), |(from, to)| to.copy_from_slice(&from[..to.len()]));
+    parallel::for_each(sources.zip(targets), |(from, to)| {
+        let from = cast_slice(&from[..to.len()]);
+        Sink::new(cast_slice_mut(to), total * size_of::<T>()).copy_from(from);
+    });
     Ok(packed)
 }
