@@ -97,7 +97,9 @@ impl Program {
                 }
                 _ => false,
             };
-            let far: SmallVec<[_; MOST_CHAIN_INPUTS]> = (0..inputs.len()).filter(is_far).collect();
+            // A single step reads memory without a pause, and asking ahead only gets in its way.
+            let candidates = if self.steps.len() > 1 { 0..inputs.len() } else { 0..0 };
+            let far: SmallVec<[_; MOST_CHAIN_INPUTS]> = candidates.filter(is_far).collect();
             let kernel = &|inputs: &[&[u8]], out: &mut [u8]| self.run(inputs, &far, out);
             let function =
                 Loop { kernel, reads: &self.reads, writes: self.writes, cost: self.cost };
