@@ -1,6 +1,8 @@
 //! The one error type.
 
+use std::collections::TryReserveError;
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 
 /// The result of a tenuis operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -38,6 +40,17 @@ pub enum ErrorKind {
 }
 
 /// A failure, whose message names the operation, its operands and the way out.
+///
+/// A failure of the system is kept as the [`source`](std::error::Error::source):
+///
+/// ```
+/// use std::error::Error as _;
+/// use std::io;
+///
+/// let error = tenuis_core::Error::from(io::Error::from(io::ErrorKind::NotFound));
+/// let cause = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
+/// assert_eq!(cause.map(io::Error::kind), Some(io::ErrorKind::NotFound));
+/// ```
 #[derive(thiserror::Error)]
 #[error(transparent)]
 pub struct Error(Box<Details>);
@@ -47,13 +60,24 @@ pub struct Error(Box<Details>);
 struct Details {
     kind: ErrorKind,
     message: String,
+    source: Option<Box<dyn std::error::Error + Send + Sync>>,
 }
 
 impl Error {
     /// Makes an error, for instance in a custom operation.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self(Box::new(Details { kind, message: message.to_string() }))
+        Self(Box::new(Details { kind, message: message.to_string(), source: None }))
+    }
+
+    /// Makes an error that has the message of `source`, and keeps it as its source.
+    #[cold]
+    pub fn caused_by(
+        kind: ErrorKind,
+        source: impl std::error::Error + Send + Sync + 'static,
+    ) -> Self {
+        let message = source.to_string();
+        Self(Box::new(Details { kind, message, source: Some(Box::new(source)) }))
     }
 
     /// What went wrong.
@@ -77,9 +101,19 @@ impl fmt::Debug for Error {
     }
 }
 
+// An error never changes behind a shared reference, whatever its source is.
+impl UnwindSafe for Error {}
+impl RefUnwindSafe for Error {}
+
+impl From<TryReserveError> for Error {
+    fn from(error: TryReserveError) -> Self {
+        Self::caused_by(ErrorKind::Memory, error)
+    }
+}
+
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self::new(ErrorKind::Io, error)
+        Self::caused_by(ErrorKind::Io, error)
     }
 }
 
