@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use tenuis_core::{Element, Result, Shape, ensure};
+use tenuis_core::{Element, FromElement, Result, ensure};
 use tenuis_dense::internal::{Backend, Primitive};
 use tenuis_random::internal::default_key;
 use tenuis_sparse::SparseOps;
@@ -147,7 +147,9 @@ impl Backend for Tensor {
             return self.update(|array| array.apply_assign(op, &arrays(others)));
         }
         self.ensure_assignable(op.name())?;
-        assign_in_format(self, op, others, true)
+        // Only a value with a gradient needs its zeros stored.
+        let keeps_zeros = !matches!(op, Primitive::SetSlice(_)) || tape::records(others);
+        assign_in_format(self, op, others, keeps_zeros)
     }
 }
 
@@ -213,9 +215,7 @@ impl ArrayLike for Tensor {
         self.array.device()
     }
 
-    fn zeros_beside(&self, shape: Shape) -> Result<Self> {
-        self.array.zeros_beside(shape).map(Self::from)
-    }
+    tenuis_sparse::format_aware_methods!();
 }
 
 tenuis_dense::array_methods!(Tensor);
@@ -234,8 +234,12 @@ impl Inspect for Tensor {
         self.array.elements()
     }
 
-    fn elements_for(&self, op: &'static str) -> Result<Dense> {
-        self.array.elements_for(op)
+    fn to_vec<T: FromElement>(&self) -> Result<Vec<T>> {
+        self.array.to_vec()
+    }
+
+    fn allclose(&self, other: &Self, rtol: f64, atol: f64) -> Result<bool> {
+        self.array.allclose(&other.array, rtol, atol)
     }
 
     fn flat_nonzero(&self) -> Result<Dense> {

@@ -92,6 +92,17 @@ impl Error {
         self.0.message = format!("{doing}: {}", self.0.message);
         self
     }
+
+    /// Puts `name` in place of the operation that the message starts with, as in `"add: …"`.
+    #[cold]
+    pub(crate) fn renamed(mut self, name: &str) -> Self {
+        let message = &self.0.message;
+        let rest = message.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+        if message.strip_suffix(rest) != Some(name) {
+            self.0.message = format!("{name}: {}", rest.strip_prefix(": ").unwrap_or(message));
+        }
+        self
+    }
 }
 
 // `main` prints a returned error with `Debug`, so that form is for people too.

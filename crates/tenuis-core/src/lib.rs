@@ -21,6 +21,7 @@ mod error;
 mod kernels;
 mod layout;
 pub mod memory;
+mod naming;
 mod ops;
 mod parallel;
 mod scalar;
@@ -48,6 +49,7 @@ pub mod internal {
     pub use crate::element::{Index, Stored};
     pub use crate::kernels::*;
     pub use crate::layout::{Layout, Span, Strides};
+    pub use crate::naming::{current_call, named};
     pub use crate::ops::{BinaryZeros, Promotion, ReduceOp};
     pub use crate::shape::{Dims, Tuple, element_count, resolve_axis, resolve_position};
     pub use crate::sink::Sink;

@@ -8,13 +8,11 @@ use tenuis_autograd::internal::{
     ensure_same_states, zeros,
 };
 use tenuis_autograd::{Ops, Tensor};
-use tenuis_core::{Result, Shape};
+use tenuis_core::Result;
 use tenuis_dense::internal::{Backend, Primitive};
 use tenuis_random::Draws;
 use tenuis_random::internal::DrawOp;
-use tenuis_sparse::internal::{
-    Signature, SparseBackend, SparseOp, Structure, assign_in_format, zeros_beside,
-};
+use tenuis_sparse::internal::{Signature, SparseBackend, SparseOp, Structure, assign_in_format};
 use tenuis_sparse::prelude::*;
 
 use crate::ir::{
@@ -64,9 +62,7 @@ impl ArrayLike for Symbol {
         &self.signature().ty.device
     }
 
-    fn zeros_beside(&self, shape: Shape) -> Result<Self> {
-        zeros_beside(self, shape)
-    }
+    tenuis_sparse::format_aware_methods!();
 }
 
 tenuis_dense::array_methods!(Symbol);

@@ -58,7 +58,7 @@ pub(crate) fn columns(name: &str, x: &Array, a: &Array) -> Result<Dense> {
     );
     a.device().ensure_same(x.device(), name)?;
     working_dtype(x.dtype())?;
-    let x = x.cast(a.dtype())?.to_dense()?;
+    let x = x.cast(a.dtype())?.densified()?;
     magnitude(name, &x)?;
     if x.ndim() == 1 { x.unsqueeze(1)? } else { x }.into_dense()
 }

@@ -1,10 +1,10 @@
 //! An array of any format.
 
-use tenuis_core::{Result, Shape};
+use tenuis_core::internal::named;
+use tenuis_core::{FromElement, Result};
 use tenuis_dense::internal::Type;
 use tenuis_dense::prelude::*;
 
-use crate::api::zeros_beside;
 use crate::format::{Format, Signature};
 use crate::sparse::Sparse;
 use crate::{Bsc, Bsr, Coo, Csc, Csr, Formats, RowSparse, SemiStructured, fallback};
@@ -74,6 +74,14 @@ impl Array {
         either!(self, x => x.values_mut(), x)
     }
 
+    /// The elements, for an operation whose operands keep `held` of them in memory anyway.
+    pub(crate) fn elements_beside(&self, held: usize) -> Result<Dense> {
+        if self.is_sparse() {
+            fallback::permit(&Signature::of(self), held)?;
+        }
+        self.clone().into_dense()
+    }
+
     #[inline]
     pub(crate) fn parts(&self) -> Parts<'_> {
         either!(self, x => Parts::Sparse(x), Parts::Dense(x))
@@ -101,23 +109,22 @@ impl ArrayLike for Array {
         either!(self, x => x.values().device(), x.device())
     }
 
-    fn zeros_beside(&self, shape: Shape) -> Result<Self> {
-        zeros_beside(self, shape)
-    }
+    crate::format_aware_methods!();
 }
 
 tenuis_dense::array_methods!(Array);
 
 impl Inspect for Array {
     fn elements(&self) -> Result<Dense> {
-        self.clone().into_dense()
+        self.elements_beside(0)
     }
 
-    fn elements_for(&self, op: &'static str) -> Result<Dense> {
-        if self.is_sparse() {
-            fallback::permit(op, &Signature::of(self))?;
-        }
-        self.elements()
+    fn to_vec<T: FromElement>(&self) -> Result<Vec<T>> {
+        named("to_vec", || self.clone().into_dense()?.to_vec())
+    }
+
+    fn allclose(&self, other: &Self, rtol: f64, atol: f64) -> Result<bool> {
+        named("allclose", || crate::eval::allclose([self, other], rtol, atol))
     }
 
     fn flat_nonzero(&self) -> Result<Dense> {

@@ -2,10 +2,11 @@
 //!
 //! `exp` or `+ 1` leave no zeros, so the operand is made dense first. By default that logs one
 //! warning for each operation and format, and is refused above 1 GiB. Both settings hold for the
-//! whole process. Calling `to_dense` yourself is never limited.
+//! whole process. What you ask for yourself, as with `to_dense` or `to_vec`, is never limited.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use tenuis_core::internal::current_call;
 use tenuis_core::{Result, ensure};
 
 use crate::format::{Format, Signature};
@@ -45,10 +46,16 @@ fn settings() -> MutexGuard<'static, Settings> {
     SETTINGS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Applies the policy to an operand that `op` is about to make dense.
-pub(crate) fn permit(op: &'static str, x: &Signature) -> Result<()> {
+/// Applies the policy to an array that is about to be made dense unasked. It does not concern one
+/// with no more elements than the `held` that the operation's operands keep in memory anyway.
+pub(crate) fn permit(x: &Signature, held: usize) -> Result<()> {
     let (format, shape) = (x.structure.format, &x.ty.shape);
-    let bytes = shape.iter().fold(x.ty.dtype.size() as f64, |bytes, &len| bytes * len as f64);
+    let elements: f64 = shape.iter().map(|&len| len as f64).product();
+    if !x.is_sparse() || elements <= held.max(1) as f64 {
+        return Ok(());
+    }
+    let (op, bytes) =
+        (current_call().unwrap_or("an operation"), elements * x.ty.dtype.size() as f64);
     let cost = format_args!("{op} makes a {format} array of shape {shape} dense ({bytes} bytes)");
     let mut settings = settings();
     ensure!(

@@ -62,7 +62,9 @@ pub mod prelude {
 /// What only the other tenuis crates need. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::api::{SparseBackend, assign_in_format, zeros_beside};
+    pub use tenuis_core::Shape;
+
+    pub use crate::api::{SparseBackend, assign_in_format, choose, densified, zeros_beside};
     pub use crate::bags::BagOp;
     pub use crate::blank::Blank;
     pub use crate::components::Components;

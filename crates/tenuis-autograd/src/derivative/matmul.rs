@@ -70,8 +70,9 @@ fn transposed_product<V: Ops>(lhs: &V, rhs: &V, input: &Input<V>) -> Result<V> {
     dense_product(&lhs.t()?, rhs)
 }
 
+/// The gradient of a dense input is as large as that, so the fallback policy has no say in it.
 fn dense_product<V: Ops>(lhs: &V, rhs: &V) -> Result<V> {
-    if lhs.is_sparse() && rhs.is_sparse() {
+    if lhs.is_sparse() && (rhs.is_sparse() || lhs.dense_dim() > 0) {
         lhs.matmul_as(rhs, Format::Dense)
     } else {
         lhs.matmul(rhs)

@@ -1,6 +1,6 @@
 //! Looking ids up in a table. Its gradient stores each row that was used once, and no other.
 
-use tenuis_core::internal::{ReduceOp, Tuple, element_count};
+use tenuis_core::internal::{ReduceOp, Tuple, element_count, named};
 use tenuis_core::{DType, Result, Shape, bail, ensure};
 use tenuis_dense::Indices;
 use tenuis_dense::internal::{Primitive, iota};
@@ -27,14 +27,16 @@ use crate::derivative::rows_at;
 /// [`Shape`](crate::ErrorKind::Shape) unless the table is a matrix, and
 /// [`DType`](crate::ErrorKind::DType) unless it holds floats and the ids are integers.
 pub fn embedding<V: Ops>(table: &V, ids: impl Indices<V>, padding: Option<i64>) -> Result<V> {
-    let ids = &ids.into_array(table.device())?;
-    let [len, width] = table_shape("embedding", table, ids)?;
-    if padding.is_none() {
-        let ids = V::apply(Primitive::Positions { op: "embedding", len, wrap: false }, &[ids])?;
-        return table.take(&ids, 0);
-    }
-    let shape = Shape::from([ids.shape(), &[width]].concat());
-    rows_at(table, &ids.flatten()?, padding)?.cast(table.dtype())?.reshape(shape)
+    named("embedding", || {
+        let ids = &ids.into_array(table.device())?;
+        let [len, width] = table_shape("embedding", table, ids)?;
+        if padding.is_none() {
+            let ids = V::apply(Primitive::Positions { op: "embedding", len, wrap: false }, &[ids])?;
+            return table.take(&ids, 0);
+        }
+        let shape = Shape::from([ids.shape(), &[width]].concat());
+        rows_at(table, &ids.flatten()?, padding)?.cast(table.dtype())?.reshape(shape)
+    })
 }
 
 /// Groups of ids, for [`embedding_bag`].
@@ -116,39 +118,48 @@ impl<'a, V: Ops> Bags<'a, V> {
 /// As [`embedding`]; [`Value`](crate::ErrorKind::Value) unless the offsets rise from 0 to the number
 /// of ids; and [`Shape`](crate::ErrorKind::Shape) unless there is a weight for each id.
 pub fn embedding_bag<V: Ops>(table: &V, bags: Bags<'_, V>, how: Aggregation) -> Result<V> {
-    let ([_, width], padding) = (table_shape("embedding_bag", table, bags.ids)?, bags.padding);
-    let (mut shape, offsets) = bags.layout()?;
-    let (ids, wide) = (bags.ids.flatten()?, table.dtype().widened());
-    let weights = match bags.weights {
-        Some(weights) => {
-            let (own, due) = (Tuple(weights.shape()), Tuple(bags.ids.shape()));
-            ensure!(own.0 == due.0, Shape, "embedding_bag: the weights are {own}, the ids {due}");
-            weights.to_dense()?.flatten()?.cast(wide)?
-        }
-        None => V::ones(ids.shape(), (wide, table.device()))?,
-    };
-    let is_real = || match padding {
-        Some(padding) => ids.cast(DType::I64)?.not_equal(padding)?.unsqueeze(1),
-        None => V::ones([ids.shape()[0], 1], (DType::Bool, ids.device())),
-    };
-    let fold = |op, terms: V| V::apply(Primitive::Segment(op), &[&terms, &offsets]);
-    let sizes = || fold(ReduceOp::Sum, is_real()?.cast(DType::I64)?);
-    let sums = || {
-        V::apply_sparse(SparseOp::Bags(BagOp::Sum { padding }), &[table, &ids, &offsets, &weights])
-    };
-    let extremes = |op, loser: f64| {
-        let terms = rows_at(table, &ids, padding)?.try_mul(weights.unsqueeze(1)?)?;
-        sizes()?.equal(0)?.if_else(0, fold(op, is_real()?.if_else(terms, loser)?)?)
-    };
-    let pooled = match how {
-        Aggregation::Sum => sums()?,
-        Aggregation::Mean => sums()?.try_div(sizes()?.maximum(1)?)?,
-        Aggregation::Max => extremes(ReduceOp::Max, f64::NEG_INFINITY)?,
-        Aggregation::Min => extremes(ReduceOp::Min, f64::INFINITY)?,
-        _ => bail!(Unsupported, "embedding_bag: it has no {how:?}"),
-    };
-    shape.push(width);
-    pooled.cast(table.dtype())?.reshape(Shape::from(shape))
+    named("embedding_bag", || {
+        let ([_, width], padding) = (table_shape("embedding_bag", table, bags.ids)?, bags.padding);
+        let (mut shape, offsets) = bags.layout()?;
+        let (ids, wide) = (bags.ids.flatten()?, table.dtype().widened());
+        let weights = match bags.weights {
+            Some(weights) => {
+                let (own, due) = (Tuple(weights.shape()), Tuple(bags.ids.shape()));
+                ensure!(
+                    own.0 == due.0,
+                    Shape,
+                    "embedding_bag: the weights are {own}, the ids {due}"
+                );
+                weights.densified()?.flatten()?.cast(wide)?
+            }
+            None => V::ones(ids.shape(), (wide, table.device()))?,
+        };
+        let is_real = || match padding {
+            Some(padding) => ids.cast(DType::I64)?.not_equal(padding)?.unsqueeze(1),
+            None => V::ones([ids.shape()[0], 1], (DType::Bool, ids.device())),
+        };
+        let fold = |op, terms: V| V::apply(Primitive::Segment(op), &[&terms, &offsets]);
+        let sizes = || fold(ReduceOp::Sum, is_real()?.cast(DType::I64)?);
+        let sums = || {
+            V::apply_sparse(
+                SparseOp::Bags(BagOp::Sum { padding }),
+                &[table, &ids, &offsets, &weights],
+            )
+        };
+        let extremes = |op, loser: f64| {
+            let terms = rows_at(table, &ids, padding)?.try_mul(weights.unsqueeze(1)?)?;
+            sizes()?.equal(0)?.if_else(0, fold(op, is_real()?.if_else(terms, loser)?)?)
+        };
+        let pooled = match how {
+            Aggregation::Sum => sums()?,
+            Aggregation::Mean => sums()?.try_div(sizes()?.maximum(1)?)?,
+            Aggregation::Max => extremes(ReduceOp::Max, f64::NEG_INFINITY)?,
+            Aggregation::Min => extremes(ReduceOp::Min, f64::INFINITY)?,
+            _ => bail!(Unsupported, "embedding_bag: it has no {how:?}"),
+        };
+        shape.push(width);
+        pooled.cast(table.dtype())?.reshape(Shape::from(shape))
+    })
 }
 
 fn table_shape<V: Ops>(op: &str, table: &V, ids: &V) -> Result<[usize; 2]> {

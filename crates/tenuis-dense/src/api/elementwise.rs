@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use tenuis_core::internal::named;
 use tenuis_core::{BinaryOp, DType, Result, UnaryOp, binary_table, unary_table};
 
 use super::Create;
@@ -85,42 +86,48 @@ pub trait Elementwise: Create {
 
     /// Limits each element to `min..=max`. NaN stays NaN.
     fn clamp(&self, min: impl Operand<Self>, max: impl Operand<Self>) -> Result<Self> {
-        binary(BinaryOp::Minimum, Cow::Owned(self.maximum(min)?), max.into_arg())
+        named("clamp", || binary(BinaryOp::Minimum, Cow::Owned(self.maximum(min)?), max.into_arg()))
     }
 
     /// The value where it is positive, else `slope` times it. A sparse array stays sparse.
     fn leaky_relu(&self, slope: f64) -> Result<Self> {
-        self.minimum(0)?.try_mul(slope)?.try_add(self.relu()?)
+        named("leaky_relu", || self.minimum(0)?.try_mul(slope)?.try_add(self.relu()?))
     }
 
     /// The value `x` where it is positive, else `alpha * (exp(x) - 1)`. A sparse array stays sparse.
     fn elu(&self, alpha: f64) -> Result<Self> {
-        self.minimum(0)?.expm1()?.try_mul(alpha)?.try_add(self.relu()?)
+        named("elu", || self.minimum(0)?.expm1()?.try_mul(alpha)?.try_add(self.relu()?))
     }
 
     /// NumPy's `where`: `yes` where this `bool` array is true, and `no` elsewhere.
+    ///
+    /// The result is sparse if `no` is sparse or the number 0, and this array or `yes` is sparse or
+    /// `yes` is the number 0.
     fn if_else(&self, yes: impl Operand<Self>, no: impl Operand<Self>) -> Result<Self> {
-        let (yes, no) = (yes.into_arg(), no.into_arg());
-        let dtype = match (&yes, &no) {
-            (Arg::Array(array), Arg::Scalar(scalar)) | (Arg::Scalar(scalar), Arg::Array(array)) => {
-                scalar.promote(array.dtype())
-            }
-            (Arg::Scalar(yes), Arg::Scalar(no)) => yes.promote(no.default_dtype()),
-            (Arg::Array(_), Arg::Array(_)) => DType::Bool,
-        };
-        let (yes, no) = (as_array(yes, dtype, self)?, as_array(no, dtype, self)?);
-        Self::apply(Primitive::Select, &[self, &yes, &no])
+        named("if_else", || {
+            let (yes, no) = (yes.into_arg(), no.into_arg());
+            let dtype = match (&yes, &no) {
+                (Arg::Array(array), Arg::Scalar(scalar))
+                | (Arg::Scalar(scalar), Arg::Array(array)) => scalar.promote(array.dtype()),
+                (Arg::Scalar(yes), Arg::Scalar(no)) => yes.promote(no.default_dtype()),
+                (Arg::Array(_), Arg::Array(_)) => DType::Bool,
+            };
+            let are_zero = [is_zero(&yes), is_zero(&no)];
+            self.choose([&*as_array(yes, dtype, self)?, &*as_array(no, dtype, self)?], are_zero)
+        })
     }
 
     /// Whether `|self - other| <= atol + rtol * |other|`. Equal infinities are close; NaN is not.
     fn isclose(&self, other: &Self, rtol: f64, atol: f64) -> Result<Self> {
-        let dtype = self.dtype().promote(other.dtype());
-        let dtype = if dtype.is_inexact() { dtype.widened() } else { DType::F64 };
-        let (x, y) = (self.cast(dtype)?, other.cast(dtype)?);
-        let tolerance = y.abs()?.try_mul(rtol)?.try_add(atol)?;
-        let distance = x.try_sub(&y).map_err(|error| error.context("isclose"))?.abs()?;
-        let near = distance.less_equal(tolerance)?.logical_and(y.isfinite()?)?;
-        near.logical_or(x.equal(&y)?)
+        named("isclose", || {
+            let dtype = self.dtype().promote(other.dtype());
+            let dtype = if dtype.is_inexact() { dtype.widened() } else { DType::F64 };
+            let (x, y) = (self.cast(dtype)?, other.cast(dtype)?);
+            let tolerance = y.abs()?.try_mul(rtol)?.try_add(atol)?;
+            let distance = x.try_sub(&y)?.abs()?;
+            let near = distance.less_equal(tolerance)?.logical_and(y.isfinite()?)?;
+            near.logical_or(x.equal(&y)?)
+        })
     }
 }
 
@@ -134,4 +141,9 @@ pub(super) fn as_array<'a, V: Create>(
         Arg::Array(array) => Ok(array),
         Arg::Scalar(scalar) => V::full([], scalar, (dtype, beside.device())).map(Cow::Owned),
     }
+}
+
+/// Whether an operand is the number 0.
+pub(super) fn is_zero<V: Clone>(arg: &Arg<'_, V>) -> bool {
+    matches!(arg, Arg::Scalar(scalar) if scalar.is_zero())
 }

@@ -1,12 +1,12 @@
 //! Reading and writing at chosen positions.
 
-use tenuis_core::internal::{Tuple, resolve_axis};
+use tenuis_core::internal::{Tuple, named, resolve_axis};
 use tenuis_core::{Result, Shape, ensure};
 
-use super::elementwise::as_array;
+use super::elementwise::{as_array, is_zero};
 use super::{Reduce, iota};
 use crate::args::{Indices, Operand, Subscript, resolve_subscripts};
-use crate::primitive::Primitive;
+use crate::primitive::{Primitive, Type};
 
 /// Reading and writing at positions that arrays give. Negative indices count from the end.
 ///
@@ -40,17 +40,21 @@ pub trait Indexing: Reduce {
     /// NumPy's `take_along_axis`: `out[i, j] = self[i, indices[i, j]]` for axis 1. The indices have
     /// this array's rank, and broadcast against it on the other axes.
     fn gather(&self, indices: impl Indices<Self>, axis: isize) -> Result<Self> {
-        let positions = flat_positions(self, "gather", indices, axis)?;
-        // Along axis 1 the gradient is added up in place, with no search for the rows it touches.
-        self.reshape([1, self.size()?])?.take(&positions, 1)?.reshape(positions.shape())
+        named("gather", || {
+            let positions = flat_positions(self, "gather", indices, axis)?;
+            // Along axis 1 the gradient is added up in place, with no search for the rows it touches.
+            self.reshape([1, self.size()?])?.take(&positions, 1)?.reshape(positions.shape())
+        })
     }
 
     /// The reverse of [`gather`](Self::gather): this array with each of `values`, which broadcast
     /// to the indices, added at its index.
     fn scatter_add(&self, indices: impl Indices<Self>, values: &Self, axis: isize) -> Result<Self> {
-        let positions = flat_positions(self, "scatter_add", indices, axis)?;
-        let values = values.broadcast_to(positions.shape())?;
-        self.flatten()?.index_add(&positions, &values, 0)?.reshape(self.shape())
+        named("scatter_add", || {
+            let positions = flat_positions(self, "scatter_add", indices, axis)?;
+            let values = values.broadcast_to(positions.shape())?;
+            self.flatten()?.index_add(&positions, &values, 0)?.reshape(self.shape())
+        })
     }
 
     /// NumPy's `x[subscripts] = value`; see [`s!`](crate::s). The value broadcasts to the slice.
@@ -68,38 +72,50 @@ pub trait Indexing: Reduce {
         subscripts: impl AsRef<[Subscript]>,
         value: impl Operand<Self>,
     ) -> Result<()> {
-        let in_context = |error: tenuis_core::Error| error.context("assign");
-        let (spans, shape) =
-            resolve_subscripts(subscripts.as_ref(), self.shape()).map_err(in_context)?;
-        let value = as_array(value.into_arg(), self.dtype(), self).map_err(in_context)?;
-        let lens: Shape = spans.iter().map(|span| span.len).collect();
-        let spare_axes: Vec<_> = (0..value.ndim().saturating_sub(shape.len()) as isize).collect();
-        let value = value.squeeze(spare_axes).and_then(|value| value.broadcast_to(shape));
-        let value = value.map_err(in_context)?.reshape(lens)?;
-        self.apply_assign(Primitive::SetSlice(spans), &[&value])
+        named("assign", || {
+            let (spans, shape) = resolve_subscripts(subscripts.as_ref(), self.shape())?;
+            let (value, lens) = (value.into_arg(), spans.iter().map(|span| span.len).collect());
+            let clears = self.has_pattern() && is_zero(&value);
+            let value = as_array(value, self.dtype(), self)?;
+            let value = if clears {
+                self.zeros_beside(lens)?
+            } else {
+                let spare: Vec<_> =
+                    (0..value.ndim().saturating_sub(shape.len()) as isize).collect();
+                value.squeeze(spare)?.broadcast_to(shape)?.reshape(lens)?
+            };
+            self.apply_assign(Primitive::SetSlice(spans), &[&value])
+        })
     }
 
     /// This array with `value` wherever the `bool` mask, which broadcasts to it, is true.
+    ///
+    /// A sparse array stays sparse if the value is the number 0, or it or the mask is sparse.
     fn masked_fill(&self, mask: &Self, value: impl Operand<Self>) -> Result<Self> {
-        let filled = || {
-            let value = as_array(value.into_arg(), self.dtype(), self)?;
-            let (given, dtype) = (value.dtype(), self.dtype());
+        named("masked_fill", || {
+            let (value, dtype) = (value.into_arg(), self.dtype());
+            let are_zero = [is_zero(&value), false];
+            let value = as_array(value, dtype, self)?;
+            let given = value.dtype();
             ensure!(
                 given.kind() <= dtype.kind(),
                 DType,
                 "{given} values do not fit an array of {dtype}"
             );
-            let value = value.cast(dtype)?.broadcast_to(self.shape())?;
-            mask.broadcast_to(self.shape())?.if_else(value, self)
-        };
-        filled().map_err(|error| error.context("masked_fill"))
+            for operand in [mask, &value] {
+                Primitive::Broadcast(self.shape().into()).result_type(&[Type::of(operand)])?;
+            }
+            mask.choose([&value.cast(dtype)?, self], are_zero)
+        })
     }
 
     /// A `bool` array with a new last axis of length `classes`, true at each element's value.
     /// Negative classes are out of range.
     fn one_hot(&self, classes: usize) -> Result<Self> {
-        let check = Primitive::Positions { op: "one_hot", len: classes, wrap: false };
-        Self::apply(check, &[self])?.unsqueeze(-1)?.equal(iota::<Self>(classes, self.device())?)
+        named("one_hot", || {
+            let check = Primitive::Positions { op: "one_hot", len: classes, wrap: false };
+            Self::apply(check, &[self])?.unsqueeze(-1)?.equal(iota::<Self>(classes, self.device())?)
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Reading elements, and the operations whose result has a shape that depends on them.
 
-use tenuis_core::internal::{Span, Storage, Tuple, resolve_axis};
+use tenuis_core::internal::{Span, Storage, Tuple, named, resolve_axis};
 use tenuis_core::{DType, Device, Element, FromElement, Result, Shape, ensure, error};
 
 use super::{ArrayOps, iota};
@@ -24,15 +24,9 @@ pub struct Unique<V> {
 /// Those that give Rust values take the dtype's own type or a wider one of the same kind, so
 /// `item::<f64>()` reads any float. `usize` reads any integer that is not negative.
 pub trait Inspect: ArrayOps {
-    /// The elements as a dense array, on the same device.
+    /// The elements as a dense array on the same device, if the fallback policy permits.
     #[doc(hidden)]
     fn elements(&self) -> Result<Dense>;
-
-    /// The elements for an operation that was not asked to make them dense, and may be refused.
-    #[doc(hidden)]
-    fn elements_for(&self, _op: &'static str) -> Result<Dense> {
-        self.elements()
-    }
 
     /// The `i64` positions of the non-zero elements in the flattened array.
     #[doc(hidden)]
@@ -70,10 +64,12 @@ pub trait Inspect: ArrayOps {
     /// # Errors
     /// As [`to_vec`](Self::to_vec), and [`Index`](crate::ErrorKind::Index) if there is none.
     fn get<T: FromElement>(&self, position: impl AsRef<[usize]>) -> Result<T> {
-        let (position, shape) = (position.as_ref(), self.shape());
-        crate::access::ensure_inside("get", position, shape)?;
-        let spans = position.iter().map(|&at| Span::run(at, 1)).collect();
-        Self::apply(crate::primitive::Primitive::Slice(spans), &[self])?.item()
+        named("get", || {
+            let (position, shape) = (position.as_ref(), self.shape());
+            crate::access::ensure_inside("get", position, shape)?;
+            let spans = position.iter().map(|&at| Span::run(at, 1)).collect();
+            Self::apply(crate::primitive::Primitive::Slice(spans), &[self])?.item()
+        })
     }
 
     /// Whether every pair of elements [`isclose`](Elementwise::isclose).
@@ -81,19 +77,23 @@ pub trait Inspect: ArrayOps {
     /// # Errors
     /// As [`isclose`](Elementwise::isclose).
     fn allclose(&self, other: &Self, rtol: f64, atol: f64) -> Result<bool> {
-        let (x, y) = (self.elements_for("allclose")?, other.elements_for("allclose")?);
-        x.isclose(&y, rtol, atol)?.all(..)?.item()
+        named("allclose", || {
+            self.elements()?.isclose(&other.elements()?, rtol, atol)?.all(..)?.item()
+        })
     }
 
     /// The `i64` positions of the non-zero elements, one to a row, in row-major order.
     fn nonzero(&self) -> Result<Self> {
-        let (flat, shape) = (self.flat_nonzero()?.unsqueeze(1)?, self.shape());
-        if shape.len() == 1 {
-            return Ok(Self::constant(flat));
-        }
-        let row = |values: Vec<usize>| crate::Indices::<Dense>::into_array(values, self.device());
-        let steps = (1..=shape.len()).map(|axis| shape[axis..].iter().product()).collect();
-        flat.floor_divide(row(steps)?)?.remainder(row(shape.to_vec())?).map(Self::constant)
+        named("nonzero", || {
+            let (flat, shape) = (self.flat_nonzero()?.unsqueeze(1)?, self.shape());
+            if shape.len() == 1 {
+                return Ok(Self::constant(flat));
+            }
+            let row =
+                |values: Vec<usize>| crate::Indices::<Dense>::into_array(values, self.device());
+            let steps = (1..=shape.len()).map(|axis| shape[axis..].iter().product()).collect();
+            flat.floor_divide(row(steps)?)?.remainder(row(shape.to_vec())?).map(Self::constant)
+        })
     }
 
     /// NumPy's `x[mask]`: the slices where a `bool` mask over the leading axes is true.
@@ -101,17 +101,19 @@ pub trait Inspect: ArrayOps {
     /// # Errors
     /// [`DType`](crate::ErrorKind::DType) or [`Shape`](crate::ErrorKind::Shape) for another mask.
     fn masked_select(&self, mask: &Self) -> Result<Self> {
-        let (shape, dtype) = (self.shape(), mask.dtype());
-        ensure!(dtype == DType::Bool, DType, "masked_select: the mask is {dtype}, not bool");
-        ensure!(
-            shape.starts_with(mask.shape()),
-            Shape,
-            "masked_select: a mask of shape {} does not cover the leading axes of {}",
-            Tuple(mask.shape()),
-            Tuple(shape)
-        );
-        let rows: Shape = [mask.size()?].iter().chain(&shape[mask.ndim()..]).copied().collect();
-        self.reshape(rows)?.take(&Self::constant(mask.flat_nonzero()?), 0)
+        named("masked_select", || {
+            let (shape, dtype) = (self.shape(), mask.dtype());
+            ensure!(dtype == DType::Bool, DType, "masked_select: the mask is {dtype}, not bool");
+            ensure!(
+                shape.starts_with(mask.shape()),
+                Shape,
+                "masked_select: a mask of shape {} does not cover the leading axes of {}",
+                Tuple(mask.shape()),
+                Tuple(shape)
+            );
+            let rows: Shape = [mask.size()?].iter().chain(&shape[mask.ndim()..]).copied().collect();
+            self.reshape(rows)?.take(&Self::constant(mask.flat_nonzero()?), 0)
+        })
     }
 
     /// The slices along an axis at which a `bool` vector is true.
@@ -119,11 +121,13 @@ pub trait Inspect: ArrayOps {
     /// # Errors
     /// [`DType`](crate::ErrorKind::DType) or [`Shape`](crate::ErrorKind::Shape) for another mask.
     fn compress(&self, mask: &Self, axis: isize) -> Result<Self> {
-        let len = self.shape()[resolve_axis("compress", axis, self.ndim())?];
-        let (shape, dtype) = (Tuple(mask.shape()), mask.dtype());
-        ensure!(dtype == DType::Bool, DType, "compress: the mask is {dtype}, not bool");
-        ensure!(shape.0 == [len], Shape, "compress: the mask has shape {shape}, not [{len}]");
-        self.take(&Self::constant(mask.flat_nonzero()?), axis)
+        named("compress", || {
+            let len = self.shape()[resolve_axis("compress", axis, self.ndim())?];
+            let (shape, dtype) = (Tuple(mask.shape()), mask.dtype());
+            ensure!(dtype == DType::Bool, DType, "compress: the mask is {dtype}, not bool");
+            ensure!(shape.0 == [len], Shape, "compress: the mask has shape {shape}, not [{len}]");
+            self.take(&Self::constant(mask.flat_nonzero()?), axis)
+        })
     }
 
     /// The distinct values of the flattened array. All NaNs count as one value.
@@ -131,20 +135,22 @@ pub trait Inspect: ArrayOps {
     /// # Errors
     /// [`DType`](crate::ErrorKind::DType) for complex numbers, which have no order.
     fn unique(&self) -> Result<Unique<Self>> {
-        let flat = self.elements_for("unique")?.flatten()?;
-        let dtype = flat.dtype();
-        ensure!(!dtype.is_complex(), DType, "unique: {dtype} has no order");
-        let Runs { order, starts, is_edge } = Runs::of(&flat)?;
-        let (len, count, device) = (flat.shape()[0], starts.shape()[0] - 1, self.device());
-        let order = order.map_or_else(|| iota(len, device), Ok)?;
-        let groups = is_edge.narrow(0, len, 0)?.cumsum(0)?.try_sub(1)?;
-        let firsts = order.take(&starts.narrow(0, count, 0)?, 0)?;
-        let inverse =
-            Dense::zeros(flat.shape(), (DType::I64, device))?.index_add(&order, &groups, 0)?;
-        Ok(Unique {
-            values: self.flatten()?.take(&Self::constant(firsts), 0)?,
-            inverse: Self::constant(inverse.reshape(self.shape())?),
-            counts: Self::constant(starts.slice(s![1..])?.try_sub(starts.slice(s![..-1])?)?),
+        named("unique", || {
+            let flat = self.elements()?.flatten()?;
+            let dtype = flat.dtype();
+            ensure!(!dtype.is_complex(), DType, "unique: {dtype} has no order");
+            let Runs { order, starts, is_edge } = Runs::of(&flat)?;
+            let (len, count, device) = (flat.shape()[0], starts.shape()[0] - 1, self.device());
+            let order = order.map_or_else(|| iota(len, device), Ok)?;
+            let groups = is_edge.narrow(0, len, 0)?.cumsum(0)?.try_sub(1)?;
+            let firsts = order.take(&starts.narrow(0, count, 0)?, 0)?;
+            let inverse =
+                Dense::zeros(flat.shape(), (DType::I64, device))?.index_add(&order, &groups, 0)?;
+            Ok(Unique {
+                values: self.flatten()?.take(&Self::constant(firsts), 0)?,
+                inverse: Self::constant(inverse.reshape(self.shape())?),
+                counts: Self::constant(starts.slice(s![1..])?.try_sub(starts.slice(s![..-1])?)?),
+            })
         })
     }
 }

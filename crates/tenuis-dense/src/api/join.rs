@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 
-use tenuis_core::internal::{Dims, Span, Tuple, resolve_axis};
+use tenuis_core::internal::{Dims, Span, Tuple, named, resolve_axis};
 use tenuis_core::{Result, Scalar, Shape, bail, ensure, error};
 
 use super::Reshape;
@@ -26,106 +26,124 @@ pub trait Join: Reshape {
 
     /// Joins arrays of one shape along a new axis.
     fn stack(parts: &[impl Borrow<Self>], axis: isize) -> Result<Self> {
-        let shape = |position: usize| parts[position].borrow().shape();
-        if let Some(odd) = (1..parts.len()).find(|&position| shape(position) != shape(0)) {
-            bail!(
-                Shape,
-                "stack: array {odd} has shape {}, not {}",
-                Tuple(shape(odd)),
-                Tuple(shape(0))
-            );
-        }
-        concat_each(parts, axis, |part: &Self| part.unsqueeze(axis))
+        named("stack", || {
+            let shape = |position: usize| parts[position].borrow().shape();
+            if let Some(odd) = (1..parts.len()).find(|&position| shape(position) != shape(0)) {
+                bail!(
+                    Shape,
+                    "stack: array {odd} has shape {}, not {}",
+                    Tuple(shape(odd)),
+                    Tuple(shape(0))
+                );
+            }
+            concat_each(parts, axis, |part: &Self| part.unsqueeze(axis))
+        })
     }
 
     /// Joins vectors end to end, and other arrays along axis 1.
     fn hstack(parts: &[impl Borrow<Self>]) -> Result<Self> {
-        let axis = isize::from(parts.first().is_some_and(|first| first.borrow().ndim() > 1));
-        concat_each(parts, axis, |part: &Self| with_rank(part, 1))
+        named("hstack", || {
+            let axis = isize::from(parts.first().is_some_and(|first| first.borrow().ndim() > 1));
+            concat_each(parts, axis, |part: &Self| with_rank(part, 1))
+        })
     }
 
     /// Joins along axis 0, a vector counting as one row.
     fn vstack(parts: &[impl Borrow<Self>]) -> Result<Self> {
-        concat_each(parts, 0, |part: &Self| with_rank(part, 2))
+        named("vstack", || concat_each(parts, 0, |part: &Self| with_rank(part, 2)))
     }
 
     /// Joins along axis 2, a matrix counting as one layer and a vector as a layer of one row.
     fn dstack(parts: &[impl Borrow<Self>]) -> Result<Self> {
-        concat_each(parts, 2, |part: &Self| {
-            if part.ndim() < 3 { with_rank(part, 2)?.unsqueeze(2) } else { Ok(part.clone()) }
+        named("dstack", || {
+            concat_each(parts, 2, |part: &Self| {
+                if part.ndim() < 3 { with_rank(part, 2)?.unsqueeze(2) } else { Ok(part.clone()) }
+            })
         })
     }
 
     /// Cuts an axis into views of the given lengths, which must add up to its own.
     fn split(&self, lens: impl AsRef<[usize]>, axis: isize) -> Result<Vec<Self>> {
-        let (lens, len) = (lens.as_ref(), self.shape()[resolve_axis("split", axis, self.ndim())?]);
-        let total = lens.iter().try_fold(0_usize, |total, &len| total.checked_add(len));
-        ensure!(total == Some(len), Shape, "split: lengths {lens:?} do not add up to {len}");
-        let mut start = 0;
-        let part = |&len: &usize| {
-            start += len;
-            self.narrow(start - len, len, axis)
-        };
-        lens.iter().map(part).collect()
+        named("split", || {
+            let (lens, len) =
+                (lens.as_ref(), self.shape()[resolve_axis("split", axis, self.ndim())?]);
+            let total = lens.iter().try_fold(0_usize, |total, &len| total.checked_add(len));
+            ensure!(total == Some(len), Shape, "split: lengths {lens:?} do not add up to {len}");
+            let mut start = 0;
+            let part = |&len: &usize| {
+                start += len;
+                self.narrow(start - len, len, axis)
+            };
+            lens.iter().map(part).collect()
+        })
     }
 
     /// Cuts an axis into `count` views whose lengths differ by at most 1, the longer ones first.
     fn chunk(&self, count: usize, axis: isize) -> Result<Vec<Self>> {
-        ensure!(count > 0, Value, "chunk: there must be at least one part");
-        let len = self.shape()[resolve_axis("chunk", axis, self.ndim())?];
-        let start = |part: usize| part * (len / count) + part.min(len % count);
-        let mut parts = Vec::new();
-        parts.try_reserve_exact(count).map_err(|cause| error!(Memory, "chunk: {cause}"))?;
-        for part in 0..count {
-            parts.push(self.narrow(start(part), start(part + 1) - start(part), axis)?);
-        }
-        Ok(parts)
+        named("chunk", || {
+            ensure!(count > 0, Value, "chunk: there must be at least one part");
+            let len = self.shape()[resolve_axis("chunk", axis, self.ndim())?];
+            let start = |part: usize| part * (len / count) + part.min(len % count);
+            let mut parts = Vec::new();
+            parts.try_reserve_exact(count).map_err(|cause| error!(Memory, "chunk: {cause}"))?;
+            for part in 0..count {
+                parts.push(self.narrow(start(part), start(part + 1) - start(part), axis)?);
+            }
+            Ok(parts)
+        })
     }
 
     /// Repeats the whole array `counts[i]` times along each axis, matched from the last.
     fn tile(&self, counts: impl AsRef<[usize]>) -> Result<Self> {
-        let counts = counts.as_ref();
-        let mut tiled = with_rank(self, counts.len())?;
-        for (axis, &count) in (tiled.ndim() - counts.len()..).zip(counts) {
-            tiled = repeated(&tiled, count, axis, 0)?;
-        }
-        Ok(tiled)
+        named("tile", || {
+            let counts = counts.as_ref();
+            let mut tiled = with_rank(self, counts.len())?;
+            for (axis, &count) in (tiled.ndim() - counts.len()..).zip(counts) {
+                tiled = repeated(&tiled, count, axis, 0)?;
+            }
+            Ok(tiled)
+        })
     }
 
     /// Repeats each position of an axis `count` times in place: `[1, 2]` becomes `[1, 1, 2, 2]`.
     fn repeat(&self, count: usize, axis: isize) -> Result<Self> {
-        repeated(self, count, resolve_axis("repeat", axis, self.ndim())?, 1)
+        named("repeat", || repeated(self, count, resolve_axis("repeat", axis, self.ndim())?, 1))
     }
 
     /// Shifts the positions of an axis forward, bringing those that leave back in at the start.
     fn roll(&self, shift: isize, axis: isize) -> Result<Self> {
-        let len = self.shape()[resolve_axis("roll", axis, self.ndim())?];
-        let wrapped = shift.rem_euclid(len.max(1) as isize) as usize;
-        let parts = self.split([len - wrapped, wrapped], axis)?;
-        Self::concat(&[&parts[1], &parts[0]], axis)
+        named("roll", || {
+            let len = self.shape()[resolve_axis("roll", axis, self.ndim())?];
+            let wrapped = shift.rem_euclid(len.max(1) as isize) as usize;
+            let parts = self.split([len - wrapped, wrapped], axis)?;
+            Self::concat(&[&parts[1], &parts[0]], axis)
+        })
     }
 
     /// Surrounds the array with `value`: `widths` has a `(before, after)` for each axis.
     fn pad(&self, widths: impl AsRef<[(usize, usize)]>, value: impl Into<Scalar>) -> Result<Self> {
-        let (widths, shape) = (widths.as_ref(), self.shape());
-        ensure!(
-            widths.len() == shape.len(),
-            Shape,
-            "pad: shape {} needs a pair of widths for each axis, not {widths:?}",
-            Tuple(shape)
-        );
-        let axes = || shape.iter().zip(widths);
-        let grown =
-            axes().map(|(len, &(before, after))| len.saturating_add(before).saturating_add(after));
-        let (grown, value): (Shape, Scalar) = (grown.collect(), value.into());
-        let mut padded = match value {
-            Scalar::Float(zero) if zero.to_bits() == 0 => self.zeros_beside(grown)?,
-            Scalar::Int(0) | Scalar::Bool(false) => self.zeros_beside(grown)?,
-            _ => Self::full(grown, value, (self.dtype(), self.device()))?,
-        };
-        let inside: Spans = axes().map(|(&len, &(before, _))| Span::run(before, len)).collect();
-        padded.apply_assign(Primitive::SetSlice(inside), &[self])?;
-        Ok(padded)
+        named("pad", || {
+            let (widths, shape) = (widths.as_ref(), self.shape());
+            ensure!(
+                widths.len() == shape.len(),
+                Shape,
+                "pad: shape {} needs a pair of widths for each axis, not {widths:?}",
+                Tuple(shape)
+            );
+            let axes = || shape.iter().zip(widths);
+            let grown = axes()
+                .map(|(len, &(before, after))| len.saturating_add(before).saturating_add(after));
+            let (grown, value): (Shape, Scalar) = (grown.collect(), value.into());
+            let mut padded = match value {
+                Scalar::Float(zero) if zero.to_bits() == 0 => self.zeros_beside(grown)?,
+                Scalar::Int(0) | Scalar::Bool(false) => self.zeros_beside(grown)?,
+                _ if self.has_pattern() => return self.densified()?.pad(widths, value),
+                _ => Self::full(grown, value, (self.dtype(), self.device()))?,
+            };
+            let inside: Spans = axes().map(|(&len, &(before, _))| Span::run(before, len)).collect();
+            padded.apply_assign(Primitive::SetSlice(inside), &[self])?;
+            Ok(padded)
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Diagonals, triangles and outer products.
 
-use tenuis_core::internal::{Span, Tuple};
+use tenuis_core::internal::{Span, Tuple, named};
 use tenuis_core::{Result, Shape, bail, ensure};
 
 use super::Indexing;
@@ -15,42 +15,46 @@ use crate::primitive::Primitive;
 pub trait Matrix: Indexing {
     /// The matrix of all products of an element of this array and one of `other`.
     fn outer(&self, other: &Self) -> Result<Self> {
-        self.flatten()?.unsqueeze(1)?.try_mul(&other.flatten()?)
+        named("outer", || self.flatten()?.unsqueeze(1)?.try_mul(&other.flatten()?))
     }
 
     /// The elements of one diagonal, as a last axis in place of the last two.
     fn diagonal(&self, offset: isize) -> Result<Self> {
-        let &[ref batch @ .., rows, columns] = self.shape() else {
-            bail!(Shape, "diagonal: shape {} has fewer than two axes", Tuple(self.shape()))
-        };
-        self.size()?;
-        let flat =
-            self.reshape(batch.iter().copied().chain([rows * columns]).collect::<Shape>())?;
-        let spans = spans_with(flat.shape(), batch.len(), diagonal_span(rows, columns, offset));
-        Self::apply(Primitive::Slice(spans), &[&flat])
+        named("diagonal", || {
+            let &[ref batch @ .., rows, columns] = self.shape() else {
+                bail!(Shape, "diagonal: shape {} has fewer than two axes", Tuple(self.shape()))
+            };
+            self.size()?;
+            let flat =
+                self.reshape(batch.iter().copied().chain([rows * columns]).collect::<Shape>())?;
+            let spans = spans_with(flat.shape(), batch.len(), diagonal_span(rows, columns, offset));
+            Self::apply(Primitive::Slice(spans), &[&flat])
+        })
     }
 
     /// As in NumPy: a vector becomes a diagonal of a square matrix, and a matrix gives one up.
     fn diag(&self, offset: isize) -> Result<Self> {
-        let &[len] = self.shape() else {
-            ensure!(
-                self.ndim() == 2,
-                Shape,
-                "diag: {} is no vector or matrix",
-                Tuple(self.shape())
-            );
-            return self.diagonal(offset);
-        };
-        let side = len.saturating_add(offset.unsigned_abs());
-        let mut flat = self.zeros_beside([side, side].into())?.flatten()?;
-        let spans = spans_with(flat.shape(), 0, diagonal_span(side, side, offset));
-        flat.apply_assign(Primitive::SetSlice(spans), &[self])?;
-        flat.reshape([side, side])
+        named("diag", || {
+            let &[len] = self.shape() else {
+                ensure!(
+                    self.ndim() == 2,
+                    Shape,
+                    "diag: {} is no vector or matrix",
+                    Tuple(self.shape())
+                );
+                return self.diagonal(offset);
+            };
+            let side = len.saturating_add(offset.unsigned_abs());
+            let mut flat = self.zeros_beside([side, side].into())?.flatten()?;
+            let spans = spans_with(flat.shape(), 0, diagonal_span(side, side, offset));
+            flat.apply_assign(Primitive::SetSlice(spans), &[self])?;
+            flat.reshape([side, side])
+        })
     }
 
     /// The sum of the main diagonal.
     fn trace(&self) -> Result<Self> {
-        self.diagonal(0)?.sum(-1)
+        named("trace", || self.diagonal(0)?.sum(-1))
     }
 
     /// Zeroes the elements above a diagonal.

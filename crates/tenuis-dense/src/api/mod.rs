@@ -85,6 +85,25 @@ pub trait ArrayLike: Backend {
         Self::apply(Primitive::Full(Type::of(self).with_shape(shape), 0.into()), &[])
     }
 
+    /// Whether the array is sparse.
+    #[doc(hidden)]
+    fn has_pattern(&self) -> bool {
+        false
+    }
+
+    /// The array with its zeros filled in, if the fallback policy permits. Library code calls
+    /// this, since `to_dense` is the user's way past that policy.
+    #[doc(hidden)]
+    fn densified(&self) -> Result<Self> {
+        Ok(self.clone())
+    }
+
+    /// [`if_else`](Elementwise::if_else), told which of the two choices are the number 0.
+    #[doc(hidden)]
+    fn choose(&self, [yes, no]: [&Self; 2], _are_zero: [bool; 2]) -> Result<Self> {
+        Self::apply(Primitive::Select, &[self, yes, no])
+    }
+
     /// The number of elements, stored or not. Only a sparse array can have too many to count.
     fn size(&self) -> Result<usize> {
         element_count(self.shape())

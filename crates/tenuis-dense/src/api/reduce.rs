@@ -1,6 +1,6 @@
 //! Reductions, and the other operations along an axis.
 
-use tenuis_core::internal::{ReduceOp, resolve_axis};
+use tenuis_core::internal::{ReduceOp, named, resolve_axis};
 use tenuis_core::{DType, Result, Shape, ensure, reduce_table};
 
 use super::reshape::reshaped;
@@ -29,65 +29,72 @@ pub trait Reduce: Elementwise + Join {
 
     /// The mean; NaN of no elements.
     fn mean(&self, axes: impl Into<Axes>) -> Result<Self> {
-        let axes = axes.into();
-        let count = count(self, "mean", &axes)?;
-        precise(self)?.sum(axes)?.try_div(count)?.cast(self.dtype().inexact())
+        named("mean", || {
+            let axes = axes.into();
+            let count = count(self, "mean", &axes)?;
+            precise(self)?.sum(axes)?.try_div(count)?.cast(self.dtype().inexact())
+        })
     }
 
     /// The variance: the squared distances from the mean, summed, over their count less `ddof`.
     fn var(&self, axes: impl Into<Axes>, ddof: usize) -> Result<Self> {
-        variance(self, axes.into(), ddof)?.cast(self.dtype().inexact().real())
+        named("var", || variance(self, axes.into(), ddof)?.cast(self.dtype().inexact().real()))
     }
 
     /// The standard deviation: the square root of [`var`](Self::var).
     fn std(&self, axes: impl Into<Axes>, ddof: usize) -> Result<Self> {
-        root(&variance(self, named(self, "std", axes)?, ddof)?, 2.0)?
-            .cast(self.dtype().inexact().real())
+        named("std", || {
+            root(&variance(self, axes.into(), ddof)?, 2.0)?.cast(self.dtype().inexact().real())
+        })
     }
 
     /// The `p`-norm: 2 is Euclid's, or Frobenius's over two axes. With ±∞ it is the largest or
     /// smallest magnitude, and with 0 the number of non-zero elements.
     fn norm(&self, p: f64, axes: impl Into<Axes>) -> Result<Self> {
-        ensure!(!p.is_nan(), Value, "norm: p is NaN");
-        let axes = named(self, "norm", axes)?;
-        let x = precise(self)?;
-        let magnitudes = if p == 2.0 && x.dtype().is_float() { x } else { x.abs()? };
-        let norm = match p {
-            0.0 => magnitudes.count_nonzero(axes)?,
-            1.0 => magnitudes.sum(axes)?,
-            f64::INFINITY => magnitudes.max(axes)?,
-            f64::NEG_INFINITY => magnitudes.min(axes)?,
-            _ => root(&magnitudes.pow(p)?.sum(axes)?, p)?,
-        };
-        norm.cast(self.dtype().inexact().real())
+        named("norm", || {
+            ensure!(!p.is_nan(), Value, "norm: p is NaN");
+            let axes = axes.into();
+            let x = precise(self)?;
+            let magnitudes = if p == 2.0 && x.dtype().is_float() { x } else { x.abs()? };
+            let norm = match p {
+                0.0 => magnitudes.count_nonzero(axes)?,
+                1.0 => magnitudes.sum(axes)?,
+                f64::INFINITY => magnitudes.max(axes)?,
+                f64::NEG_INFINITY => magnitudes.min(axes)?,
+                _ => root(&magnitudes.pow(p)?.sum(axes)?, p)?,
+            };
+            norm.cast(self.dtype().inexact().real())
+        })
     }
 
     /// `log(sum(exp(x)))`, without overflow.
     fn logsumexp(&self, axes: impl Into<Axes>) -> Result<Self> {
-        let (x, axes) = (precise(self)?, axes.into());
-        if count(self, "logsumexp", &axes)? == 0.0 {
-            return x.sum(axes)?.log()?.cast(self.dtype().inexact());
-        }
-        let max = Self::apply(Primitive::Detach, &[&x])?.max(keepdims(axes.clone()))?;
-        let shift = max.isfinite()?.if_else(&max, 0)?;
-        let logs = x.try_sub(&shift)?.exp()?.sum(axes)?.log()?;
-        logs.try_add(shift.reshape(logs.shape())?)?.cast(self.dtype().inexact())
+        named("logsumexp", || {
+            let (x, axes) = (precise(self)?, axes.into());
+            if count(self, "logsumexp", &axes)? == 0.0 {
+                return x.sum(axes)?.log()?.cast(self.dtype().inexact());
+            }
+            let max = Self::apply(Primitive::Detach, &[&x])?.max(keepdims(axes.clone()))?;
+            let shift = max.isfinite()?.if_else(&max, 0)?;
+            let logs = x.try_sub(&shift)?.exp()?.sum(axes)?.log()?;
+            logs.try_add(shift.reshape(logs.shape())?)?.cast(self.dtype().inexact())
+        })
     }
 
     /// How many elements are not zero, as `i64`.
     fn count_nonzero(&self, axes: impl Into<Axes>) -> Result<Self> {
-        self.cast(DType::Bool)?.sum(named(self, "count_nonzero", axes)?)
+        named("count_nonzero", || self.cast(DType::Bool)?.sum(axes))
     }
 
     /// The `i64` position of the first largest element, or of the first NaN, along one axis; with
     /// `..`, in the flattened array.
     fn argmax(&self, axis: impl Into<Axes>) -> Result<Self> {
-        arg_reduce(self, "argmax", ReduceOp::Max, &axis.into())
+        named("argmax", || arg_reduce(self, "argmax", ReduceOp::Max, &axis.into()))
     }
 
     /// Like [`argmax`](Self::argmax), for the smallest.
     fn argmin(&self, axis: impl Into<Axes>) -> Result<Self> {
-        arg_reduce(self, "argmin", ReduceOp::Min, &axis.into())
+        named("argmin", || arg_reduce(self, "argmin", ReduceOp::Min, &axis.into()))
     }
 
     /// The running sum. Integers and `bool` give `i64`.
@@ -104,12 +111,12 @@ pub trait Reduce: Elementwise + Join {
 
     /// `exp(x)`, scaled to sum to 1 along an axis.
     fn softmax(&self, axis: isize) -> Result<Self> {
-        along_last_axis(self, Primitive::Softmax { log: false }, axis)
+        named("softmax", || along_last_axis(self, Primitive::Softmax { log: false }, axis))
     }
 
     /// The logarithm of [`softmax`](Self::softmax), accurate where that underflows.
     fn log_softmax(&self, axis: isize) -> Result<Self> {
-        along_last_axis(self, Primitive::Softmax { log: true }, axis)
+        named("log_softmax", || along_last_axis(self, Primitive::Softmax { log: true }, axis))
     }
 
     /// The sum of each run of `window` neighbours: `len - window + 1` results, in time that does
@@ -118,8 +125,10 @@ pub trait Reduce: Elementwise + Join {
     /// # Errors
     /// [`Value`](crate::ErrorKind::Value) if the window is empty or longer than the axis.
     fn rolling_sum(&self, window: usize, axis: isize) -> Result<Self> {
-        let dtype = ReduceOp::Sum.promote(self.dtype())?.result;
-        window_sums(&self.cast(dtype.widened())?, "rolling_sum", window, axis)?.cast(dtype)
+        named("rolling_sum", || {
+            let dtype = ReduceOp::Sum.promote(self.dtype())?.result;
+            window_sums(&self.cast(dtype.widened())?, "rolling_sum", window, axis)?.cast(dtype)
+        })
     }
 
     /// The mean of each run of `window` neighbours.
@@ -127,8 +136,10 @@ pub trait Reduce: Elementwise + Join {
     /// # Errors
     /// As [`rolling_sum`](Self::rolling_sum).
     fn rolling_mean(&self, window: usize, axis: isize) -> Result<Self> {
-        let sums = window_sums(&precise(self)?, "rolling_mean", window, axis)?;
-        sums.try_div(window)?.cast(self.dtype().inexact())
+        named("rolling_mean", || {
+            let sums = window_sums(&precise(self)?, "rolling_mean", window, axis)?;
+            sums.try_div(window)?.cast(self.dtype().inexact())
+        })
     }
 }
 
@@ -143,12 +154,6 @@ pub(super) fn along_last_axis<V: Reduce>(x: &V, op: Primitive, axis: isize) -> R
         return V::apply(op, &[x]);
     }
     V::apply(op, &[&x.moveaxis(axis, -1)?])?.moveaxis(-1, axis)?.contiguous()
-}
-
-/// The axes, checked in the name of the method that was called.
-fn named<V: Reduce>(x: &V, op: &str, axes: impl Into<Axes>) -> Result<Axes> {
-    let axes = axes.into();
-    axes.resolve(op, x.ndim()).map(|_| axes)
 }
 
 /// How many elements go into each result.

@@ -1,6 +1,6 @@
 //! Views: the same elements, arranged another way.
 
-use tenuis_core::internal::{Dims, Span, Tuple, resolve_axis};
+use tenuis_core::internal::{Dims, Span, Tuple, named, resolve_axis};
 use tenuis_core::{Result, Shape, bail, ensure};
 
 use super::Create;
@@ -20,7 +20,7 @@ pub trait Reshape: Create {
 
     /// The elements as a vector.
     fn flatten(&self) -> Result<Self> {
-        self.reshape([-1])
+        named("flatten", || self.reshape([-1]))
     }
 
     /// Adds an axis of length 1, which is `axis` of the result.
@@ -118,16 +118,22 @@ pub trait Reshape: Create {
     /// # Errors
     /// [`Index`](crate::ErrorKind::Index) if the position is out of range.
     fn select(&self, position: impl Integer, axis: isize) -> Result<Self> {
-        let mut subscripts = vec![Subscript::from(..); resolve_axis("select", axis, self.ndim())?];
-        subscripts.push(position.into());
-        self.slice(subscripts)
+        named("select", || {
+            let mut subscripts =
+                vec![Subscript::from(..); resolve_axis("select", axis, self.ndim())?];
+            subscripts.push(position.into());
+            self.slice(subscripts)
+        })
     }
 
     /// Reverses the order along some axes.
     fn flip(&self, axes: impl Into<Axes>) -> Result<Self> {
-        let flipped = axes.into().resolve("flip", self.ndim())?;
-        let step = |axis| Subscript::from(..).step(if flipped.contains(&axis) { -1 } else { 1 });
-        self.slice((0..self.ndim()).map(step).collect::<Vec<_>>())
+        named("flip", || {
+            let flipped = axes.into().resolve("flip", self.ndim())?;
+            let step =
+                |axis| Subscript::from(..).step(if flipped.contains(&axis) { -1 } else { 1 });
+            self.slice((0..self.ndim()).map(step).collect::<Vec<_>>())
+        })
     }
 }
 

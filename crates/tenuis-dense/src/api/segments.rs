@@ -1,6 +1,6 @@
 //! Reductions of rows by group.
 
-use tenuis_core::internal::{ReduceOp, Tuple};
+use tenuis_core::internal::{ReduceOp, Tuple, named};
 use tenuis_core::{DType, Result, Shape, Side, ensure};
 
 use super::reduce::precise;
@@ -24,27 +24,35 @@ use crate::primitive::Primitive;
 pub trait Segments: Sorting {
     /// The sum of each group. Integers and `bool` give `i64`.
     fn segment_sum(&self, ids: impl Indices<Self>, count: usize) -> Result<Self> {
-        let ids = checked_ids(self, "segment_sum", ids, count)?;
-        sums(&self.cast(ReduceOp::Sum.promote(self.dtype())?.result)?, &ids, count)
+        named("segment_sum", || {
+            let ids = checked_ids(self, "segment_sum", ids, count)?;
+            sums(&self.cast(ReduceOp::Sum.promote(self.dtype())?.result)?, &ids, count)
+        })
     }
 
     /// The mean of each group.
     fn segment_mean(&self, ids: impl Indices<Self>, count: usize) -> Result<Self> {
-        let ids = checked_ids(self, "segment_mean", ids, count)?;
-        let column: Shape = self.shape().iter().map(|_| 1).collect();
-        let ones = Self::ones(column.with(0, self.shape()[0]), (DType::I64, self.device()))?;
-        let sizes = sums(&ones, &ids, count)?.maximum(1)?;
-        sums(&precise(self)?, &ids, count)?.try_div(sizes)?.cast(self.dtype().inexact())
+        named("segment_mean", || {
+            let ids = checked_ids(self, "segment_mean", ids, count)?;
+            let column: Shape = self.shape().iter().map(|_| 1).collect();
+            let ones = Self::ones(column.with(0, self.shape()[0]), (DType::I64, self.device()))?;
+            let sizes = sums(&ones, &ids, count)?.maximum(1)?;
+            sums(&precise(self)?, &ids, count)?.try_div(sizes)?.cast(self.dtype().inexact())
+        })
     }
 
     /// The largest of each group.
     fn segment_max(&self, ids: impl Indices<Self>, count: usize) -> Result<Self> {
-        fold_sorted(self, ReduceOp::Max, &checked_ids(self, "segment_max", ids, count)?, count)
+        named("segment_max", || {
+            fold_sorted(self, ReduceOp::Max, &checked_ids(self, "segment_max", ids, count)?, count)
+        })
     }
 
     /// The smallest of each group.
     fn segment_min(&self, ids: impl Indices<Self>, count: usize) -> Result<Self> {
-        fold_sorted(self, ReduceOp::Min, &checked_ids(self, "segment_min", ids, count)?, count)
+        named("segment_min", || {
+            fold_sorted(self, ReduceOp::Min, &checked_ids(self, "segment_min", ids, count)?, count)
+        })
     }
 }
 

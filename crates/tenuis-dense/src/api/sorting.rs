@@ -1,6 +1,6 @@
 //! Sorting and searching.
 
-use tenuis_core::internal::resolve_axis;
+use tenuis_core::internal::{named, resolve_axis};
 use tenuis_core::{Result, Side, ensure};
 
 use super::Indexing;
@@ -14,13 +14,15 @@ use crate::primitive::Primitive;
 pub trait Sorting: Indexing {
     /// The elements in ascending order along an axis.
     fn sort(&self, axis: isize) -> Result<Self> {
-        self.gather(&self.argsort(axis)?, axis)
+        named("sort", || self.gather(&self.argsort(axis)?, axis))
     }
 
     /// The `i64` positions that [`sort`](Self::sort) takes its elements from.
     fn argsort(&self, axis: isize) -> Result<Self> {
-        let keep = self.shape()[resolve_axis("sort", axis, self.ndim())?];
-        along_last_axis(self, Primitive::ArgSort { descending: false, keep }, axis)
+        named("argsort", || {
+            let keep = self.shape()[resolve_axis("sort", axis, self.ndim())?];
+            along_last_axis(self, Primitive::ArgSort { descending: false, keep }, axis)
+        })
     }
 
     /// The `k` largest elements along an axis, largest first, and their `i64` positions.
@@ -28,11 +30,13 @@ pub trait Sorting: Indexing {
     /// # Errors
     /// [`Value`](crate::ErrorKind::Value) if the axis is shorter than `k`.
     fn top_k(&self, k: usize, axis: isize) -> Result<(Self, Self)> {
-        let len = self.shape()[resolve_axis("top_k", axis, self.ndim())?];
-        ensure!(k <= len, Value, "top_k: k is {k}, but the axis has length {len}");
-        let positions =
-            along_last_axis(self, Primitive::ArgSort { descending: true, keep: k }, axis)?;
-        Ok((self.gather(&positions, axis)?, positions))
+        named("top_k", || {
+            let len = self.shape()[resolve_axis("top_k", axis, self.ndim())?];
+            ensure!(k <= len, Value, "top_k: k is {k}, but the axis has length {len}");
+            let positions =
+                along_last_axis(self, Primitive::ArgSort { descending: true, keep: k }, axis)?;
+            Ok((self.gather(&positions, axis)?, positions))
+        })
     }
 
     /// The `i64` position at which each of `values` would go into this ascending vector.

@@ -1,8 +1,8 @@
 //! Asking for the format, changing it, and the operations on a pattern.
 
-use tenuis_core::internal::resolve_axis;
+use tenuis_core::internal::{named, resolve_axis};
 use tenuis_core::{Result, Shape, ensure};
-use tenuis_dense::internal::{Primitive, Type};
+use tenuis_dense::internal::Type;
 use tenuis_dense::prelude::*;
 use tenuis_dense::{Indices, Placement};
 
@@ -55,18 +55,22 @@ pub trait Formats: SparseBackend {
         shape: impl Into<Shape>,
         dtype: impl Into<Placement>,
     ) -> Result<Self> {
-        let ty = dtype.into().with_shape(shape.into());
-        let structure = Structure::plain(format, ty.shape.len());
-        zeros(ty, structure)
+        named("zeros_in", || {
+            let ty = dtype.into().with_shape(shape.into());
+            let structure = Structure::plain(format, ty.shape.len());
+            zeros(ty, structure)
+        })
     }
 
     /// The identity matrix in any format.
     fn eye_in(format: Format, side: usize, dtype: impl Into<Placement>) -> Result<Self> {
-        let Type { shape, dtype, device } = dtype.into().with_shape([side, side].into());
-        let diagonal = Dense::arange(0, side, 1, (DType::index_for(side), &device))?;
-        let indices = diagonal.broadcast_to([2, side])?;
-        let eye = Coo::new(indices, Dense::ones(side, (dtype, &device))?, shape)?;
-        Array::from(eye).to_format(format).map(Self::from)
+        named("eye_in", || {
+            let Type { shape, dtype, device } = dtype.into().with_shape([side, side].into());
+            let diagonal = Dense::arange(0, side, 1, (DType::index_for(side), &device))?;
+            let indices = diagonal.broadcast_to([2, side])?;
+            let eye = Coo::new(indices, Dense::ones(side, (dtype, &device))?, shape)?;
+            Array::from(eye).to_format(format).map(Self::from)
+        })
     }
 
     /// The array in another format. COO and the compressed formats keep each other's dense axes.
@@ -76,49 +80,55 @@ pub trait Formats: SparseBackend {
 
     /// The array in another format whose last `dense_dim` axes are dense.
     fn to_hybrid(&self, format: Format, dense_dim: usize) -> Result<Self> {
-        let rank = self.ndim();
-        ensure!(dense_dim <= rank, Shape, "to_hybrid: {dense_dim} of {rank} axes cannot be dense");
-        converted(self, Structure { format, indexed: rank - dense_dim })
+        named("to_hybrid", || {
+            let rank = self.ndim();
+            ensure!(
+                dense_dim <= rank,
+                Shape,
+                "to_hybrid: {dense_dim} of {rank} axes cannot be dense"
+            );
+            converted(self, Structure { format, indexed: rank - dense_dim })
+        })
     }
 
     /// The array with its zeros filled in.
     fn to_dense(&self) -> Result<Self> {
-        self.to_format(Format::Dense)
+        named("to_dense", || self.to_format(Format::Dense))
     }
 
     /// The array as COO.
     fn to_coo(&self) -> Result<Self> {
-        self.to_format(Format::Coo)
+        named("to_coo", || self.to_format(Format::Coo))
     }
 
     /// The array as CSR.
     fn to_csr(&self) -> Result<Self> {
-        self.to_format(Format::Csr)
+        named("to_csr", || self.to_format(Format::Csr))
     }
 
     /// The array as CSC.
     fn to_csc(&self) -> Result<Self> {
-        self.to_format(Format::Csc)
+        named("to_csc", || self.to_format(Format::Csc))
     }
 
     /// The array as BSR, with blocks of so many rows and columns.
     fn to_bsr(&self, block: [usize; 2]) -> Result<Self> {
-        self.to_format(Format::Bsr(block))
+        named("to_bsr", || self.to_format(Format::Bsr(block)))
     }
 
     /// The array as BSC, with blocks of so many rows and columns.
     fn to_bsc(&self, block: [usize; 2]) -> Result<Self> {
-        self.to_format(Format::Bsc(block))
+        named("to_bsc", || self.to_format(Format::Bsc(block)))
     }
 
     /// The array as row-sparse.
     fn to_row_sparse(&self) -> Result<Self> {
-        self.to_format(Format::RowSparse)
+        named("to_row_sparse", || self.to_format(Format::RowSparse))
     }
 
     /// The matrix as [semi-structured](crate::SemiStructured), with groups along its rows.
     fn to_semi_structured(&self) -> Result<Self> {
-        self.to_format(Format::SemiStructured)
+        named("to_semi_structured", || self.to_format(Format::SemiStructured))
     }
 
     /// The matrix in one of the two semi-structured formats, with the elements of the largest
@@ -133,7 +143,7 @@ pub trait Formats: SparseBackend {
 
     /// The array with its entries in order and duplicates added up. No operation needs this first.
     fn coalesce(&self) -> Result<Self> {
-        converted(self, self.structure())
+        named("coalesce", || converted(self, self.structure()))
     }
 
     /// This array, which broadcasts, at the stored positions of `mask`, in the mask's format.
@@ -152,32 +162,17 @@ pub trait Formats: SparseBackend {
 
     /// The softmax of the stored entries along an axis. Absent ones count as -∞ and stay absent.
     fn sparse_softmax(&self, axis: isize) -> Result<Self> {
-        softmax(self, axis, false)
+        named("sparse_softmax", || softmax(self, axis, false))
     }
 
     /// The logarithm of [`sparse_softmax`](Self::sparse_softmax), at the stored entries.
     fn sparse_log_softmax(&self, axis: isize) -> Result<Self> {
-        softmax(self, axis, true)
+        named("sparse_log_softmax", || softmax(self, axis, true))
     }
 }
 
 pub(super) fn zeros<V: SparseBackend>(ty: Type, structure: Structure) -> Result<V> {
     V::apply_sparse(SparseOp::Zeros(ty, structure), &[])
-}
-
-/// [`ArrayLike::zeros_beside`] for a type with formats. The shape has no fewer axes than `x`.
-pub fn zeros_beside<V: SparseBackend>(x: &V, shape: Shape) -> Result<V> {
-    let (ty, structure) = (Type::of(x).with_shape(shape), x.structure());
-    match structure.indexed + ty.shape.len() - x.ndim() {
-        _ if !structure.is_sparse() => V::apply(Primitive::Full(ty, 0.into()), &[]),
-        0 => zeros(ty, structure),
-        _ if *ty.shape == *x.shape() && structure.is_semi_structured() => {
-            let zero = V::apply(Primitive::Full(ty.with_shape([]), 0.into()), &[])?;
-            V::apply_sparse(SparseOp::Mask, &[x, &zero])
-        }
-        _ if *ty.shape == *x.shape() => zeros(ty, structure),
-        indexed => zeros(ty.clone(), Structure::nearest(structure.format, indexed, &ty.shape)),
-    }
 }
 
 pub(super) fn converted<V: SparseBackend>(x: &V, structure: Structure) -> Result<V> {

@@ -1,10 +1,12 @@
 //! The methods that know of formats, written once for [`Array`](crate::Array) and the tensors.
 
+mod dense_methods;
 mod formats;
 mod products;
 mod stored;
 
-pub use formats::{Formats, zeros_beside};
+pub use dense_methods::{choose, densified, zeros_beside};
+pub use formats::Formats;
 pub use products::{Aggregation, Products};
 pub use stored::StoredValues;
 use tenuis_core::Result;

@@ -1,6 +1,6 @@
 //! The products beyond `matmul`.
 
-use tenuis_core::internal::ReduceOp;
+use tenuis_core::internal::{ReduceOp, named};
 use tenuis_core::{Result, Scalar, ensure};
 use tenuis_dense::internal::matmul_shape;
 use tenuis_dense::prelude::*;
@@ -34,14 +34,18 @@ pub trait Products: Formats {
     /// Sparse × dense stores the rows that have entries, and dense × sparse the columns that do.
     /// Dense × dense stores everything.
     fn matmul_as(&self, rhs: &Self, format: Format) -> Result<Self> {
-        let shape =
-            matmul_shape(self.shape(), rhs.shape()).map_err(|error| error.context("matmul"))?;
-        Self::apply_sparse(SparseOp::MatMul(Structure::plain(format, shape.len())), &[self, rhs])
+        named("matmul_as", || {
+            let shape = matmul_shape(self.shape(), rhs.shape())?;
+            Self::apply_sparse(
+                SparseOp::MatMul(Structure::plain(format, shape.len())),
+                &[self, rhs],
+            )
+        })
     }
 
     /// `selfᵀ @ rhs` as a row-sparse array, at a cost that the number of columns plays no part in.
     fn transposed_matmul(&self, rhs: &Self) -> Result<Self> {
-        self.t()?.matmul_as(rhs, Format::RowSparse)
+        named("transposed_matmul", || self.t()?.matmul_as(rhs, Format::RowSparse))
     }
 
     /// `lhs @ rhs` at the stored positions of this array alone (SDDMM). Its values are not used.
@@ -58,10 +62,14 @@ pub trait Products: Formats {
         beta: impl Into<Scalar>,
         alpha: impl Into<Scalar>,
     ) -> Result<Self> {
-        let stays_sparse = self.is_sparse() && (lhs.is_sparse() || rhs.is_sparse());
-        let product = lhs
-            .matmul_as(rhs, if stays_sparse { self.format().ungrouped() } else { Format::Dense })?;
-        add_scaled(self, beta.into(), product, alpha.into())
+        named("addmm", || {
+            let stays_sparse = self.is_sparse() && (lhs.is_sparse() || rhs.is_sparse());
+            let product = lhs.matmul_as(
+                rhs,
+                if stays_sparse { self.format().ungrouped() } else { Format::Dense },
+            )?;
+            add_scaled(self, beta.into(), product, alpha.into())
+        })
     }
 
     /// [`addmm`](Self::addmm) at the stored positions of this array alone.
@@ -72,37 +80,41 @@ pub trait Products: Formats {
         beta: impl Into<Scalar>,
         alpha: impl Into<Scalar>,
     ) -> Result<Self> {
-        add_scaled(self, beta.into(), self.sampled_matmul(lhs, rhs)?, alpha.into())
+        named("sampled_addmm", || {
+            add_scaled(self, beta.into(), self.sampled_matmul(lhs, rhs)?, alpha.into())
+        })
     }
 
     /// The product of this sparse matrix and a matrix, with another fold in place of the sum over
     /// each row's stored entries. A row with none gives zeros. `Max` and `Min` take no batches.
     fn aggregate(&self, rhs: &Self, how: Aggregation) -> Result<Self> {
-        let format = self.format();
-        ensure!(
-            self.is_sparse(),
-            Format,
-            "aggregate: a {format} array has no pattern; use `to_format`"
-        );
-        if rhs.ndim() == 1 {
-            return self.aggregate(&rhs.unsqueeze(1)?, how)?.squeeze(-1);
-        }
-        let op = match how {
-            Aggregation::Sum => return self.matmul(rhs),
-            Aggregation::Mean => {
-                let dtype = self.dtype().promote(rhs.dtype()).inexact();
-                let ones = Self::ones([], (DType::I64, self.device()))?.sparse_mask(self)?;
-                let counts = ones.sum(keepdims(-1))?.to_dense()?.maximum(1)?;
-                return self.cast(dtype.widened())?.matmul(rhs)?.try_div(counts)?.cast(dtype);
+        named("aggregate", || {
+            let format = self.format();
+            ensure!(
+                self.is_sparse(),
+                Format,
+                "aggregate: a {format} array has no pattern; use `to_format`"
+            );
+            if rhs.ndim() == 1 {
+                return self.aggregate(&rhs.unsqueeze(1)?, how)?.squeeze(-1);
             }
-            Aggregation::Max => ReduceOp::Max,
-            Aggregation::Min => ReduceOp::Min,
-        };
-        if self.shape().last() == Some(&0) {
-            return self.matmul(rhs);
-        }
-        let inner = Self::apply_sparse(SparseOp::ExtremeTerm(op), &[self, rhs])?;
-        self.gather(&inner, 1)?.try_mul(rhs.gather(&inner, 0)?)?.to_dense()
+            let op = match how {
+                Aggregation::Sum => return self.matmul(rhs),
+                Aggregation::Mean => {
+                    let dtype = self.dtype().promote(rhs.dtype()).inexact();
+                    let ones = Self::ones([], (DType::I64, self.device()))?.sparse_mask(self)?;
+                    let counts = ones.sum(keepdims(-1))?.to_dense()?.maximum(1)?;
+                    return self.cast(dtype.widened())?.matmul(rhs)?.try_div(counts)?.cast(dtype);
+                }
+                Aggregation::Max => ReduceOp::Max,
+                Aggregation::Min => ReduceOp::Min,
+            };
+            if self.shape().last() == Some(&0) {
+                return self.matmul(rhs);
+            }
+            let inner = Self::apply_sparse(SparseOp::ExtremeTerm(op), &[self, rhs])?;
+            self.gather(&inner, 1)?.try_mul(rhs.gather(&inner, 0)?)?.to_dense()
+        })
     }
 }
 
@@ -111,7 +123,7 @@ fn add_scaled<V: Formats>(addend: &V, beta: Scalar, product: V, alpha: Scalar) -
         if by.cast(DType::C128) == Scalar::Int(1).cast(DType::C128) { Ok(x) } else { x.try_mul(by) }
     };
     let product = scaled(product, alpha)?;
-    let addend = addend.broadcast_to(product.shape()).map_err(|error| error.context("addmm"))?;
+    let addend = addend.broadcast_to(product.shape())?;
     if beta.is_zero() {
         return product.cast(product.dtype().promote(addend.dtype()));
     }

@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 
-use tenuis_core::internal::{Span, Tuple};
+use tenuis_core::internal::{Span, Tuple, named};
 use tenuis_core::{Result, Scalar, Shape, bail, ensure};
 use tenuis_dense::internal::{Primitive, Type, iota};
 use tenuis_dense::prelude::*;
@@ -56,8 +56,11 @@ pub trait StoredValues: SparseOps + Inspect {
     /// # Errors
     /// [`Shape`](crate::ErrorKind::Shape) if it does not broadcast. A failure changes nothing.
     fn copy_from(&mut self, source: &Self) -> Result<()> {
-        let source = source.cast(self.dtype())?.to(self.device())?.broadcast_to(self.shape())?;
-        self.replace("copy_from", stored_like(self, &source)?)
+        named("copy_from", || {
+            let source =
+                source.cast(self.dtype())?.to(self.device())?.broadcast_to(self.shape())?;
+            self.replace("copy_from", stored_like(self, &source)?)
+        })
     }
 
     /// Sets every stored value, leaving the pattern as it is.
@@ -65,13 +68,15 @@ pub trait StoredValues: SparseOps + Inspect {
     /// # Errors
     /// [`Value`](crate::ErrorKind::Value) if the dtype cannot hold the value.
     fn fill_stored(&mut self, value: impl Into<Scalar>) -> Result<()> {
-        self.replace("fill_stored", self.with_values(&self.values()?.full_like(value)?)?)
+        named("fill_stored", || {
+            self.replace("fill_stored", self.with_values(&self.values()?.full_like(value)?)?)
+        })
     }
 
     /// Makes every element zero. A sparse array has no entries afterwards, but a
     /// semi-structured one keeps its pattern.
     fn clear(&mut self) -> Result<()> {
-        self.replace("clear", self.zeros_like()?)
+        named("clear", || self.replace("clear", self.zeros_like()?))
     }
 
     /// Changes the length of each axis. Elements keep their coordinates, those outside the new
@@ -80,14 +85,16 @@ pub trait StoredValues: SparseOps + Inspect {
     /// # Errors
     /// [`Shape`](crate::ErrorKind::Shape) for another rank, or a shape that blocks do not divide.
     fn resize(&mut self, shape: impl Into<Shape>) -> Result<()> {
-        let (shape, old) = (shape.into(), Shape::from(self.shape()));
-        ensure!(shape.len() == old.len(), Shape, "resize: {old} and {shape} differ in rank");
-        let common = shape.iter().zip(&*old).map(|(new, old)| Span::run(0, *new.min(old)));
-        let kept = Self::apply(Primitive::Slice(common.clone().collect()), &[self])?;
-        let structure = self.structure().ungrouped();
-        let mut resized = zeros::<Self>(Type::of(self).with_shape(&shape), structure)?;
-        resized.apply_assign(Primitive::SetSlice(common.collect()), &[&kept])?;
-        self.replace("resize", stored_like(self, &resized)?)
+        named("resize", || {
+            let (shape, old) = (shape.into(), Shape::from(self.shape()));
+            ensure!(shape.len() == old.len(), Shape, "resize: {old} and {shape} differ in rank");
+            let common = shape.iter().zip(&*old).map(|(new, old)| Span::run(0, *new.min(old)));
+            let kept = Self::apply(Primitive::Slice(common.clone().collect()), &[self])?;
+            let structure = self.structure().ungrouped();
+            let mut resized = zeros::<Self>(Type::of(self).with_shape(&shape), structure)?;
+            resized.apply_assign(Primitive::SetSlice(common.collect()), &[&kept])?;
+            self.replace("resize", stored_like(self, &resized)?)
+        })
     }
 
     /// The number of stored entries, blocks or rows.
@@ -113,13 +120,19 @@ pub trait StoredValues: SparseOps + Inspect {
     /// # Errors
     /// [`Shape`](crate::ErrorKind::Shape) unless there is a value for each entry.
     fn with_values(&self, values: &Self) -> Result<Self> {
-        if self.is_sparse() {
-            let pattern = Self::from(crate::Formats::coalesce(self.array())?);
-            return Self::apply_sparse(SparseOp::WithValues, &[&pattern, values]);
-        }
-        let (shape, given) = (Tuple(self.shape()), Tuple(values.shape()));
-        ensure!(shape.0 == given.0, Shape, "with_values: {given} values do not fill shape {shape}");
-        Ok(values.clone())
+        named("with_values", || {
+            if self.is_sparse() {
+                let pattern = Self::from(crate::Formats::coalesce(self.array())?);
+                return Self::apply_sparse(SparseOp::WithValues, &[&pattern, values]);
+            }
+            let (shape, given) = (Tuple(self.shape()), Tuple(values.shape()));
+            ensure!(
+                shape.0 == given.0,
+                Shape,
+                "with_values: {given} values do not fill shape {shape}"
+            );
+            Ok(values.clone())
+        })
     }
 
     /// The `i64` coordinates of the values, with a row for each batch or sparse axis and a column
@@ -137,12 +150,15 @@ pub trait StoredValues: SparseOps + Inspect {
     /// The array without the entries, blocks or rows that are all zero. A semi-structured matrix
     /// has no entry to spare.
     fn drop_zeros(&self) -> Result<Self> {
-        let sparse = self.array().as_sparse().filter(|sparse| sparse.groups().is_none());
-        let Some(sparse) = sparse else { return Ok(self.clone()) };
-        let entries = sparse.entries()?;
-        let dense_axes: Vec<isize> = (1..entries.values.ndim() as isize).collect();
-        let pattern = entries.filter(&entries.values.any(dense_axes)?)?.build(sparse.structure)?;
-        self.sparse_mask(&pattern.into())
+        named("drop_zeros", || {
+            let sparse = self.array().as_sparse().filter(|sparse| sparse.groups().is_none());
+            let Some(sparse) = sparse else { return Ok(self.clone()) };
+            let entries = sparse.entries()?;
+            let dense_axes: Vec<isize> = (1..entries.values.ndim() as isize).collect();
+            let pattern =
+                entries.filter(&entries.values.any(dense_axes)?)?.build(sparse.structure)?;
+            self.sparse_mask(&pattern.into())
+        })
     }
 
     /// A COO array; see [`Coo::new`]. Gradients flow to `values`.
@@ -154,8 +170,10 @@ pub trait StoredValues: SparseOps + Inspect {
         values: &Self,
         shape: impl Into<SparseShape>,
     ) -> Result<Self> {
-        let pattern = Array::from(Coo::new(indices.elements()?, values.elements()?, shape)?);
-        Self::apply_sparse(SparseOp::WithValues, &[&pattern.into(), values])
+        named("from_coordinates", || {
+            let pattern = Array::from(Coo::new(indices.elements()?, values.elements()?, shape)?);
+            Self::apply_sparse(SparseOp::WithValues, &[&pattern.into(), values])
+        })
     }
 
     /// A matrix with each vector on the diagonal that its offset names, as in
@@ -169,16 +187,19 @@ pub trait StoredValues: SparseOps + Inspect {
         diagonals: &[(isize, impl Borrow<Self>)],
         [rows, columns]: [usize; 2],
     ) -> Result<Self> {
-        let place = |(offset, values): &(isize, _)| {
-            let (values, distance): (&Self, _) = (Borrow::borrow(values), offset.unsigned_abs());
-            let corner = if *offset < 0 { [distance, 0] } else { [0, distance] };
-            let len = rows.saturating_sub(corner[0]).min(columns.saturating_sub(corner[1]));
-            let values = values
-                .broadcast_to(len)
-                .map_err(|error| error.context(format_args!("diagonal {offset}")))?;
-            Ok((shifted(&iota(len, values.device())?, corner)?, values))
-        };
-        assemble(diagonals.iter().map(place), [rows, columns], format)
+        named("from_diagonals", || {
+            let place = |(offset, values): &(isize, _)| {
+                let (values, distance): (&Self, _) =
+                    (Borrow::borrow(values), offset.unsigned_abs());
+                let corner = if *offset < 0 { [distance, 0] } else { [0, distance] };
+                let len = rows.saturating_sub(corner[0]).min(columns.saturating_sub(corner[1]));
+                let values = values
+                    .broadcast_to(len)
+                    .map_err(|error| error.context(format_args!("diagonal {offset}")))?;
+                Ok((shifted(&iota(len, values.device())?, corner)?, values))
+            };
+            assemble(diagonals.iter().map(place), [rows, columns], format)
+        })
     }
 
     /// A matrix with the given ones along its diagonal, each starting where the one before ends.
@@ -187,25 +208,27 @@ pub trait StoredValues: SparseOps + Inspect {
     /// [`Shape`](crate::ErrorKind::Shape) if one is no matrix, and
     /// [`Value`](crate::ErrorKind::Value) if there are none.
     fn block_diag(format: Format, blocks: &[impl Borrow<Self>]) -> Result<Self> {
-        let (mut corner, mut parts) = ([0_usize; 2], Vec::new());
-        for block in blocks.iter().map(Borrow::borrow) {
-            let &[rows, columns] = block.shape() else {
-                bail!(Shape, "block_diag: shape {} is not a matrix's", Tuple(block.shape()))
-            };
-            // The zeros of a dense block are entries too, so that they get their gradient.
-            let (cells, values) = match block.array().as_dense() {
-                Some(dense) => {
-                    (Entries::all(dense, 2)?.cells.stacked(DType::I64)?, block.flatten()?)
-                }
-                None => {
-                    let block = block.to_hybrid(Format::Coo, 0)?;
-                    (block.coordinates()?.elements()?, block.values()?)
-                }
-            };
-            parts.push(Ok((shifted(&cells, corner)?, values)));
-            corner = [corner[0].saturating_add(rows), corner[1].saturating_add(columns)];
-        }
-        assemble(parts.into_iter(), corner, format)
+        named("block_diag", || {
+            let (mut corner, mut parts) = ([0_usize; 2], Vec::new());
+            for block in blocks.iter().map(Borrow::borrow) {
+                let &[rows, columns] = block.shape() else {
+                    bail!(Shape, "block_diag: shape {} is not a matrix's", Tuple(block.shape()))
+                };
+                // The zeros of a dense block are entries too, so that they get their gradient.
+                let (cells, values) = match block.array().as_dense() {
+                    Some(dense) => {
+                        (Entries::all(dense, 2)?.cells.stacked(DType::I64)?, block.flatten()?)
+                    }
+                    None => {
+                        let block = block.to_hybrid(Format::Coo, 0)?;
+                        (block.coordinates()?.elements()?, block.values()?)
+                    }
+                };
+                parts.push(Ok((shifted(&cells, corner)?, values)));
+                corner = [corner[0].saturating_add(rows), corner[1].saturating_add(columns)];
+            }
+            assemble(parts.into_iter(), corner, format)
+        })
     }
 }
 

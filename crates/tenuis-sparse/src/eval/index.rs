@@ -1,5 +1,7 @@
 //! Reading and writing at chosen positions.
 
+use std::ops::Range;
+
 use tenuis_core::internal::{Span, element_count};
 use tenuis_core::{Result, Shape};
 use tenuis_dense::internal::{Backend, Primitive, iota};
@@ -154,7 +156,7 @@ pub(super) fn index_add(x: &Sparse, indices: &Dense, values: &Array, axis: usize
     let picks = positions("indices", indices, x.shape[axis])?;
     let (values, end) = (values.cast(x.values().dtype())?, axis + indices.ndim());
     let is_gradient = axis == 0 && x.format() == Format::RowSparse && x.values().shape()[0] == 0;
-    let mut new = match values.parts() {
+    let new = match values.parts() {
         Parts::Dense(values) if is_gradient && values.dtype().is_float() && values.size()? > 0 => {
             return super::bags::merge_rows(x, &picks, values).map(Array::from);
         }
@@ -172,10 +174,34 @@ pub(super) fn index_add(x: &Sparse, indices: &Dense, values: &Array, axis: usize
         Parts::Dense(values) => Entries::all(values, end)?,
         Parts::Sparse(values) => values.entries()?.deepen(end)?,
     };
-    let targets = picks.take(&new.cells.project(axis..end).ravel()?, 0)?;
-    new.cells.coords.splice(axis..end, [targets]);
-    new.cells.shape = x.shape.clone();
+    let new = moved(new, &picks, axis..end, &x.shape)?;
     Entries::concat(vec![x.entries()?, new])?.build(x.structure)
+}
+
+/// `index_add` of sparse values to a dense array.
+pub(super) fn add_to_dense(
+    x: &Dense,
+    indices: &Dense,
+    values: &Array,
+    axis: usize,
+) -> Result<Array> {
+    let (picks, end) = (positions("indices", indices, x.shape()[axis])?, axis + indices.ndim());
+    let (new, mut sum) = (Entries::of(&values.cast(x.dtype())?, end)?, x.clone());
+    moved(new, &picks, axis..end, x.shape())?.add_to(&mut sum)?;
+    Ok(sum.into())
+}
+
+/// Entries in another shape, where one axis replaces `axes`, and `picks` the positions on those.
+fn moved(
+    mut entries: Entries,
+    picks: &Dense,
+    axes: Range<usize>,
+    shape: &[usize],
+) -> Result<Entries> {
+    let targets = picks.take(&entries.cells.project(axes.clone()).ravel()?, 0)?;
+    entries.cells.coords.splice(axes, [targets]);
+    entries.cells.shape = shape.into();
+    Ok(entries)
 }
 
 pub(super) fn retain(x: &Sparse, rows: &Dense) -> Result<Array> {

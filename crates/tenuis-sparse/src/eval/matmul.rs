@@ -10,12 +10,30 @@ use tenuis_dense::prelude::*;
 
 use super::convert::{convert, restructure, store_all};
 use super::semi;
+use crate::api::SparseBackend;
 use crate::array::{Array, Parts};
 use crate::entries::{Cells, Entries, Groups, Pairs, unravel};
 use crate::format::{Format, Signature, Structure};
 use crate::pattern::Compressed;
 use crate::sparse::Sparse;
-use crate::{cpu, device};
+use crate::{Formats, cpu, device, fallback};
+
+/// A product with a hybrid factor is dense, though it has only the rows or columns that its sparse
+/// factors give it. A dense left factor gives it all.
+pub(super) fn permit_dense_result(lhs: &Array, rhs: &Array, result: &Signature) -> Result<()> {
+    let is_hybrid = |x: &&Array| x.is_sparse() && x.dense_dim() > 0;
+    match [lhs, rhs].into_iter().find(is_hybrid) {
+        Some(hybrid) if lhs.is_sparse() && !result.is_sparse() => {
+            let held = |x: &Array| match x.parts() {
+                Parts::Dense(x) => x.size(),
+                Parts::Sparse(x) => x.values().size(),
+            };
+            let product = Signature { structure: hybrid.structure(), ty: result.ty.clone() };
+            fallback::permit(&product, held(lhs)?.saturating_add(held(rhs)?))
+        }
+        _ => Ok(()),
+    }
+}
 
 pub(super) fn matmul(lhs: &Array, rhs: &Array, result: &Signature) -> Result<Array> {
     let Signature { ty, structure } = result;

@@ -4,6 +4,7 @@
 //! here tries the tuned kernels of [`cpu`](crate::cpu), and else runs its general definition.
 
 mod bags;
+mod compare;
 mod convert;
 mod elementwise;
 mod index;
@@ -12,21 +13,23 @@ mod matmul;
 mod reduce;
 mod sampled;
 pub(crate) mod semi;
+mod sort;
 #[cfg(test)]
 mod tests;
 
 use std::borrow::Cow;
 
+pub(crate) use compare::allclose;
 pub(crate) use convert::{convert, to_dense};
 use smallvec::SmallVec;
+use tenuis_core::internal::named;
 use tenuis_core::{BinaryOp, Result};
 use tenuis_dense::internal::{Backend, Primitive, Type};
 use tenuis_dense::prelude::*;
 
-use crate::api::{SparseBackend, StoredValues, assign_in_format};
+use crate::api::{Formats, SparseBackend, StoredValues, assign_in_format};
 use crate::array::{Array, Parts};
-use crate::entries::Entries;
-use crate::fallback;
+use crate::entries::{Entries, compact};
 use crate::format::{Signature, Structure};
 use crate::op::SparseOp;
 use crate::rule::primitive_signature;
@@ -39,7 +42,7 @@ impl Backend for Array {
     fn apply(op: Primitive, inputs: &[&Self]) -> Result<Self> {
         match all_dense(inputs) {
             Some(inputs) => Dense::apply(op, &inputs).map(Self::Dense),
-            None => primitive(&op, inputs),
+            None => named(op.name(), || primitive(&op, inputs)),
         }
     }
 
@@ -52,7 +55,7 @@ impl Backend for Array {
             (Self::Dense(x), Some(before), Some(after)) => {
                 x.apply_owned(op, &before, &after).map(Self::Dense)
             }
-            (x, ..) => primitive(&op, &[before, &[&x], after].concat()),
+            (x, ..) => Self::apply(op, &[before, &[&x], after].concat()),
         }
     }
 
@@ -84,7 +87,7 @@ impl SparseBackend for Array {
 
     fn apply_sparse(op: SparseOp, inputs: &[&Self]) -> Result<Self> {
         let result = op.signature(&signatures(inputs))?;
-        sparse_op(&op, inputs, result).map_err(|error| error.context(op.name()))
+        named(op.name(), || sparse_op(&op, inputs, result))
     }
 }
 
@@ -110,18 +113,24 @@ fn primitive(op: &Primitive, inputs: &[&Array]) -> Result<Array> {
         let inputs = inputs.iter().map(|x| ungrouped(x)).collect::<Result<Few<_>>>()?;
         return primitive(op, &inputs.iter().collect::<Few<_>>());
     }
-    let outcome = match (op, inputs[0].parts()) {
-        (MatMul, _) => matmul::matmul(inputs[0], inputs[1], &result),
+    match (op, inputs[0].parts()) {
+        (MatMul, _) => {
+            matmul::permit_dense_result(inputs[0], inputs[1], &result)?;
+            matmul::matmul(inputs[0], inputs[1], &result)
+        }
         (Binary(op), _) if stays_sparse => elementwise::binary(*op, inputs[0], inputs[1], &result),
         (Concat { axis }, _) if stays_sparse => layout::concat(inputs, *axis, &result),
-        (_, Parts::Dense(_)) => return densely(op, inputs, &result),
+        (IndexAdd { axis }, Parts::Dense(x)) if inputs[2].is_sparse() => {
+            index::add_to_dense(x, &inputs[1].elements()?, inputs[2], *axis)
+        }
+        (_, Parts::Dense(_)) => densely(op, inputs),
 
         (Detach, _) => Ok(inputs[0].clone()),
         (Contiguous, Parts::Sparse(x)) => Ok(x.holding(x.values().contiguous()?).into()),
         (Transfer(device), Parts::Sparse(x)) => x.to(device).map(Array::from),
         (Cast(_) | Unary(_) | WithScalar { .. } | Root(_), Parts::Sparse(x)) if stays_sparse => {
             let x = x.coalesced()?;
-            return Ok(x.holding(Dense::apply(op.clone(), &[x.values()])?).into());
+            Ok(x.holding(Dense::apply(op.clone(), &[x.values()])?).into())
         }
 
         (Reshape(_), Parts::Sparse(x)) => layout::reshape(x, &result),
@@ -139,9 +148,11 @@ fn primitive(op: &Primitive, inputs: &[&Array]) -> Result<Array> {
 
         (Reduce { op, axes, .. }, Parts::Sparse(x)) => reduce::reduce(*op, x, axes, &result),
         (ArgReduce { op, axis }, Parts::Sparse(x)) => reduce::arg_reduce(*op, x, *axis, &result),
-        _ => return densely(op, inputs, &result),
-    };
-    outcome.map_err(|error| error.context(op.name()))
+        (&ArgSort { descending, keep }, Parts::Sparse(x)) if Some(&keep) < x.shape.last() => {
+            sort::first_positions(x, descending, keep)
+        }
+        _ => densely(op, inputs),
+    }
 }
 
 /// A semi-structured matrix as CSR or CSC, and any other array as it is.
@@ -150,18 +161,12 @@ fn ungrouped(x: &Array) -> Result<Array> {
 }
 
 /// Runs a primitive on dense copies of its operands.
-fn densely(op: &Primitive, inputs: &[&Array], result: &Signature) -> Result<Array> {
-    // Beside a dense operand of the result's size, a dense result surprises nobody.
-    let is_expected = matches!(op, Primitive::Concat { .. })
-        && inputs.iter().any(|x| x.as_dense().is_some())
-        || inputs.iter().any(|x| x.as_dense().is_some_and(|x| *x.shape() == *result.ty.shape));
-    let operand = |&x: &&Array| {
-        if x.as_sparse().is_some() && !is_expected {
-            fallback::permit(op.name(), &Signature::of(x))?;
-        }
-        x.elements()
-    };
-    let operands = inputs.iter().map(operand).collect::<Result<Few<_>>>()?;
+fn densely(op: &Primitive, inputs: &[&Array]) -> Result<Array> {
+    let mut held = 0;
+    for dense in inputs.iter().filter_map(|x| x.as_dense()) {
+        held += compact(dense)?.size()?;
+    }
+    let operands = inputs.iter().map(|x| x.elements_beside(held)).collect::<Result<Few<_>>>()?;
     Dense::apply(op.clone(), &operands.iter().collect::<Few<_>>()).map(Array::Dense)
 }
 

@@ -50,7 +50,8 @@ pub(crate) fn from_entries(entries: Entries, structure: Structure) -> Result<Spa
 pub(super) fn store_like(model: &Sparse, x: &Array) -> Result<Sparse> {
     let patterns = [Some(model), x.as_sparse()].into_iter().flatten();
     let patterns = patterns.map(|x| positions(&x.entries()?)).collect::<Result<Vec<_>>>()?;
-    let packed = pack(&x.elements()?, &patterns, model.structure)?;
+    // The format that was asked for stores half of all elements.
+    let packed = pack(&x.clone().into_dense()?, &patterns, model.structure)?;
     let is_unchanged = packed.pattern.indices() == model.pattern.indices();
     let shares = is_unchanged && packed.shape == model.shape;
     Ok(if shares { model.holding(packed.values().clone()) } else { packed })

@@ -6,4 +6,5 @@ mod products;
 mod regressions;
 mod rows;
 mod samples;
+mod selection;
 mod semi_structured;

@@ -2,6 +2,7 @@
 
 use tenuis_autograd::prelude::*;
 use tenuis_core::{BinaryOp, Scalar, UnaryOp, ensure};
+use tenuis_dense::internal::{Backend, Primitive};
 
 use super::Rule::{self, *};
 use super::Table;
@@ -169,10 +170,11 @@ fn smooth_l1(c: &Call<'_>) -> Result<Symbol> {
 
 /// A condition with one axis chooses whole rows.
 fn choose(c: &Call<'_>) -> Result<Symbol> {
-    let (mut flags, yes, no) = (c.x()?.not_equal(0)?.to_dense()?, c.operand(1)?, c.operand(2)?);
+    let (mut flags, yes, no) = (c.x()?.not_equal(0)?, c.operand(1)?, c.operand(2)?);
     ensure_shape("third input", no, yes.shape())?;
     if flags.ndim() == 1 && yes.ndim() > 1 {
         flags = super::indexing::along(&flags, 0, yes)?;
     }
-    flags.if_else(yes, no)
+    // MXNet gives a dense result for any formats.
+    Symbol::apply(Primitive::Select, &[&flags, yes, no])
 }

@@ -1,0 +1,77 @@
+//! What the methods that dense arrays have too do differently for a type with formats.
+
+use tenuis_core::{Result, Shape};
+use tenuis_dense::internal::{Primitive, Type};
+use tenuis_dense::prelude::*;
+
+use super::Formats;
+use super::formats::zeros;
+use crate::fallback;
+use crate::format::{Signature, Structure};
+use crate::op::SparseOp;
+
+/// The hidden methods of [`ArrayLike`], inside its `impl` for a type with formats.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! format_aware_methods {
+    () => {
+        fn zeros_beside(&self, shape: $crate::internal::Shape) -> $crate::Result<Self> {
+            $crate::internal::zeros_beside(self, shape)
+        }
+
+        #[inline]
+        fn has_pattern(&self) -> bool {
+            $crate::Formats::is_sparse(self)
+        }
+
+        fn densified(&self) -> $crate::Result<Self> {
+            $crate::internal::densified(self)
+        }
+
+        fn choose(&self, choices: [&Self; 2], are_zero: [bool; 2]) -> $crate::Result<Self> {
+            $crate::internal::choose(self, choices, are_zero)
+        }
+    };
+}
+
+/// [`ArrayLike::zeros_beside`] for a type with formats. The shape has no fewer axes than `x`.
+pub fn zeros_beside<V: Formats>(x: &V, shape: Shape) -> Result<V> {
+    let (ty, structure) = (Type::of(x).with_shape(shape), x.structure());
+    match structure.indexed + ty.shape.len() - x.ndim() {
+        _ if !structure.is_sparse() => V::apply(Primitive::Full(ty, 0.into()), &[]),
+        0 => zeros(ty, structure),
+        _ if *ty.shape == *x.shape() && structure.is_semi_structured() => {
+            let zero = V::apply(Primitive::Full(ty.with_shape([]), 0.into()), &[])?;
+            V::apply_sparse(SparseOp::Mask, &[x, &zero])
+        }
+        _ if *ty.shape == *x.shape() => zeros(ty, structure),
+        indexed => zeros(ty.clone(), Structure::nearest(structure.format, indexed, &ty.shape)),
+    }
+}
+
+/// [`ArrayLike::densified`] for a type with formats.
+pub fn densified<V: Formats>(x: &V) -> Result<V> {
+    fallback::permit(&Signature::of(x), 0)?;
+    x.to_dense()
+}
+
+/// [`ArrayLike::choose`] for a type with formats: sparse if a pattern confines each choice.
+pub fn choose<V: Formats>(condition: &V, [yes, no]: [&V; 2], are_zero: [bool; 2]) -> Result<V> {
+    let operands = [condition, yes, no];
+    let for_yes = [yes, condition].into_iter().filter(|x| x.is_sparse());
+    // Of two patterns, the one that is stretched less.
+    let for_yes = for_yes.min_by_key(|x| std::cmp::Reverse(x.size().unwrap_or(usize::MAX)));
+    let (first, second) = match (for_yes, no.is_sparse(), are_zero) {
+        (_, true, [true, _]) => (no, None),
+        (Some(pattern), true, _) => (no, Some(pattern)),
+        (Some(pattern), _, [_, true]) => (pattern, None),
+        _ => return V::apply(Primitive::Select, &operands),
+    };
+    let shape = Primitive::Select.result_type(&operands.map(Type::of))?.shape;
+    let pattern = match second {
+        Some(second) => first.cast(DType::Bool)?.logical_or(second.cast(DType::Bool)?)?,
+        None => first.clone(),
+    };
+    let pattern = pattern.broadcast_to(shape)?;
+    V::apply_sparse(SparseOp::AtStored(Primitive::Select), &[&pattern, condition, yes, no])
+}
