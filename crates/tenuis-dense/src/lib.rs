@@ -56,7 +56,9 @@ pub mod internal {
     pub use crate::cpu::kernels;
     pub use crate::cpu::radix::{counts_to_starts, radix_sort};
     pub use crate::eval::inverse_permutation;
-    pub use crate::primitive::{Primitive, Spans, Type, common_dtype, matmul_shape};
+    pub use crate::primitive::{
+        Primitive, Spans, Type, common_dtype, ensure_arity, matmul_shape, runs_of,
+    };
 
     /// Elementary functions that vectorise.
     pub mod math {

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use tenuis_autograd::internal;
 use tenuis_core::internal::{ReduceOp, Span};
 use tenuis_core::{Result, Shape, bail, ensure, error};
 use tenuis_dense::internal::Primitive;
@@ -73,33 +74,45 @@ impl Variable {
             ty.shape
         );
         ty.shape = new;
-        SparseOp::Zeros(ty.clone(), *structure).signature(&[]).map(drop)
+        if structure.is_sparse() {
+            SparseOp::Zeros(ty.clone(), *structure).signature(&[])?;
+        }
+        Ok(())
     }
 }
 
 fn replay(body: &Body, inputs: Vec<Symbol>) -> Result<Vec<Symbol>> {
     let mut steps = body.steps.iter();
-    body.replay_by(inputs, |op, operands| {
+    body.replay_by(inputs, |op, mut operands| {
         let step = steps.next().expect("each step is replayed once");
         let old: Vec<&[usize]> =
             step.operands.iter().map(|&value| &*body.values[value].ty.shape).collect();
-        match op {
-            _ if operands.iter().map(Symbol::shape).eq(old.iter().copied()) => {
-                Symbol::record(op.clone(), operands)
-            }
-            Op::Loop(it) => resized_loop(it, &operands),
+        if operands.iter().map(Symbol::shape).eq(old.iter().copied()) {
+            return Symbol::record(op.clone(), operands);
+        }
+        let adapted = match op {
+            Op::Loop(it) => return resized_loop(it, &operands),
             Op::Cond(branches) => {
                 let start = next_number();
                 let [yes, no] =
                     branches.each_ref().map(|branch| replay(branch, operands[1..].to_vec()));
-                close_cond(&operands[0], start, &[], [yes?, no?])
+                return close_cond(&operands[0], start, &[], [yes?, no?]);
             }
-            _ => {
-                let adapted =
-                    adapted(op, &old, operands).map_err(|error| error.context(op.name()))?;
-                Symbol::record(adapted.0, adapted.1)
+            Op::Basic(internal::Op::Primitive(op)) => {
+                primitive(op, &old, &mut operands).map(Op::from)
             }
-        }
+            Op::Basic(internal::Op::Sparse(it)) => {
+                sparse(it, &old, &mut operands).map(|()| op.clone())
+            }
+            Op::DropoutMask(_) | Op::Update { .. } => Ok(op.clone()),
+            Op::Draw(_) | Op::Custom(_) | Op::PanelProduct { .. } | Op::Fused(_) => {
+                Err(fixed_shapes())
+            }
+            Op::Variable(_) | Op::Key(_) | Op::Argument | Op::Constant(_) | Op::SplitKey => {
+                unreachable!("{} has no operand that can change", op.name())
+            }
+        };
+        Symbol::record(adapted.map_err(|error| error.context(op.name()))?, operands)
     })
 }
 
@@ -121,35 +134,20 @@ fn resized_loop(it: &Loop, operands: &[Symbol]) -> Result<Symbols> {
         .and_then(|draft| draft.finish())
 }
 
-/// The node for operands that had the shapes `old`, some of which have changed.
-fn adapted(op: &Op, old: &[&[usize]], mut operands: Symbols) -> Result<(Op, Symbols)> {
+/// The primitive for operands that had the shapes `old`, some of which have changed.
+fn primitive(op: &Primitive, old: &[&[usize]], operands: &mut [Symbol]) -> Result<Primitive> {
     use Primitive::*;
     let (was, now) = (old[0], Shape::from(operands[0].shape()));
     let has_changed = |axis: usize| was[axis] != now[axis];
-    let primitive = match (op.as_primitive(), op.as_sparse()) {
-        (Some(Binary(_) | Select), _) | (_, Some(SparseOp::Mask | SparseOp::AtStored(_))) => {
-            align(old, &mut operands, 0)?;
-            return Ok((op.clone(), operands));
-        }
-        (Some(MatMul), _) | (_, Some(SparseOp::MatMul(_) | SparseOp::SampledMatMul)) => {
-            let left = usize::from(matches!(op.as_sparse(), Some(SparseOp::SampledMatMul)));
-            ensure!(
-                old[left].last() == operands[left].shape().last(),
-                Shape,
-                "it adds along an axis whose length changes, and may be part of a mean"
-            );
-            align(old, &mut operands, 2)?;
-            return Ok((op.clone(), operands));
-        }
-        (Some(Reshape(shape)), _) => Reshape(regrouped(was, &now, shape)?),
-        (Some(Broadcast(shape)), _) => {
+    match op {
+        Reshape(shape) => return regrouped(was, &now, shape).map(Reshape),
+        Broadcast(shape) => {
             let added = shape.len() - was.len();
             let changed = (0..was.len()).filter(|&axis| has_changed(axis));
-            Broadcast(
-                changed.fold(shape.clone(), |shape, axis| shape.with(added + axis, now[axis])),
-            )
+            let follow = |shape: Shape, axis| shape.with(added + axis, now[axis]);
+            return Ok(Broadcast(changed.fold(shape.clone(), follow)));
         }
-        (Some(Slice(spans)), _) => {
+        Slice(spans) => {
             let span = |(axis, &span): (usize, &Span)| match span == Span::run(0, was[axis]) {
                 true => Ok(Span::run(0, now[axis])),
                 false if has_changed(axis) => {
@@ -157,38 +155,56 @@ fn adapted(op: &Op, old: &[&[usize]], mut operands: Symbols) -> Result<(Op, Symb
                 }
                 false => Ok(span),
             };
-            Slice(spans.iter().enumerate().map(span).collect::<Result<_>>()?)
+            return spans.iter().enumerate().map(span).collect::<Result<_>>().map(Slice);
         }
-        (Some(Reduce { op: ReduceOp::Sum, axes, .. }), _)
-            if axes.iter().any(|&axis| has_changed(axis)) =>
-        {
-            bail!(Shape, "it adds along an axis whose length changes, and may be part of a mean")
+        Binary(_) | Select => align(old, operands, 0)?,
+        MatMul => product(old, operands, 0)?,
+        Reduce { op, axes, .. } => {
+            let adds = *op == ReduceOp::Sum && axes.iter().any(|&axis| has_changed(axis));
+            ensure!(!adds, Shape, "{ADDS}");
         }
-        (Some(Take { axis } | IndexAdd { axis }), _) if has_changed(*axis) => {
-            bail!(Shape, "it indexes an axis whose length changes")
+        Take { axis } | IndexAdd { axis } => {
+            ensure!(!has_changed(*axis), Shape, "it indexes an axis whose length changes");
         }
-        (Some(&Concat { axis }), _) => {
+        &Concat { axis } => {
             let mut changes =
-                old.iter().zip(&operands).map(|(old, x)| old[axis] != x.shape()[axis]);
+                old.iter().zip(&*operands).map(|(old, x)| old[axis] != x.shape()[axis]);
             ensure!(
                 changes.all(|changes| changes == has_changed(axis)),
                 Shape,
                 "only some of its parts change along axis {axis}"
             );
-            return Ok((op.clone(), operands));
         }
-        (Some(ArgSort { .. }), _) if has_changed(was.len() - 1) => {
-            bail!(Shape, "the length that it sorts changes")
+        ArgSort { .. } => {
+            ensure!(!has_changed(was.len() - 1), Shape, "the length that it sorts changes");
         }
-        (Some(SetSlice(_) | Segment(_)), _) | (_, Some(SparseOp::Bags(_))) => {
-            return Err(fixed_shapes());
-        }
-        (None, None) if !matches!(op, Op::DropoutMask(_) | Op::Update { .. }) => {
-            return Err(fixed_shapes());
-        }
-        _ => return Ok((op.clone(), operands)),
-    };
-    Ok((primitive.into(), operands))
+        SetSlice(_) | Segment(_) => return Err(fixed_shapes()),
+        Full(..) | Iota(_) | Detach | Contiguous | Cast(_) | Transfer(_) | Permute(_) => {}
+        Unary(_) | WithScalar { .. } | Root(_) | Triangle { .. } | Positions { .. } => {}
+        ArgReduce { .. } | Scan { .. } | Softmax { .. } | SearchSorted(_) => {}
+    }
+    Ok(op.clone())
+}
+
+/// As [`primitive`]. None of these holds a length that could follow its operands.
+fn sparse(op: &SparseOp, old: &[&[usize]], operands: &mut [Symbol]) -> Result<()> {
+    use SparseOp::*;
+    match op {
+        Mask | AtStored(_) => align(old, operands, 0),
+        MatMul(_) => product(old, operands, 0),
+        SampledMatMul => product(old, operands, 1),
+        Bags(_) => Err(fixed_shapes()),
+        Zeros(..) | Convert(_) | StoreAll(_) | StoreLike | Prune(_) | AddAll | Retain => Ok(()),
+        Softmax { .. } | ExtremeTerm(_) | Values | WithValues | ValuesAt => Ok(()),
+    }
+}
+
+const ADDS: &str = "it adds along an axis whose length changes, and may be part of a mean";
+
+/// Checks a product whose left factor is the operand at `left`.
+fn product(old: &[&[usize]], operands: &mut [Symbol], left: usize) -> Result<()> {
+    ensure!(old[left].last() == operands[left].shape().last(), Shape, "{ADDS}");
+    align(old, operands, 2)
 }
 
 fn fixed_shapes() -> tenuis_core::Error {

@@ -59,6 +59,11 @@ impl DrawOp {
 
     /// The types of the results, or why these operands do not suit.
     pub fn result_types(&self, operands: &[Type]) -> Result<Vec<Type>> {
+        let due = match self {
+            Self::Sample { numbers, .. } => numbers.iter().filter(|it| it.is_none()).count(),
+            Self::Zipfian(_) => 1,
+        };
+        tenuis_dense::internal::ensure_arity(self.name(), operands.len(), due..=due)?;
         let types = match self {
             Self::Sample { family, numbers, result } => {
                 sample(*family, numbers, result, operands).map(|_| vec![result.clone()])

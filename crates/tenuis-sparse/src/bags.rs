@@ -1,7 +1,7 @@
 //! Bags of rows of a table: a CSR matrix whose columns may repeat and come in any order.
 
 use tenuis_core::{DType, Result, ensure};
-use tenuis_dense::internal::Type;
+use tenuis_dense::internal::{Type, runs_of};
 
 use crate::format::{Signature, Structure};
 
@@ -21,26 +21,29 @@ pub enum BagOp {
 
 impl BagOp {
     pub(crate) fn result(self, inputs: &[Signature]) -> Result<(Type, Structure)> {
-        let first = &inputs[0].ty;
-        let matrix =
-            |rows| first.with_shape([rows, first.shape[1]]).with_dtype(first.dtype.widened());
-        Ok(match self {
-            Self::Offsets { .. } => {
-                let Type { shape, dtype, .. } = first;
-                ensure!(
-                    dtype.is_integer(),
-                    DType,
-                    "embedding_bag: offsets are {dtype}, not integers"
-                );
-                ensure!(
-                    shape.len() == 1 && shape[0] > 0,
-                    Shape,
-                    "embedding_bag: offsets of shape {shape} are not one for each bag and one more"
-                );
-                (first.clone().with_dtype(DType::I64), Structure::DENSE)
+        let [first, ids, offsets, weights] = inputs else {
+            let offsets = &inputs[0].ty;
+            runs_of(&offsets.shape, offsets.dtype)?;
+            return Ok((offsets.clone().with_dtype(DType::I64), Structure::DENSE));
+        };
+        let [matrix, ids, offsets, weights] = [first, ids, offsets, weights].map(|x| &x.ty);
+        let bags = runs_of(&offsets.shape, offsets.dtype)?;
+        let require = |holds: bool, Type { dtype, shape, .. }: &Type, due: &str| {
+            ensure!(holds, Value, "{dtype} {shape} is not {due}");
+            Ok(())
+        };
+        require(matrix.dtype.is_float() && matrix.shape.len() == 2, matrix, "a matrix of floats")?;
+        require(ids.dtype.is_integer() && ids.shape.len() == 1, ids, "a vector of ids")?;
+        let has_weights = weights.dtype.is_float() && weights.shape == ids.shape;
+        require(has_weights, weights, "a weight for each id")?;
+        let (rows, structure) = match self {
+            Self::Spread { rows, .. } => {
+                require(matrix.shape[0] == bags, matrix, "a row for each bag")?;
+                (rows, Structure::ROWS)
             }
-            Self::Sum { .. } => (matrix(inputs[2].ty.shape[0] - 1), Structure::DENSE),
-            Self::Spread { rows, .. } => (matrix(rows), Structure::ROWS),
-        })
+            Self::Offsets { .. } | Self::Sum { .. } => (bags, Structure::DENSE),
+        };
+        let result = matrix.with_shape([rows, matrix.shape[1]]);
+        Ok((result.with_dtype(matrix.dtype.widened()), structure))
     }
 }

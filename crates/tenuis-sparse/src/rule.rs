@@ -1,11 +1,14 @@
 //! The format of each operation's result. It follows from the operands' signatures alone.
 
+use std::ops::RangeInclusive;
+
 use smallvec::SmallVec;
 use tenuis_core::internal::{BinaryZeros, ReduceOp, Span, element_count};
-use tenuis_core::{BinaryOp, DType, Result, Scalar, ensure};
-use tenuis_dense::internal::{Backend, Primitive, Type};
+use tenuis_core::{BinaryOp, DType, Result, Scalar, bail, ensure};
+use tenuis_dense::internal::{Backend, Primitive, Type, ensure_arity};
 use tenuis_dense::prelude::*;
 
+use crate::bags::BagOp;
 use crate::entries::indexed_after;
 use crate::format::{Format, Signature, Structure};
 use crate::op::SparseOp;
@@ -201,35 +204,59 @@ impl SparseOp {
     /// The signature of the result, or why these inputs do not suit. `None` stands for a result
     /// whose shape depends on the entries.
     pub fn signature(&self, inputs: &[Signature]) -> Result<Option<Signature>> {
+        let name = self.name();
+        ensure_arity(name, inputs.len(), self.arity())?;
         for other in inputs.iter().skip(1) {
-            inputs[0].ty.device.ensure_same(&other.ty.device, self.name())?;
+            inputs[0].ty.device.ensure_same(&other.ty.device, name)?;
         }
-        let (ty, structure) = match (self, inputs) {
-            (Self::Zeros(ty, structure), []) => (ty.clone(), *structure),
-            (Self::Convert(structure) | Self::StoreAll(structure), [x]) => {
-                (x.ty.clone(), *structure)
+        let first = || &inputs[0];
+        let (ty, structure) = match self {
+            Self::Zeros(_, structure) | Self::StoreAll(structure) if !structure.is_sparse() => {
+                bail!(Format, "{name}: it needs a sparse format")
             }
-            (Self::StoreLike, [model, x]) => {
-                let format = model.structure.format;
+            Self::Zeros(ty, structure) => (ty.clone(), *structure),
+            Self::Convert(structure) | Self::StoreAll(structure) => {
+                (first().ty.clone(), *structure)
+            }
+            Self::StoreLike => {
+                let format = first().structure.format;
                 ensure!(format.is_semi_structured(), Format, "{format} is not semi-structured");
-                (x.ty.clone(), model.structure)
+                (inputs[1].ty.clone(), first().structure)
             }
-            (Self::Prune(structure), [x]) => {
+            Self::Prune(structure) => {
                 let format = structure.format;
                 ensure!(
                     format.is_semi_structured(),
                     Format,
                     "prune: {format} is not semi-structured, and holds any pattern; use `to_format`"
                 );
-                (x.ty.clone(), *structure)
+                (first().ty.clone(), *structure)
             }
-            (Self::AddAll, [x, ..]) => (x.ty.clone(), x.structure),
-            (Self::MatMul(structure), _) => (product_type(inputs)?, *structure),
-            (Self::Mask, [pattern, x]) => self.at_stored(pattern, &x.ty)?,
-            (Self::AtStored(op), [pattern, operands @ ..]) => {
-                self.at_stored(pattern, &op.result_type(&types(operands))?)?
+            Self::AddAll => {
+                self.ensure_sparse(first())?;
+                let are_alike = inputs.iter().all(|term| term == first());
+                ensure!(are_alike, Value, "{name}: the terms differ in shape, dtype or format");
+                (first().ty.clone(), first().structure)
             }
-            (Self::SampledMatMul, [pattern, factors @ ..]) => {
+            Self::MatMul(structure) => {
+                let ty = product_type(inputs)?;
+                ensure!(
+                    *structure == Structure::plain(structure.format, ty.shape.len()),
+                    Format,
+                    "{name}: a product has no more dense axes than its format must have"
+                );
+                (ty, *structure)
+            }
+            Self::Mask => self.at_stored(first(), &inputs[1].ty)?,
+            Self::AtStored(op) => {
+                use Primitive::*;
+                let is_elementwise = matches!(op, Unary(_) | Binary(_) | WithScalar { .. })
+                    || matches!(op, Select | Root(_) | Cast(_) | Detach | Contiguous);
+                ensure!(is_elementwise, Value, "{name}: it cannot run at stored positions alone");
+                self.at_stored(first(), &op.result_type(&types(&inputs[1..]))?)?
+            }
+            Self::SampledMatMul => {
+                let factors = &inputs[1..];
                 let are_matrices = factors.iter().all(|factor| factor.ty.shape.len() >= 2);
                 ensure!(
                     are_matrices,
@@ -237,21 +264,41 @@ impl SparseOp {
                     "sampled_matmul: a factor is no matrix; `unsqueeze` it"
                 );
                 let product = Primitive::MatMul.result_type(&types(factors));
-                self.sampled(pattern, &product.map_err(|error| error.context(self.name()))?)?
+                self.sampled(first(), &product.map_err(|error| error.context(name))?)?
             }
-            (Self::Retain, [x, _]) => {
+            Self::Retain => {
+                let x = first();
                 ensure!(!x.ty.shape.is_empty(), Shape, "retain: a 0-d array has no rows");
                 self.at_stored(x, &x.ty).map(|(ty, structure)| (ty, structure.ungrouped()))?
             }
-            (Self::Softmax { log, .. }, [x]) => {
-                self.at_stored(x, &Primitive::Softmax { log: *log }.result_type(&types(inputs))?)?
+            Self::Softmax { axis, log } => {
+                let shape = &first().ty.shape;
+                ensure!(*axis < shape.len(), Axis, "{name}: shape {shape} has no axis {axis}");
+                let dense = Primitive::Softmax { log: *log };
+                self.at_stored(first(), &dense.result_type(&types(inputs))?)?
             }
-            (Self::ExtremeTerm(op), [..]) => (extreme_term(*op, inputs)?, Structure::DENSE),
-            (Self::Bags(op), _) => op.result(inputs)?,
-            _ => return self.ensure_sparse(&inputs[0]).map(|()| None),
+            Self::ExtremeTerm(op) => (extreme_term(*op, inputs)?, Structure::DENSE),
+            Self::Bags(op) => op.result(inputs).map_err(|error| error.context(name))?,
+            Self::Values | Self::WithValues | Self::ValuesAt => {
+                return self.ensure_sparse(first()).map(|()| None);
+            }
         };
-        structure.ensure_holds(&ty.shape).map_err(|error| error.context(self.name()))?;
+        structure.ensure_holds(&ty.shape).map_err(|error| error.context(name))?;
         Ok(Some(Signature { ty, structure }))
+    }
+
+    /// How many inputs it takes.
+    fn arity(&self) -> RangeInclusive<usize> {
+        use SparseOp::*;
+        match self {
+            Zeros(..) => 0..=0,
+            Convert(_) | StoreAll(_) | Prune(_) | Softmax { .. } | Values => 1..=1,
+            Bags(BagOp::Offsets { .. }) => 1..=1,
+            StoreLike | Mask | Retain | MatMul(_) | ExtremeTerm(_) | WithValues | ValuesAt => 2..=2,
+            SampledMatMul => 3..=3,
+            Bags(BagOp::Sum { .. } | BagOp::Spread { .. }) => 4..=4,
+            AtStored(_) | AddAll => 1..=usize::MAX,
+        }
     }
 
     fn at_stored(&self, pattern: &Signature, values: &Type) -> Result<(Type, Structure)> {
@@ -296,5 +343,6 @@ fn extreme_term(op: ReduceOp, inputs: &[Signature]) -> Result<Type> {
         inputs[0].ty.shape,
         inputs[1].ty.shape
     );
+    ensure!(inputs[0].ty.shape[1] > 0, Empty, "aggregate: there is no column to choose from");
     Ok(product.with_dtype(DType::I64))
 }

@@ -12,12 +12,12 @@ use tenuis_core::internal::{Dims, ReduceOp, Span};
 use tenuis_core::{BinaryOp, DType, Device, Scalar, Shape, Side, UnaryOp};
 
 pub(crate) use call::{Call, binary_compute};
-pub use rule::{Type, common_dtype, matmul_shape};
+pub use rule::{Type, common_dtype, ensure_arity, matmul_shape, runs_of};
 
 /// The positions to keep along each axis.
 pub type Spans = SmallVec<[Span; 2]>;
 
-/// An operation whose axes and spans are resolved: none is negative or out of range.
+/// An operation whose axes and spans are resolved: none is negative. Its type rule checks the rest.
 #[derive(Clone, Debug, PartialEq)]
 #[expect(missing_docs, reason = "the variants' docs explain their fields")]
 pub enum Primitive {

@@ -1,6 +1,8 @@
 //! The type rule of each primitive: the one place where its operands are checked.
 
-use tenuis_core::internal::{ReduceOp, Tuple};
+use std::ops::RangeInclusive;
+
+use tenuis_core::internal::{ReduceOp, Span, Tuple};
 use tenuis_core::{DType, Device, Result, Shape, bail, broadcast_shapes, ensure};
 
 use super::Primitive;
@@ -87,47 +89,92 @@ impl Primitive {
     }
 
     pub(crate) fn type_for(&self, inputs: &[impl Typed]) -> Result<Type> {
+        let name = self.name();
+        ensure_arity(name, inputs.len(), self.arity())?;
+        let shape = self.result_shape(inputs).map_err(|error| error.context(name))?;
         if let Self::Full(result, _) | Self::Iota(result) = self {
             return Ok(result.clone());
         }
-        let (name, x) = (self.name(), &inputs[0]);
+        let x = &inputs[0];
         for other in &inputs[1..] {
             x.device().ensure_same(other.device(), name)?;
         }
         let device = if let Self::Transfer(device) = self { device } else { x.device() };
-        let shape = self.result_shape(inputs).map_err(|error| error.context(name))?;
         Ok(Type { shape, dtype: self.result_dtype(inputs)?, device: device.clone() })
     }
 
+    /// How many inputs it takes.
+    fn arity(&self) -> RangeInclusive<usize> {
+        use Primitive::*;
+        match self {
+            Full(..) | Iota(_) => 0..=0,
+            Detach | Contiguous | Cast(_) | Transfer(_) => 1..=1,
+            Unary(_) | WithScalar { .. } | Root(_) | Triangle { .. } => 1..=1,
+            Reshape(_) | Permute(_) | Broadcast(_) | Slice(_) | Positions { .. } => 1..=1,
+            Reduce { .. } | ArgReduce { .. } | Scan { .. } => 1..=1,
+            Softmax { .. } | ArgSort { .. } => 1..=1,
+            Binary(_) | SetSlice(_) | Segment(_) | SearchSorted(_) | Take { .. } | MatMul => 2..=2,
+            Select | IndexAdd { .. } => 3..=3,
+            Concat { .. } => 1..=usize::MAX,
+        }
+    }
+
     fn result_shape(&self, inputs: &[impl Typed]) -> Result<Shape> {
-        let shape = inputs[0].shape();
+        let none = Shape::default();
+        let shape = inputs.first().map_or(&none, Typed::shape);
+        let has = |axis: usize| ensure_axis(axis, shape).map(|()| shape.clone());
         Ok(match self {
+            Self::Full(result, _) => result.shape.clone(),
+            Self::Iota(Type { shape, dtype, .. }) => {
+                let fits =
+                    matches!(**shape, [len] if dtype.promote(DType::index_for(len)) == *dtype);
+                ensure!(fits && dtype.is_integer(), Value, "{dtype} {shape} cannot count");
+                shape.clone()
+            }
+            Self::Detach | Self::Contiguous | Self::Cast(_) | Self::Transfer(_) => shape.clone(),
+            Self::Unary(_) | Self::WithScalar { .. } | Self::Root(_) => shape.clone(),
             Self::Binary(_) => shape.broadcast(inputs[1].shape())?,
             Self::Select => broadcast_shapes(&[shape, inputs[1].shape(), inputs[2].shape()])?,
-            Self::Triangle { .. } if shape.len() < 2 => {
-                bail!(Shape, "shape {shape} has fewer than two axes")
+            Self::Triangle { .. } => {
+                ensure!(shape.len() >= 2, Shape, "shape {shape} has fewer than two axes");
+                shape.clone()
             }
-            Self::Reshape(new) => new.clone(),
-            Self::Permute(order) => order.iter().map(|&axis| shape[axis]).collect(),
-            Self::Broadcast(target) => {
-                let fits = shape.broadcast(target)? == *target;
-                ensure!(fits, Shape, "shape {shape} does not stretch to {target}");
-                target.clone()
+            Self::Reshape(new) => {
+                ensure!(have_one_size(shape, new), Shape, "shape {shape} cannot become {new}");
+                new.clone()
             }
-            Self::Slice(spans) => spans.iter().map(|span| span.len).collect(),
+            Self::Permute(order) => {
+                let is_order = order.len() == shape.len()
+                    && (0..shape.len()).all(|axis| order.contains(&axis));
+                ensure!(is_order, Axis, "{order:?} is no order of the axes of {shape}");
+                order.iter().map(|&axis| shape[axis]).collect()
+            }
+            Self::Broadcast(target) => ensure_stretches(shape, target).map(|()| target.clone())?,
+            Self::Slice(spans) => sliced_shape(shape, spans)?,
+            Self::SetSlice(spans) => {
+                ensure_stretches(inputs[1].shape(), &sliced_shape(shape, spans)?)?;
+                shape.clone()
+            }
             Self::Concat { axis } => concat_shape(inputs, *axis)?,
             Self::Reduce { op, axes, keep } => reduced_shape(shape, *op, axes, *keep)?,
             Self::ArgReduce { op, axis } => reduced_shape(shape, *op, &[*axis], true)?,
-            Self::Segment(_) => shape.clone().with(0, inputs[1].shape()[0] - 1),
-            Self::ArgSort { keep, .. } => shape.clone().with(shape.len() - 1, *keep),
+            Self::Scan { axis, .. } => has(*axis)?,
+            Self::Segment(_) => has(0)?.with(0, runs_of(inputs[1].shape(), inputs[1].dtype())?),
+            Self::Softmax { .. } => has(0)?,
+            Self::ArgSort { keep, .. } => {
+                let has_enough = shape.last().is_some_and(|len| keep <= len);
+                ensure!(has_enough, Shape, "the last axis of {shape} has no {keep} elements");
+                shape.clone().with(shape.len() - 1, *keep)
+            }
             Self::SearchSorted(_) => {
                 ensure!(shape.len() == 1, Shape, "the sorted array is {shape}, not a vector");
                 inputs[1].shape().clone()
             }
-            Self::Take { axis } => shape.clone().splice(*axis, inputs[1].shape()),
+            Self::Positions { .. } => shape.clone(),
+            Self::Take { axis } => has(*axis)?.splice(*axis, inputs[1].shape()),
             Self::IndexAdd { axis } => {
                 let (indices, values) = (inputs[1].shape(), inputs[2].shape());
-                let wanted = shape.clone().splice(*axis, indices);
+                let wanted = has(*axis)?.splice(*axis, indices);
                 ensure!(
                     *values == wanted,
                     Shape,
@@ -136,7 +183,6 @@ impl Primitive {
                 shape.clone()
             }
             Self::MatMul => matmul_shape(shape, inputs[1].shape())?,
-            _ => shape.clone(),
         })
     }
 
@@ -179,6 +225,36 @@ impl Primitive {
     }
 }
 
+/// Checks the number of operands that `op` was given.
+#[inline]
+pub fn ensure_arity(op: &str, given: usize, due: RangeInclusive<usize>) -> Result<()> {
+    let (least, most) = due.into_inner();
+    let more = if most > least { " or more" } else { "" };
+    ensure!(given >= least, Value, "{op}: it has {given} operands, not {least}{more}");
+    ensure!(given <= most, Value, "{op}: it has {given} operands, but takes at most {most}");
+    Ok(())
+}
+
+fn ensure_axis(axis: usize, shape: &Shape) -> Result<()> {
+    ensure!(axis < shape.len(), Axis, "shape {shape} has no axis {axis}");
+    Ok(())
+}
+
+fn ensure_stretches(shape: &Shape, target: &Shape) -> Result<()> {
+    let fits = shape == target || shape.broadcast(target)? == *target;
+    ensure!(fits, Shape, "shape {shape} does not stretch to {target}");
+    Ok(())
+}
+
+/// The number of runs that offsets of this shape and dtype mark off.
+pub fn runs_of(offsets: &Shape, dtype: DType) -> Result<usize> {
+    ensure!(dtype.is_integer(), DType, "offsets are {dtype}, not integers");
+    match **offsets {
+        [len] if len > 0 => Ok(len - 1),
+        _ => bail!(Shape, "offsets of shape {offsets} are not one for each bag and one more"),
+    }
+}
+
 fn ensure_indices(op: &str, dtype: DType) -> Result<()> {
     let advice = if dtype == DType::Bool { "use `masked_select`" } else { "`cast` them" };
     ensure!(dtype.is_integer(), DType, "{op}: indices must be integers, not {dtype}; {advice}");
@@ -210,8 +286,47 @@ impl Type {
     }
 }
 
+/// Whether two shapes have equally many elements.
+fn have_one_size(old: &[usize], new: &[usize]) -> bool {
+    if old.contains(&0) || new.contains(&0) {
+        return old.contains(&0) && new.contains(&0);
+    }
+    let size = |shape: &[usize]| shape.iter().try_fold(1, |size, &len| len.checked_mul(size));
+    if let Some(old) = size(old) {
+        return size(new) == Some(old);
+    }
+    // A sparse array or a loop's output can have more than an integer counts: cancel common factors.
+    let mut rest = new.to_vec();
+    let cancels = |&len: &usize| {
+        rest.iter_mut().fold(len, |len, other| {
+            let (mut common, mut remainder) = (len, *other);
+            while remainder > 0 {
+                (common, remainder) = (remainder, common % remainder);
+            }
+            *other /= common;
+            len / common
+        }) == 1
+    };
+    old.iter().all(cancels) && rest.iter().all(|&len| len == 1)
+}
+
+fn sliced_shape(shape: &Shape, spans: &[Span]) -> Result<Shape> {
+    ensure!(spans.len() == shape.len(), Shape, "{} spans do not suit shape {shape}", spans.len());
+    for (axis, (&Span { start, step, len }, &whole)) in spans.iter().zip(&**shape).enumerate() {
+        let last = || start as i128 + step as i128 * (len as i128 - 1);
+        let fits = match len {
+            0 => (start, step) == (0, 1),
+            1 => start < whole && step == 1,
+            _ => start < whole && len <= whole && step != 0 && (0..whole as i128).contains(&last()),
+        };
+        ensure!(fits, Index, "[{start}, {step}, {len}] is no span of axis {axis} of {shape}");
+    }
+    Ok(spans.iter().map(|span| span.len).collect())
+}
+
 fn concat_shape(inputs: &[impl Typed], axis: usize) -> Result<Shape> {
     let first = inputs[0].shape();
+    ensure_axis(axis, first)?;
     let mut len = 0_usize;
     for (position, shape) in inputs.iter().map(Typed::shape).enumerate() {
         ensure!(
@@ -225,6 +340,8 @@ fn concat_shape(inputs: &[impl Typed], axis: usize) -> Result<Shape> {
 }
 
 fn reduced_shape(shape: &Shape, op: ReduceOp, axes: &[usize], keep: bool) -> Result<Shape> {
+    ensure!(axes.is_sorted_by(|a, b| a < b), Axis, "the axes {axes:?} do not ascend");
+    axes.last().map_or(Ok(()), |&last| ensure_axis(last, shape))?;
     if let (None, Some(axis)) = (op.identity(), axes.iter().find(|&&axis| shape[axis] == 0)) {
         bail!(Empty, "axis {axis} of shape {shape} has no elements to choose from");
     }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 use tenuis_autograd::internal::{self, Erased, UpdateOp};
+use tenuis_core::internal::UpdateFormula;
 use tenuis_core::{BinaryOp, Result, bail, ensure};
-use tenuis_dense::internal::{Chain, Primitive, Type};
+use tenuis_dense::internal::{Chain, Primitive, Type, ensure_arity};
 use tenuis_random::internal::DrawOp;
 use tenuis_sparse::internal::{Signature, SparseOp, Structure, primitive_signature};
 use tenuis_sparse::prelude::*;
@@ -137,11 +138,12 @@ impl Op {
             Some((key, rest)) if *key == key_signature() => Ok(rest),
             _ => bail!(Value, "{name}: its first operand is no key"),
         };
+        let takes = |due: usize| ensure_arity(name, operands.len(), due..=due);
         Ok(match self {
             Self::Variable(_) | Self::Key(_) | Self::Argument => {
                 unreachable!("{name} is given its type")
             }
-            Self::Constant(value) => smallvec![Signature::of(value)],
+            Self::Constant(value) => takes(0).map(|()| smallvec![Signature::of(value)])?,
             Self::Basic(internal::Op::Primitive(op)) => {
                 smallvec![primitive_signature(op, operands)?]
             }
@@ -155,15 +157,16 @@ impl Op {
                 let types: Vec<_> = after_key()?.iter().map(|operand| operand.ty.clone()).collect();
                 op.result_types(&types)?.into_iter().map(dense).collect()
             }
-            Self::DropoutMask(_) => {
+            Self::DropoutMask(rate) => {
+                takes(2)?;
+                ensure!((0.0..=1.0).contains(rate), Value, "{name}: {rate} is not from 0 to 1");
                 let Signature { ty, structure } = after_key()?[0].clone();
                 smallvec![Signature { ty: ty.with_dtype(DType::Bool), structure }]
             }
-            Self::SplitKey => after_key().map(|_| smallvec![key_signature(); 2])?,
-            Self::Update { op, targets } => {
-                let (targets, inputs) = operands.split_at(*targets);
-                op.check(targets, inputs).map(|()| targets.into())?
+            Self::SplitKey => {
+                takes(1).and_then(|()| after_key()).map(|_| smallvec![key_signature(); 2])?
             }
+            Self::Update { op, targets } => updated(op, *targets, operands)?,
             Self::Custom(custom) => custom.results[..].into(),
             Self::Loop(it) => it.results(operands)?,
             Self::PanelProduct { columns } => {
@@ -179,6 +182,17 @@ impl Op {
             Self::Cond(branches) => super::branch::results(branches, operands)?,
         })
     }
+}
+
+fn updated(op: &UpdateOp, targets: usize, operands: &[Signature]) -> Result<Signatures> {
+    let (name, least) = (op.name, 1 + op.rule.states());
+    let has_targets = (least..=least + 1).contains(&targets);
+    ensure!(has_targets, Value, "{name}: it has {targets} targets, not {least}");
+    let l1 = if let UpdateFormula::Ftrl { l1, .. } = op.rule.formula { l1 } else { 0.0 };
+    ensure!(op.rule.clip >= 0.0 && l1 >= 0.0, Value, "{name}: clip and lambda1 are from 0 up");
+    ensure_arity(name, operands.len(), targets + 1..=targets + 2)?;
+    let (targets, inputs) = operands.split_at(targets);
+    op.check(targets, inputs).map(|()| targets.into())
 }
 
 /// Shows a signature, as in `csr f32 [2, 3] on cuda:0`.

@@ -186,7 +186,6 @@ impl<'a> Linker<'a> {
         let mut operands = self.look_up(&operands)?;
         let given: SmallVec<[_; 3]> =
             operands.iter().map(|&at| self.body.values[at].clone()).collect();
-        check::operands(&op, &given)?;
         let results = op.results(&given)?;
         let due = self.values.len()..self.values.len() + results.len();
         ensure!(

@@ -136,11 +136,11 @@ fn errors_name_the_file_the_node_and_the_cause() -> Result<()> {
         Graph::of(&[&foreach(x.t()?, (), |row, ()| Ok((row.flip(0)?, ())))?.0])?.to_json()?;
     for (old, new, message) in [
         ("\"version\": 1", "\"version\": 2", "graph version 2 needs a newer tenuis"),
-        ("[1,0]", "[1,1]", "node 0 (permute): [1, 1] is no order of the axes of [2, 3]"),
+        ("[1,0]", "[1,1]", "node 0 (permute): permute: [1, 1] is no order of the axes of [2, 3]"),
         ("[1,0]", "[1,0], \"axis\": 1", "node 0 (permute): the field \"axis\" does not belong"),
         ("permute", "juggle", "node 0 (juggle): there is no such operation"),
         ("\"in\": [1]", "\"in\": [2]", "node 1 (loop): value 2 is used, but not made before"),
-        ("[1,-1,2]", "[2,-1,2]", "body 0: node 0 (slice): [2, -1, 2] is no span"),
+        ("[1,-1,2]", "[2,-1,2]", "body 0: node 0 (slice): slice: [2, -1, 2] is no span"),
         ("\"body\": 0", "\"body\": 1", "node 1 (loop): body 1 is not an earlier one"),
         ("\"bodies\"", "bodies", "line 9"),
     ] {
