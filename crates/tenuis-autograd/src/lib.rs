@@ -25,6 +25,7 @@ mod gradients;
 pub mod nn;
 mod op;
 mod ops;
+mod param;
 pub mod random;
 mod tape;
 mod tensor;
@@ -52,6 +53,7 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod internal {
     pub use crate::control::eager::lengthened;
+    pub use crate::control::tree::{FieldName, Found, Visit, Visitor, any};
     pub use crate::control::{Branch, Looped, Recipe, ensure_alike, ensure_same_states};
     pub use crate::custom::Erased;
     pub use crate::derivative::{
@@ -60,6 +62,7 @@ pub mod internal {
     };
     pub use crate::op::Op;
     pub use crate::ops::{Arith, Differentiable, Imply, Is, WithArrays, WithNumbers};
+    pub use crate::param::{Attached, Positions};
     pub use crate::random::dropout::dropout_mask;
     pub use crate::tape::{ParamId, Version, records};
     pub use crate::update::{Slope, UpdateOp};

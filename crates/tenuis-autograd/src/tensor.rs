@@ -15,8 +15,9 @@ use crate::control::{Branch, Looped, Recipe, eager};
 use crate::custom::Erased;
 use crate::op::Op;
 use crate::ops::Differentiable;
+use crate::param::Training;
 use crate::random::dropout::dropout_mask;
-use crate::tape::{self, Origin, ParamId, Version};
+use crate::tape::{self, Origin, ParamId};
 use crate::update::UpdateOp;
 use crate::{Gradients, Ops};
 
@@ -33,6 +34,7 @@ pub struct Tensor {
     pub(crate) array: Array,
     /// Where it came from, if it depends on a parameter.
     pub(crate) origin: Option<Origin>,
+    pub(crate) training: Option<Arc<Training>>,
 }
 
 impl Tensor {
@@ -41,14 +43,13 @@ impl Tensor {
     /// It keeps its identity through optimizers' steps and through assignments under
     /// [`no_grad`](crate::no_grad).
     pub fn param(value: impl Into<Array>) -> Self {
-        let array = value.into();
-        Self { origin: Some(Origin::param(ParamId::new(), &array)), array }
+        Self::new_param(ParamId::new(), value.into())
     }
 
     /// A parameter that is one rank's part of a table, and that [`grad`](crate::grad) refuses.
     #[doc(hidden)]
     pub fn shard_param(array: Array) -> Self {
-        Self { origin: Some(Origin::param(ParamId::of_shard(), &array)), array }
+        Self::new_param(ParamId::of_shard(), array)
     }
 
     /// Whether it is a parameter.
@@ -76,32 +77,14 @@ impl Tensor {
     pub fn backward(&self) -> Result<Gradients> {
         tape::backward(self).map_err(|error| error.context("backward"))
     }
-
-    /// Which value of which parameter it is.
-    #[doc(hidden)]
-    pub fn version(&self) -> Option<Version> {
-        self.origin.as_ref()?.version()
-    }
-
-    /// The stored values, coalesced, for a change that leaves the elements as they are.
-    #[doc(hidden)]
-    pub fn own_values(&mut self) -> Result<&mut Dense> {
-        if !self.array.is_coalesced() {
-            self.array = self.array.coalesce()?;
-        }
-        Ok(self.array.values_mut())
-    }
-
-    /// Changes the array without a record. A parameter gets a new version, unless that fails.
-    #[doc(hidden)]
-    pub fn update(&mut self, change: impl FnOnce(&mut Array) -> Result<()>) -> Result<()> {
-        change(&mut self.array)?;
-        self.origin = self.version().map(|version| Origin::param(version.param, &self.array));
-        Ok(())
-    }
 }
 
 impl Tensor {
+    #[inline]
+    pub(crate) fn with_origin(array: Array, origin: Option<Origin>) -> Self {
+        Self { array, origin, training: None }
+    }
+
     fn ensure_assignable(&self, op: &str) -> Result<()> {
         ensure!(
             !(self.is_param() && tape::records(&[self])),
@@ -120,7 +103,10 @@ impl Backend for Tensor {
     #[inline]
     fn apply(op: Primitive, inputs: &[&Self]) -> Result<Self> {
         if !tape::records(inputs) {
-            return Array::apply(op, &arrays(inputs)).map(Self::from);
+            let converts = matches!(op, Primitive::Cast(_) | Primitive::Transfer(_));
+            let mut result = Self::from(Array::apply(op, &arrays(inputs))?);
+            result.mark_converted(converts && inputs[0].comes_from_a_param());
+            return Ok(result);
         }
         let result = Array::apply(op.clone(), &arrays(inputs))?;
         Ok(tape::record(Op::Primitive(op), inputs, result))
@@ -161,7 +147,10 @@ impl SparseBackend for Tensor {
 
     fn apply_sparse(op: SparseOp, inputs: &[&Self]) -> Result<Self> {
         if !tape::records(inputs) {
-            return Array::apply_sparse(op, &arrays(inputs)).map(Self::from);
+            let converts = matches!(op, SparseOp::Convert(_) | SparseOp::Prune(_));
+            let mut result = Self::from(Array::apply_sparse(op, &arrays(inputs))?);
+            result.mark_converted(converts && inputs[0].comes_from_a_param());
+            return Ok(result);
         }
         let result = Array::apply_sparse(op.clone(), &arrays(inputs))?;
         Ok(tape::record(Op::Sparse(op), inputs, result))
@@ -268,7 +257,7 @@ macro_rules! tensors_from {
         impl From<$type> for Tensor {
             #[inline]
             fn from(value: $type) -> Self {
-                Self { array: value.into(), origin: None }
+                Self::with_origin(value.into(), None)
             }
         }
     )*};

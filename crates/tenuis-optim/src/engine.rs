@@ -77,9 +77,12 @@ impl Engine {
         let Some(gradient) = grads.current(version)? else { return Ok(None) };
         let (settings, dtype) = (*self.settings(Some(param)), param.dtype());
         ensure!(dtype.is_float(), DType, "optimizers take real floats, not {dtype}");
+        param.coalesce_in_place()?;
         let state = match self.states.entry(version.param) {
             Entry::Occupied(state) => state.into_mut(),
-            Entry::Vacant(slot) => slot.insert(State::new(&settings, param.own_values()?)?),
+            Entry::Vacant(slot) => {
+                slot.insert(State::new(&settings, param.arrays_mut().0.values_mut())?)
+            }
         };
         Ok(Some((version.param, state.prepare(&settings, param, gradient.as_array())?)))
     }

@@ -31,7 +31,7 @@ pub use parameters::Parameters;
 /// What only the macros and the other tenuis crates need. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use tenuis_autograd::Tensor;
+    pub use tenuis_autograd::{Tensor, impl_visit};
 
     pub use crate::parameters::{assign, tensors_mut};
 }

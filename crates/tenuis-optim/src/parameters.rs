@@ -1,54 +1,49 @@
-//! Structs of parameters, whose fields are listed once.
+//! Models: structures whose tensors are listed once, and have names.
 
-use std::collections::{BTreeMap, HashMap};
-use std::fmt::Display;
+use std::collections::HashMap;
 
+use tenuis_autograd::internal::{Found, Visit};
 use tenuis_autograd::prelude::*;
 
-/// A model, or a part of one. [`parameters!`](crate::parameters!) implements it for your struct.
+/// A model, or a part of one: a tensor, a struct that is listed in
+/// [`parameters!`](crate::parameters!) or [`tree!`](tenuis_autograd::tree!), or an `Option`, `Box`,
+/// `Vec`, array, tuple or `BTreeMap` of those.
 ///
-/// A tensor that is not a [parameter](Tensor::param), such as a running mean, is saved in
-/// checkpoints but not given to the optimizer.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a tensor or a structure of tensors",
-    note = "list a struct's tensors, and no other fields, in `parameters!(Name {{ fields }})`"
-)]
-pub trait Parameters {
-    /// Visits each tensor with its name, which continues `path` and starts with a dot.
-    #[doc(hidden)]
-    fn visit<'a>(&'a self, path: &dyn Display, visitor: &mut dyn FnMut(&dyn Display, &'a Tensor));
-
-    /// Lists the same tensors, in the same order.
-    #[doc(hidden)]
-    fn list_mut<'a>(&'a mut self, list: &mut Vec<&'a mut Tensor>);
-
+/// A constant, such as a running mean, is saved in checkpoints but not given to the optimizer.
+pub trait Parameters: Visit<Tensor> {
     /// Every tensor, with a name such as `layers.0.weight`.
     fn named_tensors(&self) -> Vec<(String, &Tensor)> {
         let mut named = Vec::new();
-        self.visit(&"", &mut |path, tensor| {
-            named.push((path.to_string().chars().skip(1).collect(), tensor));
+        self.visit(&"", &mut |path, found| {
+            if let Found::Value(tensor) = found {
+                named.push((path.to_string().chars().skip(1).collect(), tensor));
+            }
         });
         named
     }
 
     /// The parameters, as for an optimizer's [`group`](crate::Optimizer::group).
     fn parameters(&self) -> Vec<&Tensor> {
-        let mut list = Vec::new();
-        self.visit(&"", &mut |_, tensor| list.extend(tensor.is_param().then_some(tensor)));
+        let mut list = self.list();
+        list.retain(|tensor| tensor.is_param());
         list
     }
 
     /// The parameters, as for an optimizer's [`step`](crate::Optimizer::step).
+    ///
+    /// A tensor that was made from a parameter, as by `cast` or `to`, is listed too. The step then
+    /// refuses it, where it would otherwise never train.
     fn parameters_mut(&mut self) -> Vec<&mut Tensor> {
-        let mut list = Vec::new();
-        self.list_mut(&mut list);
-        list.retain(|tensor| tensor.is_param());
+        let mut list = tensors_mut(self);
+        list.retain(|tensor| tensor.comes_from_a_param());
         list
     }
 }
 
+impl<T: Visit<Tensor> + ?Sized> Parameters for T {}
+
 /// Every tensor of a model, in the order of their names.
-pub fn tensors_mut(model: &mut impl Parameters) -> Vec<&mut Tensor> {
+pub fn tensors_mut(model: &mut (impl Parameters + ?Sized)) -> Vec<&mut Tensor> {
     let mut list = Vec::new();
     model.list_mut(&mut list);
     list
@@ -72,10 +67,8 @@ pub fn assign(tensors: Vec<&mut Tensor>, values: Vec<Array>) -> Result<()> {
     Ok(())
 }
 
-/// Implements [`Parameters`] for a struct, given the fields that hold its tensors.
-///
-/// Each is a `Tensor`, another such struct, or an `Option`, `Box`, `Vec`, array, tuple or
-/// `BTreeMap` of those. A struct that is generic over its value type is named as `Model<Tensor>`.
+/// Makes a struct a model, with the methods of [`Parameters`]. List the fields that hold tensors,
+/// and after `skip` all the others.
 ///
 /// ```
 /// use tenuis_autograd::prelude::*;
@@ -86,94 +79,32 @@ pub fn assign(tensors: Vec<&mut Tensor>, values: Vec<Array>) -> Result<()> {
 ///     bias: Option<Tensor>,
 ///     dropout: f64,
 /// }
-/// parameters!(Layer { weight, bias });
+/// parameters!(Layer { weight, bias } skip { dropout });
 ///
 /// let weight = Tensor::param(Tensor::ones([2, 2], DType::F32)?);
 /// let layers = vec![Layer { weight, bias: None, dropout: 0.5 }];
 /// assert_eq!(layers.named_tensors()[0].0, "0.weight");
 /// # Ok::<(), tenuis_autograd::Error>(())
 /// ```
+///
+/// A field that is in neither list would never train, so it is a compile error:
+///
+/// ```compile_fail,E0063
+/// # use tenuis_autograd::prelude::*;
+/// struct Layer {
+///     weight: Tensor,
+///     bias: Tensor,
+/// }
+/// tenuis_optim::parameters!(Layer { weight });
+/// ```
+///
+/// A struct that is generic over its value type is named as `Model<Tensor>`. Or list it in
+/// [`tree!`](tenuis_autograd::tree!) instead, which makes it a model too.
 #[macro_export]
 macro_rules! parameters {
-    ($type:ty { $($field:tt),+ $(,)? }) => {
-        impl $crate::Parameters for $type {
-            fn visit<'a>(
-                &'a self,
-                path: &dyn ::std::fmt::Display,
-                visitor: &mut dyn FnMut(&dyn ::std::fmt::Display, &'a $crate::internal::Tensor),
-            ) {$(
-                let field = stringify!($field).trim_start_matches("r#");
-                $crate::Parameters::visit(&self.$field, &format_args!("{path}.{field}"), visitor);
-            )+}
-
-            fn list_mut<'a>(&'a mut self, list: &mut Vec<&'a mut $crate::internal::Tensor>) {
-                $($crate::Parameters::list_mut(&mut self.$field, list);)+
-            }
+    ($type:ty { $($field:tt),+ $(,)? } $(skip { $($skipped:tt),+ $(,)? })?) => {
+        $crate::internal::impl_visit! {
+            [] $type, $crate::internal::Tensor, [$($field)+] [$($($skipped)+)?]
         }
     };
-}
-
-impl Parameters for Tensor {
-    fn visit<'a>(&'a self, path: &dyn Display, visitor: &mut dyn FnMut(&dyn Display, &'a Tensor)) {
-        visitor(path, self);
-    }
-
-    fn list_mut<'a>(&'a mut self, list: &mut Vec<&'a mut Tensor>) {
-        list.push(self);
-    }
-}
-
-/// Implements the trait for a container, given its parts: each with what it adds to the path, and
-/// for writing.
-macro_rules! containers {
-    ($([$($generics:tt)*] $type:ty, $it:ident => $named:expr, $parts:expr;)*) => {$(
-        impl<T: Parameters, $($generics)*> Parameters for $type {
-            fn visit<'a>(&'a self, path: &dyn Display, visitor: &mut dyn FnMut(&dyn Display, &'a Tensor)) {
-                let $it = self;
-                for (step, part) in $named {
-                    T::visit(part, &format_args!("{path}{step}"), visitor);
-                }
-            }
-
-            fn list_mut<'a>(&'a mut self, list: &mut Vec<&'a mut Tensor>) {
-                let $it = self;
-                $parts.into_iter().for_each(|part| T::list_mut(part, list));
-            }
-        }
-    )*};
-}
-
-containers! {
-    [] Option<T>, it => it.iter().map(|part| ("", part)), it.iter_mut();
-    [] Box<T>, it => [("", &**it)], [&mut **it];
-    [] Vec<T>, it => keyed(it.iter().enumerate()), it.iter_mut();
-    [const N: usize] [T; N], it => keyed(it.iter().enumerate()), it.iter_mut();
-    [K: Display] BTreeMap<K, T>, it => keyed(it.iter()), it.values_mut();
-}
-
-macro_rules! tuples {
-    ($(($($part:ident $position:tt),+))*) => {$(
-        impl<$($part: Parameters),+> Parameters for ($($part,)+) {
-            fn visit<'a>(&'a self, path: &dyn Display, visitor: &mut dyn FnMut(&dyn Display, &'a Tensor)) {
-                $(self.$position.visit(&format_args!("{path}.{}", $position), visitor);)+
-            }
-
-            fn list_mut<'a>(&'a mut self, list: &mut Vec<&'a mut Tensor>) {
-                $(self.$position.list_mut(list);)+
-            }
-        }
-    )*};
-}
-
-tuples! {
-    (A 0)
-    (A 0, B 1)
-    (A 0, B 1, C 2)
-    (A 0, B 1, C 2, D 3)
-    (A 0, B 1, C 2, D 3, E 4)
-    (A 0, B 1, C 2, D 3, E 4, F 5)
-}
-
-fn keyed<T>(parts: impl Iterator<Item = (impl Display, T)>) -> impl Iterator<Item = (String, T)> {
-    parts.map(|(key, part)| (format!(".{key}"), part))
 }

@@ -107,7 +107,7 @@ impl State {
 
 /// The stored values of a parameter, which nothing else shares.
 fn writable(param: &mut Tensor) -> Result<&Dense> {
-    let weight = param.own_values()?;
+    let weight = param.arrays_mut().0.values_mut();
     if !weight.is_writable() && weight.size()? * weight.dtype().size() >= LARGE {
         log::warn!(
             "step copies a parameter of shape {:?}, which a clone, a view or an unfreed graph \

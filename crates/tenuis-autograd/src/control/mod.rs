@@ -3,7 +3,7 @@
 //! The functions here flatten their structures, and the value type does the rest.
 
 pub(crate) mod eager;
-mod tree;
+pub(crate) mod tree;
 
 use std::cell::RefCell;
 

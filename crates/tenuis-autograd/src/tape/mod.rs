@@ -82,7 +82,7 @@ impl Pending {
             return array.into();
         }
         self.record.outputs.extend(self.needs_output.then(|| array.clone()));
-        Tensor { array, origin: Some(Origin::step(self.origins, self.record, self.takes_rows)) }
+        Tensor::with_origin(array, Some(Origin::step(self.origins, self.record, self.takes_rows)))
     }
 }
 

@@ -102,7 +102,7 @@ impl Origin {
     pub(super) fn sibling(&self, output: usize, array: Array) -> Tensor {
         let origin =
             array.dtype().is_inexact().then(|| Self { node: Arc::clone(&self.node), output });
-        Tensor { array, origin }
+        Tensor::with_origin(array, origin)
     }
 
     pub(crate) fn version(&self) -> Option<Version> {

@@ -146,7 +146,7 @@ impl Walk {
             return Ok(());
         }
         let attach = |(input, origin): (Input<Array>, &Option<Origin>)| {
-            input.map(|array| Tensor { array, origin: origin.clone() })
+            input.map(|array| Tensor::with_origin(array, origin.clone()))
         };
         let inputs: SmallVec<[_; 2]> =
             record.inputs.into_iter().zip(&node.origins).map(attach).collect();

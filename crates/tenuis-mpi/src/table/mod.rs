@@ -7,12 +7,12 @@ use std::fmt::{self, Display};
 use std::ops::Range;
 use std::rc::Rc;
 
+use tenuis_autograd::internal::{Visit, Visitor};
 use tenuis_autograd::nn::Bags;
 use tenuis_autograd::prelude::*;
 use tenuis_core::internal::Tuple;
 use tenuis_core::{ErrorKind, Shape, ensure};
 use tenuis_dense::{Indices, Placement};
-use tenuis_optim::Parameters;
 
 use self::blocks::Blocks;
 pub(crate) use self::sharding::{Sharding, Tables};
@@ -177,8 +177,8 @@ impl ShardedTable {
     }
 }
 
-impl Parameters for ShardedTable {
-    fn visit<'a>(&'a self, path: &dyn Display, visitor: &mut dyn FnMut(&dyn Display, &'a Tensor)) {
+impl Visit<Tensor> for ShardedTable {
+    fn visit<'a>(&'a self, path: &dyn Display, visitor: Visitor<'_, 'a, Tensor>) {
         self.shard.visit(path, visitor);
     }
 
