@@ -12,8 +12,7 @@ pub(crate) struct Deal<T> {
 }
 
 impl<T> Deal<T> {
-    pub(crate) fn new(tasks: impl Iterator<Item = T>, hands: usize) -> Self {
-        let tasks: Vec<_> = tasks.map(Some).collect();
+    pub(crate) fn new(tasks: Vec<Option<T>>, hands: usize) -> Self {
         let start = |hand: usize| (hand * tasks.len()).div_ceil(hands);
         Self { hands: (0..hands).map(|hand| start(hand)..start(hand + 1)).collect(), tasks }
     }
@@ -34,7 +33,7 @@ mod tests {
 
     #[test]
     fn a_hand_is_played_from_its_start_and_taken_from_its_end() {
-        let mut deal = Deal::new(0..8, 3);
+        let mut deal = Deal::new((0..8).map(Some).collect(), 3);
         let taken = [2, 2, 0, 2, 2, 2, 2, 2, 1].map(|hand| deal.next(hand));
         assert_eq!(taken[..8], [6, 7, 0, 5, 4, 2, 3, 1].map(Some));
         assert_eq!(taken[8], None);

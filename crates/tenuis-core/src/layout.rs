@@ -118,6 +118,12 @@ impl Layout {
         self.is_contiguous
     }
 
+    /// Whether every element lies in a storage of `len` elements.
+    #[inline]
+    pub fn is_within(&self, len: usize) -> bool {
+        self.shape.contains(&0) || is_within(self.offset, self.axes(), len)
+    }
+
     /// Whether several elements share one place, so that the view cannot be written.
     #[inline]
     pub fn is_broadcast(&self) -> bool {
@@ -201,4 +207,24 @@ impl Layout {
         }
         Some(Self::strided(result.shape, result.strides, result.offset))
     }
+}
+
+/// Whether all that the axes, each a length above 0 and a stride, reach from `offset` is in
+/// `0..len`. Unchecked reads rest on this, so no overflow can make it true.
+#[inline(always)]
+pub fn is_within(
+    offset: usize,
+    axes: impl IntoIterator<Item = (usize, isize)>,
+    len: usize,
+) -> bool {
+    let (mut back, mut last) = (0_usize, offset);
+    for (count, stride) in axes {
+        let reach = count.wrapping_sub(1).saturating_mul(stride.unsigned_abs());
+        if stride < 0 {
+            back = back.saturating_add(reach);
+        } else {
+            last = last.saturating_add(reach);
+        }
+    }
+    back <= offset && last < len
 }

@@ -29,6 +29,7 @@ mod shape;
 mod simd;
 mod sink;
 mod storage;
+mod sum;
 mod vectors;
 mod workspace;
 
@@ -44,11 +45,11 @@ pub use shape::{Shape, broadcast_shapes};
 /// What only the other tenuis crates need. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::buffer::Buffer;
+    pub use crate::buffer::{Buffer, reserve, try_collect};
     pub use crate::dtype::Kind;
     pub use crate::element::{Index, Stored};
     pub use crate::kernels::*;
-    pub use crate::layout::{Layout, Span, Strides};
+    pub use crate::layout::{Layout, Span, Strides, is_within};
     pub use crate::naming::{current_call, named};
     pub use crate::ops::{BinaryZeros, Promotion, ReduceOp};
     pub use crate::shape::{Dims, Tuple, element_count, resolve_axis, resolve_position};
@@ -59,6 +60,11 @@ pub mod internal {
     /// Work splitting.
     pub mod parallel {
         pub use crate::parallel::*;
+    }
+
+    /// Sums that stay accurate at any length.
+    pub mod sum {
+        pub use crate::sum::*;
     }
 
     /// Run-time choice of the instruction set.

@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 
+use crate::Result;
 use crate::crew::share;
 use crate::deal::Deal;
 
@@ -53,10 +54,13 @@ pub fn split_mut<T>(
 /// Runs `work` on each task, in any order, on as many threads as help.
 pub fn for_each<T: Send>(tasks: impl ExactSizeIterator<Item = T> + Send, work: impl Fn(T) + Sync) {
     let hands = if tasks.len() > 1 { threads().min(tasks.len()) } else { 1 };
-    if hands == 1 {
+    // One thread needs no list of the tasks, so it also serves when there is no memory for that.
+    let mut listed = Vec::new();
+    if hands == 1 || listed.try_reserve_exact(tasks.len()).is_err() {
         return tasks.for_each(work);
     }
-    let deal = Mutex::new(Deal::new(tasks, hands));
+    listed.extend(tasks.map(Some));
+    let deal = Mutex::new(Deal::new(listed, hands));
     let next = |hand| deal.lock().unwrap_or_else(PoisonError::into_inner).next(hand);
     let caller = thread::current().id();
     share(hands - 1, &|| {
@@ -67,6 +71,23 @@ pub fn for_each<T: Send>(tasks: impl ExactSizeIterator<Item = T> + Send, work: i
             work(task);
         }
     });
+}
+
+/// As [`for_each`], and gives the error of the first task that has one.
+pub fn try_for_each<T: Send>(
+    tasks: impl ExactSizeIterator<Item = T> + Send,
+    work: impl Fn(T) -> Result<()> + Sync,
+) -> Result<()> {
+    let failure = Mutex::new((usize::MAX, Ok(())));
+    for_each(tasks.enumerate(), |(number, task)| {
+        if let Err(error) = work(task) {
+            let mut first = failure.lock().unwrap_or_else(PoisonError::into_inner);
+            if number < first.0 {
+                *first = (number, Err(error));
+            }
+        }
+    });
+    failure.into_inner().unwrap_or_else(PoisonError::into_inner).1
 }
 
 /// Runs `work` on each task, and returns the results in the tasks' order.
@@ -89,4 +110,16 @@ pub fn for_each_rows<T: Send>(
     let rows = task_len(row_cost);
     let tasks = out.chunks_mut(rows * row_len.max(1)).enumerate();
     for_each(tasks, |(task, part)| work(task * rows, part));
+}
+
+/// As [`for_each_rows`], and gives the error of the first task that has one.
+pub fn try_for_each_rows<T: Send>(
+    out: &mut [T],
+    row_len: usize,
+    row_cost: usize,
+    work: impl Fn(usize, &mut [T]) -> Result<()> + Sync,
+) -> Result<()> {
+    let rows = task_len(row_cost);
+    let tasks = out.chunks_mut(rows * row_len.max(1)).enumerate();
+    try_for_each(tasks, |(task, part)| work(task * rows, part))
 }

@@ -52,6 +52,7 @@ impl<'a> Sink<'a> {
 
     /// Fills the whole stretch from `source`, which is as long.
     pub fn copy_from(mut self, source: &[u8]) {
+        assert_eq!(source.len(), self.bytes.len(), "a copy is as long as its source");
         if !self.streams() {
             return self.bytes.copy_from_slice(source);
         }

@@ -7,8 +7,9 @@
 //! 2. its output is not empty, and overlaps no input.
 //!
 //! In return it writes every element of the output, gives the same bits on every run, does the
-//! arithmetic of halves in `f32`, and lets integers wrap. The values of indices that come from
-//! users are the one thing left for the kernel to check.
+//! arithmetic of halves in `f32`, lets no [sum](crate::sum) drift with its length, and lets
+//! integers wrap. The values of indices that come from users are the one thing left for the kernel
+//! to check.
 
 mod chain;
 mod operands;
