@@ -75,7 +75,7 @@ impl Dense {
     #[inline]
     pub fn from_storage(storage: Storage, shape: impl Into<Shape>) -> Self {
         let layout = Layout::contiguous(shape.into());
-        debug_assert_eq!(storage.len(), layout.size());
+        assert_eq!(storage.len(), layout.size(), "the storage fills the shape");
         Self::from_parts(storage, layout)
     }
 
@@ -101,9 +101,10 @@ impl Dense {
         &self.layout
     }
 
-    /// Another view of the same storage.
+    /// Another view of the same storage, which it must not reach out of.
     #[must_use]
     pub fn with_layout(&self, layout: Layout) -> Self {
+        assert!(layout.is_within(self.storage.len()), "a view lies within its storage");
         Self { storage: Arc::clone(&self.storage), layout }
     }
 
@@ -115,7 +116,7 @@ impl Dense {
     /// The elements of a contiguous array.
     #[inline]
     pub fn flat(&self) -> Flat<'_> {
-        debug_assert!(self.is_contiguous());
+        assert!(self.is_contiguous(), "the elements lie side by side");
         let len = self.layout.size();
         Flat { storage: &self.storage, start: if len == 0 { 0 } else { self.layout.offset() }, len }
     }

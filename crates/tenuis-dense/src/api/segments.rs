@@ -74,11 +74,6 @@ fn checked_ids<V: Segments>(
 }
 
 fn sums<V: Segments>(x: &V, ids: &V, count: usize) -> Result<V> {
-    // Adding one by one needs no sort, but loses digits in long groups.
-    const LONG_GROUP: usize = 256;
-    if x.dtype().is_inexact() && x.shape()[0] / LONG_GROUP > count {
-        return fold_sorted(x, ReduceOp::Sum, ids, count);
-    }
     V::zeros(Shape::from(x.shape()).with(0, count), (x.dtype(), x.device()))?.index_add(ids, x, 0)
 }
 

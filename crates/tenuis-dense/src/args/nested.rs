@@ -1,6 +1,6 @@
 //! Nested Rust arrays as the contents of a new array.
 
-use tenuis_core::internal::Dims;
+use tenuis_core::internal::{Dims, reserve};
 use tenuis_core::{Element, Result, bf16, c64, c128, ensure, error, f16};
 
 /// A number, or arrays, slices and `Vec`s of numbers nested to any depth.
@@ -77,5 +77,8 @@ levels! {
 fn flatten_level<N: Nested>(items: &[N], shape: &[usize], out: &mut Vec<N::Element>) -> Result<()> {
     let (len, first) = (items.len(), shape[0]);
     ensure!(len == first, Shape, "new: a row has length {len}, but the first has {first}");
+    if shape.len() == 1 {
+        reserve(out, len).map_err(|error| error.context("new"))?;
+    }
     items.iter().try_for_each(|item| item.flatten(&shape[1..], out))
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use tenuis_core::internal::try_collect;
 use tenuis_core::{Device, Result, Scalar, bf16, c64, c128, f16};
 
 use super::Integer;
@@ -87,7 +88,7 @@ macro_rules! listed_indices {
 
         impl<V: Backend, $($generics)*> Indices<V> for $type {
             fn into_array(self, device: &Device) -> Result<V> {
-                let indices: Vec<i64> = self.iter().map(|index| index.to_i64()).collect();
+                let indices = try_collect(self.iter().map(|index| Ok(index.to_i64())))?;
                 Dense::from(indices).to(device).map(V::constant)
             }
         }

@@ -5,20 +5,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use tenuis_core::internal::simd::vectorize;
 use tenuis_core::internal::{Flat, Index, Lanes, Storage, index_error, parallel, resolve_position};
-use tenuis_core::{DType, Device, Result, with_bytes, with_index, with_type};
+use tenuis_core::{DType, Device, Result, with_bytes, with_index};
 
-use super::fold::{Sum, fold_row};
-use super::number::Number;
 use super::strided::prefetch_start;
 
 /// How many rows ahead a gather asks for its memory.
-const LOOKAHEAD: usize = 8;
+pub(super) const LOOKAHEAD: usize = 8;
 
 /// The work to reach a row at a random place, in additions.
 const JUMP_COST: usize = 4;
-
-/// Rows of this many bytes take longer to add than their index takes to pass over.
-const WIDE_ROW: usize = 64;
 
 pub(super) fn iota(out: &mut Storage) {
     with_index!(out.dtype(), |I| {
@@ -54,7 +49,7 @@ pub(crate) fn are_positions(indices: &[i64], len: usize) -> bool {
     )
 }
 
-fn check<I: Index>(indices: &[I], len: usize) -> Result<()> {
+pub(super) fn check<I: Index>(indices: &[I], len: usize) -> Result<()> {
     let is_bad = |&index: &I| resolve_position(index.into(), len).is_none();
     // A search that may stop early does not vectorise, so it runs only to name the culprit.
     let any_bad = vectorize(
@@ -69,7 +64,7 @@ fn check<I: Index>(indices: &[I], len: usize) -> Result<()> {
 
 /// The position of an index, which is `len` or more if it does not pass [`check`].
 #[inline(always)]
-fn wrap<I: Index>(index: I, len: usize) -> usize {
+pub(super) fn wrap<I: Index>(index: I, len: usize) -> usize {
     index.position().wrapping_add(if index < I::at(0) { len } else { 0 })
 }
 
@@ -160,65 +155,5 @@ fn pick_rows_by<I: Index>(
             prefetch_start(table.as_ptr().wrapping_add(start(ahead)), row_bytes);
         }
         copy(out, &table[start(index)..][..row_bytes]);
-    }
-}
-
-pub(super) fn index_add(
-    values: Flat<'_>,
-    lanes: Lanes,
-    indices: Flat<'_>,
-    target: &mut Storage,
-) -> Result<()> {
-    with_index!(indices.dtype(), |I| add_by::<I>(values, lanes, indices.as_slice(), target))
-}
-
-fn add_by<I: Index>(values: Flat, lanes: Lanes, indices: &[I], target: &mut Storage) -> Result<()> {
-    check(indices, lanes.len)?;
-    let (dtype, values) = (values.dtype(), values.as_slice::<u8>());
-    let (row_bytes, added) = (lanes.inner * dtype.size(), indices.len() * lanes.inner);
-    let add = |values: &[u8], first_row: usize, rows: &mut [u8]| {
-        with_type!(dtype in [U8, I8, I16, I32, I64, F32, F64, C64, C128], |T| {
-            add_rows::<T, I>(cast_slice(values), lanes, indices, first_row, cast_slice_mut::<u8, T>(rows));
-        });
-    };
-    let target = target.as_mut_slice::<u8>();
-    if lanes.outer == 1 && row_bytes >= WIDE_ROW {
-        // Each task reads all indices and adds to its own rows. A row gets its values in their
-        // order whichever task owns it, so this cut may follow the number of threads.
-        let tasks = (added / parallel::TASK_COST).max(1);
-        let tasks = if tasks > 1 { tasks.min(parallel::threads()) } else { 1 };
-        let rows = lanes.len.div_ceil(tasks);
-        let parts = target.chunks_mut(rows * row_bytes).enumerate();
-        parallel::for_each(parts, |(task, part)| add(values, task * rows, part));
-        return Ok(());
-    }
-    let block_bytes = lanes.len * row_bytes;
-    parallel::for_each_rows(target, block_bytes, added, |first, blocks| {
-        for (block, rows) in (first..).zip(blocks.chunks_exact_mut(block_bytes)) {
-            add(&values[block * indices.len() * row_bytes..], 0, rows);
-        }
-    });
-    Ok(())
-}
-
-/// Adds the values whose indices name one of `rows`, which start at `first_row`.
-fn add_rows<T: Number, I: Index>(
-    values: &[T],
-    Lanes { len, inner, .. }: Lanes,
-    indices: &[I],
-    first_row: usize,
-    rows: &mut [T],
-) {
-    let start = |index: I| wrap(index, len).wrapping_sub(first_row).wrapping_mul(inner);
-    for (position, (&index, values)) in indices.iter().zip(values.chunks_exact(inner)).enumerate() {
-        if let Some(ahead) = indices.get(position + 2 * LOOKAHEAD).and_then(|&i| rows.get(start(i)))
-        {
-            prefetch_start(ahead, inner);
-        }
-        match (rows.get_mut(start(index)..), values) {
-            (Some([total, ..]), &[value]) => *total = total.plus(value),
-            (Some(row), _) => fold_row::<T, T, Sum>(row, values),
-            (None, _) => {}
-        }
     }
 }

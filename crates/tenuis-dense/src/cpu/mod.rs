@@ -3,6 +3,7 @@
 mod arg_reduce;
 mod fold;
 mod index;
+mod index_add;
 pub(crate) mod map;
 pub(crate) mod matmul;
 pub(crate) mod number;
@@ -142,7 +143,7 @@ impl DenseKernels for Cpu {
         indices: Flat<'_>,
         target: &mut Storage,
     ) -> Result<()> {
-        index::index_add(values, lanes, indices, target)
+        index_add::index_add(values, lanes, indices, target)
     }
 
     fn matmul(&self, lhs: View<'_>, rhs: View<'_>, out: &mut Storage) -> Result<()> {

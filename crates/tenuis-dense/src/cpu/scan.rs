@@ -1,36 +1,57 @@
 //! Running sums and products.
 
-use tenuis_core::internal::{Flat, Lanes, ReduceOp, Storage, parallel};
-use tenuis_core::with_type;
+use tenuis_core::internal::sum::LONGEST_RUN;
+use tenuis_core::internal::{Flat, Lanes, ReduceOp, Storage, Workspace, parallel};
+use tenuis_core::{DType, c64, c128, with_type};
 
 use super::fold::{Fold, Prod, Sum};
-use super::number::Number;
+use super::number::{Number, convert};
+
+/// The most neighbouring lanes that are scanned together, so that their totals stay in the cache.
+const STRIPE: usize = 4096;
 
 pub(super) fn scan(op: ReduceOp, input: Flat<'_>, lanes: Lanes, out: &mut Storage) {
-    let dtype = input.dtype();
-    with_type!(dtype in [I64, F32, F64, C64, C128], |T| match op {
-        ReduceOp::Prod => scan_as::<T, Prod>(input.as_slice(), lanes, out.as_mut_slice()),
-        _ => scan_as::<T, Sum>(input.as_slice(), lanes, out.as_mut_slice()),
-    });
+    let (dtype, is_long) = (input.dtype(), lanes.len > LONGEST_RUN);
+    let scan = match (op, dtype) {
+        (ReduceOp::Sum, DType::F32) if is_long => scan_as::<f32, f64, Sum>,
+        (ReduceOp::Sum, DType::C64) if is_long => scan_as::<c64, c128, Sum>,
+        _ => with_type!(dtype in [I64, F32, F64, C64, C128], |T| match op {
+            ReduceOp::Prod => scan_as::<T, T, Prod>,
+            _ => scan_as::<T, T, Sum>,
+        }),
+    };
+    scan(input, lanes, out);
 }
 
-fn scan_as<T: Number, F: Fold<T>>(input: &[T], Lanes { len, inner, .. }: Lanes, out: &mut [T]) {
-    let block = len * inner;
-    parallel::for_each_rows(out, block, block, |first, out| {
+/// Scans elements of type `T`, with totals of type `A`.
+fn scan_as<T: Number, A: Number, F: Fold<A>>(input: Flat<'_>, lanes: Lanes, out: &mut Storage) {
+    let (input, inner, block) = (input.as_slice::<T>(), lanes.inner, lanes.len * lanes.inner);
+    let take_in = |total: &mut A, value: T| {
+        *total = F::combine(*total, convert(value));
+        convert(*total)
+    };
+    parallel::for_each_rows(out.as_mut_slice::<T>(), block, block, |first, out| {
+        let mut workspace = Workspace::default();
         for (out, values) in out.chunks_exact_mut(block).zip(input[first * block..].chunks(block)) {
             out[..inner].copy_from_slice(&values[..inner]);
             if inner == 1 {
-                let mut total = values[0];
+                let mut total = convert(values[0]);
                 for (out, &value) in out.iter_mut().zip(values).skip(1) {
-                    total = F::combine(total, value);
-                    *out = total;
+                    *out = take_in(&mut total, value);
                 }
                 continue;
             }
-            for start in (inner..block).step_by(inner) {
-                let (above, row) = out[start - inner..start + inner].split_at_mut(inner);
-                for ((out, &total), &value) in row.iter_mut().zip(&*above).zip(&values[start..]) {
-                    *out = F::combine(total, value);
+            for stripe in parallel::ranges(inner, STRIPE) {
+                let totals: &mut [A] =
+                    bytemuck::cast_slice_mut(workspace.first(stripe.len() * size_of::<A>()));
+                for (total, &value) in totals.iter_mut().zip(&values[stripe.start..]) {
+                    *total = convert(value);
+                }
+                for start in (inner + stripe.start..block).step_by(inner) {
+                    let row = out[start..].iter_mut().zip(&values[start..]);
+                    for (total, (out, &value)) in totals.iter_mut().zip(row) {
+                        *out = take_in(total, value);
+                    }
                 }
             }
         }

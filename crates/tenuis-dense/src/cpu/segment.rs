@@ -5,6 +5,9 @@ use tenuis_core::{Result, with_index};
 
 use super::fold::Loops;
 
+/// The most columns that are folded together, which bounds the memory of partial results.
+const STRIPE: usize = 4096;
+
 pub(super) fn segment_reduce(
     op: ReduceOp,
     input: Flat<'_>,
@@ -19,7 +22,8 @@ pub(super) fn segment_reduce(
     let zero_if_empty = op.identity().is_none();
     let (row_bytes, result_bytes) = (width * input.dtype().size(), width * accumulator.size());
     let (leaves, branches) = (Loops::new(op, input.dtype()), Loops::new(op, accumulator));
-    let (tree, values) = (Tree { leaves, branches, width, row_bytes }, input.as_slice::<u8>());
+    let (value_size, size, values) = (input.dtype().size(), accumulator.size(), input.as_slice());
+    let tree = Tree { leaves, branches, width, row_bytes, size };
     super::through(accumulator, out, |out| {
         parallel::for_each_rows(out.as_mut_slice(), result_bytes, segment_cost, |first, out| {
             let mut start = offset(first);
@@ -27,6 +31,11 @@ pub(super) fn segment_reduce(
                 let (rows, count) = (&values[start * row_bytes..], offset(segment + 1) - start);
                 match count {
                     0 if zero_if_empty => result.fill(0),
+                    1.. if width > STRIPE => {
+                        for (number, stripe) in result.chunks_mut(STRIPE * size).enumerate() {
+                            tree.fold(&rows[number * STRIPE * value_size..], count, stripe);
+                        }
+                    }
                     _ => tree.fold(rows, count, result),
                 }
                 start += count;
@@ -43,9 +52,12 @@ struct Tree {
     branches: Loops,
     width: usize,
     row_bytes: usize,
+    /// The bytes of one result.
+    size: usize,
 }
 
 impl Tree {
+    /// Folds as many of the first columns as `result` has.
     fn fold(&self, rows: &[u8], count: usize, result: &mut [u8]) {
         match (count, self.width) {
             (..=4096, 1) => (self.leaves.runs)(rows, count, result),
@@ -55,7 +67,7 @@ impl Tree {
                 let (first, second) = both.split_at_mut(result.len());
                 self.fold(rows, half, first);
                 self.fold(&rows[half * self.row_bytes..], count - half, second);
-                (self.branches.rows)(&both, 2, self.width, result);
+                (self.branches.rows)(&both, 2, result.len() / self.size, result);
             }
         }
     }

@@ -47,7 +47,7 @@ pub(super) fn argsort(
     out: &mut [i64],
 ) -> Result<()> {
     let rows = parallel::task_len(row_len.saturating_mul(COST));
-    let outcomes = parallel::map(out.chunks_mut(rows * keep).enumerate(), |(task, out)| {
+    parallel::try_for_each(out.chunks_mut(rows * keep).enumerate(), |(task, out)| {
         let room = row_len.min(keep.saturating_mul(4).max(FEWEST_CANDIDATES));
         let (mut entries, mut spare) = (Buffer::<Entry>::scratch(room)?, Buffer::scratch(room)?);
         for (row, out) in (task * rows..).zip(out.chunks_exact_mut(keep)) {
@@ -62,8 +62,7 @@ pub(super) fn argsort(
             }
         }
         Ok(())
-    });
-    outcomes.into_iter().collect()
+    })
 }
 
 /// Writes entries among which are the `keep` smallest, and returns their number. Equal keys stay

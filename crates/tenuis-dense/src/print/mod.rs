@@ -5,12 +5,15 @@ mod cells;
 use std::fmt;
 
 use tenuis_core::internal::Tuple;
-use tenuis_core::{Device, Result};
+use tenuis_core::{Device, Result, ensure};
 
 use crate::prelude::*;
 
 /// Arrays with more elements than this show only the ends of their axes.
 const THRESHOLD: usize = 1000;
+
+/// Short axes are not elided, so an array with many of them can still be too large to print.
+const MOST_SHOWN: usize = 1 << 20;
 
 /// How many positions are shown at each end of an elided axis.
 const EDGE: usize = 3;
@@ -45,6 +48,9 @@ impl fmt::Debug for Dense {
 
 /// The elements that are printed, on the host.
 fn shown(x: &Dense) -> Result<Dense> {
+    let lens = x.shape().iter().map(|&len| len.min(2 * EDGE));
+    let count = lens.fold(1, usize::saturating_mul);
+    ensure!(count <= MOST_SHOWN, Memory, "{count} elements are too many to print; slice the array");
     let mut shown = x.clone();
     if x.size()? > THRESHOLD {
         let mut long: Vec<_> = (0..).zip(x.shape()).filter(|&(_, &len)| len > 2 * EDGE).collect();

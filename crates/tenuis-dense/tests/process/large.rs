@@ -10,6 +10,7 @@ fn the_number_of_threads_changes_no_bit() -> Result<()> {
     let _alone = alone();
     let (x, tall, long) = (noise(&[700, 600]), noise(&[9000, 40]), noise(&[400_000]));
     let rows: Vec<usize> = (0..9000).map(|row| row * row % 601).collect();
+    let skewed: Vec<usize> = rows.iter().map(|&row| if row < 300 { 599 } else { row }).collect();
     let results = || -> Result<Vec<Dense>> {
         Ok(vec![
             x.sum(..)?,
@@ -23,6 +24,7 @@ fn the_number_of_threads_changes_no_bit() -> Result<()> {
             tall.t()?.matmul(&tall)?,
             long.matmul(&long)?,
             tall.segment_sum(&rows, 601)?,
+            tall.segment_sum(&skewed, 601)?,
         ])
     };
     let on = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();

@@ -5,6 +5,7 @@ mod construction;
 mod edges;
 mod elementwise;
 mod indexing;
+mod long_sums;
 mod matmul;
 mod plain;
 mod prepared;

@@ -137,3 +137,20 @@ fn splitting_repeating_and_padding() {
     assert_fails(x.split([1, 1], 0), ErrorKind::Shape, "do not add up to 3");
     assert_fails(x.pad([(1, 1)], 0.5), ErrorKind::Value, "does not fit");
 }
+
+#[test]
+#[should_panic = "a view lies within its storage"]
+fn a_view_cannot_reach_out_of_its_storage() {
+    let (small, large) = (Dense::from(vec![0_f32; 4]), Dense::from(vec![0_f32; 5]));
+    let _ = small.with_layout(large.layout().clone());
+}
+
+#[test]
+fn strides_that_wrap_around_are_not_within_a_storage() {
+    use tenuis_core::internal::is_within;
+
+    assert!(is_within(3, [(2, -3), (3, 1)], 6));
+    assert!(!is_within(2, [(2, -3), (3, 1)], 6) && !is_within(3, [(2, -3), (4, 1)], 6));
+    // The first and the last element are one place, but the others lie far outside.
+    assert!(!is_within(0, [(5, 1 << (isize::BITS - 2))], 6));
+}

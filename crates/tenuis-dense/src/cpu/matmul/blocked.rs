@@ -12,6 +12,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 use tenuis_core::Result;
 use tenuis_core::internal::parallel::{self, ranges};
+use tenuis_core::internal::sum::{LONGEST_RUN, in_runs};
 use tenuis_core::internal::{Buffer, Workspace};
 
 use super::matrix::Matrix;
@@ -31,8 +32,11 @@ const TILE: (usize, usize) = (88 * ROWS, 1024);
 pub(super) const PANEL_BYTES: usize = 4 * VECTOR_BYTES;
 
 /// The longest slice of the inner axis, and the longest if the left factor's slice is copied too.
-const DEPTH: usize = 1024;
+const DEPTH: usize = LONGEST_RUN;
 const COPIED_DEPTH: usize = 240;
+
+/// The products of so many slices are added to each other in the result's own precision.
+const SLICES_PER_RUN: usize = LONGEST_RUN / 4;
 
 /// Far rows that are read in place are taken this many at a time, which the prefetcher can follow.
 const STREAMS: usize = 16;
@@ -57,23 +61,20 @@ pub(super) fn products<'a, T: Lane>(
     let (size, inner) = (a.rows * b.columns, a.columns);
     let (count, cost) = (out.len() / size, cost(a.rows, inner, b.columns));
     if count > 1 {
-        parallel::for_each_rows(out, size, cost, |first, out| {
-            for (number, out) in (first..).zip(out.chunks_exact_mut(size)) {
-                product(factors(number), TASKS / count, out);
-            }
+        return parallel::try_for_each_rows(out, size, cost, |first, out| {
+            let mut results = (first..).zip(out.chunks_exact_mut(size));
+            results.try_for_each(|(number, out)| product(factors(number), TASKS / count, out))
         });
-        return Ok(());
     }
     let pieces = (inner / INNER_PIECE).min(cost / parallel::TASK_COST).min(TASKS);
     if pieces < 2 || size > TILE.0 * TILE.1 / size_of::<T>() {
-        product((a, b), TASKS, out);
-        return Ok(());
+        return product((a, b), TASKS, out);
     }
     let pieces = ranges(inner, inner.div_ceil(pieces));
     let (count, mut partial) = (pieces.len(), Buffer::<T>::scratch(pieces.len() * size)?);
-    parallel::for_each(pieces.zip(partial.chunks_exact_mut(size)), |(piece, out)| {
-        product(slices((a, b), piece), TASKS / count, out);
-    });
+    parallel::try_for_each(pieces.zip(partial.chunks_exact_mut(size)), |(piece, out)| {
+        product(slices((a, b), piece), TASKS / count, out)
+    })?;
     fold_rows::<T, T, Sum>(&partial, count, size, out);
     Ok(())
 }
@@ -89,25 +90,25 @@ fn slices<T: Lane>((a, b): Factors<T>, inner: Range<usize>) -> Factors<T> {
 }
 
 /// One product, in about `tasks` tasks or more if it is large enough.
-pub(super) fn product<T: Lane>((a, b): Factors<T>, tasks: usize, out: &mut [T]) {
+pub(super) fn product<T: Lane>((a, b): Factors<T>, tasks: usize, out: &mut [T]) -> Result<()> {
     // A vector result lies in memory as its transpose does, so the matrix can be read by rows.
     let turns = (b.columns == 1 && a.across != 1) || (a.rows == 1 && b.across != 1);
     let (a, b) = if turns { (b.transposed(), a.transposed()) } else { (a, b) };
     let (m, k, n) = (a.rows, a.columns, b.columns);
     if n == 1 && a.across == 1 {
-        return parallel::for_each_rows(out, 1, cost(1, k, 1), |first, out| {
-            dots(a.block(first..first + out.len(), 0..k), b, out);
+        return parallel::try_for_each_rows(out, 1, cost(1, k, 1), |first, out| {
+            dots(a.block(first..first + out.len(), 0..k), b, out)
         });
     }
     let (rows, columns) = tile_lens((a, b), tasks);
     if rows >= m && columns >= n {
         return tile((a, b), &mut out.chunks_exact_mut(n).collect::<SmallVec<[_; 32]>>());
     }
-    parallel::for_each(tiles(out, n, rows, columns), |(top, left, mut out)| {
+    parallel::try_for_each(tiles(out, n, rows, columns), |(top, left, mut out)| {
         let (a, b) =
             (a.block(top..top + out.len(), 0..k), b.block(0..k, left..left + out[0].len()));
-        tile((a, b), &mut out);
-    });
+        tile((a, b), &mut out)
+    })
 }
 
 /// The parts of the rows of a result that a tile covers.
@@ -173,20 +174,27 @@ pub(super) fn even_part(len: usize, most: usize, unit: usize) -> usize {
 }
 
 /// Writes the product to the rows of `out`.
-fn tile<T: Lane>((a, b): Factors<T>, out: &mut [&mut [T]]) {
-    let (panel_width, lanes) = (PANEL_BYTES / size_of::<T>(), VECTOR_BYTES / size_of::<T>());
-    let (mut a_copy, mut b_copy) = (Workspace::default(), Workspace::default());
-    let is_far = is_far::<T>;
-    let in_place = is_read_in_place(&b, a.rows);
-    let depth = if in_place && is_far(b.down) {
+fn tile<T: Lane>((a, b): Factors<T>, out: &mut [&mut [T]]) -> Result<()> {
+    let depth = if is_read_in_place(&b, a.rows) && is_far::<T>(b.down) {
         STREAMS
     } else {
-        even_part(a.columns, if is_far(a.across) { COPIED_DEPTH } else { DEPTH }, 1)
+        even_part(a.columns, if is_far::<T>(a.across) { COPIED_DEPTH } else { DEPTH }, 1)
     };
+    in_runs(0..a.columns, SLICES_PER_RUN * depth, out, |inner, out| {
+        by_slices(slices((a, b), inner), depth, out);
+        Ok(())
+    })
+}
+
+/// [`tile`] for one run, in slices of `depth`.
+fn by_slices<T: Lane>((a, b): Factors<T>, depth: usize, out: &mut [&mut [T]]) {
+    let (panel_width, lanes) = (PANEL_BYTES / size_of::<T>(), VECTOR_BYTES / size_of::<T>());
+    let (mut a_copy, mut b_copy) = (Workspace::default(), Workspace::default());
+    let in_place = is_read_in_place(&b, a.rows);
     for inner in ranges(a.columns, depth) {
         let adds = inner.start > 0;
         let (mut a, b) = slices((a, b), inner);
-        if is_far(a.across) {
+        if is_far::<T>(a.across) {
             a = a.copied(&mut a_copy, 0);
         }
         for columns in ranges(b.columns, panel_width) {
@@ -200,12 +208,16 @@ fn tile<T: Lane>((a, b): Factors<T>, out: &mut [&mut [T]]) {
 }
 
 /// Writes the products of the rows of `a` with a column.
-fn dots<T: Lane>(a: Matrix<T>, column: Matrix<T>, out: &mut [T]) {
-    let mut copy = Workspace::default();
-    out.fill(T::ZERO);
-    for inner in ranges(a.columns, 2 * INNER_PIECE) {
-        let (a, column) = slices((a, column), inner);
-        let column = if column.down == 1 { column } else { column.copied(&mut copy, 0) };
-        registers::add_dots(a, &column.elements[column.offset..][..column.rows], out);
-    }
+fn dots<T: Lane>(a: Matrix<T>, column: Matrix<T>, out: &mut [T]) -> Result<()> {
+    let (depth, mut copy) = (2 * INNER_PIECE, Workspace::default());
+    in_runs(0..a.columns, SLICES_PER_RUN * depth, &mut [out], |run, out| {
+        let run = slices((a, column), run);
+        out[0].fill(T::ZERO);
+        for inner in ranges(run.0.columns, depth) {
+            let (a, column) = slices(run, inner);
+            let column = if column.down == 1 { column } else { column.copied(&mut copy, 0) };
+            registers::add_dots(a, &column.elements[column.offset..][..column.rows], out[0]);
+        }
+        Ok(())
+    })
 }

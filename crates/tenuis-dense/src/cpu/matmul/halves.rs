@@ -4,6 +4,7 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use tenuis_core::internal::parallel::{self, ranges};
+use tenuis_core::internal::sum::{LONGEST_RUN, in_runs};
 use tenuis_core::internal::{Input, Layout, MapFn, Storage, View, Workspace};
 use tenuis_core::{DType, Device, Result};
 
@@ -21,6 +22,9 @@ const SLAB: usize = 1 << 13;
 
 /// The rows of a slab that is cut across the inner axis.
 const DEPTH: usize = 8;
+
+/// The longest part of the inner axis that is taken at once, which also bounds the slabs.
+const RUN: usize = DEPTH * LONGEST_RUN;
 
 /// A matrix of halves, as their bits, whose rows lie side by side.
 #[derive(Clone, Copy)]
@@ -44,11 +48,15 @@ pub(super) fn thin_product(lhs: View<'_>, rhs: View<'_>, out: &mut Storage) -> R
 
     let dtype = out.dtype();
     let mut result = Storage::scratch(DType::F32, out.len(), &Device::cpu())?;
-    if by_rows {
-        times_columns(Halves(large, dtype), thin, result.as_mut_slice());
-    } else {
-        rows_times(thin.transposed(), Halves(large.transposed(), dtype), result.as_mut_slice());
-    }
+    in_runs(0..a.columns, RUN, &mut [result.as_mut_slice()], |inner, out| {
+        let large = large.block(0..large.rows, inner.clone());
+        let thin = thin.block(inner, 0..thin.columns);
+        if by_rows {
+            return times_columns(Halves(large, dtype), thin, out[0]);
+        }
+        rows_times(thin.transposed(), Halves(large.transposed(), dtype), out[0]);
+        Ok(())
+    })?;
     let wanted = Layout::contiguous(shape.into());
     let turned = Layout::contiguous([shape[1], shape[0]].into()).permute(&[1, 0]);
     let layout = if by_rows == is_left { &wanted } else { &turned };
@@ -57,20 +65,24 @@ pub(super) fn thin_product(lhs: View<'_>, rhs: View<'_>, out: &mut Storage) -> R
 }
 
 /// Each slab of rows gives rows of the result.
-fn times_columns(Halves(large, dtype): Halves, thin: Matrix<f32>, out: &mut [f32]) {
+fn times_columns(Halves(large, dtype): Halves, thin: Matrix<f32>, out: &mut [f32]) -> Result<()> {
     let (inner, width, mut copy) = (thin.rows, thin.columns, Workspace::default());
     let thin = thin.copied(&mut copy, VECTOR_BYTES);
     // Each slab reads all of the thin factor, so a wider one takes larger slabs.
     let (slab, unit) = (SLAB * (width / 4).clamp(1, 12), if width == 1 { 1 } else { ROWS });
     let rows = (slab / inner / unit).max(1) * unit;
     let task = parallel::task_len(cost(rows, inner, width)) * rows;
-    parallel::for_each(ranges(large.rows, task).zip(out.chunks_mut(task * width)), |(own, out)| {
-        let mut copy = Workspace::default();
-        for (top, out) in own.step_by(rows).zip(out.chunks_mut(rows * width)) {
-            let slab = Halves(large.block(top..top + out.len() / width, 0..inner), dtype);
-            product((slab.widened(&mut copy), thin), 1, out);
-        }
-    });
+    parallel::try_for_each(
+        ranges(large.rows, task).zip(out.chunks_mut(task * width)),
+        |(own, out)| {
+            let mut copy = Workspace::default();
+            for (top, out) in own.step_by(rows).zip(out.chunks_mut(rows * width)) {
+                let slab = Halves(large.block(top..top + out.len() / width, 0..inner), dtype);
+                product((slab.widened(&mut copy), thin), 1, out)?;
+            }
+            Ok(())
+        },
+    )
 }
 
 /// Each stripe of columns is summed over slabs of its rows.

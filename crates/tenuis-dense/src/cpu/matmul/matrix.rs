@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use tenuis_core::internal::{Layout, View, Workspace};
+use tenuis_core::internal::{Layout, View, Workspace, is_within};
 
 use crate::cpu::number::Number;
 use crate::cpu::strided::{Steps, append_merged, gather};
@@ -62,8 +62,11 @@ impl<'a, T: Number> Matrix<'a, T> {
     /// Whether every element, with rows lengthened to `columns`, lies in `elements`.
     #[inline(always)]
     pub(super) fn is_readable_to(&self, columns: usize) -> bool {
-        let corners = [(0, 0), (0, columns - 1), (self.rows - 1, 0), (self.rows - 1, columns - 1)];
-        corners.iter().all(|&(row, column)| self.place(row, column) < self.elements.len())
+        is_within(
+            self.offset,
+            [(self.rows, self.down), (columns, self.across)],
+            self.elements.len(),
+        )
     }
 
     /// A row-major copy, followed by `slack` arbitrary elements.

@@ -5,6 +5,7 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use tenuis_core::internal::parallel;
+use tenuis_core::internal::sum::LONGEST_RUN;
 use tenuis_core::{DType, Result, bail, with_type};
 
 use super::blocked::{PANEL_BYTES, cost, even_part, tiles};
@@ -88,8 +89,11 @@ impl Plan {
             let lhs = Matrix::row_major(lhs, out.len(), inner);
             for columns in parallel::ranges(out[0].len(), width) {
                 let panel = Matrix::row_major(&panels[columns.start * inner..], inner, width);
-                let panel = panel.block(0..inner, 0..columns.len());
-                registers::multiply(lhs, panel, out, columns.start, false);
+                for slice in parallel::ranges(inner, LONGEST_RUN) {
+                    let (adds, lhs) = (slice.start > 0, lhs.block(0..lhs.rows, slice.clone()));
+                    let panel = panel.block(slice, 0..columns.len());
+                    registers::multiply(lhs, panel, out, columns.start, adds);
+                }
             }
         };
         let tiles = tiles(out, self.columns, self.band, self.stripe);

@@ -4,6 +4,7 @@ use std::ops::Neg;
 
 use bytemuck::{Zeroable, bytes_of, cast_slice_mut};
 use tenuis_core::internal::simd::{Simd, Vectors};
+use tenuis_core::internal::sum::Summand;
 use tenuis_core::with_vectors;
 
 use super::matrix::Matrix;
@@ -17,7 +18,7 @@ pub(super) const ROWS: usize = 6;
 pub(super) const VECTOR_BYTES: usize = 64;
 
 /// A float that products are compiled for.
-pub(super) trait Lane: Number + Vectors + Neg<Output = Self> {}
+pub(super) trait Lane: Number + Summand + Vectors + Neg<Output = Self> {}
 
 impl Lane for f32 {}
 impl Lane for f64 {}
