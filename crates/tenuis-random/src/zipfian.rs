@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use tenuis_core::internal::Key;
+use tenuis_core::internal::{Key, reserve};
 use tenuis_core::{ensure, error};
 use tenuis_dense::internal::Type;
 use tenuis_dense::prelude::*;
@@ -162,6 +162,7 @@ impl Zipfian {
         let count = self.count;
         let (mut seen, mut classes, mut tries) = (HashSet::new(), Vec::new(), 0);
         seen.try_reserve(count).map_err(|cause| error!(Memory, "{cause}"))?;
+        reserve(&mut classes, count)?;
         for round in 0.. {
             let key = derive(key, Purpose::Part, round);
             let draws = self.draw(key, count.max(SHORTEST_ROUND), &Device::cpu())?;

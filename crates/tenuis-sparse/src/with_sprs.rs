@@ -1,7 +1,7 @@
 //! Conversions to and from `sprs`, which share the buffers wherever both can.
 
 use sprs::{CompressedStorage, CsMatI, CsMatViewI, SpIndex};
-use tenuis_core::internal::Tuple;
+use tenuis_core::internal::{Index, Tuple, try_collect};
 use tenuis_core::{Element, Error, Result, bail, error};
 use tenuis_dense::prelude::*;
 
@@ -18,19 +18,26 @@ impl<T: Element, I: SpIndex, Pointer: SpIndex> TryFrom<CsMatI<T, I, Pointer>> fo
         let (indptr, indices, values) = matrix.into_raw_storage();
         // A matrix that was cut from another may count its entries from where it started there.
         let start = indptr[0].index();
-        let (indptr, indices) = (adopt(indptr, start, longest), adopt(indices, 0, longest));
+        let (indptr, indices) = (adopt(indptr, start, longest)?, adopt(indices, 0, longest)?);
         Self::compressed(format, indptr, indices, values.into(), [shape.0, shape.1])
     }
 }
 
-/// Collecting into a type of the same size reuses the buffer.
-fn adopt<I: SpIndex>(positions: Vec<I>, start: usize, longest: usize) -> Dense {
-    let positions = positions.into_iter().map(|position| position.index() - start);
+fn adopt<I: SpIndex>(positions: Vec<I>, start: usize, longest: usize) -> Result<Dense> {
     if size_of::<I>() <= size_of::<i32>() && DType::index_for(longest) == DType::I32 {
-        positions.map(|position| position as i32).collect::<Vec<_>>().into()
+        adopt_as::<I, i32>(positions, start)
     } else {
-        positions.map(|position| position as i64).collect::<Vec<_>>().into()
+        adopt_as::<I, i64>(positions, start)
     }
+}
+
+fn adopt_as<I: SpIndex, Own: Index>(positions: Vec<I>, start: usize) -> Result<Dense> {
+    let positions = positions.into_iter().map(|position| Own::at(position.index() - start));
+    // Collecting into a type of the same size reuses the buffer.
+    if size_of::<I>() == size_of::<Own>() {
+        return Ok(positions.collect::<Vec<_>>().into());
+    }
+    try_collect(positions.map(Ok)).map(Dense::from)
 }
 
 /// Borrows the parts of a CSR or CSC matrix on the CPU. `I` must be its index dtype, and `T` its dtype.
@@ -85,10 +92,8 @@ impl<T: Element, I: SpIndex> TryFrom<&Array> for CsMatI<T, I> {
             Csr::try_from(if is_csc { array.t()? } else { array.to_hybrid(Format::Csr, 0)? })?;
         let positions = |positions: &Dense| {
             let positions = positions.to_vec::<i64>()?.into_iter();
-            let positions = positions.map(|position| I::try_from_usize(position as usize));
-            positions
-                .collect::<Option<Vec<_>>>()
-                .ok_or_else(|| error!(DType, "sprs: the index type is too narrow"))
+            let too_narrow = || error!(DType, "sprs: the index type is too narrow");
+            try_collect(positions.map(|at| I::try_from_usize(at as usize).ok_or_else(too_narrow)))
         };
         let (indptr, indices, values) =
             (positions(rows.indptr())?, positions(rows.indices())?, rows.values().to_vec()?);

@@ -53,7 +53,7 @@ impl Rows {
         let rows = parallel::task_len(classes + draw.repeat * search_cost);
         let tasks = out.as_mut_slice::<i64>().chunks_mut(rows * draw.repeat);
         let tasks = tasks.zip(weights.as_slice::<T>().chunks(rows * classes));
-        let results = parallel::map(tasks, |(out, weights)| {
+        parallel::try_for_each(tasks, |(out, weights)| {
             let mut ends = Buffer::scratch(classes.next_power_of_two())?;
             ends[classes..].fill(u64::MAX);
             for (out, weights) in out.chunks_mut(draw.repeat).zip(weights.chunks(classes)) {
@@ -61,8 +61,7 @@ impl Rows {
                 parallel::for_each_rows(out, 1, search_cost, |_, out| search(&ends, total, out));
             }
             Ok(())
-        });
-        results.into_iter().collect()
+        })
     }
 
     /// Writes where the span of each class ends, and returns the last end.

@@ -5,7 +5,7 @@
 //! pile, and an insertion sort settles the rest.
 
 use tenuis_core::Result;
-use tenuis_core::internal::{Buffer, parallel};
+use tenuis_core::internal::{Buffer, parallel, reserve, try_collect};
 use tenuis_dense::internal::radix_sort;
 
 /// About how many keys make a pile, as a power of two.
@@ -20,9 +20,9 @@ pub(crate) fn sorting_order(keys: &[i64], order: &mut [i64]) -> Result<()> {
     let pile_bits = position_bits.saturating_sub(PILE_BITS).min(MAX_PILES_BITS);
     let items = Items { keys, position_mask: (1 << position_bits) - 1 };
     let order: &mut [u64] = bytemuck::cast_slice_mut(order);
-    let piles = items.deal(pile_bits, order);
+    let piles = items.deal(pile_bits, order)?;
     let piles = parallel::split_mut(order, piles.into_iter());
-    parallel::map(piles, |pile| items.sort(pile_bits, pile)).into_iter().collect()
+    parallel::try_for_each(piles, |pile| items.sort(pile_bits, pile))
 }
 
 /// An item is a key, made unsigned, whose low bits have given way to its position.
@@ -39,17 +39,22 @@ impl Items<'_> {
     }
 
     /// Writes the items to `out` pile by pile, and returns the piles' lengths.
-    fn deal(self, pile_bits: u32, out: &mut [u64]) -> Vec<usize> {
+    fn deal(self, pile_bits: u32, out: &mut [u64]) -> Result<Vec<usize>> {
         let (piles, step) = (1 << pile_bits, parallel::TASK_COST);
         let pile_of = |item: u64| (item >> 1 >> (63 - pile_bits)) as usize;
-        let counts = parallel::map(self.keys.chunks(step), |keys| {
-            let mut counts = vec![0; piles];
-            keys.iter().for_each(|&key| counts[pile_of(self.item(key, 0))] += 1);
-            counts
-        });
-        let tasks = counts.len();
-        let lens = (0..piles * tasks).map(|part| counts[part % tasks][part / tasks]);
-        let mut slots: Vec<_> = (0..tasks).map(|_| Vec::with_capacity(piles)).collect();
+        let tasks = self.keys.len().div_ceil(step);
+        let counts = &mut *Buffer::<usize>::zeros(tasks * piles)?;
+        parallel::for_each(
+            self.keys.chunks(step).zip(counts.chunks_mut(piles)),
+            |(keys, counts)| {
+                keys.iter().for_each(|&key| counts[pile_of(self.item(key, 0))] += 1);
+            },
+        );
+        let lens = (0..piles * tasks).map(|part| counts[part % tasks * piles + part / tasks]);
+        let mut slots = try_collect((0..tasks).map(|_| {
+            let mut slots = Vec::new();
+            reserve(&mut slots, piles).map(|()| slots)
+        }))?;
         for (part, slice) in parallel::split_mut(out, lens).enumerate() {
             slots[part % tasks].push(slice.iter_mut());
         }
@@ -62,7 +67,7 @@ impl Items<'_> {
                 }
             },
         );
-        (0..piles).map(|pile| counts.iter().map(|counts| counts[pile]).sum()).collect()
+        Ok((0..piles).map(|pile| counts.iter().skip(pile).step_by(piles).sum()).collect())
     }
 
     /// Sorts a pile, and leaves the positions alone in it.

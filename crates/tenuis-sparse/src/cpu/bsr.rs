@@ -1,6 +1,9 @@
 //! BSR × dense: a tile of the output stays in registers through all the blocks of its row.
 
+use std::ops::Range;
+
 use tenuis_core::internal::simd::Simd;
+use tenuis_core::internal::sum::{LONGEST_RUN, in_runs};
 use tenuis_core::internal::{Index, parallel};
 use tenuis_core::{Result, with_vectors};
 use tenuis_dense::prelude::*;
@@ -26,16 +29,30 @@ fn product<T: Real, I: Index>(
     let tasks = lanes.tasks(height * depth * (1 + width / 16));
     let parts =
         parallel::split_mut(out.slice(), tasks.iter().map(|run| run.len() * height * width));
-    parallel::for_each(tasks.iter().zip(parts), |(run, out)| {
+    parallel::try_for_each(tasks.iter().zip(parts), |(run, out)| {
         for (lane, out) in run.clone().zip(out.chunks_exact_mut((height * width).max(1))) {
-            let entries = lanes.entries(lane);
-            let blocks = &blocks[entries.start * height * depth..entries.end * height * depth];
-            let starts: Vec<_> =
-                lanes.indices[entries].iter().map(|at| at.position() * depth * width).collect();
-            let row = BlockRow { blocks, starts: &starts, dense, height, depth, width };
-            with_vectors!(|simd| row.run(simd, out));
+            // A run has several blocks, or some columns of a very deep one.
+            in_runs(
+                lanes.entries(lane),
+                (LONGEST_RUN / depth).max(1),
+                &mut [out],
+                |entries, out| {
+                    let blocks =
+                        &blocks[entries.start * height * depth..entries.end * height * depth];
+                    let starts =
+                        lanes.indices[entries].iter().map(|at| at.position() * depth * width);
+                    let starts: &Vec<_> = &starts.collect();
+                    in_runs(0..depth, LONGEST_RUN, out, |inner, out| {
+                        let row =
+                            BlockRow { blocks, starts, dense, height, depth, inner: &inner, width };
+                        with_vectors!(|simd| row.run(simd, out[0]));
+                        Ok(())
+                    })
+                },
+            )?;
         }
-    });
+        Ok(())
+    })?;
     Ok(out.finish())
 }
 
@@ -47,6 +64,8 @@ struct BlockRow<'a, T> {
     dense: &'a [T],
     height: usize,
     depth: usize,
+    /// The columns of each block that count.
+    inner: &'a Range<usize>,
     width: usize,
 }
 
@@ -89,7 +108,9 @@ impl<T: Real> BlockRow<'_, T> {
         len: usize,
         out: &mut [T],
     ) -> usize {
-        let Self { blocks, starts, dense, height, depth, width } = self;
+        let Self { blocks, starts, dense, height, depth, inner, width } = self;
+        let (first, count) = (inner.start, inner.len());
+        let dense = dense.get(first * width..).unwrap_or(&[]);
         let mut sums = [[T::splat(simd, T::zero()); W]; H];
         for (number, (block, start)) in blocks.chunks_exact(height * depth).zip(starts).enumerate()
         {
@@ -97,9 +118,9 @@ impl<T: Real> BlockRow<'_, T> {
             let next = starts.get(number + 1).map_or(starts[0] + len, |&next| next) + column;
             let mut rows = [block; H];
             for (at, values) in rows.iter_mut().enumerate() {
-                *values = &block[(row + at) * depth..][..depth];
+                *values = &block[(row + at) * depth + first..][..count];
             }
-            for inner in 0..depth {
+            for inner in 0..count {
                 if row == 0 {
                     Lookahead::of::<T>(W * T::lanes::<S>())
                         .ask_for_row(dense, next + inner * width);

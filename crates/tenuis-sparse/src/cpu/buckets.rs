@@ -17,8 +17,8 @@ const MOST_BUCKETS: usize = 1 << 10;
 
 pub(super) struct Buckets<E> {
     entries: Buffer<E>,
-    /// For each chunk, where each bucket's entries start, and where the last one's end.
-    starts: Vec<Vec<usize>>,
+    /// For each chunk, where in it each bucket's entries start, and where the last one's end.
+    starts: Buffer<usize>,
     lanes: usize,
     /// A bucket has `1 << bits` lanes.
     pub(super) bits: u32,
@@ -35,17 +35,18 @@ impl<E: Pod + Send + Sync> Buckets<E> {
         let bits = lanes.div_ceil(wanted).next_power_of_two().ilog2();
         let mut sorted = Buffer::scratch(keys.len())?;
         let chunks = parallel::ranges(keys.len(), CHUNK_LEN).zip(sorted.chunks_mut(CHUNK_LEN));
-        let starts = parallel::map(chunks, |(chunk, out)| {
+        let bounds = lanes.div_ceil(1 << bits) + 1;
+        let mut starts = Buffer::<usize>::zeros(chunks.len() * bounds)?;
+        parallel::for_each(chunks.zip(starts.chunks_mut(bounds)), |((chunk, out), starts)| {
             let buckets = || keys[chunk.clone()].iter().map(|key| key.position() >> bits);
-            let mut next = vec![0_usize; lanes.div_ceil(1 << bits) + 1];
+            // Each bucket's start moves on to its end, which is the start of the next.
+            let next = &mut starts[1..];
             buckets().for_each(|bucket| next[bucket] += 1);
-            counts_to_starts(&mut next);
-            let starts = next.iter().map(|start| chunk.start + start).collect();
+            counts_to_starts(next);
             for (bucket, entry) in buckets().zip(entries(chunk.clone())) {
                 out[next[bucket]] = entry;
                 next[bucket] += 1;
             }
-            starts
         });
         Ok(Self { entries: sorted, starts, lanes, bits })
     }
@@ -57,8 +58,9 @@ impl<E: Pod + Send + Sync> Buckets<E> {
 
     /// The entries of the bucket that has these lanes, in pieces.
     pub(super) fn pieces(&self, lanes: &Range<usize>) -> impl Iterator<Item = &[E]> + Clone {
-        let (bucket, entries) = (lanes.start >> self.bits, &*self.entries);
-        self.starts.iter().map(move |starts| &entries[starts[bucket]..starts[bucket + 1]])
+        let (bucket, bounds) = (lanes.start >> self.bits, self.lanes().len() + 1);
+        let chunks = self.entries.chunks(CHUNK_LEN).zip(self.starts.chunks(bounds));
+        chunks.map(move |(entries, starts)| &entries[starts[bucket]..starts[bucket + 1]])
     }
 
     /// How many entries each bucket has.

@@ -1,8 +1,8 @@
 //! From a dense matrix to CSR or CSC: a task marks its non-zeros in bits, then collects them from
 //! the cache. AVX-512 does both at once.
 
-use tenuis_core::internal::parallel;
 use tenuis_core::internal::simd::vectorize;
+use tenuis_core::internal::{Buffer, parallel, reserve, try_collect};
 use tenuis_core::{Result, with_type};
 use tenuis_dense::prelude::*;
 
@@ -29,6 +29,7 @@ fn compress<T: Real>(dense: &[T], places: usize) -> Result<(Compressed, Dense)> 
         (Output::<i32>::new(dense.len() / places + 1)?, parallel::task_len(places));
     let tasks = dense.chunks(step * places).zip(indptr.slice()[1..].chunks_mut(step));
     let pieces = parallel::map(tasks, |(dense, lens)| collect(dense, places, lens));
+    let pieces = try_collect(pieces.into_iter())?;
 
     let total = accumulate(indptr.slice());
     let (mut indices, mut values) = (Output::new(total)?, Output::new(total)?);
@@ -43,13 +44,13 @@ fn compress<T: Real>(dense: &[T], places: usize) -> Result<(Compressed, Dense)> 
 }
 
 /// The places and values of the non-zeros of some lanes, whose counts go to `lens`.
-fn collect<T: Real>(dense: &[T], places: usize, lens: &mut [i32]) -> (Vec<i32>, Vec<T>) {
+fn collect<T: Real>(dense: &[T], places: usize, lens: &mut [i32]) -> Result<(Vec<i32>, Vec<T>)> {
     #[cfg(target_arch = "x86_64")]
-    if let Some(found) = avx512::collect(dense, places, lens) {
-        return found;
+    if let Some(found) = avx512::collect(dense, places, lens)? {
+        return Ok(found);
     }
     let words = places.div_ceil(64);
-    let mut marks = vec![0; lens.len() * words];
+    let marks = &mut *Buffer::<u64>::scratch(lens.len() * words)?;
     vectorize(
         #[inline(always)]
         |_| {
@@ -64,13 +65,16 @@ fn collect<T: Real>(dense: &[T], places: usize, lens: &mut [i32]) -> (Vec<i32>, 
                 *len = marks.iter().map(|mark| mark.count_ones() as i32).sum();
             }
             let total = lens.iter().sum::<i32>() as usize;
-            let (mut indices, mut values) = (vec![0; total + SPARE], Vec::with_capacity(total));
+            let (mut indices, mut values) = (Vec::new(), Vec::new());
+            reserve(&mut indices, total + SPARE)?;
+            reserve(&mut values, total)?;
+            indices.resize(total + SPARE, 0);
             for (lane, marks) in dense.chunks(places).zip(marks.chunks(words)) {
                 let found = list_bits::<i32, SPARE>(marks, &mut indices[values.len()..]);
                 values.extend(found.iter().map(|&place| lane[place as usize]));
             }
             indices.truncate(total);
-            (indices, values)
+            Ok((indices, values))
         },
     )
 }
@@ -88,9 +92,9 @@ mod avx512 {
     use std::arch::x86_64::__m512i;
 
     use bytemuck::{cast, cast_slice, cast_slice_mut};
-    use tenuis_core::DType;
-    use tenuis_core::internal::Workspace;
     use tenuis_core::internal::simd::{Level, level, once};
+    use tenuis_core::internal::{Workspace, reserve};
+    use tenuis_core::{DType, Result};
 
     use super::Real;
 
@@ -105,10 +109,10 @@ mod avx512 {
         dense: &[T],
         places: usize,
         lens: &mut [i32],
-    ) -> Option<(Vec<i32>, Vec<T>)> {
-        let Level::Avx512(simd) = level() else { return None };
+    ) -> Result<Option<(Vec<i32>, Vec<T>)>> {
+        let Level::Avx512(simd) = level() else { return Ok(None) };
         if T::DTYPE != DType::F32 || places < 4 * LANES {
-            return None;
+            return Ok(None);
         }
         let (mut indices, mut values) = (Vec::with_capacity(PIECE), Vec::with_capacity(PIECE));
         let mut stage = Workspace::new(2 * PIECE * size_of::<i32>());
@@ -120,12 +124,14 @@ mod avx512 {
                     #[inline(always)]
                     || pack(simd, first, piece, [new_indices, new_values]),
                 ));
+                reserve(&mut indices, count)?;
+                reserve(&mut values, count)?;
                 indices.extend_from_slice(&new_indices[..count]);
                 values.extend_from_slice(cast_slice(&new_values[..count]));
             }
             *len = (indices.len() - before) as i32;
         }
-        Some((indices, values))
+        Ok(Some((indices, values)))
     }
 
     /// Writes the places, from `first` on, and the bits of the non-zeros, and returns their number.

@@ -41,6 +41,7 @@ pub(crate) use spmv::Inspection;
 pub(crate) use table::is_readable;
 pub(crate) use take::take_lanes;
 use tenuis_core::internal::simd::{Vectors, prefetch};
+use tenuis_core::internal::sum::{Summand, in_runs};
 use tenuis_core::internal::{Index, Storage, element_count, parallel};
 use tenuis_core::{DType, Device, Element, Result, Shape};
 use tenuis_dense::Dense;
@@ -49,7 +50,7 @@ pub(crate) use triplets::from_triplets;
 use crate::pattern::Compressed;
 
 /// The types whose arithmetic the kernels are compiled for.
-trait Real: Element + Vectors + Float + AddAssign {}
+trait Real: Element + Summand + Vectors + Float + AddAssign {}
 
 impl Real for f32 {}
 impl Real for f64 {}
@@ -101,6 +102,47 @@ impl<'a, I: Index> Lanes<'a, I> {
     /// The entries of neighbouring lanes.
     fn entries_of(self, lanes: &Range<usize>) -> Range<usize> {
         self.indptr[lanes.start].position()..self.indptr[lanes.end].position()
+    }
+
+    /// The first of some lanes that has more than `most` entries.
+    fn first_longer(self, most: usize, lanes: Range<usize>) -> Option<usize> {
+        // One subtraction rules out a whole group of short lanes.
+        let groups = parallel::ranges(lanes.len(), 16);
+        let groups = groups.map(|group| lanes.start + group.start..lanes.start + group.end);
+        let mut suspects = groups.filter(|group| self.entries_of(group).len() > most).flatten();
+        suspects.find(|&lane| self.entries(lane).len() > most)
+    }
+
+    /// Has `write` make the first `len` sums of each of some lanes, which start `stride` apart in
+    /// `out`. It is given a lane that is longer than `run_len` as several short ones.
+    fn sum_in_runs<T: Real>(
+        self,
+        lanes: Range<usize>,
+        run_len: usize,
+        (out, len, stride): (&mut [T], usize, usize),
+        write: impl Fn(Lanes<'_, I>, Range<usize>, &mut [T]),
+    ) -> Result<()> {
+        let (start, mut next) = (|lane: usize| (lane - lanes.start) * stride, lanes.start);
+        while let Some(long) = self.first_longer(run_len, next..lanes.end) {
+            if next < long {
+                write(self, next..long, &mut out[start(next)..]);
+            }
+            in_runs(
+                self.entries(long),
+                run_len,
+                &mut [&mut out[start(long)..][..len]],
+                |run, out| {
+                    let indptr = &[run.start, run.end].map(I::at);
+                    write(Lanes { indptr, indices: self.indices }, 0..1, out[0]);
+                    Ok(())
+                },
+            )?;
+            next = long + 1;
+        }
+        if next < lanes.end {
+            write(self, next..lanes.end, &mut out[start(next)..]);
+        }
+        Ok(())
     }
 
     /// Runs of lanes that are each a task's worth, a lane costing as much as an entry.

@@ -3,7 +3,10 @@
 //! The rows are numbered in ascending order, and each entry then adds its term to its row. Nothing
 //! is proportional to the number of rows that the matrix could have.
 
+use std::slice;
+
 use tenuis_core::internal::simd::{Simd, vectorize};
+use tenuis_core::internal::sum::{self, Counter};
 use tenuis_core::internal::{Buffer, Index};
 use tenuis_core::{Result, with_vectors};
 use tenuis_dense::internal::radix_sort;
@@ -51,7 +54,9 @@ fn product<T: Real, I: Index>(
     let count = rank(lanes.indices, pattern.places, &mut ranks)?;
     let (mut rows, mut sums) = (Output::<I>::new(count)?, Output::<T>::new([count, width])?);
     sums.slice().fill(T::zero());
-    scatter(lanes, [values, dense], width, &ranks, rows.slice(), sums.slice());
+    sum::scatter(sums.slice(), [count, width], |sums, counter| {
+        scatter(lanes, [values, dense], width, &ranks, rows.slice(), sums, counter)
+    })?;
     Ok((rows.finish(), sums.finish()))
 }
 
@@ -63,23 +68,31 @@ fn scatter<T: Real, I: Index>(
     ranks: &[u32],
     rows: &mut [I],
     out: &mut [T],
-) {
-    with_vectors!(|simd| for lane in 0..lanes.count() {
-        let (own, terms) = (lanes.entries(lane), &dense[lane * width..][..width]);
-        let entries = ranks[own.clone()].iter().zip(&lanes.indices[own.clone()]).zip(&values[own]);
-        let entries = entries.map(|((&rank, &row), &value)| (rank as usize, row, value));
-        if let [term] = *terms {
-            let out = &mut out[..rows.len()];
-            for (rank, row, value) in entries {
-                (rows[rank], out[rank]) = (row, out[rank] + value * term);
-            }
-        } else {
-            for (rank, row, value) in entries {
-                rows[rank] = row;
-                add_scaled(simd, value, terms, &mut out[rank * width..][..width]);
+    mut counter: Counter<'_>,
+) -> Result<()> {
+    with_vectors!(|simd| {
+        for lane in 0..lanes.count() {
+            let (own, terms) = (lanes.entries(lane), &dense[lane * width..][..width]);
+            let entries =
+                ranks[own.clone()].iter().zip(&lanes.indices[own.clone()]).zip(&values[own]);
+            let entries = entries.map(|((&rank, &row), &value)| (rank as usize, row, value));
+            if let [term] = *terms {
+                let out = &mut out[..rows.len()];
+                for (rank, row, value) in entries {
+                    (rows[rank], out[rank]) = (row, out[rank] + value * term);
+                    counter.count(rank, slice::from_mut(&mut out[rank]))?;
+                }
+            } else {
+                for (rank, row, value) in entries {
+                    let sums = &mut out[rank * width..][..width];
+                    rows[rank] = row;
+                    add_scaled(simd, value, terms, sums);
+                    counter.count(rank, sums)?;
+                }
             }
         }
-    });
+        Ok(())
+    })
 }
 
 #[inline(always)]

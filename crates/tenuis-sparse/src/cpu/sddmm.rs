@@ -5,6 +5,7 @@ use std::ops::Range;
 use bytemuck::Zeroable;
 use tenuis_core::Result;
 use tenuis_core::internal::simd::Vectors;
+use tenuis_core::internal::sum::{LONGEST_RUN, in_runs};
 use tenuis_core::internal::{Index, parallel};
 use tenuis_dense::prelude::*;
 
@@ -12,6 +13,9 @@ use super::decode::{Decode, with_decoder};
 use super::table::{Item, Vector};
 use super::{Lanes, Lookahead, Output, dispatch};
 use crate::pattern::Compressed;
+
+/// A vector has at least four sums, which share the terms of a run.
+const RUN: usize = 4 * LONGEST_RUN;
 
 /// The factors are contiguous, of one float dtype, with a row for each lane and for each place.
 /// The result has that dtype widened.
@@ -30,18 +34,25 @@ fn dots<T: Item, I: Index>(
     let (mut out, tasks) = (Output::<T::Wide>::new(pattern.len())?, lanes.tasks(4 + width / 8));
     let parts =
         parallel::split_mut(out.slice(), tasks.iter().map(|run| lanes.entries_of(run).len()));
-    parallel::for_each(tasks.iter().zip(parts), |(run, out)| {
-        let factors = Factors { lanes, by_lane, by_place };
+    parallel::try_for_each(tasks.iter().zip(parts), |(run, out)| {
         if width == 1 {
-            return factors.products(run, out);
+            Factors { lanes, by_lane, by_place }.products(run, out);
+            return Ok(());
         }
-        // With the width known the loops unroll, and a lane's row stays in registers.
-        with_decoder!(|decoder| match width {
-            32 => factors.dots(decoder, 32, run, out),
-            64 => factors.dots(decoder, 64, run, out),
-            _ => factors.dots(decoder, width, run, out),
-        });
-    });
+        in_runs(0..width, RUN, &mut [out], |columns, out| {
+            // A factor may have no rows, if the pattern has no entries.
+            let [by_lane, by_place] =
+                [by_lane, by_place].map(|x| x.get(columns.start..).unwrap_or(&[]));
+            let factors = Factors { lanes, by_lane, by_place };
+            // With the width known the loops unroll, and a lane's row stays in registers.
+            with_decoder!(|decoder| match width {
+                32 => factors.dots(decoder, [32, 32], run, out[0]),
+                64 => factors.dots(decoder, [64, 64], run, out[0]),
+                _ => factors.dots(decoder, [columns.len(), width], run, out[0]),
+            });
+            Ok(())
+        })
+    })?;
     Ok(out.finish())
 }
 
@@ -66,9 +77,16 @@ impl<T: Item, I: Index> Factors<'_, T, I> {
         }
     }
 
+    /// The dot products of the first `len` elements of rows that are `width` long.
     #[inline(always)]
-    fn dots<D: Decode>(self, decoder: D, width: usize, run: &Range<usize>, out: &mut [T::Wide]) {
-        let (Self { lanes, by_lane, by_place }, lookahead) = (self, Lookahead::of::<T>(width));
+    fn dots<D: Decode>(
+        self,
+        decoder: D,
+        [len, width]: [usize; 2],
+        run: &Range<usize>,
+        out: &mut [T::Wide],
+    ) {
+        let (Self { lanes, by_lane, by_place }, lookahead) = (self, Lookahead::of::<T>(len));
         let first = lanes.entries_of(run).start;
         for lane in run.clone() {
             let (ahead, entries) = (lane + lookahead.entries, lanes.entries(lane));
@@ -80,7 +98,7 @@ impl<T: Item, I: Index> Factors<'_, T, I> {
                 entries.clone().zip(places).zip(&mut out[entries.start - first..])
             {
                 lookahead.ask(by_place, width, lanes.indices, entry);
-                *out = dot(decoder, [left, &by_place[place.position() * width..]], width);
+                *out = dot(decoder, [left, &by_place[place.position() * width..]], len);
             }
         }
     }

@@ -1,4 +1,4 @@
-//! From triplets in any order to CSR or CSC, with duplicates added in the order given.
+//! From triplets in any order to CSR or CSC, with duplicates added in `f64`, in the order given.
 
 use bytemuck::{bytes_of, bytes_of_mut, pod_read_unaligned};
 use tenuis_core::internal::{Buffer, Index};
@@ -70,16 +70,17 @@ fn compress<T: Real, I: Index, const WORDS: usize>(
         let first = lanes.start as u32;
         let key =
             |words: [u32; WORDS]| u64::from(words[0] - first) << place_bits | u64::from(words[1]);
-        let (mut count, mut last) = (0, u64::MAX);
+        let (mut count, mut last, mut total) = (0, u64::MAX, 0.0);
         lens.fill(0);
         for words in &*radix_sort(items, spare, buckets.bits + place_bits, key) {
             let value: T = pod_read_unaligned(&bytes_of(words)[8..]);
             if key(*words) == last {
-                values[count - 1] += value;
+                total += value.to_total();
+                values[count - 1] = T::from_total(total);
             } else {
                 (indices[count], values[count], last) = (words[1] as i32, value, key(*words));
                 lens[(words[0] - first) as usize] += 1;
-                count += 1;
+                (count, total) = (count + 1, value.to_total());
             }
         }
         Ok(count)

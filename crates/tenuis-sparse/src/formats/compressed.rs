@@ -1,6 +1,6 @@
 //! CSR, CSC, BSR and BSC arrays, which are one implementation.
 
-use tenuis_core::internal::{Tuple, element_count};
+use tenuis_core::internal::{Tuple, element_count, reserve};
 use tenuis_core::{Result, Shape, bail, ensure};
 use tenuis_dense::prelude::*;
 
@@ -153,6 +153,7 @@ fn chain_batches(indptr: &Dense, indices: &Dense) -> Result<Dense> {
         if let Some(each) = each.filter(|&each| each != last) {
             bail!(Format, "indptr of matrix {matrix} ends at {last}, but it has {each} entries");
         }
+        reserve(&mut chained, bounds)?;
         chained.extend(offsets[1..].iter().map(|offset| offset.saturating_add(base)));
     }
     let stored = element_count(indices.shape())? as i64;

@@ -112,7 +112,7 @@ impl SemiStructured {
         let mut values = Storage::zeros(raw, lanes * kept)?;
         values.as_mut_slice().copy_from_slice(&bytes[..split]);
         let values = Dense::from_storage(values, [lanes, kept]).cast(dtype)?;
-        let indices = Dense::from(bytes[split..].to_vec()).reshape(shape)?;
+        let indices = Dense::from_slice(&bytes[split..], shape)?;
         Self::new(format, indices, values, [rows, columns])
     }
 }

@@ -1,6 +1,7 @@
 //! Every operation on every format, against the dense result.
 
 mod construction;
+mod long_sums;
 mod operations;
 mod products;
 mod regressions;

@@ -23,7 +23,7 @@ pub(super) fn multiply<W: Weight>(rows: Rows<W>, x: &Dense, out: &mut [W::Sum]) 
     let columns = columns.packed(DType::F32)?;
     let columns: &[f32] = columns.flat().as_slice();
     // A task's rows stay in the cache while the columns take turns.
-    parallel::for_each_rows(out, width, rows.row_lens[0] / 2, |first, out| {
+    parallel::for_each_rows(out, width, rows.slots.len() / 2, |first, out| {
         let rows = rows.part(first, out.len() / width);
         with_decoder!(|decoder| for (at, column) in columns.chunks_exact(places).enumerate() {
             for ((values, codes), out) in rows.iter().zip(out.chunks_exact_mut(width)) {

@@ -7,17 +7,23 @@ mod dots;
 mod moves;
 mod panels;
 
-use bytemuck::Pod;
+use std::ops::Range;
+
+use bytemuck::{Pod, cast_slice_mut};
 pub(crate) use moves::{gather, spread};
+use tenuis_core::internal::sum::{LONGEST_RUN, in_runs};
 use tenuis_core::{Element, Result, bf16, f16, with_type};
 use tenuis_dense::prelude::*;
 
 use super::Output;
 use super::decode::Narrow;
-use crate::pattern::Grouped;
+use crate::pattern::{Grouped, SLOTS_PER_BYTE};
 
 /// So many products of two `i8` add up to at most 2²⁴.
 const EXACT_TERMS: usize = 1 << 10;
+
+/// The places of a run. Half of them have a term, and at least eight sums share those.
+const RUN: usize = 16 * LONGEST_RUN;
 
 /// Up to this many columns are taken one by one, which beats a panel that is mostly empty.
 const FEW_COLUMNS: usize = 16;
@@ -62,6 +68,8 @@ struct Rows<'a, W> {
     codes: &'a [u8],
     /// The values and the bytes of codes in a row.
     row_lens: [usize; 2],
+    /// The slots of each row that count, from the start of a byte on.
+    slots: &'a Range<usize>,
 }
 
 impl<'a, W> Rows<'a, W> {
@@ -72,7 +80,11 @@ impl<'a, W> Rows<'a, W> {
 
     #[inline(always)]
     fn iter(self) -> impl Iterator<Item = (&'a [W], &'a [u8])> {
-        self.values.chunks_exact(self.row_lens[0]).zip(self.codes.chunks_exact(self.row_lens[1]))
+        let Self { values, codes, row_lens, slots } = self;
+        let rows = values.chunks_exact(row_lens[0]).zip(codes.chunks_exact(row_lens[1]));
+        rows.map(move |(values, codes)| {
+            (&values[slots.clone()], &codes[slots.start / SLOTS_PER_BYTE..])
+        })
     }
 }
 
@@ -86,9 +98,21 @@ pub(crate) fn matmul(pattern: &Grouped, values: &Dense, x: &Dense, dtype: DType)
 
 fn product<W: Weight>(pattern: &Grouped, values: &[W], x: &Dense) -> Result<Dense> {
     let row_lens = [pattern.kept, pattern.codes.shape()[1]];
-    let rows = Rows { values, codes: pattern.codes.flat().as_slice(), row_lens };
+    let codes = pattern.codes.flat().as_slice();
     let mut out = Output::<W::Sum>::new([pattern.lanes(), x.shape()[1]])?;
     let kernel = if x.shape()[1] <= FEW_COLUMNS { dots::multiply } else { panels::multiply };
-    kernel(rows, x, out.slice())?;
+    let multiply = |places: Range<usize>, out: &mut [W::Sum]| {
+        let end = if places.end == pattern.places { pattern.kept } else { places.end / 2 };
+        let rows = Rows { values, codes, row_lens, slots: &(places.start / 2..end) };
+        kernel(rows, &x.narrow(places.start, places.len(), 0)?, out)
+    };
+    if W::DTYPE.is_float() {
+        let sums: &mut [f32] = cast_slice_mut(out.slice());
+        in_runs(0..pattern.places, RUN, &mut [sums], |run, out| {
+            multiply(run, cast_slice_mut(out[0]))
+        })?;
+    } else {
+        multiply(0..pattern.places, out.slice())?;
+    }
     Ok(out.finish())
 }

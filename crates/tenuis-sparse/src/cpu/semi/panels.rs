@@ -42,7 +42,7 @@ pub(super) fn multiply<W: Weight>(rows: Rows<W>, x: &Dense, out: &mut [W::Sum]) 
     for columns in parallel::ranges(width, TILE.1) {
         let (panels, across) = pack(&x.narrow(columns.start, columns.len(), 1)?)?;
         let panels: &[Panel] = cast_slice(panels.flat().as_slice::<f32>());
-        let height = parallel::task_len(rows.row_lens[0] * across * STRIP).next_multiple_of(TILE.0);
+        let height = parallel::task_len(rows.slots.len() * across * STRIP).next_multiple_of(TILE.0);
         parallel::for_each(out.chunks_mut(height * width).enumerate(), |(task, out)| {
             for (number, out) in out.chunks_mut(TILE.0 * width).enumerate() {
                 let rows = rows.part(task * height + number * TILE.0, out.len() / width);

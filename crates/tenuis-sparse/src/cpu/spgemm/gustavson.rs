@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use tenuis_core::Result;
 use tenuis_core::internal::simd::vectorize;
+use tenuis_core::internal::sum::LONGEST_RUN;
 use tenuis_core::internal::{Buffer, Index, parallel};
 use tenuis_dense::prelude::*;
 
@@ -35,11 +36,13 @@ pub(super) fn product<T: Real, I: Index>(
     let (mut indices, mut sums) = (Output::<I>::new(total)?, Output::<T>::new(total)?);
     let index_parts = parallel::split_mut(indices.slice(), counts.iter().copied());
     let parts = index_parts.zip(parallel::split_mut(sums.slice(), counts.iter().copied()));
-    parallel::map(tasks.iter().zip(parts), |(rows, (indices, sums))| {
-        factors.fill(rows, indices, sums)
-    })
-    .into_iter()
-    .collect::<Result<()>>()?;
+    parallel::try_for_each(tasks.iter().zip(parts), |(rows, (indices, sums))| {
+        // A sum has at most one term for each entry in its row of the left factor.
+        match a.first_longer(LONGEST_RUN, rows.clone()) {
+            None => factors.fill::<T>(rows, indices, sums),
+            Some(_) => factors.fill::<f64>(rows, indices, sums),
+        }
+    })?;
     Ok(Some((Compressed::new(indptr.finish(), indices.finish(), places), sums.finish())))
 }
 
@@ -67,13 +70,18 @@ impl<T: Real, I: Index> Factors<'_, T, I> {
         Ok(lens.iter().map(|len| len.position()).sum())
     }
 
-    fn fill(&self, rows: &Range<usize>, indices: &mut [I], values: &mut [T]) -> Result<()> {
+    /// Writes the entries of some rows, which it adds up as `A`.
+    fn fill<A: Real>(
+        &self,
+        rows: &Range<usize>,
+        indices: &mut [I],
+        values: &mut [T],
+    ) -> Result<()> {
         const SPARE: usize = 2;
         let listed = &mut *Buffer::<I>::scratch(self.places + SPARE)?;
         let (a, b, [a_values, b_values]) = (self.a, self.b, self.values);
-        let mut sums = Buffer::<T>::scratch(self.places)?;
-        let (sums, mut reached) = (&mut *sums, vec![0_u64; self.places.div_ceil(64)]);
-        sums.fill(T::zero());
+        let sums = &mut *Buffer::<A>::zeros(self.places)?;
+        let reached = &mut *Buffer::<u64>::zeros(self.places.div_ceil(64))?;
         vectorize(
             #[inline(always)]
             |isa| {
@@ -82,12 +90,12 @@ impl<T: Real, I: Index> Factors<'_, T, I> {
                     let (start, is_crowded) = (count, self.is_crowded(row));
                     for entry in a.entries(row) {
                         let (terms, scale) =
-                            (b.entries(a.indices[entry].position()), a_values[entry]);
+                            (b.entries(a.indices[entry].position()), convert(a_values[entry]));
                         for (&column, &value) in
                             b.indices[terms.clone()].iter().zip(&b_values[terms])
                         {
                             let (at, bit) = (column.position(), 1 << (column.position() % 64));
-                            sums[at] = isa.mul_add(scale, value, sums[at]);
+                            sums[at] = isa.mul_add(scale, convert(value), sums[at]);
                             if !is_crowded && reached[at / 64] & bit == 0 {
                                 indices[count] = column;
                                 count += 1;
@@ -96,7 +104,7 @@ impl<T: Real, I: Index> Factors<'_, T, I> {
                         }
                     }
                     if is_crowded {
-                        let found = list_bits::<I, SPARE>(&reached, listed);
+                        let found = list_bits::<I, SPARE>(reached, listed);
                         count += found.len();
                         indices[start..count].copy_from_slice(found);
                     } else {
@@ -105,7 +113,8 @@ impl<T: Real, I: Index> Factors<'_, T, I> {
                     for (value, column) in
                         values[start..count].iter_mut().zip(&indices[start..count])
                     {
-                        *value = std::mem::replace(&mut sums[column.position()], T::zero());
+                        *value =
+                            convert(std::mem::replace(&mut sums[column.position()], A::zero()));
                         reached[column.position() / 64] = 0;
                     }
                 }
@@ -113,4 +122,9 @@ impl<T: Real, I: Index> Factors<'_, T, I> {
         );
         Ok(())
     }
+}
+
+#[inline(always)]
+fn convert<T: Real, U: Real>(value: T) -> U {
+    U::from_total(value.to_total())
 }

@@ -3,6 +3,7 @@
 //! A sort's comparisons are mispredicted half the time. So a short row is put in order by counting,
 //! for each term, those with a smaller column. Terms of one column get the same count, and add up.
 
+use std::hint::select_unpredictable;
 use std::mem::{replace, take};
 use std::ops::Range;
 
@@ -177,12 +178,12 @@ fn merge_by_radix<T: Real, I: Index>(
     }
     let bits = usize::BITS - (places - 1).leading_zeros();
     let sorted = radix_sort(items, spare, bits, |[column, _]| column.into());
-    let (mut count, mut last) = (0, u32::MAX);
-    out.1[..terms.len()].fill(T::zero());
+    let (mut count, mut last, mut total) = (0, u32::MAX, 0.0);
     for &[column, number] in &*sorted {
-        count += usize::from(replace(&mut last, column) != column);
-        out.0[count - 1] = I::at(column as usize);
-        out.1[count - 1] += terms[number as usize];
+        let is_new = replace(&mut last, column) != column;
+        count += usize::from(is_new);
+        total = select_unpredictable(is_new, 0.0, total) + terms[number as usize].to_total();
+        (out.0[count - 1], out.1[count - 1]) = (I::at(column as usize), T::from_total(total));
     }
     Ok(count)
 }

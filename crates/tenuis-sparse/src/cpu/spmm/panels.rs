@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use tenuis_core::internal::simd::{Simd, prefetch};
+use tenuis_core::internal::sum::LONGEST_RUN;
 use tenuis_core::internal::{Buffer, Index, parallel};
 use tenuis_core::{Result, with_vectors};
 use tenuis_dense::prelude::*;
@@ -54,12 +55,14 @@ fn by_panels<T: Real, I: Index>(
     let mut out = Output::<T>::new([lanes.count(), width])?;
     let tasks = cut(lanes.count(), LEAST_REUSE * places, |row| lanes.indptr[row].position());
     let parts = parallel::split_mut(out.slice(), tasks.iter().map(|rows| rows.len() * width));
-    parallel::for_each(tasks.iter().zip(parts), |(rows, out)| {
-        for (start, panel) in starts.clone().zip(panels.chunks(places * stride)) {
-            let (factors, out) = (Factors { lanes, values, panel }, &mut out[start..]);
-            with_vectors!(|simd| factors.write(simd, rows.clone(), out, width));
-        }
-    });
+    parallel::try_for_each(tasks.iter().zip(parts), |(rows, out)| {
+        starts.clone().zip(panels.chunks(places * stride)).try_for_each(|(start, panel)| {
+            let out = (&mut out[start..], stride, width);
+            lanes.sum_in_runs(rows.clone(), LONGEST_RUN, out, |lanes, rows, out| {
+                with_vectors!(|simd| Factors { lanes, values, panel }.write(simd, rows, out, width));
+            })
+        })
+    })?;
     Ok(out.finish())
 }
 

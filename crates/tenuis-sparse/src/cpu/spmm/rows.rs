@@ -5,6 +5,7 @@ use std::ops::Range;
 use bytemuck::{Zeroable, cast_slice_mut};
 use tenuis_core::Result;
 use tenuis_core::internal::simd::{Level, Vectors, level};
+use tenuis_core::internal::sum::LONGEST_RUN;
 use tenuis_core::internal::{Index, Sink, Storage, parallel};
 use tenuis_dense::internal::Type;
 use tenuis_dense::prelude::*;
@@ -41,9 +42,11 @@ fn by_rows<T: Item, I: Index>(
 ) -> Result<Dense> {
     let (lanes, width) = (Lanes::<I>::of(pattern), dense.shape()[1]);
     let (values, dense) = (values.flat().as_slice(), dense.flat().as_slice::<T>());
-    let factors = Factors { lanes, values, dense, width };
     write_rows(result, &lanes.tasks(2 + width / 8), &|rows, out| {
-        factors.write(rows, cast_slice_mut(out));
+        let out = (cast_slice_mut::<u8, T::Wide>(out), width, width);
+        lanes.sum_in_runs(rows, LONGEST_RUN, out, |lanes, rows, out| {
+            Factors { lanes, values, dense, width }.write(rows, out);
+        })
     })
 }
 
@@ -51,35 +54,33 @@ fn by_rows<T: Item, I: Index>(
 fn write_rows(
     result: Type,
     tasks: &[Range<usize>],
-    write: &(dyn Fn(Range<usize>, &mut [u8]) + Sync),
+    write: &(dyn Fn(Range<usize>, &mut [u8]) -> Result<()> + Sync),
 ) -> Result<Dense> {
     let (width, dtype, wide) = (result.shape[1], result.dtype, result.dtype.widened());
     let write_in_parts = |rows: &Range<usize>, mut sink: Sink| {
         let (row, part) = (width * wide.size(), if sink.streams() { STREAMED_PART } else { PART });
         for part in parallel::ranges(rows.len(), part.div_ceil(row)) {
             let rows = rows.start + part.start..rows.start + part.end;
-            sink.write(part.start * row..part.end * row, |out| write(rows, out));
+            let mut outcome = Ok(());
+            sink.write(part.start * row..part.end * row, |out| outcome = write(rows, out));
+            outcome?;
         }
+        Ok(())
     };
     Dense::compute(result, |_, out| {
         let lens = tasks.iter().map(|rows| rows.len() * width * dtype.size());
         let (result_bytes, out) = (out.bytes().len(), out.as_mut_slice::<u8>());
-        let outcomes =
-            parallel::map(tasks.iter().zip(parallel::split_mut(out, lens)), |(rows, out)| {
-                if dtype == wide {
-                    write_in_parts(rows, Sink::new(out, result_bytes));
-                } else {
-                    // Halves are narrowed a task at a time, while the sums are in the cache.
-                    let len = rows.len() * width;
-                    let mut sums = Storage::scratch(wide, len, &Device::cpu())?;
-                    write_in_parts(rows, Sink::new(sums.as_mut_slice(), 0));
-                    out.copy_from_slice(
-                        Dense::from_storage(sums, len).cast(dtype)?.flat().as_slice(),
-                    );
-                }
-                Ok(())
-            });
-        outcomes.into_iter().collect()
+        parallel::try_for_each(tasks.iter().zip(parallel::split_mut(out, lens)), |(rows, out)| {
+            if dtype == wide {
+                return write_in_parts(rows, Sink::new(out, result_bytes));
+            }
+            // Halves are narrowed a task at a time, while the sums are in the cache.
+            let len = rows.len() * width;
+            let mut sums = Storage::scratch(wide, len, &Device::cpu())?;
+            write_in_parts(rows, Sink::new(sums.as_mut_slice(), 0))?;
+            out.copy_from_slice(Dense::from_storage(sums, len).cast(dtype)?.flat().as_slice());
+            Ok(())
+        })
     })
 }
 

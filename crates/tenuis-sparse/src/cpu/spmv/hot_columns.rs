@@ -1,10 +1,9 @@
 //! In a power-law graph a few columns have most of the entries, but lie all over the vector, one to
 //! a cache line. Numbered by their counts, they share a few lines that stay in the cache.
 
-use std::cmp::Reverse;
-
 use tenuis_core::Result;
 use tenuis_core::internal::{Buffer, Index, parallel};
+use tenuis_dense::internal::radix_sort;
 use tenuis_dense::prelude::*;
 
 use crate::cpu::{Lanes, Output, Real};
@@ -14,7 +13,7 @@ const SHORTEST_VECTOR: usize = 1 << 16;
 
 pub(super) struct HotColumns {
     /// The columns that have entries, those with the most first.
-    columns: Vec<u32>,
+    columns: Buffer<u32>,
     /// Where each entry's column is among them.
     indices: Dense,
 }
@@ -26,18 +25,22 @@ impl HotColumns {
         if !(SHORTEST_VECTOR..=len / 2).contains(&places) || u32::try_from(len).is_err() {
             return Ok(None);
         }
-        let mut counts = vec![0_u32; places];
+        let counts = &mut *Buffer::<u32>::zeros(places)?;
         lanes.indices.iter().for_each(|place| counts[place.position()] += 1);
-        let mut columns: Vec<u32> =
-            (0..places as u32).filter(|&column| counts[column as usize] > 0).collect();
+        let used = || (0..places as u32).filter(|&column| counts[column as usize] > 0);
+        let mut columns = Buffer::<u32>::scratch(used().count())?;
+        let mut unsorted = Buffer::<u32>::scratch(columns.len())?;
+        unsorted.iter_mut().zip(used()).for_each(|(slot, column)| *slot = column);
         // Columns with like counts stay in order, so that gathering them reads the vector in passes.
-        columns.sort_by_key(|&column| Reverse(counts[column as usize].ilog2() / 2));
+        // Four bits take one pass, which ends in `columns`.
+        let rarity = |column: u32| u64::from(counts[column as usize].leading_zeros() / 2);
+        radix_sort(&mut unsorted, &mut columns, 4, rarity);
         let hottest =
             columns.iter().take(places / 8).map(|&column| counts[column as usize] as usize);
         if hottest.sum::<usize>() < len / 2 {
             return Ok(None);
         }
-        let mut numbers = counts;
+        let numbers = counts;
         columns.iter().zip(0..).for_each(|(&column, number)| numbers[column as usize] = number);
         let mut indices = Output::<I>::new(len)?;
         for (index, place) in indices.slice().iter_mut().zip(lanes.indices) {

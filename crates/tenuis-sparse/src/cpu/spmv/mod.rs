@@ -16,6 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use hot_columns::HotColumns;
 use stencil::Stencil;
 use tenuis_core::internal::simd::{Simd, prefetch};
+use tenuis_core::internal::sum::LONGEST_RUN;
 use tenuis_core::internal::{Index, parallel};
 use tenuis_core::{Result, with_vectors};
 
@@ -27,7 +28,7 @@ use crate::pattern::{Compressed, cached};
 const WORTH_INSPECTING: usize = 1 << 18;
 
 /// How many terms are written out at a time.
-const WINDOW: usize = 1024;
+const WINDOW: usize = LONGEST_RUN;
 
 /// How many entries ahead the matrix is asked for.
 const STREAM_AHEAD: usize = 256;
@@ -57,7 +58,7 @@ pub(super) fn spmv<T: Real, I: Index>(
 ) -> Result<()> {
     let (lanes, inspection) = (Lanes::<I>::of(pattern), &pattern.inspection);
     let is_large = pattern.len() >= WORTH_INSPECTING;
-    if is_large && let Some(stencil) = inspection.stencil.get_or_init(|| Stencil::find(lanes)) {
+    if is_large && let Some(stencil) = cached(&inspection.stencil, || Stencil::find(lanes))? {
         for_each_task(lanes, out, |rows, out| stencil.product(lanes, values, vector, rows, out));
     } else if is_large
         && inspection.was_used.swap(true, Ordering::Relaxed)
@@ -105,18 +106,28 @@ fn product_with<T: Real, I: Index, S: Simd>(
     let (all, mut terms) = (lanes.entries_of(&rows), [T::zero(); WINDOW + WIDEST_VECTOR]);
     let mut window = all.start..all.start;
     for (row, out) in rows.zip(out) {
-        let (mut entries, mut sum) = (lanes.entries(row), T::splat(simd, T::zero()));
+        let mut entries = lanes.entries(row);
+        if entries.end <= window.end {
+            *out = sum(simd, &terms, entries.start - window.start..entries.end - window.start);
+            continue;
+        }
+        // Each window's part of the row is a run.
+        let mut total = 0.0;
         while entries.end > window.end {
-            sum = add_terms(simd, &terms, entries.start - window.start..window.len(), sum);
+            total += sum(simd, &terms, entries.start - window.start..window.len()).to_total();
             window = window.end..all.end.min(window.end + WINDOW);
             let values = &values[window.clone()];
             gather(&lanes.indices[window.clone()], vector, values, &mut terms);
             terms.iter_mut().zip(values).for_each(|(term, &value)| *term = *term * value);
             entries.start = window.start;
         }
-        let own = entries.start - window.start..entries.end - window.start;
-        *out = T::total(simd, add_terms(simd, &terms, own, sum));
+        *out = T::from_total(total + sum(simd, &terms, 0..entries.end - window.start).to_total());
     }
+}
+
+#[inline(always)]
+fn sum<T: Real, S: Simd>(simd: S, terms: &[T], own: Range<usize>) -> T {
+    T::total(simd, add_terms(simd, terms, own, T::splat(simd, T::zero())))
 }
 
 /// Copies the vector's element at each place, and asks for the values that will multiply them.

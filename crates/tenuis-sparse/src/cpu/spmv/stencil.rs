@@ -4,8 +4,10 @@
 
 use std::ops::Range;
 
-use tenuis_core::internal::Index;
+use tenuis_core::Result;
 use tenuis_core::internal::simd::{Level, level, prefetch};
+use tenuis_core::internal::sum::LONGEST_RUN;
+use tenuis_core::internal::{Index, reserve};
 
 use crate::cpu::{Lanes, Real};
 
@@ -20,13 +22,14 @@ const STREAM_AHEAD: usize = 1024;
 type Tile<T> = [[T; COLUMNS]; ROWS];
 
 pub(super) struct Stencil {
-    /// The runs, ascending, with at least `ROWS` rows of at least `COLUMNS` entries.
+    /// The runs, ascending, with at least `ROWS` rows. Each of a row's `COLUMNS` sums has a term,
+    /// and too few to drift.
     runs: Vec<Range<usize>>,
 }
 
 impl Stencil {
     /// Gives it if the runs have half the entries.
-    pub(super) fn find<I: Index>(lanes: Lanes<I>) -> Option<Self> {
+    pub(super) fn find<I: Index>(lanes: Lanes<I>) -> Result<Option<Self>> {
         let places = |row: usize| &lanes.indices[lanes.entries(row)];
         let follows = |row: usize| {
             let (above, own) = (places(row - 1), places(row));
@@ -35,13 +38,15 @@ impl Stencil {
         };
         let (mut runs, mut start) = (Vec::new(), 0);
         for end in (1..=lanes.count()).filter(|&row| row == lanes.count() || !follows(row)) {
-            if end - start >= ROWS && places(start).len() >= COLUMNS {
+            let len = places(start).len();
+            if end - start >= ROWS && (COLUMNS..=COLUMNS * LONGEST_RUN).contains(&len) {
+                reserve(&mut runs, 1)?;
                 runs.push(start..end);
             }
             start = end;
         }
         let covered: usize = runs.iter().map(|rows| lanes.entries_of(rows).len()).sum();
-        (covered >= lanes.indices.len() / 2).then_some(Self { runs })
+        Ok((covered >= lanes.indices.len() / 2).then_some(Self { runs }))
     }
 
     pub(super) fn product<T: Real, I: Index>(
@@ -170,7 +175,8 @@ impl<T: Real, I: Index> Task<'_, T, I> {
                 .lanes
                 .entries(row)
                 .map(|at| self.values[at] * self.vector[self.lanes.indices[at].position()]);
-            out[row - self.first] = terms.fold(T::zero(), T::add);
+            out[row - self.first] =
+                T::from_total(terms.fold(0.0, |total, term| total + term.to_total()));
         }
     }
 }
