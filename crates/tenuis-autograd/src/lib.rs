@@ -57,8 +57,8 @@ pub mod internal {
     pub use crate::control::{Branch, Looped, Recipe, ensure_alike, ensure_same_states};
     pub use crate::custom::Erased;
     pub use crate::derivative::{
-        Input, Needs, Part, Parts, Step, Sum, conform, custom_derivatives, derivatives, seed_of,
-        zeros,
+        Input, Needs, Part, Parts, Step, Sum, composite_derivatives, conform, custom_derivatives,
+        derivatives, seed_of, zeros,
     };
     pub use crate::op::Op;
     pub use crate::ops::{Arith, Differentiable, Imply, Is, WithArrays, WithNumbers};

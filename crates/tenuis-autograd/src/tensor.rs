@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use tenuis_core::{Element, FromElement, Result, ensure};
+use tenuis_dense::internal::composite::{Composite, Few};
 use tenuis_dense::internal::{Backend, Primitive};
 use tenuis_random::internal::default_key;
 use tenuis_sparse::SparseOps;
@@ -110,6 +111,20 @@ impl Backend for Tensor {
         }
         let result = Array::apply(op.clone(), &arrays(inputs))?;
         Ok(tape::record(Op::Primitive(op), inputs, result))
+    }
+
+    fn apply_composite(op: Composite, operands: &[&Self]) -> Result<Few<Self>> {
+        if !tape::records(operands) {
+            let results = Array::apply_composite(op, &arrays(operands))?;
+            return Ok(results.into_iter().map(Self::from).collect());
+        }
+        match op.rules().saved().filter(|_| !operands.iter().any(|operand| operand.is_sparse())) {
+            Some(saved) => {
+                let results = Array::apply_composite(op.clone(), &arrays(operands))?;
+                Ok(tape::record_composite(op, saved, operands, results))
+            }
+            None => op.define(operands),
+        }
     }
 
     fn constant(value: Dense) -> Self {

@@ -42,6 +42,12 @@ pub trait Vectors: Pod {
     /// The sum, lane by lane.
     fn vector_add<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
 
+    /// The difference, lane by lane.
+    fn vector_sub<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+
+    /// The product, lane by lane.
+    fn vector_mul<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+
     /// The product of the factors added to `to`, fused where the hardware can.
     fn vector_mul_add<S: Simd>(
         simd: S,
@@ -54,8 +60,8 @@ pub trait Vectors: Pod {
 }
 
 macro_rules! vectors {
-    ($($type:ty: $vector:ident $splat:ident $add:ident $mul:ident $mul_add:ident $total:ident
-        $load_part:ident $store_part:ident;)*) => {$(
+    ($($type:ty: $vector:ident $splat:ident $add:ident $sub:ident $mul:ident $mul_add:ident
+        $total:ident $load_part:ident $store_part:ident;)*) => {$(
         impl Vectors for $type {
             type Vector<S: Simd> = S::$vector;
 
@@ -80,6 +86,16 @@ macro_rules! vectors {
             }
 
             #[inline(always)]
+            fn vector_sub<S: Simd>(simd: S, a: S::$vector, b: S::$vector) -> S::$vector {
+                simd.$sub(a, b)
+            }
+
+            #[inline(always)]
+            fn vector_mul<S: Simd>(simd: S, a: S::$vector, b: S::$vector) -> S::$vector {
+                simd.$mul(a, b)
+            }
+
+            #[inline(always)]
             fn vector_mul_add<S: Simd>(simd: S, [a, b]: [S::$vector; 2], to: S::$vector) -> S::$vector {
                 if PORTABLE_HAS_FMA || size_of::<S::$vector>() > 16 {
                     simd.$mul_add(a, b, to)
@@ -97,9 +113,9 @@ macro_rules! vectors {
 }
 
 vectors! {
-    f32: f32s splat_f32s add_f32s mul_f32s mul_add_f32s reduce_sum_f32s
+    f32: f32s splat_f32s add_f32s sub_f32s mul_f32s mul_add_f32s reduce_sum_f32s
         partial_load_f32s partial_store_f32s;
-    f64: f64s splat_f64s add_f64s mul_f64s mul_add_f64s reduce_sum_f64s
+    f64: f64s splat_f64s add_f64s sub_f64s mul_f64s mul_add_f64s reduce_sum_f64s
         partial_load_f64s partial_store_f64s;
 }
 

@@ -17,6 +17,7 @@ mod access;
 mod api;
 mod args;
 mod chain;
+mod composite;
 mod cpu;
 mod dense;
 mod eval;
@@ -50,15 +51,26 @@ pub mod prelude {
 /// What only the other tenuis crates need. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::api::{Backend, Runs, assign_anew, iota, operators, true_positions};
+    pub use crate::api::{
+        Backend, OnPattern, Runs, assign_anew, detached, iota, operators, precise, true_positions,
+        widened,
+    };
     pub use crate::args::Arg;
     pub use crate::chain::{Chain, Source, Step};
+    pub use crate::composite::apply_composite;
     pub use crate::cpu::kernels;
     pub use crate::cpu::radix::{counts_to_starts, radix_sort};
     pub use crate::eval::inverse_permutation;
     pub use crate::primitive::{
         Primitive, Spans, Type, common_dtype, ensure_arity, matmul_shape, runs_of,
     };
+
+    /// Operations that are defined in terms of others.
+    pub mod composite {
+        pub use tenuis_core::internal::Attribute;
+
+        pub use crate::composite::*;
+    }
 
     /// Elementary functions that vectorise.
     pub mod math {

@@ -9,6 +9,7 @@ use tenuis_autograd::internal::{
 };
 use tenuis_autograd::{Ops, Tensor};
 use tenuis_core::Result;
+use tenuis_dense::internal::composite::{Composite, Few};
 use tenuis_dense::internal::{Backend, Primitive};
 use tenuis_random::Draws;
 use tenuis_random::internal::DrawOp;
@@ -24,6 +25,14 @@ use crate::symbol::{Node, Symbol, next_number};
 impl Backend for Symbol {
     fn apply(op: Primitive, inputs: &[&Self]) -> Result<Self> {
         Self::record_one(op.into(), inputs)
+    }
+
+    fn apply_composite(op: Composite, operands: &[&Self]) -> Result<Few<Self>> {
+        if op.rules().is_inlined() || operands.iter().any(|operand| operand.is_sparse()) {
+            return op.define(operands);
+        }
+        let operands = operands.iter().copied().cloned().collect();
+        Ok(Self::record(Op::Composite(op), operands)?.into_iter().collect())
     }
 
     fn constant(value: Dense) -> Self {

@@ -104,7 +104,7 @@ fn replay(body: &Body, inputs: Vec<Symbol>) -> Result<Vec<Symbol>> {
             Op::Basic(internal::Op::Sparse(it)) => {
                 sparse(it, &old, &mut operands).map(|()| op.clone())
             }
-            Op::DropoutMask(_) | Op::Update { .. } => Ok(op.clone()),
+            Op::Composite(_) | Op::DropoutMask(_) | Op::Update { .. } => Ok(op.clone()),
             Op::Draw(_) | Op::Custom(_) | Op::PanelProduct { .. } | Op::Fused(_) => {
                 Err(fixed_shapes())
             }
@@ -181,7 +181,7 @@ fn primitive(op: &Primitive, old: &[&[usize]], operands: &mut [Symbol]) -> Resul
         SetSlice(_) | Segment(_) => return Err(fixed_shapes()),
         Full(..) | Iota(_) | Detach | Contiguous | Cast(_) | Transfer(_) | Permute(_) => {}
         Unary(_) | WithScalar { .. } | Root(_) | Triangle { .. } | Positions { .. } => {}
-        ArgReduce { .. } | Scan { .. } | Softmax { .. } | SearchSorted(_) => {}
+        ArgReduce { .. } | Scan { .. } | SearchSorted(_) => {}
     }
     Ok(op.clone())
 }

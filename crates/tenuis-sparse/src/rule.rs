@@ -3,8 +3,9 @@
 use std::ops::RangeInclusive;
 
 use smallvec::SmallVec;
-use tenuis_core::internal::{BinaryZeros, ReduceOp, Span, element_count};
+use tenuis_core::internal::{BinaryZeros, ReduceOp, Span, element_count, named};
 use tenuis_core::{BinaryOp, DType, Result, Scalar, bail, ensure};
+use tenuis_dense::internal::composite::{Composite, Softmax};
 use tenuis_dense::internal::{Backend, Primitive, Type, ensure_arity};
 use tenuis_dense::prelude::*;
 
@@ -211,7 +212,7 @@ impl SparseOp {
         }
         let first = || &inputs[0];
         let (ty, structure) = match self {
-            Self::Zeros(_, structure) | Self::StoreAll(structure) if !structure.is_sparse() => {
+            Self::StoreAll(structure) if !structure.is_sparse() => {
                 bail!(Format, "{name}: it needs a sparse format")
             }
             Self::Zeros(ty, structure) => (ty.clone(), *structure),
@@ -271,11 +272,11 @@ impl SparseOp {
                 ensure!(!x.ty.shape.is_empty(), Shape, "retain: a 0-d array has no rows");
                 self.at_stored(x, &x.ty).map(|(ty, structure)| (ty, structure.ungrouped()))?
             }
-            Self::Softmax { axis, log } => {
+            Self::Softmax { axis, .. } => {
                 let shape = &first().ty.shape;
                 ensure!(*axis < shape.len(), Axis, "{name}: shape {shape} has no axis {axis}");
-                let dense = Primitive::Softmax { log: *log };
-                self.at_stored(first(), &dense.result_type(&types(inputs))?)?
+                let dense = Composite::from(Softmax::default()).result_types(&types(inputs));
+                self.at_stored(first(), &named(name, || dense)?[0])?
             }
             Self::ExtremeTerm(op) => (extreme_term(*op, inputs)?, Structure::DENSE),
             Self::Bags(op) => op.result(inputs).map_err(|error| error.context(name))?,

@@ -1,10 +1,9 @@
 //! Functions of each element.
 
-use tenuis_core::{BinaryOp, Result, Scalar};
-use tenuis_dense::internal::Primitive;
+use tenuis_core::{BinaryOp, Result, Scalar, UnaryOp};
+use tenuis_dense::internal::{Backend, OnPattern, Primitive};
 use tenuis_dense::prelude::*;
 
-use super::on_pattern::OnPattern;
 use super::unary::{self, Formula, unless_zero};
 use super::{Needs, Step, conj};
 use crate::Ops;
@@ -19,7 +18,7 @@ pub(super) fn needs(op: &Primitive, position: usize) -> Needs {
             Needs { inputs: needs.input(position).into(), ..needs }
         }
         Primitive::Select => Needs::FIRST,
-        _ => Needs::FIRST | Needs::OUTPUT,
+        _ => Needs::FIRST | Needs::ROUNDED_OUTPUT,
     }
 }
 
@@ -29,8 +28,8 @@ fn binary_needs(op: BinaryOp, position: usize) -> Needs {
         (Add | Sub | FloorDivide, _) | (Remainder, 0) => Needs::NOTHING,
         (Mul, _) => Needs::only(1 - position),
         (Div, 0) => Needs::SECOND,
-        (Div, _) => Needs::SECOND | Needs::OUTPUT,
-        (Pow, 1) => Needs::FIRST | Needs::OUTPUT,
+        (Div, _) => Needs::SECOND | Needs::ROUNDED_OUTPUT,
+        (Pow, 1) => Needs::FIRST | Needs::ROUNDED_OUTPUT,
         _ => Needs::FIRST | Needs::SECOND,
     }
 }
@@ -44,9 +43,18 @@ pub(super) fn derivative<V: Ops>(
     // A gradient matters where the result has entries, and else where the input has.
     let input = &step.inputs[position];
     let own = input.value.as_ref().filter(|_| **input.shape() == *g.shape());
-    let wrap = OnPattern::of(if g.is_sparse() { Some(g) } else { own });
-    let (g, y) = (wrap(g), || conj(&wrap(step.output())));
-    let x = |position: usize| conj(&wrap(step.inputs[position].value()));
+    let wrap = OnPattern::of(own.filter(|_| !g.is_sparse()).unwrap_or(g));
+    // Halves are widened, since a step on the way may overflow where the gradient does not.
+    let widens = rounds_twice(op, position, **input.shape() != *g.shape());
+    let operand = |x: &V| wrap(x).cast(if widens { x.dtype().widened() } else { x.dtype() });
+    let y = || {
+        if !widens || g.dtype() == g.dtype().widened() {
+            return conj(&wrap(step.output()));
+        }
+        let inputs = step.inputs.iter().map(|input| operand(input.value()));
+        Backend::apply(op.clone(), &Vec::from_iter(&inputs.collect::<Result<Vec<_>>>()?))
+    };
+    let (g, x) = (operand(g)?, |position: usize| conj(&operand(step.inputs[position].value())?));
     let share = match *op {
         Primitive::Unary(op) => match unary::formula(op) {
             Formula::Zero => None,
@@ -65,7 +73,21 @@ pub(super) fn derivative<V: Ops>(
         }
         _ => unreachable!("{} is not elementwise", op.name()),
     };
-    Ok(share.map(|share| share.value))
+    Ok(share.map(OnPattern::into_inner))
+}
+
+/// Whether a share of halves would be rounded more than once, the sum over a broadcast included.
+fn rounds_twice(op: &Primitive, position: usize, is_broadcast: bool) -> bool {
+    use BinaryOp::{Add, Div, Mul, Sub};
+    match *op {
+        Primitive::Unary(op) => !matches!(op, UnaryOp::Neg | UnaryOp::Relu),
+        Primitive::Binary(Add | Sub) | Primitive::Select => false,
+        Primitive::Binary(Mul) => is_broadcast,
+        Primitive::Binary(Div) => is_broadcast || position == 1,
+        Primitive::WithScalar { op: Add | Sub | Mul, .. } => false,
+        Primitive::WithScalar { op: Div, reversed, .. } => reversed,
+        _ => true,
+    }
 }
 
 /// The share of operand `position` in `y = x(0) ∘ x(1)`. Both come conjugated.
@@ -90,17 +112,28 @@ fn binary<E: Elementwise>(
             let is_flat = base.equal(0)?.logical_and(power.equal(0)?)?;
             g.try_mul(is_flat.if_else(1, base)?.pow(power.try_sub(1)?)?.try_mul(power)?)
         }
-        (Pow, _) => unless_zero(&x(0)?, |base| g.try_mul(y()?.try_mul(base.log()?)?)),
+        (Pow, _) => {
+            // A power of 0 stays 0, however far the logarithm of its base goes.
+            let (base, y) = (x(0)?, y()?);
+            let base = y.equal(0)?.if_else(0, base)?;
+            unless_zero(&base, |base| g.try_mul(y.try_mul(base.log()?)?))
+        }
         (Maximum | Minimum, _) => {
             let (own, other) = (x(position)?, x(1 - position)?);
             let loses = own.binary(if op == Maximum { Less } else { Greater }, &other)?;
             loses.if_else(0, own.equal(other)?.if_else(g.try_mul(0.5)?, g)?)
         }
         (Atan2, _) => {
+            // In units of the longer side, the squares neither overflow nor underflow.
             let (rise, run) = (x(0)?, x(1)?);
+            let unit = E::apply(Primitive::Detach, &[&rise.abs()?.maximum(run.abs()?)?])?;
+            let is_flat = unit.equal(0)?.logical_or(unit.isinf()?)?;
+            let unit = is_flat.if_else(1, unit)?;
+            let in_units = |side: E| is_flat.if_else(1, side)?.try_div(&unit);
+            let (rise, run) = (in_units(rise)?, in_units(run)?);
             let radius_squared = rise.square()?.try_add(run.square()?)?;
             let across = if position == 0 { run } else { rise.try_neg()? };
-            unless_zero(&radius_squared, |divisor| g.try_mul(across)?.try_div(divisor))
+            is_flat.if_else(0, g.try_mul(across.try_div(radius_squared)?)?.try_div(&unit)?)
         }
         _ => return Ok(None),
     };

@@ -8,10 +8,10 @@
 //! Complex gradients follow PyTorch: that of `a + ib` is `∂L/∂a + i ∂L/∂b`.
 
 mod bags;
+mod composite;
 mod elementwise;
 mod layout;
 mod matmul;
-mod on_pattern;
 mod reduce;
 mod sum;
 mod unary;
@@ -19,6 +19,7 @@ mod unary;
 use std::ops::BitOr;
 
 pub(crate) use bags::rows_at;
+pub use composite::composite_derivatives;
 use smallvec::SmallVec;
 pub use sum::{Part, Sum};
 use tenuis_core::internal::{Dims, Tuple};
@@ -86,17 +87,25 @@ impl<V: Clone> Step<'_, V> {
 pub struct Needs {
     inputs: u8,
     output: bool,
+    /// Whether it computes an output of halves again from all the inputs, for the lost digits.
+    recomputes_halves: bool,
 }
 
 impl Needs {
     /// None of them.
-    pub const NOTHING: Self = Self { inputs: 0, output: false };
-    const OUTPUT: Self = Self { inputs: 0, output: true };
+    pub const NOTHING: Self = Self { inputs: 0, output: false, recomputes_halves: false };
+    const OUTPUT: Self = Self { output: true, ..Self::NOTHING };
+    const ROUNDED_OUTPUT: Self = Self { recomputes_halves: true, ..Self::OUTPUT };
     const FIRST: Self = Self::only(0);
     const SECOND: Self = Self::only(1);
 
     const fn only(position: usize) -> Self {
-        Self { inputs: 1 << position, output: false }
+        Self { inputs: 1 << position, ..Self::NOTHING }
+    }
+
+    /// What it reads of a step that has an operand of halves.
+    pub(crate) fn of_halves(self) -> Self {
+        if self.recomputes_halves { Self { inputs: u8::MAX, ..self } } else { self }
     }
 
     /// The same operands, with a pattern before them.
@@ -119,29 +128,20 @@ impl BitOr for Needs {
     type Output = Self;
 
     fn bitor(self, other: Self) -> Self {
-        Self { inputs: self.inputs | other.inputs, output: self.output || other.output }
+        Self {
+            inputs: self.inputs | other.inputs,
+            output: self.output || other.output,
+            recomputes_halves: self.recomputes_halves || other.recomputes_halves,
+        }
     }
 }
 
 impl Op {
     /// What the gradient of one input needs, or `None` if none flows to it.
     pub fn needs(&self, position: usize) -> Option<Needs> {
-        use SparseOp::*;
-        match (self, position.checked_sub(1)) {
-            (Self::Primitive(op), _) => primitive_needs(op, position),
-            (Self::Sparse(Mask | AtStored(_) | SampledMatMul | WithValues | ValuesAt), None)
-            | (Self::Sparse(StoreLike), None) => None,
-            (Self::Sparse(AtStored(op)), Some(operand)) => {
-                primitive_needs(op, operand).map(Needs::after_pattern)
-            }
-            (Self::Sparse(SampledMatMul), Some(factor)) => {
-                Some(matmul::needs(factor).after_pattern())
-            }
-            (Self::Sparse(MatMul(_)), _) => Some(matmul::needs(position)),
-            (Self::Sparse(Bags(_)), _) => Some(bags::needs(position)),
-            (Self::Sparse(Softmax { .. } | WithValues), _) => Some(Needs::OUTPUT),
-            (Self::Sparse(ValuesAt), _) => Some(Needs::FIRST),
-            (Self::Sparse(_), _) => Some(Needs::NOTHING),
+        match self {
+            Self::Primitive(op) => primitive_needs(op, position),
+            Self::Sparse(op) => sparse_needs(op, position),
         }
     }
 
@@ -161,10 +161,32 @@ fn primitive_needs(op: &Primitive, position: usize) -> Option<Needs> {
         }
         Reduce { op, .. } | Scan { op, .. } => reduce::needs(*op),
         Segment(op) => reduce::needs(*op) | Needs::SECOND,
-        Softmax { .. } => Needs::OUTPUT,
         Take { .. } | IndexAdd { .. } => Needs::SECOND,
         MatMul => matmul::needs(position),
-        _ => Needs::NOTHING,
+        Contiguous | Cast(_) | Transfer(_) | Triangle { .. } | Reshape(_) | Permute(_) => {
+            Needs::NOTHING
+        }
+        Broadcast(_) | Slice(_) | SetSlice(_) | Concat { .. } => Needs::NOTHING,
+        Full(..) | Iota(_) | ArgReduce { .. } | ArgSort { .. } => return None,
+        SearchSorted(_) | Positions { .. } => return None,
+    })
+}
+
+fn sparse_needs(op: &SparseOp, position: usize) -> Option<Needs> {
+    use SparseOp::*;
+    // Some take a pattern first, to which no gradient flows.
+    let after_pattern = position.checked_sub(1);
+    Some(match op {
+        Mask | StoreLike => after_pattern.map(|_| Needs::NOTHING)?,
+        AtStored(op) => primitive_needs(op, after_pattern?)?.after_pattern(),
+        SampledMatMul => matmul::needs(after_pattern?).after_pattern(),
+        WithValues => after_pattern.map(|_| Needs::OUTPUT)?,
+        ValuesAt => after_pattern.map(|_| Needs::FIRST)?,
+        MatMul(_) => matmul::needs(position),
+        Bags(_) => bags::needs(position),
+        Softmax { .. } => Needs::OUTPUT,
+        Convert(_) | StoreAll(_) | Prune(_) | AddAll | Retain | Values => Needs::NOTHING,
+        Zeros(..) | ExtremeTerm(_) => return None,
     })
 }
 
@@ -243,9 +265,21 @@ fn primitive<V: Ops>(op: &Primitive, step: &Step<V>, position: usize, g: &V) -> 
         Reduce { op, axes, .. } => reduce::reduce(*op, axes, step, g)?,
         Scan { op, axis } => reduce::scan(*op, *axis as isize, step, g)?,
         Segment(op) => reduce::segment(*op, step, g)?,
-        Softmax { log } => reduce::softmax(-1, *log, step.output(), g)?,
         MatMul => matmul::derivative(step, position, g)?,
-        _ => layout::derivative(op, step, position, g)?,
+        Contiguous
+        | Cast(_)
+        | Transfer(_)
+        | Triangle { .. }
+        | Reshape(_)
+        | Permute(_)
+        | Broadcast(_)
+        | Slice(_)
+        | SetSlice(_)
+        | Take { .. }
+        | IndexAdd { .. } => layout::derivative(op, step, position, g)?,
+        Concat { .. } => unreachable!("its parts take their shares together"),
+        Full(..) | Iota(_) | Detach | ArgReduce { .. } | ArgSort { .. } => return Ok(None),
+        SearchSorted(_) | Positions { .. } => return Ok(None),
     }))
 }
 

@@ -3,11 +3,10 @@
 use tenuis_core::internal::ReduceOp;
 use tenuis_core::{Result, Shape, bail};
 use tenuis_dense::Axes;
-use tenuis_dense::internal::{Primitive, iota};
+use tenuis_dense::internal::{Backend, OnPattern, Primitive, iota};
 use tenuis_dense::prelude::*;
 
 use super::layout::reshaped;
-use super::on_pattern::OnPattern;
 use super::{Needs, Step, conj};
 use crate::Ops;
 
@@ -26,30 +25,57 @@ pub(super) fn reduce<V: Ops>(op: ReduceOp, axes: &[usize], step: &Step<V>, g: &V
             g.broadcast_to(input.shape())
         };
     }
-    let wrap = OnPattern::of(Some(input.value()));
+    let wrap = OnPattern::of(input.value());
     let (x, g, lane) = (wrap(input.value()), wrap(&g), || keepdims(Axes::resolved(axes)));
     let share = if op == ReduceOp::Prod {
-        // The product of the others, with no division by zero. A lone other zero enters as itself,
-        // not as a constant, so that the second derivative sees it.
-        let is_zero = x.equal(0)?;
-        let (factors, zeros) = (is_zero.if_else(1, conj(&x)?)?, is_zero.if_else(conj(&x)?, 0)?);
-        let share = g.try_mul(factors.prod(lane())?.try_div(factors)?)?;
-        let other_zeros = is_zero.sum(lane())?.try_sub(is_zero)?;
-        let lone_zero = other_zeros.equal(1)?.if_else(zeros.sum(lane())?.try_sub(zeros)?, 0)?;
-        other_zeros.equal(0)?.if_else(&share, share.try_mul(lone_zero)?)?
+        g.try_mul(products_of_others(&conj(&x.cast(x.dtype().promote(DType::F64))?)?, &lane())?)?
     } else {
         // Equal extremes share the gradient, and absent zeros are among them.
         let y = wrap(&reshaped(step.output(), &kept)?);
         let is_extreme = x.equal(&y)?.logical_or(x.isnan()?)?;
-        let mut ties = is_extreme.sum(lane())?;
+        let mut ties = sum(&is_extreme, lane())?;
         if input.signature.is_sparse() {
             let len: f64 = axes.iter().map(|&axis| input.shape()[axis] as f64).product();
-            let others = is_extreme.logical_not()?.sum(lane())?.cast(DType::F64)?;
+            let others = sum(&is_extreme.logical_not()?, lane())?.cast(DType::F64)?;
             ties = y.equal(0)?.if_else(others.try_neg()?.try_add(len)?, ties)?;
         }
         is_extreme.if_else(g.try_div(ties)?, 0)?
     };
-    Ok(share.value)
+    Ok(share.into_inner())
+}
+
+/// For each element, the product of the others in its lane.
+fn products_of_others<'a, V: Ops>(x: &OnPattern<'a, V>, lane: &Axes) -> Result<OnPattern<'a, V>> {
+    let prod = |x: &OnPattern<'a, V>| x.map(|x| x.prod(lane.clone()));
+    let others = |x: &OnPattern<'a, V>| sum(x, lane.clone())?.try_sub(x);
+    let is_zero = x.equal(0)?;
+    let (factors, zeros) = (is_zero.if_else(1, x)?, is_zero.if_else(x, 0)?);
+
+    // A quotient is exact where the whole product is in range, and logarithms serve elsewhere.
+    // An infinite factor gets a logarithm that is large enough, and can be taken off again.
+    let (whole, signs) = (prod(&factors)?, factors.sign()?);
+    let size = Backend::apply(Primitive::Detach, &[&whole])?.abs()?;
+    let is_in_range = size.greater_equal(f64::MIN_POSITIVE)?.logical_and(size.isfinite()?)?;
+    let (sign, logs) = (prod(&signs)?, others(&factors.abs()?.log()?.minimum(1e5)?)?);
+    // The sign is 0 beside an absent element.
+    let is_settled = is_in_range.logical_or(sign.equal(0)?)?;
+    let by_logs = is_settled.if_else(0, logs)?.exp()?.try_mul(sign.try_div(signs)?)?;
+    let products =
+        is_in_range.if_else(is_in_range.if_else(whole, 1)?.try_div(factors)?, by_logs)?;
+
+    // A lone other zero enters as itself, not as a constant, so that the second derivative sees it.
+    let other_zeros = others(&is_zero)?;
+    let is_lone = other_zeros.equal(1)?.logical_and(products.isfinite()?)?;
+    let beside_zero = is_lone.if_else(&products, 0)?.try_mul(others(&zeros)?)?;
+    other_zeros.equal(0)?.if_else(products, beside_zero)
+}
+
+fn sum<'a, V: Ops>(terms: &OnPattern<'a, V>, axes: Axes) -> Result<OnPattern<'a, V>> {
+    terms.map(|terms| {
+        // The sums of a compressed array are dense, which a vast one cannot afford.
+        let is_vast = terms.is_sparse() && terms.shape().iter().any(|&len| len > 1 << 24);
+        if is_vast { terms.to_coo()?.sum(axes) } else { terms.sum(axes) }
+    })
 }
 
 pub(super) fn scan<V: Ops>(op: ReduceOp, axis: isize, step: &Step<V>, g: &V) -> Result<V> {
@@ -58,12 +84,14 @@ pub(super) fn scan<V: Ops>(op: ReduceOp, axis: isize, step: &Step<V>, g: &V) -> 
     }
     // The gradient is y[i - 1] · s[i], where s[i] = g[i] + x[i + 1] · s[i + 1]. Each round doubles
     // the reach of that recurrence. Nothing is divided, so zeros need no case of their own.
-    let (x, len) = (conj(&step.inputs[0].value().to_dense()?)?, g.shape()[axis as usize]);
+    // Double precision keeps the products on the way from overflowing before the gradient does.
+    let (wide, len) = (g.dtype().promote(DType::F64), g.shape()[axis as usize]);
+    let x = conj(&step.inputs[0].value().to_dense()?.cast(wide)?)?;
     if len < 2 {
         return Ok(g.clone());
     }
     let part = |x: &V, start: usize, len: usize| x.narrow(start, len, axis);
-    let (mut sums, mut factors, mut reach) = (g.clone(), part(&x, 1, len - 1)?, 1);
+    let (mut sums, mut factors, mut reach) = (g.cast(wide)?, part(&x, 1, len - 1)?, 1);
     while reach < len {
         let (rest, next) = (len - reach, len.saturating_sub(2 * reach));
         let head = part(&sums, 0, rest)?.try_add(part(&sums, reach, rest)?.try_mul(&factors)?)?;
@@ -71,7 +99,7 @@ pub(super) fn scan<V: Ops>(op: ReduceOp, axis: isize, step: &Step<V>, g: &V) -> 
         factors = part(&factors, 0, next)?.try_mul(part(&factors, rest - next, next)?)?;
         reach *= 2;
     }
-    let later = part(&sums, 1, len - 1)?.try_mul(conj(&part(step.output(), 0, len - 1)?)?)?;
+    let later = part(&sums, 1, len - 1)?.try_mul(part(&x, 0, len - 1)?.cumprod(axis)?)?;
     V::concat(&[part(&sums, 0, 1)?, later], axis)
 }
 
@@ -92,12 +120,13 @@ pub(super) fn segment<V: Ops>(op: ReduceOp, step: &Step<V>, g: &V) -> Result<V> 
     }
 }
 
+/// That of `sparse_softmax`, from its result.
 pub(super) fn softmax<V: Ops>(axis: isize, log: bool, y: &V, g: &V) -> Result<V> {
-    let wrap = OnPattern::of(Some(y));
-    let (y, g) = (wrap(y), wrap(g));
+    let widened = |x: &V| OnPattern::of(y)(x).cast(x.dtype().widened());
+    let (y, g) = (widened(y)?, widened(g)?);
     let share = match log {
-        true => g.try_sub(g.sum(keepdims(axis))?.try_mul(y.exp()?)?)?,
-        false => y.try_mul(g.try_sub(g.try_mul(&y)?.sum(keepdims(axis))?)?)?,
+        true => g.try_sub(sum(&g, keepdims(axis))?.try_mul(y.exp()?)?)?,
+        false => y.try_mul(g.try_sub(sum(&g.try_mul(&y)?, keepdims(axis))?)?)?,
     };
-    Ok(share.value)
+    Ok(share.into_inner())
 }

@@ -1,8 +1,10 @@
 //! A line for each row of the unary table.
 
-use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LN_10, PI};
+use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
 
 use tenuis_core::{BinaryOp, Result, UnaryOp, c128, error};
+use tenuis_dense::internal::apply_composite;
+use tenuis_dense::internal::composite::ActivationGradient;
 use tenuis_dense::prelude::*;
 
 use super::{Needs, conj};
@@ -20,7 +22,8 @@ pub(super) fn needs(op: UnaryOp) -> Needs {
     match formula::<Dense>(op) {
         Formula::Zero | Formula::Linear(_) => Needs::NOTHING,
         Formula::OfInput(_) => Needs::FIRST,
-        Formula::OfOutput(_) => Needs::OUTPUT,
+        Formula::OfOutput(_) if op == UnaryOp::Relu => Needs::OUTPUT,
+        Formula::OfOutput(_) => Needs::ROUNDED_OUTPUT,
     }
 }
 
@@ -38,11 +41,11 @@ pub(super) fn formula<E: Elementwise>(op: UnaryOp) -> Formula<E> {
         Sign => OfInput(sign),
         Angle => OfInput(|g, x| unless_zero(x, |x| g.try_mul(c128::I)?.try_div(x))),
         Square => OfInput(|g, x| g.try_mul(x.try_mul(2)?)),
-        Relu => OfOutput(|g, y| y.greater(0)?.if_else(g, 0)),
+        Relu => OfOutput(|g, y| activation(Relu, g, y)),
 
         Sqrt => OfOutput(|g, y| g.try_div(y.try_mul(2)?)),
-        Rsqrt => OfOutput(|g, y| g.try_mul(y.pow(3)?.try_mul(-0.5)?)),
-        Reciprocal => OfOutput(|g, y| g.try_mul(y.square()?.try_neg()?)),
+        Rsqrt => OfOutput(|g, y| g.try_mul(-0.5)?.try_mul(y)?.try_mul(y)?.try_mul(y)),
+        Reciprocal => OfOutput(|g, y| g.try_neg()?.try_mul(y)?.try_mul(y)),
         Exp => OfOutput(|g, y| g.try_mul(y)),
         Expm1 => OfInput(|g, x| g.try_mul(x.exp()?)),
         Log => OfInput(|g, x| g.try_div(x)),
@@ -53,22 +56,20 @@ pub(super) fn formula<E: Elementwise>(op: UnaryOp) -> Formula<E> {
         Sin => OfInput(|g, x| g.try_mul(x.cos()?)),
         Cos => OfInput(|g, x| g.try_mul(x.sin()?.try_neg()?)),
         Tan => OfOutput(|g, y| g.try_mul(y.square()?.try_add(1)?)),
-        Asin => OfInput(|g, x| g.try_mul(one_less(&x.square()?)?.rsqrt()?)),
-        Acos => OfInput(|g, x| g.try_mul(one_less(&x.square()?)?.rsqrt()?.try_neg()?)),
+        Asin => OfInput(|g, x| g.try_mul(one_less_square(x)?.rsqrt()?)),
+        Acos => OfInput(|g, x| g.try_mul(one_less_square(x)?.rsqrt()?.try_neg()?)),
         Atan => OfInput(|g, x| g.try_div(x.square()?.try_add(1)?)),
         Sinh => OfInput(|g, x| g.try_mul(x.cosh()?)),
         Cosh => OfInput(|g, x| g.try_mul(x.sinh()?)),
-        Tanh => OfOutput(|g, y| g.try_mul(one_less(&y.square()?)?)),
+        Tanh => OfOutput(|g, y| activation(Tanh, g, y)),
         Asinh => OfOutput(|g, y| g.try_div(y.cosh()?)),
         Acosh => OfOutput(|g, y| g.try_div(y.sinh()?)),
-        Atanh => OfInput(|g, x| g.try_div(one_less(&x.square()?)?)),
+        Atanh => OfInput(|g, x| g.try_div(one_less_square(x)?)),
 
-        Sigmoid => OfOutput(|g, y| g.try_mul(y.try_mul(one_less(y)?)?)),
-        Softplus => OfInput(|g, x| g.try_mul(x.sigmoid()?)),
-        Silu => OfInput(|g, x| {
-            g.try_mul(x.sigmoid()?.try_add(x.silu()?.try_mul(x.try_neg()?.sigmoid()?)?)?)
-        }),
-        Gelu => OfInput(gelu),
+        Sigmoid => OfOutput(|g, y| activation(Sigmoid, g, y)),
+        Softplus => OfInput(|g, x| activation(Softplus, g, x)),
+        Silu => OfInput(|g, x| activation(Silu, g, x)),
+        Gelu => OfInput(|g, x| activation(Gelu, g, x)),
         Erf => OfInput(|g, x| g.try_mul(x.square()?.try_neg()?.exp()?.try_mul(FRAC_2_SQRT_PI)?)),
         Erfinv => OfOutput(|g, y| g.try_mul(y.square()?.exp()?.try_div(FRAC_2_SQRT_PI)?)),
         Lgamma => OfInput(|g, x| g.try_mul(x.digamma()?)),
@@ -79,8 +80,13 @@ pub(super) fn formula<E: Elementwise>(op: UnaryOp) -> Formula<E> {
     }
 }
 
-fn one_less<E: Elementwise>(x: &E) -> Result<E> {
-    x.binary_reversed(BinaryOp::Sub, 1)
+fn activation<E: Elementwise>(function: UnaryOp, g: &E, at: &E) -> Result<E> {
+    apply_composite(ActivationGradient(function), &[g, at])
+}
+
+/// `1 - x²`, which does not cancel near ±1.
+fn one_less_square<E: Elementwise>(x: &E) -> Result<E> {
+    x.binary_reversed(BinaryOp::Sub, 1)?.try_mul(x.try_add(1)?)
 }
 
 /// `formula(x)`, but 0 where `x` is. It never sees a zero, so no order of derivative is NaN.
@@ -98,10 +104,4 @@ fn sign<E: Elementwise>(g: &E, x: &E) -> Result<E> {
         return x.equal(x)?.if_else(0, x);
     }
     unless_zero(x, |x| g.try_mul(x.sign()?)?.imag()?.try_mul(c128::I)?.try_div(x))
-}
-
-fn gelu<E: Elementwise>(g: &E, x: &E) -> Result<E> {
-    let distribution = x.try_mul(FRAC_1_SQRT_2)?.erf()?.try_add(1)?.try_mul(0.5)?;
-    let density = x.square()?.try_mul(-0.5)?.exp()?.try_div((2.0 * PI).sqrt())?;
-    g.try_mul(distribution.try_add(x.try_mul(density)?)?)
 }

@@ -2,7 +2,8 @@
 
 use tenuis_core::internal::{Tuple, named};
 use tenuis_core::{Result, ensure};
-use tenuis_dense::keepdims;
+use tenuis_dense::internal::composite::LayerNorm;
+use tenuis_dense::internal::{apply_composite, precise};
 
 use crate::Ops;
 
@@ -36,21 +37,21 @@ pub fn linear<V: Ops>(x: &V, weight: &V, bias: Option<&V>) -> Result<V> {
 pub fn layer_norm<V: Ops>(x: &V, scale: Option<&V>, shift: Option<&V>, eps: f64) -> Result<V> {
     named("layer_norm", || {
         ensure!(x.ndim() > 0, Shape, "layer_norm: a 0-d array has no axis to normalise");
-        ensure!(eps >= 0.0, Value, "layer_norm: eps is {eps}, not a number from 0 up");
-        let (dtype, len) = (x.dtype().inexact(), x.shape()[x.ndim() - 1]);
-        let x = x.cast(dtype.widened())?;
-        let centred = x.try_sub(x.mean(keepdims(-1))?)?;
-        let mut y = centred.try_div(centred.square()?.mean(keepdims(-1))?.try_add(eps)?.sqrt()?)?;
-        if let Some(scale) = scale {
-            ensure_vector("layer_norm", "scale", scale, len)?;
-            y = y.try_mul(scale)?;
-        }
-        if let Some(shift) = shift {
-            ensure_vector("layer_norm", "shift", shift, len)?;
-            y = y.try_add(shift)?;
-        }
-        y.cast(dtype)
+        let (rows, len) = (precise(&x.densified()?)?, x.shape()[x.ndim() - 1]);
+        let vector = |role, given: Option<&V>, otherwise: i64| match given {
+            Some(given) => beside(&rows, role, given),
+            None => V::full(len, otherwise, (rows.dtype(), rows.device())),
+        };
+        let (scale, shift) = (vector("scale", scale, 1)?, vector("shift", shift, 0)?);
+        apply_composite(LayerNorm { eps }, &[&rows, &scale, &shift])?.cast(x.dtype().inexact())
     })
+}
+
+/// A further operand, dense and in the dtype of the main one, which is no smaller.
+pub(super) fn beside<V: Ops>(main: &V, role: &str, x: &V) -> Result<V> {
+    let (own, due) = (x.dtype(), main.dtype());
+    ensure!(own.kind() <= due.kind(), DType, "the {role} cannot be {own} beside {due}");
+    x.to_dense()?.cast(due)
 }
 
 pub(super) fn ensure_vector<V: Ops>(op: &str, role: &str, x: &V, len: usize) -> Result<()> {

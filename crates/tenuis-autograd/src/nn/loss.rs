@@ -1,36 +1,44 @@
 //! Losses. Each is a mean, and demands equal shapes: `[B, 1]` broadcast against `[B]` trains nothing.
 
-use tenuis_core::internal::Tuple;
-use tenuis_core::{BinaryOp, Result, bail, ensure};
-use tenuis_dense::internal::Primitive;
+use tenuis_core::internal::{Tuple, named};
+use tenuis_core::{DType, Result, bail, ensure};
+use tenuis_dense::internal::composite::{BinaryCrossEntropy, CrossEntropy, LossWeights};
+use tenuis_dense::internal::{Primitive, apply_composite, widened};
 
+use super::layers::beside;
 use crate::Ops;
 
-/// The mean of `(predictions - targets)²`.
+/// The mean of `|predictions - targets|²`.
 ///
 /// # Errors
 /// [`Shape`](crate::ErrorKind::Shape) if the shapes differ.
 pub fn mse_loss<V: Ops>(predictions: &V, targets: &V) -> Result<V> {
-    ensure_alike("mse_loss", [("predictions", predictions), ("targets", targets)])?;
-    let dtype = predictions.dtype().inexact();
-    let errors = predictions.cast(dtype.widened())?.try_sub(targets.cast(dtype.widened())?)?;
-    errors.square()?.mean(..)?.cast(dtype)
+    named("mse_loss", || {
+        ensure_alike([("predictions", predictions), ("targets", targets)])?;
+        let dtype = predictions.dtype().inexact().real();
+        // Integers would wrap, and `f32` would not tell large ones apart.
+        let wide = if predictions.dtype().is_inexact() { dtype.widened() } else { DType::F64 };
+        let errors = predictions.cast(predictions.dtype().promote(wide))?.try_sub(targets)?;
+        let errors = if errors.dtype().is_complex() { errors.abs()? } else { errors };
+        errors.square()?.mean(..)?.cast(dtype)
+    })
 }
 
 /// The mean of `-y log σ(x) - (1 - y) log(1 - σ(x))` for logits `x` and targets `y` from 0 to 1.
 ///
-/// It is accurate for logits of any size. Targets are not checked: turn labels of -1 and 1, as many
-/// LibSVM files have, into `labels.greater(0)`.
+/// It is accurate for logits of any size. Turn labels of -1 and 1, as many LibSVM files have, into
+/// `labels.greater(0)`.
 ///
 /// # Errors
-/// [`Shape`](crate::ErrorKind::Shape) if the shapes differ.
+/// [`Shape`](crate::ErrorKind::Shape) if the shapes differ, and [`Value`](crate::ErrorKind::Value)
+/// for a target that is not from 0 to 1.
 pub fn binary_cross_entropy_with_logits<V: Ops>(logits: &V, targets: &V) -> Result<V> {
-    ensure_alike("binary_cross_entropy_with_logits", [("logits", logits), ("targets", targets)])?;
-    let dtype = logits.dtype().inexact();
-    let (x, y) = (logits.cast(dtype.widened())?, targets.to_dense()?.cast(dtype.widened())?);
-    let if_positive = y.try_mul(x.try_neg()?.softplus()?)?;
-    let if_negative = y.binary_reversed(BinaryOp::Sub, 1)?.try_mul(x.softplus()?)?;
-    if_positive.try_add(if_negative)?.mean(..)?.cast(dtype)
+    named("binary_cross_entropy_with_logits", || {
+        ensure_alike([("logits", logits), ("targets", targets)])?;
+        let x = widened(&logits.densified()?)?;
+        let y = beside(&x, "targets", targets)?;
+        apply_composite(BinaryCrossEntropy, &[&x, &y])?.cast(logits.dtype().inexact())
+    })
 }
 
 /// The mean of `-log softmax(logits)[label]`, with the classes on the last axis.
@@ -48,9 +56,11 @@ pub fn binary_cross_entropy_with_logits<V: Ops>(logits: &V, targets: &V) -> Resu
 /// [`DType`](crate::ErrorKind::DType) unless labels are integers, and
 /// [`Index`](crate::ErrorKind::Index) for a label that is negative or not a class.
 pub fn cross_entropy<V: Ops>(logits: &V, labels: &V) -> Result<V> {
-    let classes = classes_of("cross_entropy", logits, labels)?;
-    let likelihoods = log_likelihoods("cross_entropy", logits, labels, classes)?;
-    likelihoods.mean(..)?.try_neg()?.cast(logits.dtype().inexact())
+    const OP: &str = "cross_entropy";
+    named(OP, || {
+        let classes = classes_of(logits, labels)?;
+        row_losses(OP, logits, labels, classes)?.mean(..)?.cast(logits.dtype().inexact())
+    })
 }
 
 /// [`cross_entropy`] as a weighted mean, with a number or a `bool` for each label.
@@ -59,42 +69,50 @@ pub fn cross_entropy<V: Ops>(logits: &V, labels: &V) -> Result<V> {
 /// is 0. To weigh by class, pass `class_weights.take(&labels, 0)`.
 ///
 /// # Errors
-/// As [`cross_entropy`], and [`Shape`](crate::ErrorKind::Shape) if labels and weights differ in shape.
+/// As [`cross_entropy`]; [`Shape`](crate::ErrorKind::Shape) if labels and weights differ in shape;
+/// and [`Value`](crate::ErrorKind::Value) for a weight that is negative or not finite.
 pub fn weighted_cross_entropy<V: Ops>(logits: &V, labels: &V, weights: &V) -> Result<V> {
     const OP: &str = "weighted_cross_entropy";
-    let classes = classes_of(OP, logits, labels)?;
-    ensure_alike(OP, [("labels", labels), ("weights", weights)])?;
-    let dtype = logits.dtype().inexact();
-    let weights = weights.to_dense()?.cast(dtype.widened())?;
-    let counts = weights.not_equal(0)?;
-    let (logits, labels) = (counts.unsqueeze(-1)?.if_else(logits, 0)?, counts.if_else(labels, 0)?);
-    let likelihoods = log_likelihoods(OP, &logits, &labels, classes)?.squeeze(-1)?;
-    let total = weights.sum(..)?;
-    let divisor = total.equal(0)?.if_else(1, &total)?;
-    likelihoods.try_neg()?.try_mul(weights)?.sum(..)?.try_div(divisor)?.cast(dtype)
+    named(OP, || {
+        let classes = classes_of(logits, labels)?;
+        ensure_alike([("labels", labels), ("weights", weights)])?;
+        let x = widened(&logits.densified()?)?;
+        let mut weights = weights.to_dense()?;
+        if weights.dtype() != DType::Bool {
+            ensure!(!weights.dtype().is_complex(), DType, "the weights are complex");
+            weights = apply_composite(LossWeights, &[&widened(&weights)?])?;
+        }
+        let counts = weights.not_equal(0)?;
+        let (x, labels) = (counts.unsqueeze(-1)?.if_else(x, 0)?, counts.if_else(labels, 0)?);
+        let losses = row_losses(OP, &x, &labels, classes)?;
+        // The sum of weights of any size fits `f64`.
+        let weights = weights.cast(DType::F64)?;
+        let total = weights.sum(..)?;
+        let shares = weights.try_div(total.equal(0)?.if_else(1, &total)?)?;
+        losses.try_mul(shares)?.sum(..)?.cast(logits.dtype().inexact())
+    })
 }
 
-/// `log softmax(logits)[label]`, widened, with a last axis of length 1.
-fn log_likelihoods<V: Ops>(op: &'static str, logits: &V, labels: &V, classes: usize) -> Result<V> {
+/// `-log softmax(logits)[label]` for each row, widened.
+fn row_losses<V: Ops>(op: &'static str, logits: &V, labels: &V, classes: usize) -> Result<V> {
     let labels = V::apply(Primitive::Positions { op, len: classes, wrap: false }, &[labels])?;
-    let log_probabilities = logits.cast(logits.dtype().inexact().widened())?.log_softmax(-1)?;
-    log_probabilities.gather(&labels.unsqueeze(-1)?, -1)
+    apply_composite(CrossEntropy, &[&widened(&logits.densified()?)?, &labels])
 }
 
-fn classes_of<V: Ops>(op: &str, logits: &V, labels: &V) -> Result<usize> {
+fn classes_of<V: Ops>(logits: &V, labels: &V) -> Result<usize> {
     let (logits, labels) = (Tuple(logits.shape()), Tuple(labels.shape()));
     match logits.0 {
         [rows @ .., classes] if rows == labels.0 => Ok(*classes),
-        _ => bail!(Shape, "{op}: labels {labels} are not one for each row of logits {logits}"),
+        _ => bail!(Shape, "labels {labels} are not one for each row of logits {logits}"),
     }
 }
 
-fn ensure_alike<V: Ops>(op: &str, [(name, x), (other_name, other)]: [(&str, &V); 2]) -> Result<()> {
+fn ensure_alike<V: Ops>([(name, x), (other_name, other)]: [(&str, &V); 2]) -> Result<()> {
     let (x, other) = (Tuple(x.shape()), Tuple(other.shape()));
     ensure!(
         x.0 == other.0,
         Shape,
-        "{op}: {name} {x} and {other_name} {other} differ in shape; `reshape` one"
+        "{name} {x} and {other_name} {other} differ in shape; `reshape` one"
     );
     Ok(())
 }

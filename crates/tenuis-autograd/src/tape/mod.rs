@@ -9,6 +9,7 @@ use std::sync::Arc;
 pub(crate) use node::Origin;
 use node::{Origins, Record, Rule};
 pub use node::{ParamId, Version};
+use tenuis_dense::internal::composite::{Composite, Few, Saved};
 use tenuis_sparse::internal::Signature;
 use tenuis_sparse::prelude::*;
 pub(crate) use walk::{backward, grad};
@@ -72,6 +73,9 @@ impl Pending {
             Some(origin.clone())
         };
         let origins: Origins = inputs.iter().enumerate().map(origin).collect();
+        if inputs.iter().any(|input| input.dtype() != input.dtype().widened()) {
+            needs = needs.of_halves();
+        }
         let takes_rows = op.passes_rows() && origins[0].as_ref().is_some_and(Origin::takes_rows);
         let record = Record::new(Rule::Op(op), inputs, &origins, |position| needs.input(position));
         Self { origins, record, needs_output: needs.output(), takes_rows }
@@ -84,6 +88,20 @@ impl Pending {
         self.record.outputs.extend(self.needs_output.then(|| array.clone()));
         Tensor::with_origin(array, Some(Origin::step(self.origins, self.record, self.takes_rows)))
     }
+}
+
+pub(crate) fn record_composite(
+    op: Composite,
+    saved: Saved,
+    inputs: &[&Tensor],
+    results: Few<Array>,
+) -> Few<Tensor> {
+    let origins: Origins = inputs.iter().map(|input| input.origin.clone()).collect();
+    let rule = Rule::Composite(op, results.len());
+    let mut record = Record::new(rule, inputs, &origins, |_| saved == Saved::Operands);
+    record.outputs.extend(results.iter().filter(|_| saved == Saved::Results).cloned());
+    let first = Origin::step(origins, record, false);
+    results.into_iter().enumerate().map(|(output, array)| first.sibling(output, array)).collect()
 }
 
 pub(crate) fn record_custom(

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use smallvec::SmallVec;
+use tenuis_dense::internal::composite::Composite;
 use tenuis_sparse::internal::Blank;
 use tenuis_sparse::prelude::*;
 
@@ -79,6 +80,8 @@ pub(super) struct Record {
 #[derive(Clone)]
 pub(super) enum Rule {
     Op(Op),
+    /// With the number of its results.
+    Composite(Composite, usize),
     Custom(Arc<dyn Erased<Tensor>>),
 }
 

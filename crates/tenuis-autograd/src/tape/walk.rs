@@ -10,7 +10,9 @@ use tenuis_sparse::prelude::*;
 
 use super::no_grad;
 use super::node::{Kind, Node, Origin, Record, Rule};
-use crate::derivative::{Input, Part, Step, Sum, custom_derivatives, derivatives, seed_of};
+use crate::derivative::{
+    Input, Part, Step, Sum, composite_derivatives, custom_derivatives, derivatives, seed_of,
+};
 use crate::{Gradients, Tensor};
 
 pub(crate) fn backward(loss: &Tensor) -> Result<Gradients> {
@@ -158,6 +160,11 @@ impl Walk {
                 let Some(g) = sums.pop().flatten() else { return Ok(()) };
                 let step = Step { inputs: &inputs, output: outputs.next() };
                 (op.name(), derivatives(op, &step, &g, &wanted))
+            }
+            Rule::Composite(op, results) => {
+                let outputs: SmallVec<[_; 1]> = outputs.collect();
+                sums.resize(*results, None);
+                (op.rules().name(), composite_derivatives(op, &inputs, &outputs, &sums, &wanted))
             }
             Rule::Custom(op) => {
                 let outputs: Vec<_> = outputs.collect();

@@ -5,5 +5,6 @@ mod dense;
 mod embedding;
 mod nn;
 mod random;
+mod range;
 mod sparse;
 mod tape;

@@ -12,6 +12,7 @@
 //! to check.
 
 mod chain;
+mod fused;
 mod operands;
 mod random;
 mod update;
@@ -20,6 +21,7 @@ use std::any::Any;
 use std::panic::RefUnwindSafe;
 
 pub use chain::{Link, MOST_CHAIN_INPUTS, MOST_LINKS, Term};
+pub use fused::{Attribute, Attributes, FusedCall};
 pub use operands::{CsrParts, Flat, Input, Lanes, MapFn, SemiParts, View, index_error};
 pub use random::{Draw, Key, Parameter, Sampler, largest_span, weights_error};
 pub use update::{UpdateFormula, UpdateGradient, UpdateRows, UpdateRule};
@@ -100,9 +102,6 @@ pub trait DenseKernels: Sync {
         offsets: Flat<'_>,
         out: &mut Storage,
     ) -> Result<()>;
-
-    /// Writes the softmax of each row, or its logarithm. Input and output have one float dtype.
-    fn softmax(&self, input: Flat<'_>, row_len: usize, log: bool, out: &mut Storage) -> Result<()>;
 
     /// Writes for each row the first `keep` of the `i64` positions that sort it. The sort is stable
     /// in both directions, NaN is greater than all else, and -0.0 equals 0.0. The input is not
@@ -197,6 +196,10 @@ pub trait Accelerator: DenseKernels + RefUnwindSafe {
 
     /// Waits for all work given so far.
     fn synchronize(&self) -> Result<()>;
+
+    /// The row-major results of a composite operation from a fused kernel. With `None` the device
+    /// declines, and the operation's definition runs.
+    fn fused(&self, call: FusedCall<'_>) -> Result<Option<Vec<Storage>>>;
 
     /// Fills `out` with random numbers.
     fn draw(&self, draw: &Draw<'_>, out: &mut Storage) -> Result<()>;

@@ -20,8 +20,8 @@ mod update;
 mod walk;
 
 use tenuis_core::internal::{
-    Accelerator, CsrParts, DenseKernels, DeviceBuffer, Draw, Flat, Input, Lanes, Layout, Link,
-    MapFn, ReduceOp, SemiParts, Storage, UpdateGradient, UpdateRule, View,
+    Accelerator, CsrParts, DenseKernels, DeviceBuffer, Draw, Flat, FusedCall, Input, Lanes, Layout,
+    Link, MapFn, ReduceOp, SemiParts, Storage, UpdateGradient, UpdateRule, View,
 };
 use tenuis_core::{DType, Result, Side};
 
@@ -83,10 +83,6 @@ impl DenseKernels for Gpu {
         out: &mut Storage,
     ) -> Result<()> {
         segments::segment_reduce(self, op, input, width, offsets, out.into())
-    }
-
-    fn softmax(&self, input: Flat<'_>, row_len: usize, log: bool, out: &mut Storage) -> Result<()> {
-        softmax::softmax(self, input, row_len, log, out.into())
     }
 
     fn argsort(
@@ -173,6 +169,13 @@ impl Accelerator for Gpu {
 
     fn synchronize(&self) -> Result<()> {
         self.context.synchronize()
+    }
+
+    fn fused(&self, call: FusedCall<'_>) -> Result<Option<Vec<Storage>>> {
+        match call.key {
+            "softmax" => softmax::softmax(self, call),
+            _ => Ok(None),
+        }
     }
 
     fn draw(&self, draw: &Draw<'_>, out: &mut Storage) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The softmax of rows: `softmax.cu`.
 
 use tenuis_core::Result;
-use tenuis_core::internal::Flat;
+use tenuis_core::internal::{Attribute, Flat, FusedCall, Storage};
 
 use super::arguments::{Array, kind};
 use super::reduce::team_for_row;
@@ -19,14 +19,18 @@ twins! {
     }
 }
 
-pub(super) fn softmax(
-    gpu: &Gpu,
-    input: Flat<'_>,
-    row_len: usize,
-    is_log: bool,
-    out: Array,
-) -> Result<()> {
-    let (rows, team) = (input.len / row_len, team_for_row(row_len, input.dtype()));
+pub(super) fn softmax(gpu: &Gpu, call: FusedCall<'_>) -> Result<Option<Vec<Storage>>> {
+    let ([(_, Attribute::Flag(is_log))], [x]) = (call.attributes, call.operands) else {
+        unreachable!("a softmax has one flag and one operand")
+    };
+    let (dtype, layout, is_log) = (x.storage.dtype(), x.layout, **is_log);
+    if !dtype.is_float() || !layout.is_contiguous() {
+        return Ok(None);
+    }
+    let input = Flat { storage: x.storage, start: layout.offset(), len: layout.size() };
+    let mut result = Storage::scratch(dtype, input.len, x.storage.device())?;
+    let (row_len, out) = (layout.shape()[layout.shape().len() - 1], (&mut result).into());
+    let (rows, team) = (input.len / row_len, team_for_row(row_len, dtype));
     let job = Softmax { input: input.into(), out, rows, row_len, team: team as i32, is_log };
-    gpu.launch_teams(&job, kind(input.dtype()), rows, team)
+    gpu.launch_teams(&job, kind(dtype), rows, team).map(|()| Some(vec![result]))
 }

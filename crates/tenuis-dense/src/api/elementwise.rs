@@ -8,7 +8,7 @@ use tenuis_core::{BinaryOp, DType, Result, UnaryOp, binary_table, unary_table};
 use super::Create;
 use super::operators::{assign, binary};
 use crate::args::{Arg, Operand};
-use crate::primitive::Primitive;
+use crate::primitive::{Primitive, comparison_dtype};
 
 macro_rules! unary_methods {
     ($($(#[$doc:meta])* $variant:ident $method:ident $takes:ident $gives:ident $zero:literal;)*) => {$(
@@ -91,7 +91,11 @@ pub trait Elementwise: Create {
 
     /// The value where it is positive, else `slope` times it. A sparse array stays sparse.
     fn leaky_relu(&self, slope: f64) -> Result<Self> {
-        named("leaky_relu", || self.minimum(0)?.try_mul(slope)?.try_add(self.relu()?))
+        named("leaky_relu", || match slope {
+            // This is the limit at -∞ too, where the product would be NaN.
+            0.0 => self.relu()?.cast(self.dtype().inexact()),
+            _ => self.minimum(0)?.try_mul(slope)?.try_add(self.relu()?),
+        })
     }
 
     /// The value `x` where it is positive, else `alpha * (exp(x) - 1)`. A sparse array stays sparse.
@@ -120,7 +124,7 @@ pub trait Elementwise: Create {
     /// Whether `|self - other| <= atol + rtol * |other|`. Equal infinities are close; NaN is not.
     fn isclose(&self, other: &Self, rtol: f64, atol: f64) -> Result<Self> {
         named("isclose", || {
-            let dtype = self.dtype().promote(other.dtype());
+            let dtype = comparison_dtype(self.dtype(), other.dtype());
             let dtype = if dtype.is_inexact() { dtype.widened() } else { DType::F64 };
             let (x, y) = (self.cast(dtype)?, other.cast(dtype)?);
             let tolerance = y.abs()?.try_mul(rtol)?.try_add(atol)?;

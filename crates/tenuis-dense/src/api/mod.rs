@@ -9,6 +9,8 @@ mod indexing;
 mod inspect;
 mod join;
 mod matrix;
+mod norms;
+mod on_pattern;
 pub mod operators;
 mod reduce;
 mod reshape;
@@ -24,18 +26,23 @@ pub use indexing::Indexing;
 pub use inspect::{Inspect, Runs, Unique, true_positions};
 pub use join::Join;
 pub use matrix::Matrix;
-pub use reduce::Reduce;
+pub use on_pattern::OnPattern;
+pub use reduce::{Reduce, precise};
 pub use reshape::Reshape;
 pub use segments::Segments;
 pub use sorting::Sorting;
 
 use crate::Dense;
+use crate::composite::{Composite, Few};
 use crate::primitive::{Primitive, Type};
 
 /// How an array type carries out primitives. Being hidden, it also seals the traits above it.
 pub trait Backend: Clone {
     /// The result of a primitive.
     fn apply(op: Primitive, inputs: &[&Self]) -> Result<Self>;
+
+    /// The results of a composite operation.
+    fn apply_composite(op: Composite, operands: &[&Self]) -> Result<Few<Self>>;
 
     /// An array with known elements.
     fn constant(value: Dense) -> Self;
@@ -55,6 +62,16 @@ pub fn assign_anew<V: ArrayLike>(target: &mut V, op: Primitive, others: &[&V]) -
     Type::of(target).ensure_holds(name, &Type::of(&result))?;
     *target = result.cast(target.dtype())?;
     Ok(())
+}
+
+/// The same values, through which no gradient flows.
+pub fn detached<V: Backend>(x: &V) -> Result<V> {
+    V::apply(Primitive::Detach, &[x])
+}
+
+/// The array in the dtype that its floating-point arithmetic is done in.
+pub fn widened<V: ArrayLike>(x: &V) -> Result<V> {
+    x.cast(x.dtype().inexact().widened())
 }
 
 /// What every array has: a shape, a dtype and a device.
@@ -96,6 +113,12 @@ pub trait ArrayLike: Backend {
     #[doc(hidden)]
     fn densified(&self) -> Result<Self> {
         Ok(self.clone())
+    }
+
+    /// An elementwise primitive of operands that broadcast to this array, at its stored positions.
+    #[doc(hidden)]
+    fn apply_at_stored(&self, op: Primitive, operands: &[&Self]) -> Result<Self> {
+        Self::apply(op, operands)
     }
 
     /// [`if_else`](Elementwise::if_else), told which of the two choices are the number 0.

@@ -1,11 +1,13 @@
 //! Reductions, and the other operations along an axis.
 
-use tenuis_core::internal::{ReduceOp, named, resolve_axis};
+use tenuis_core::internal::{Dims, ReduceOp, named, resolve_axis};
 use tenuis_core::{DType, Result, Shape, ensure, reduce_table};
 
+use super::norms::{norm, variance};
 use super::reshape::reshaped;
 use super::{Elementwise, Join};
-use crate::args::{Axes, keepdims};
+use crate::args::Axes;
+use crate::composite::{LogSumExp, Softmax, apply_composite};
 use crate::primitive::Primitive;
 
 macro_rules! reduce_methods {
@@ -38,14 +40,12 @@ pub trait Reduce: Elementwise + Join {
 
     /// The variance: the squared distances from the mean, summed, over their count less `ddof`.
     fn var(&self, axes: impl Into<Axes>, ddof: usize) -> Result<Self> {
-        named("var", || variance(self, axes.into(), ddof)?.cast(self.dtype().inexact().real()))
+        named("var", || real_reduction(self, axes, |axes| variance(self, axes, ddof, false)))
     }
 
     /// The standard deviation: the square root of [`var`](Self::var).
     fn std(&self, axes: impl Into<Axes>, ddof: usize) -> Result<Self> {
-        named("std", || {
-            root(&variance(self, axes.into(), ddof)?, 2.0)?.cast(self.dtype().inexact().real())
-        })
+        named("std", || real_reduction(self, axes, |axes| variance(self, axes, ddof, true)))
     }
 
     /// The `p`-norm: 2 is Euclid's, or Frobenius's over two axes. With ±∞ it is the largest or
@@ -53,31 +53,16 @@ pub trait Reduce: Elementwise + Join {
     fn norm(&self, p: f64, axes: impl Into<Axes>) -> Result<Self> {
         named("norm", || {
             ensure!(!p.is_nan(), Value, "norm: p is NaN");
-            let axes = axes.into();
-            let x = precise(self)?;
-            let magnitudes = if p == 2.0 && x.dtype().is_float() { x } else { x.abs()? };
-            let norm = match p {
-                0.0 => magnitudes.count_nonzero(axes)?,
-                1.0 => magnitudes.sum(axes)?,
-                f64::INFINITY => magnitudes.max(axes)?,
-                f64::NEG_INFINITY => magnitudes.min(axes)?,
-                _ => root(&magnitudes.pow(p)?.sum(axes)?, p)?,
-            };
-            norm.cast(self.dtype().inexact().real())
+            real_reduction(self, axes, |axes| norm(self, p, axes))
         })
     }
 
     /// `log(sum(exp(x)))`, without overflow.
     fn logsumexp(&self, axes: impl Into<Axes>) -> Result<Self> {
         named("logsumexp", || {
-            let (x, axes) = (precise(self)?, axes.into());
-            if count(self, "logsumexp", &axes)? == 0.0 {
-                return x.sum(axes)?.log()?.cast(self.dtype().inexact());
-            }
-            let max = Self::apply(Primitive::Detach, &[&x])?.max(keepdims(axes.clone()))?;
-            let shift = max.isfinite()?.if_else(&max, 0)?;
-            let logs = x.try_sub(&shift)?.exp()?.sum(axes)?.log()?;
-            logs.try_add(shift.reshape(logs.shape())?)?.cast(self.dtype().inexact())
+            real_reduction(self, axes, |axes| {
+                apply_composite(LogSumExp { axes: axes.clone() }, &[&precise(self)?])
+            })
         })
     }
 
@@ -111,12 +96,12 @@ pub trait Reduce: Elementwise + Join {
 
     /// `exp(x)`, scaled to sum to 1 along an axis.
     fn softmax(&self, axis: isize) -> Result<Self> {
-        named("softmax", || along_last_axis(self, Primitive::Softmax { log: false }, axis))
+        named("softmax", || softmax(self, axis, false))
     }
 
     /// The logarithm of [`softmax`](Self::softmax), accurate where that underflows.
     fn log_softmax(&self, axis: isize) -> Result<Self> {
-        named("log_softmax", || along_last_axis(self, Primitive::Softmax { log: true }, axis))
+        named("log_softmax", || softmax(self, axis, true))
     }
 
     /// The sum of each run of `window` neighbours: `len - window + 1` results, in time that does
@@ -148,12 +133,33 @@ fn reduce<V: Reduce>(x: &V, op: ReduceOp, axes: &Axes) -> Result<V> {
     V::apply(Primitive::Reduce { op, axes, keep }, &[x])
 }
 
-/// Applies a primitive that works along the last axis to another one.
-pub(super) fn along_last_axis<V: Reduce>(x: &V, op: Primitive, axis: isize) -> Result<V> {
-    if resolve_axis(op.name(), axis, x.ndim())? == x.ndim() - 1 {
-        return V::apply(op, &[x]);
+/// A reduction whose result is real, given a function that computes it with the axes kept.
+fn real_reduction<V: Reduce>(
+    x: &V,
+    axes: impl Into<Axes>,
+    kept: impl FnOnce(&Dims) -> Result<V>,
+) -> Result<V> {
+    let axes = axes.into();
+    let chosen = axes.resolve("reduction", x.ndim())?;
+    let result = kept(&chosen)?.cast(x.dtype().inexact().real())?;
+    let stays = |&axis: &usize| axes.keep || !chosen.contains(&axis);
+    reshaped(&result, (0..x.ndim()).filter(stays).map(|axis| result.shape()[axis]).collect())
+}
+
+fn softmax<V: Reduce>(x: &V, axis: isize, log: bool) -> Result<V> {
+    along_last_axis(x, axis, |x| apply_composite(Softmax { log }, &[x]))
+}
+
+/// Applies a function that works along the last axis to another one.
+pub(super) fn along_last_axis<V: Reduce>(
+    x: &V,
+    axis: isize,
+    function: impl FnOnce(&V) -> Result<V>,
+) -> Result<V> {
+    if resolve_axis("moveaxis", axis, x.ndim())? == x.ndim() - 1 {
+        return function(x);
     }
-    V::apply(op, &[&x.moveaxis(axis, -1)?])?.moveaxis(-1, axis)?.contiguous()
+    function(&x.moveaxis(axis, -1)?.contiguous()?)?.moveaxis(-1, axis)?.contiguous()
 }
 
 /// How many elements go into each result.
@@ -162,19 +168,8 @@ fn count<V: Reduce>(x: &V, op: &str, axes: &Axes) -> Result<f64> {
 }
 
 /// The array in a float dtype in which sums neither wrap nor overflow early.
-pub(super) fn precise<V: Reduce>(x: &V) -> Result<V> {
+pub fn precise<V: Reduce>(x: &V) -> Result<V> {
     x.cast(if x.dtype().is_inexact() { x.dtype().widened() } else { DType::F64 })
-}
-
-fn variance<V: Reduce>(x: &V, axes: Axes, ddof: usize) -> Result<V> {
-    let (freedom, x) = ((count(x, "var", &axes)? - ddof as f64).max(0.0), precise(x)?);
-    let distances = x.try_sub(x.mean(keepdims(axes.clone()))?)?;
-    let distances = if x.dtype().is_complex() { distances.abs()? } else { distances };
-    distances.square()?.sum(axes)?.try_div(freedom)
-}
-
-fn root<V: Reduce>(x: &V, p: f64) -> Result<V> {
-    V::apply(Primitive::Root(p), &[x])
 }
 
 fn arg_reduce<V: Reduce>(x: &V, name: &str, op: ReduceOp, axes: &Axes) -> Result<V> {

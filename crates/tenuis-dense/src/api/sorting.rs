@@ -21,7 +21,9 @@ pub trait Sorting: Indexing {
     fn argsort(&self, axis: isize) -> Result<Self> {
         named("argsort", || {
             let keep = self.shape()[resolve_axis("sort", axis, self.ndim())?];
-            along_last_axis(self, Primitive::ArgSort { descending: false, keep }, axis)
+            along_last_axis(self, axis, |x| {
+                Self::apply(Primitive::ArgSort { descending: false, keep }, &[x])
+            })
         })
     }
 
@@ -33,8 +35,9 @@ pub trait Sorting: Indexing {
         named("top_k", || {
             let len = self.shape()[resolve_axis("top_k", axis, self.ndim())?];
             ensure!(k <= len, Value, "top_k: k is {k}, but the axis has length {len}");
-            let positions =
-                along_last_axis(self, Primitive::ArgSort { descending: true, keep: k }, axis)?;
+            let positions = along_last_axis(self, axis, |x| {
+                Self::apply(Primitive::ArgSort { descending: true, keep: k }, &[x])
+            })?;
             Ok((self.gather(&positions, axis)?, positions))
         })
     }

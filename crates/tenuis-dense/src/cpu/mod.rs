@@ -2,6 +2,7 @@
 
 mod arg_reduce;
 mod fold;
+pub(crate) mod fused;
 mod index;
 mod index_add;
 pub(crate) mod map;
@@ -12,7 +13,6 @@ pub(crate) mod radix;
 mod reduce;
 mod scan;
 mod segment;
-mod softmax;
 mod sort;
 mod strided;
 mod transpose;
@@ -94,10 +94,6 @@ impl DenseKernels for Cpu {
         out: &mut Storage,
     ) -> Result<()> {
         segment::segment_reduce(op, input, width, offsets, out)
-    }
-
-    fn softmax(&self, input: Flat<'_>, row_len: usize, log: bool, out: &mut Storage) -> Result<()> {
-        softmax::softmax(input, row_len, log, out)
     }
 
     fn argsort(

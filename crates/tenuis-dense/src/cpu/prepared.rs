@@ -3,13 +3,13 @@
 //! The body of a compiled loop is made of these. They are the loops that arrays run, without the
 //! checks, the dispatch and the allocation around them.
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::cast_slice;
 use tenuis_core::internal::{Lanes, Layout};
-use tenuis_core::{DType, Result, Shape, broadcast_shapes, with_index, with_type};
+use tenuis_core::{DType, Result, Shape, broadcast_shapes, with_index};
 
 use super::map::Map;
 use super::strided::{self, Steps};
-use super::{index, matmul, reduce, softmax};
+use super::{index, matmul, reduce};
 use crate::primitive::{Call, Primitive, Type};
 
 /// A kernel that is given the whole buffer of each operand, and writes its result, which is not
@@ -62,7 +62,7 @@ fn steps(layout: &Layout) -> Steps {
     steps
 }
 
-/// A reduction over neighbouring axes, a product, a `take` or a softmax of contiguous operands, if
+/// A reduction over neighbouring axes, a product or a `take` of contiguous operands, if
 /// none of them has to be converted.
 pub fn routine(op: &Primitive, operands: &[Type]) -> Option<Routine> {
     let result = op.result_type(operands).ok()?;
@@ -89,13 +89,6 @@ pub fn routine(op: &Primitive, operands: &[Type]) -> Option<Routine> {
                     index::take_by::<I>(dtype, inputs[0], lanes, cast_slice(inputs[1]), out)
                 }))
             })
-        }
-        (&Primitive::Softmax { log }, [x]) => {
-            let row_len = *x.shape.last()?;
-            with_type!(dtype in [F32, F64], |T| Some(Box::new(move |inputs, out| {
-                softmax::softmax_as::<T>(cast_slice(inputs[0]), row_len, log, cast_slice_mut(out));
-                Ok(())
-            })), else None)
         }
         _ => None,
     }

@@ -128,8 +128,8 @@ impl Dense {
 
 /// The call for a primitive that has passed its type rule, unless the operands' values forbid it.
 fn checked_call(op: &Primitive, operands: &[&Dense]) -> Result<Call> {
-    let dtype = operands.iter().fold(DType::Bool, |dtype, x| dtype.promote(x.dtype()));
-    let call = Call::new(op, dtype)?;
+    let dtypes: SmallVec<[_; 3]> = operands.iter().map(|x| x.dtype()).collect();
+    let call = Call::new(op, &dtypes)?;
     if call.is_integer_power() {
         let least = call.exponent().map_or_else(|| least(operands[operands.len() - 1]), Ok)?;
         ensure!(

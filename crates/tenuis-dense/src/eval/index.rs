@@ -8,7 +8,7 @@ use tenuis_core::{BinaryOp, DType, Result, Side};
 use super::layout::{in_memory_order, in_natural_order, reshape};
 use crate::api::iota;
 use crate::cpu::{are_positions, kernels};
-use crate::primitive::Type;
+use crate::primitive::{Type, comparison_dtype};
 use crate::{ArrayLike, Dense, Elementwise, Inspect, Reduce, Reshape};
 
 pub(super) fn argsort(x: &Dense, descending: bool, result: Type) -> Result<Dense> {
@@ -18,7 +18,7 @@ pub(super) fn argsort(x: &Dense, descending: bool, result: Type) -> Result<Dense
 }
 
 pub(super) fn search_sorted(x: &Dense, needles: &Dense, side: Side, result: Type) -> Result<Dense> {
-    let dtype = x.dtype().promote(needles.dtype());
+    let dtype = comparison_dtype(x.dtype(), needles.dtype());
     let (x, needles) = (x.packed(dtype)?, needles.packed(dtype)?);
     Dense::compute(result, |kernels, out| {
         kernels.search_sorted(x.flat(), needles.flat(), side, out)

@@ -15,6 +15,7 @@ pub(crate) use elementwise::{as_inputs, map};
 pub use layout::inverse_permutation;
 
 use crate::api::Backend;
+use crate::composite::{Composite, Few};
 use crate::primitive::{Primitive, Type};
 use crate::{ArrayLike, Dense};
 
@@ -27,6 +28,10 @@ impl Backend for Dense {
             }
             _ => evaluate(&op, inputs),
         }
+    }
+
+    fn apply_composite(op: Composite, operands: &[&Self]) -> Result<Few<Self>> {
+        op.evaluate(operands)
     }
 
     fn constant(value: Dense) -> Self {
@@ -99,7 +104,6 @@ fn evaluate(op: &Primitive, inputs: &[&Dense]) -> Result<Dense> {
         (ArgReduce { op, axis }, [x]) => reduce::arg_reduce(*op, x, *axis, result),
         (Scan { op, axis }, [x]) => reduce::scan(*op, x, *axis, result),
         (Segment(op), [x, offsets]) => reduce::segment(*op, x, offsets, result),
-        (Softmax { log }, [x]) => reduce::softmax(x, *log, result),
         (ArgSort { descending, .. }, [x]) => index::argsort(x, *descending, result),
         (SearchSorted(side), [x, needles]) => index::search_sorted(x, needles, *side, result),
 

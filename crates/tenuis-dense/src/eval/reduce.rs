@@ -95,8 +95,3 @@ pub(super) fn segment(op: ReduceOp, x: &Dense, offsets: &Dense, result: Type) ->
     })?
     .cast(dtype)
 }
-
-pub(super) fn softmax(x: &Dense, log: bool, result: Type) -> Result<Dense> {
-    let (x, row_len) = (x.packed(result.dtype)?, x.shape()[x.ndim() - 1]);
-    Dense::compute(result, |kernels, out| kernels.softmax(x.flat(), row_len, log, out))
-}

@@ -46,6 +46,9 @@ const TAIL_DENOMINATOR: [f64; 6] = [
     0.010332196229519275,
 ];
 
+/// The normal density at 0.
+const PEAK_DENSITY: f64 = FRAC_2_SQRT_PI * FRAC_1_SQRT_2 / 2.0;
+
 /// `2ʳ` for `|r| ≤ 1/2`.
 const EXP2: [f64; 7] = [
     1.0,
@@ -77,6 +80,32 @@ pub(super) fn gelu_f32(isa: Isa, x: f32) -> f32 {
     let distance = f64::from(at_most(TAIL_LIMIT as f32, x.abs()));
     let result = isa.mul_add(-distance, normal_tail(isa, distance), at_least(0.0, x).into());
     (result as f32).copysign(x)
+}
+
+/// `Φ(x) + x φ(x)`. A gradient needs no last digit, so this stays in `f32` lanes.
+#[inline(always)]
+pub(super) fn gelu_slope_f32(isa: Isa, x: f32) -> f32 {
+    const NUMERATOR: [f32; 5] = narrowed(TAIL_NUMERATOR);
+    const DENOMINATOR: [f32; 6] = narrowed(TAIL_DENOMINATOR);
+    let distance = at_most(TAIL_LIMIT as f32, x.abs());
+    let tail = polynomial(isa, distance, &NUMERATOR) / polynomial(isa, distance, &DENOMINATOR);
+    let gaussian = super::exp::exp(isa, distance * distance * -0.5);
+    let of_negative = gaussian * isa.mul_add(distance, -PEAK_DENSITY as f32, tail);
+    if x < 0.0 { of_negative } else { 1.0 - of_negative }
+}
+
+pub(super) fn gelu_slope_f64(x: f64) -> f64 {
+    let x = at_most(40.0, at_least(-40.0, x));
+    0.5 * libm::erfc(-x * FRAC_1_SQRT_2) + x * PEAK_DENSITY * libm::exp(x * x * -0.5)
+}
+
+const fn narrowed<const N: usize>(wide: [f64; N]) -> [f32; N] {
+    let (mut narrow, mut at) = ([0.0; N], 0);
+    while at < N {
+        narrow[at] = wide[at] as f32;
+        at += 1;
+    }
+    narrow
 }
 
 /// `Φ(-x)` for `x` between 0 and [`TAIL_LIMIT`], to the precision of `f32`.

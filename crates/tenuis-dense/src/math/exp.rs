@@ -79,6 +79,16 @@ pub(super) fn sigmoid<T: ExpSeries>(isa: Isa, x: T) -> T {
     numerator / (T::one() + e)
 }
 
+/// `σ(x) + x σ(x) σ(-x)`.
+#[inline(always)]
+pub(super) fn silu_slope<T: ExpSeries>(isa: Isa, x: T) -> T {
+    let x = at_most(T::max_value(), at_least(T::min_value(), x));
+    let e = exp(isa, -x.abs());
+    let greater = T::one() / (T::one() + e);
+    let lesser = e * greater;
+    isa.mul_add(x, lesser * greater, if x < T::zero() { lesser } else { greater })
+}
+
 /// Gives `n + bias`, in the lowest bits of an integer, and `r`.
 #[inline(always)]
 fn reduce<T: Format>(isa: Isa, x: T, bias: T) -> (T::Bits, T) {

@@ -61,6 +61,12 @@ pub trait Real: Float + FloatConst + Pod + Send + Sync {
     /// `f64` it calls `libm`. Both keep their relative accuracy in the negative tail.
     fn fast_gelu(isa: Isa, x: Self) -> Self;
 
+    /// The derivative of [`fast_gelu`](Self::fast_gelu), with its limits at ±∞.
+    fn gelu_slope(isa: Isa, x: Self) -> Self;
+
+    /// The derivative of `x` times its sigmoid, with its limits at ±∞.
+    fn silu_slope(isa: Isa, x: Self) -> Self;
+
     /// Writes the sines of `input` to `out`, of the same length, within 1.62 ULP in `f32`.
     /// For `f64`, and beyond 2²⁴, it calls `libm`.
     fn sin_slice(isa: Isa, input: &[Self], out: &mut [Self]);
@@ -127,6 +133,7 @@ macro_rules! shared_methods {
             fast_tanh => exp::tanh,
             fast_sigmoid => exp::sigmoid,
             fast_softplus => log::softplus,
+            silu_slope => exp::silu_slope,
         }
 
         through_f64! {
@@ -151,6 +158,7 @@ impl Real for f32 {
         fast_erf => erf::erf_f32,
         fast_erfc => erf::erfc_f32,
         fast_gelu => erf::gelu_f32,
+        gelu_slope => erf::gelu_slope_f32,
     }
 
     #[inline(always)]
@@ -192,6 +200,11 @@ impl Real for f64 {
     #[inline(always)]
     fn fast_gelu(_: Isa, x: Self) -> Self {
         erf::gelu_f64(x)
+    }
+
+    #[inline(always)]
+    fn gelu_slope(_: Isa, x: Self) -> Self {
+        erf::gelu_slope_f64(x)
     }
 
     fn sin_slice(_: Isa, input: &[Self], out: &mut [Self]) {

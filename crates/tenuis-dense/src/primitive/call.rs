@@ -15,16 +15,16 @@ pub(crate) struct Call {
 }
 
 impl Call {
-    /// The call for an elementwise primitive that has passed its type rule, given the dtype that
-    /// its operands promote to.
-    pub(crate) fn new(op: &Primitive, dtype: DType) -> Result<Self> {
+    /// The call for an elementwise primitive that has passed its type rule on these dtypes.
+    pub(crate) fn new(op: &Primitive, operands: &[DType]) -> Result<Self> {
+        let dtype = operands.iter().copied().fold(DType::Bool, DType::promote);
         let call = |function, compute| Self { function, compute, scalar: None };
         Ok(match *op {
             Primitive::Cast(to) => call(MapFn::Identity, to),
-            Primitive::Root(2.0) => Self::new(&Primitive::Unary(UnaryOp::Sqrt), dtype)?,
+            Primitive::Root(2.0) => Self::new(&Primitive::Unary(UnaryOp::Sqrt), operands)?,
             Primitive::Root(p) => {
                 let (op, scalar) = (BinaryOp::Pow, p.recip().into());
-                Self::new(&Primitive::WithScalar { op, scalar, reversed: false }, dtype)?
+                Self::new(&Primitive::WithScalar { op, scalar, reversed: false }, operands)?
             }
             Primitive::Unary(op) => {
                 let operands = op.promote(dtype)?.operands;
@@ -35,10 +35,24 @@ impl Call {
                 call(MapFn::Binary(BinaryOp::LogicalOr), dtype)
             }
             Primitive::Binary(op) => {
-                call(MapFn::Binary(op), binary_compute(op, op.promote(dtype)?.operands))
+                let compute = binary_compute(op, op.promote(dtype)?.operands);
+                call(MapFn::Binary(op), holding_integers(op, compute, operands))
             }
             Primitive::WithScalar { op, scalar, reversed } => {
+                let is_comparison = op.promote(DType::F64)?.result == DType::Bool;
+                let scalar = match scalar {
+                    // Not even `f64` tells large integers apart.
+                    Scalar::Float(whole)
+                        if is_comparison && dtype.is_integer() && scalar.fits(DType::I64) =>
+                    {
+                        Scalar::Int(whole as i64)
+                    }
+                    _ => scalar,
+                };
                 let promoted = op.promote_with(dtype, scalar)?.operands;
+                // A short integer fits `f32`, but the number that it is compared with may not.
+                let whole = if is_comparison && !dtype.is_inexact() { DType::I64 } else { dtype };
+                let promoted = holding_integers(op, promoted, &[whole]);
                 let compute = binary_compute(op, promoted);
                 // `halves * 65536` needs the number whole, but `halves == 0.1` needs it rounded.
                 let is_arithmetic = op.promote(promoted)?.result.is_float();
@@ -63,8 +77,7 @@ impl Call {
         if !matches!(op, Unary(_) | Binary(_) | WithScalar { .. } | Select | Root(_) | Cast(_)) {
             return None;
         }
-        let dtype = operands.iter().copied().fold(DType::Bool, DType::promote);
-        Self::new(op, dtype).ok().filter(|call| {
+        Self::new(op, operands).ok().filter(|call| {
             !call.is_integer_power() || call.exponent().is_some_and(|exponent| exponent >= 0)
         })
     }
@@ -78,6 +91,21 @@ impl Call {
     pub(crate) fn exponent(&self) -> Option<i64> {
         self.scalar.filter(|&(position, _)| position == 1).map(|(_, value)| i64::from_scalar(value))
     }
+}
+
+/// `compute`, or its double where rounding an integer operand first would change the result by more
+/// than its last digit: two time stamps that are a minute apart are one `f32`.
+fn holding_integers(op: BinaryOp, compute: DType, operands: &[DType]) -> DType {
+    let is_relative = matches!(op, BinaryOp::Mul | BinaryOp::Div | BinaryOp::Atan2 | BinaryOp::Pow);
+    let is_long = |dtype: &DType| matches!(dtype, DType::I32 | DType::I64);
+    let rounds = compute.is_inexact() && !is_relative && operands.iter().any(is_long);
+    if rounds { compute.promote(DType::F64) } else { compute }
+}
+
+/// A dtype that keeps the order of the values of both.
+pub(crate) fn comparison_dtype(a: DType, b: DType) -> DType {
+    let common = a.promote(b);
+    if a == b { common } else { holding_integers(BinaryOp::Less, common.widened(), &[a, b]) }
 }
 
 #[inline]

@@ -1,6 +1,6 @@
 //! The few operations that all the others are composed of.
 //!
-//! A method such as `var` or `pad` is written once, over [`Backend`](crate::internal::Backend),
+//! A method such as `mean` or `pad` is written once, over [`Backend`](crate::internal::Backend),
 //! and ends in these. Each array type gives them its own meaning: `Dense` runs a kernel, and a
 //! `Tensor` also records the step for its gradient.
 
@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use tenuis_core::internal::{Dims, ReduceOp, Span};
 use tenuis_core::{BinaryOp, DType, Device, Scalar, Shape, Side, UnaryOp};
 
-pub(crate) use call::{Call, binary_compute};
+pub(crate) use call::{Call, binary_compute, comparison_dtype};
 pub use rule::{Type, common_dtype, ensure_arity, matmul_shape, runs_of};
 
 /// The positions to keep along each axis.
@@ -68,8 +68,6 @@ pub enum Primitive {
     Scan { op: ReduceOp, axis: usize },
     /// A fold of the runs of rows that the second input's offsets, known to be valid, mark off.
     Segment(ReduceOp),
-    /// The softmax along the last axis, or its logarithm.
-    Softmax { log: bool },
     /// The first `keep` of the positions that sort along the last axis.
     ArgSort { descending: bool, keep: usize },
     /// Where the second input's elements would go in the first, a sorted vector.
@@ -114,8 +112,6 @@ impl Primitive {
             Self::Scan { op: ReduceOp::Prod, .. } => "cumprod",
             Self::Scan { .. } => "cumsum",
             Self::Segment(_) => "segment reduction",
-            Self::Softmax { log: true } => "log_softmax",
-            Self::Softmax { log: false } => "softmax",
             Self::ArgSort { .. } => "sort",
             Self::SearchSorted(_) => "searchsorted",
             Self::Positions { op, .. } => op,

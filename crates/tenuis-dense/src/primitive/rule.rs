@@ -112,7 +112,7 @@ impl Primitive {
             Unary(_) | WithScalar { .. } | Root(_) | Triangle { .. } => 1..=1,
             Reshape(_) | Permute(_) | Broadcast(_) | Slice(_) | Positions { .. } => 1..=1,
             Reduce { .. } | ArgReduce { .. } | Scan { .. } => 1..=1,
-            Softmax { .. } | ArgSort { .. } => 1..=1,
+            ArgSort { .. } => 1..=1,
             Binary(_) | SetSlice(_) | Segment(_) | SearchSorted(_) | Take { .. } | MatMul => 2..=2,
             Select | IndexAdd { .. } => 3..=3,
             Concat { .. } => 1..=usize::MAX,
@@ -160,7 +160,6 @@ impl Primitive {
             Self::ArgReduce { op, axis } => reduced_shape(shape, *op, &[*axis], true)?,
             Self::Scan { axis, .. } => has(*axis)?,
             Self::Segment(_) => has(0)?.with(0, runs_of(inputs[1].shape(), inputs[1].dtype())?),
-            Self::Softmax { .. } => has(0)?,
             Self::ArgSort { keep, .. } => {
                 let has_enough = shape.last().is_some_and(|len| keep <= len);
                 ensure!(has_enough, Shape, "the last axis of {shape} has no {keep} elements");
@@ -210,7 +209,6 @@ impl Primitive {
             Self::Concat { .. } | Self::MatMul => promoted(inputs),
             Self::Reduce { op, .. } | Self::Scan { op, .. } => op.promote(dtype)?.result,
             Self::Segment(op) => op.promote(dtype)?.operands,
-            Self::Softmax { .. } => real(dtype)?.inexact(),
             Self::ArgReduce { .. } | Self::ArgSort { .. } | Self::SearchSorted(_) => {
                 real(promoted(inputs)).map(|_| DType::I64)?
             }

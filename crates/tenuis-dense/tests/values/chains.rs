@@ -103,7 +103,8 @@ fn a_chain_takes_over_the_buffer_of_an_input_given_by_value() {
 fn a_chain_holds_only_what_one_float_type_can() {
     use DType::*;
     let add = Primitive::Binary(BinaryOp::Add);
-    assert_eq!(Chain::precision(&add, &[F16, I64]), Some(F32));
+    assert_eq!(Chain::precision(&add, &[F16, I16]), Some(F32));
+    assert_eq!(Chain::precision(&add, &[F16, I64]), Some(F64));
     assert_eq!(Chain::precision(&add, &[F32, F64]), Some(F64));
     assert_eq!(Chain::precision(&add, &[Bool, Bool]), Some(Bool));
     assert_eq!(Chain::precision(&add, &[I64, I64]), None);

@@ -1,6 +1,7 @@
 //! What each operation gives: against a plain definition on random operands, and on worked examples.
 
 mod chains;
+mod composites;
 mod construction;
 mod edges;
 mod elementwise;

@@ -144,9 +144,8 @@ fn routines_give_the_results_of_arrays() {
         let (shape, dtype) = (filled_shape(random, 1), random.dtype());
         let (axis, mut operands) =
             (random.below(shape.len()), vec![random.contiguous(&shape, dtype, Values::Whole)]);
-        let op = match random.below(4) {
-            0 => Primitive::Softmax { log: random.one_in(2) },
-            1 => {
+        let op = match random.below(3) {
+            0 => {
                 operands.push(random.indices(&[2, 3], shape[axis]));
                 Primitive::Take { axis }
             }

@@ -30,6 +30,10 @@ pub(super) fn evaluate(op: &Op, operands: Values, results: &[Signature]) -> Resu
         Op::Basic(internal::Op::Sparse(op)) => {
             smallvec![Array::apply_sparse(op.clone(), &borrowed(&operands))?]
         }
+        Op::Composite(op) => {
+            let operands = operands.iter().map(Array::densified).collect::<Result<Arrays>>()?;
+            Array::apply_composite(op.clone(), &borrowed(&operands))?.into_iter().collect()
+        }
         Op::Draw(op) => op.evaluate(key(&operands[0])?, &borrowed(&operands[1..]))?.into(),
         Op::DropoutMask(rate) => smallvec![dropout_mask(key(&operands[0])?, &operands[1], *rate)?],
         Op::SplitKey => split_key(key(&operands[0])?).map(key_array).into(),

@@ -1,6 +1,7 @@
 //! Gradients of symbols. Ordinary operations have the derivatives that tensors use.
 
 mod branch;
+mod composite;
 mod loops;
 mod shares;
 
@@ -8,7 +9,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use tenuis_autograd::internal::{
-    Input, Part, Parts, Step, conform, custom_derivatives, derivatives, seed_of, zeros,
+    Input, Part, Parts, Step, composite_derivatives, conform, custom_derivatives, derivatives,
+    seed_of, zeros,
 };
 use tenuis_core::{Result, ensure};
 use tenuis_dense::prelude::*;
@@ -138,6 +140,12 @@ fn send_back(
     let shares = match (&node.op, grads) {
         (Op::Basic(op), [Some(g)]) => {
             return derivatives(op, &Step { inputs: &inputs, output: results.pop() }, g, wanted);
+        }
+        (Op::Composite(op), _) if op.rules().saved().is_some() => {
+            return composite_derivatives(op, &inputs, &results, grads, wanted);
+        }
+        (Op::Composite(op), _) => {
+            composite::derivatives(op, &node.operands, grads, wanted, keeping)?
         }
         (Op::Custom(custom), _) => {
             return custom_derivatives(&*custom.op, &inputs, &results, grads, wanted);

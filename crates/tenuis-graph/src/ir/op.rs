@@ -7,6 +7,7 @@ use smallvec::{SmallVec, smallvec};
 use tenuis_autograd::internal::{self, Erased, UpdateOp};
 use tenuis_core::internal::UpdateFormula;
 use tenuis_core::{BinaryOp, Result, bail, ensure};
+use tenuis_dense::internal::composite::Composite;
 use tenuis_dense::internal::{Chain, Primitive, Type, ensure_arity};
 use tenuis_random::internal::DrawOp;
 use tenuis_sparse::internal::{Signature, SparseOp, Structure, primitive_signature};
@@ -28,6 +29,8 @@ pub(crate) enum Op {
 
     Constant(Array),
     Basic(internal::Op),
+    /// Its results are dense. Symbols take the definition where an operand is sparse.
+    Composite(Composite),
     /// From a key and the draw's operands.
     Draw(DrawOp),
     /// From a key and the array to drop from.
@@ -87,6 +90,7 @@ impl Op {
             Self::Argument => "argument",
             Self::Constant(_) => "constant",
             Self::Basic(op) => op.name(),
+            Self::Composite(op) => op.rules().name(),
             Self::Draw(op) => op.name(),
             Self::DropoutMask(_) => "dropout",
             Self::SplitKey => "split_key",
@@ -127,7 +131,9 @@ impl Op {
     pub(crate) fn passes_gradient(&self, position: usize) -> bool {
         match self {
             Self::Basic(op) => op.needs(position).is_some(),
-            _ => matches!(self, Self::Custom(_) | Self::Loop(_) | Self::Cond(_)),
+            _ => {
+                matches!(self, Self::Composite(_) | Self::Custom(_) | Self::Loop(_) | Self::Cond(_))
+            }
         }
     }
 
@@ -153,6 +159,10 @@ impl Op {
                     bail!(Unsupported, "{name}: a graph does not know how many entries are stored")
                 }
             },
+            Self::Composite(op) => {
+                let types: Vec<_> = operands.iter().map(|operand| operand.ty.clone()).collect();
+                op.result_types(&types)?.into_iter().map(dense).collect()
+            }
             Self::Draw(op) => {
                 let types: Vec<_> = after_key()?.iter().map(|operand| operand.ty.clone()).collect();
                 op.result_types(&types)?.into_iter().map(dense).collect()

@@ -25,7 +25,7 @@ fn of_primitive(op: &Primitive) -> Option<(usize, usize)> {
         Full(..) | Iota(_) | Detach | Contiguous | Cast(_) | Transfer(_) => None,
         Unary(_) | Binary(_) | WithScalar { .. } | Select | Root(_) | Triangle { .. } => None,
         Reshape(_) | Permute(_) | Broadcast(_) | Slice(_) | SetSlice(_) | Concat { .. } => None,
-        Reduce { .. } | ArgReduce { .. } | Scan { .. } | Softmax { .. } | ArgSort { .. } => None,
+        Reduce { .. } | ArgReduce { .. } | Scan { .. } | ArgSort { .. } => None,
         SearchSorted(_) | Positions { .. } | Take { .. } | IndexAdd { .. } | MatMul => None,
     }
 }

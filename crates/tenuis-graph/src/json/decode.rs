@@ -4,14 +4,15 @@ use serde_json::Value;
 use tenuis_autograd::internal::{self, UpdateOp};
 use tenuis_core::internal::{ReduceOp, Span, UpdateFormula, UpdateRule};
 use tenuis_core::{BinaryOp, Result, UnaryOp, bail};
+use tenuis_dense::internal::composite::Composite;
 use tenuis_dense::internal::{Primitive, Spans};
 use tenuis_random::internal::{DrawOp, Family, Zipfian};
 use tenuis_sparse::internal::{BagOp, SparseOp};
 use tenuis_sparse::prelude::*;
 
-use super::arrays;
 use super::encode::{gather_name, stop_name};
 use super::fields::{Fields, chosen, to_scalar, typed};
+use super::{arrays, composite};
 use crate::ir::{Body, Gather, Loop, Op, Schedule, Stop};
 
 /// The functions that a node can be named after in errors and profiles.
@@ -48,6 +49,7 @@ pub(super) fn operation(name: &str, it: &mut Fields) -> Result<Unlinked> {
         "dropout_mask" => Op::DropoutMask(it.real("rate")?),
         "split_key" => Op::SplitKey,
         "update" => Op::Update { op: update(it)?, targets: it.take("targets")? },
+        _ if let Some(op) = Composite::with_key(name) => Op::Composite(composite::decode(op, it)?),
         _ => Op::Basic(basic(name, it)?),
     }))
 }
@@ -107,7 +109,6 @@ fn primitive(name: &str, it: &mut Fields) -> Result<Primitive> {
         "cumsum" => Scan { op: Sum, axis: it.take("axis")? },
         "cumprod" => Scan { op: Prod, axis: it.take("axis")? },
         "segment" => Segment(it.choice("fold", &[Sum, Max, Min], ReduceOp::name)?),
-        "softmax" => Softmax { log: it.or_default("log")? },
         "argsort" => ArgSort { keep: it.take("keep")?, descending: it.or_default("descending")? },
         "searchsorted" => {
             SearchSorted(if it.or_default("right")? { Side::Right } else { Side::Left })

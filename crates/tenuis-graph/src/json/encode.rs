@@ -9,8 +9,8 @@ use tenuis_random::internal::{DrawOp, Zipfian};
 use tenuis_sparse::internal::{BagOp, SparseOp};
 use tenuis_sparse::prelude::*;
 
-use super::arrays;
 use super::fields::{Record, scalar};
+use super::{arrays, composite};
 use crate::ir::{Body, Gather, Loop, Op, Stop};
 
 fn node(name: &str) -> Record {
@@ -23,6 +23,7 @@ pub(super) fn operation(op: &Op, mut place: impl FnMut(&Body) -> Result<usize>) 
         Op::Constant(value) => arrays::encode(node("constant"), value)?,
         Op::Basic(internal::Op::Primitive(op)) => primitive(op),
         Op::Basic(internal::Op::Sparse(op)) => sparse(op),
+        Op::Composite(op) => composite::encode(op.clone()),
         Op::Draw(DrawOp::Sample { family, numbers, result }) => {
             let parameters = Value::from_iter(numbers.iter().map(|number| number.map(scalar)));
             node("sample")
@@ -86,7 +87,6 @@ fn primitive(op: &Primitive) -> Record {
         Scan { op: ReduceOp::Prod, axis } => node("cumprod").with("axis", *axis),
         Scan { axis, .. } => node("cumsum").with("axis", *axis),
         Segment(op) => node("segment").with("fold", op.name()),
-        Softmax { log } => node("softmax").flag("log", *log),
         ArgSort { descending, keep } => {
             node("argsort").with("keep", *keep).flag("descending", *descending)
         }

@@ -3,6 +3,7 @@
 
 mod arrays;
 mod check;
+mod composite;
 mod decode;
 mod encode;
 mod fields;
@@ -15,7 +16,8 @@ use tenuis_io::{Sink, Source};
 use crate::Graph;
 
 const FORMAT: &str = "tenuis graph";
-const VERSION: u64 = 1;
+/// Version 2 added operations, so one reader serves both.
+const VERSION: u64 = 2;
 /// How deep bodies may nest. Compiling and running recurse once for each level.
 const MOST_LEVELS: usize = 64;
 

@@ -78,7 +78,7 @@ pub(super) fn graph(text: &[u8]) -> Result<Graph> {
         "it has no \"format\": {FORMAT:?}; if MXNet saved it, use `mxnet::Model::read`"
     );
     match version {
-        Some(VERSION) => {}
+        Some(1..=VERSION) => {}
         Some(later @ 1..) => bail!(Unsupported, "graph version {later} needs a newer tenuis"),
         _ => bail!(Parse, "it has no valid version"),
     }

@@ -41,6 +41,7 @@ fn identity(body: &Body, step: &Step) -> Option<String> {
     match &step.op {
         // Large zeros are there to be written over, which sharing them would turn into a copy.
         Op::Basic(op) => (!step.operands.is_empty() || is_small()).then(|| format!("{op:?}")),
+        Op::Composite(op) => Some(format!("{op:?}")),
         Op::Draw(op) => Some(format!("{op:?}")),
         Op::DropoutMask(rate) => Some(format!("dropout {rate}")),
         _ => None,

@@ -1,4 +1,4 @@
-//! A graph with every kind of node, and the file that the first version of the format made of it.
+//! A graph with every kind of node, and the files that each version of the format made of them.
 
 use tenuis_autograd::prelude::*;
 use tenuis_graph::{Graph, Symbol, grad_recomputing};
@@ -10,6 +10,8 @@ use tenuis_random::{Distribution, Generator};
 use crate::compare::{noise, refs, sparse_noise};
 
 pub(crate) const SAVED: &str = include_str!("../samples/every-node-v1.json");
+
+pub(crate) const COMPOSITES: &str = include_str!("../samples/composites-v2.json");
 
 pub(crate) fn inputs() -> Vec<Tensor> {
     let ids = Tensor::new([2_i64, 0, 2, 1]).unwrap();
@@ -26,6 +28,18 @@ pub(crate) fn graph() -> Result<Graph> {
     let [x, links, ids] = &inputs[..] else { unreachable!("there are three") };
     let parts = [dense(x, ids)?, sparse(x, links, ids)?, draws(x, ids)?, updates(x)?, loops(x)?];
     Graph::new(&refs(&inputs), &refs(&parts.concat()))
+}
+
+/// Every composite operation, forward and backward.
+pub(crate) fn composites() -> Result<Graph> {
+    let inputs = crate::compare::variables(&inputs());
+    let [x, _, ids] = &inputs[..] else { unreachable!("there are three") };
+    let row = x.select(0, 0)?;
+    let loss = nn::layer_norm(x, Some(&row), None, 1e-3)?.gelu()?.logsumexp(1)?.std(0, 1)?
+        + nn::binary_cross_entropy_with_logits(x, &x.softmax(1)?)?
+        + nn::weighted_cross_entropy(x, ids, &row.abs()?)?;
+    let slope = grad(&loss, &[x])?.remove(0);
+    Graph::new(&refs(&inputs), &[&loss, &slope])
 }
 
 fn dense(x: &Symbol, ids: &Symbol) -> Result<Vec<Symbol>> {

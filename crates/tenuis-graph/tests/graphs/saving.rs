@@ -35,6 +35,15 @@ fn the_sample_and_a_new_file_give_what_the_graph_gives() -> Result<()> {
 }
 
 #[test]
+fn the_sample_of_composites_gives_what_its_graph_gives() -> Result<()> {
+    let graph = sample::composites()?;
+    for (case, text) in [sample::COMPOSITES, &graph.to_json()?].into_iter().enumerate() {
+        assert_close(&sample::outputs(&Graph::from_json(text)?)?, &sample::outputs(&graph)?, case);
+    }
+    Ok(())
+}
+
+#[test]
 fn the_sample_has_every_operation_that_the_manual_lists() {
     let manual = include_str!("../../../../docs/graph-files.md");
     let table = manual.lines().skip_while(|line| !line.starts_with("| `op` |")).skip(2);
@@ -42,7 +51,8 @@ fn the_sample_has_every_operation_that_the_manual_lists() {
     let names = Vec::from_iter(cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)));
     assert!(names.len() > 40, "{names:?}");
     for name in names {
-        assert!(SAVED.contains(&format!("\"op\": \"{name}\"")), "{name}");
+        let node = format!("\"op\": \"{name}\"");
+        assert!(SAVED.contains(&node) || sample::COMPOSITES.contains(&node), "{name}");
     }
 }
 
@@ -135,7 +145,7 @@ fn errors_name_the_file_the_node_and_the_cause() -> Result<()> {
     let text =
         Graph::of(&[&foreach(x.t()?, (), |row, ()| Ok((row.flip(0)?, ())))?.0])?.to_json()?;
     for (old, new, message) in [
-        ("\"version\": 1", "\"version\": 2", "graph version 2 needs a newer tenuis"),
+        ("\"version\": 2", "\"version\": 3", "graph version 3 needs a newer tenuis"),
         ("[1,0]", "[1,1]", "node 0 (permute): permute: [1, 1] is no order of the axes of [2, 3]"),
         ("[1,0]", "[1,0], \"axis\": 1", "node 0 (permute): the field \"axis\" does not belong"),
         ("permute", "juggle", "node 0 (juggle): there is no such operation"),

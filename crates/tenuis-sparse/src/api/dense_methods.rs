@@ -28,6 +28,15 @@ macro_rules! format_aware_methods {
             $crate::internal::densified(self)
         }
 
+        fn apply_at_stored(
+            &self,
+            op: ::tenuis_dense::internal::Primitive,
+            operands: &[&Self],
+        ) -> $crate::Result<Self> {
+            let op = $crate::internal::SparseOp::AtStored(op);
+            $crate::internal::SparseBackend::apply_sparse(op, &[&[self], operands].concat())
+        }
+
         fn choose(&self, choices: [&Self; 2], are_zero: [bool; 2]) -> $crate::Result<Self> {
             $crate::internal::choose(self, choices, are_zero)
         }

@@ -21,9 +21,9 @@ use std::borrow::Cow;
 
 pub(crate) use compare::allclose;
 pub(crate) use convert::{convert, to_dense};
-use smallvec::SmallVec;
 use tenuis_core::internal::named;
 use tenuis_core::{BinaryOp, Result};
+use tenuis_dense::internal::composite::{Composite, Few};
 use tenuis_dense::internal::{Backend, Primitive, Type};
 use tenuis_dense::prelude::*;
 
@@ -35,8 +35,6 @@ use crate::op::SparseOp;
 use crate::rule::primitive_signature;
 use crate::sparse::Sparse;
 
-type Few<T> = SmallVec<[T; 3]>;
-
 impl Backend for Array {
     #[inline]
     fn apply(op: Primitive, inputs: &[&Self]) -> Result<Self> {
@@ -44,6 +42,11 @@ impl Backend for Array {
             Some(inputs) => Dense::apply(op, &inputs).map(Self::Dense),
             None => named(op.name(), || primitive(&op, inputs)),
         }
+    }
+
+    fn apply_composite(op: Composite, operands: &[&Self]) -> Result<Few<Self>> {
+        let Some(operands) = all_dense(operands) else { return op.define(operands) };
+        Ok(Dense::apply_composite(op, &operands)?.into_iter().map(Self::Dense).collect())
     }
 
     fn constant(value: Dense) -> Self {

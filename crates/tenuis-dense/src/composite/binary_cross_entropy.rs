@@ -1,0 +1,102 @@
+//! The cross-entropy of logits and probabilities of one class.
+
+use smallvec::smallvec;
+use tenuis_core::{BinaryOp, Result, bail};
+
+use super::cross_entropy::first_outside;
+use super::{Few, Rules, Saved, apply_composite, ensure_type, ensure_wide, exactly, one, only};
+use crate::cpu::fused;
+use crate::prelude::*;
+use crate::primitive::Type;
+
+/// The mean of `-y log σ(x) - (1 - y) log σ(-x)` for logits `x` and targets `y`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BinaryCrossEntropy;
+
+fn loss_type(logits: &Type, targets: &Type) -> Result<Type> {
+    ensure_wide(logits)?;
+    ensure_type("list of targets", targets, logits)?;
+    Ok(logits.with_shape([]))
+}
+
+impl Rules for BinaryCrossEntropy {
+    fn key(&self) -> &'static str {
+        "binary_cross_entropy_with_logits"
+    }
+
+    fn result_types(&self, operands: &[Type]) -> Result<Few<Type>> {
+        let [logits, targets] = exactly(operands)?;
+        one(loss_type(logits, targets)?)
+    }
+
+    fn check_values(&self, operands: &[&Dense]) -> Result<()> {
+        let Some(target) = first_outside(operands[1], 0.0, 1.0)? else { return Ok(()) };
+        bail!(
+            Value,
+            "a target is {target}, but targets are from 0 to 1; turn labels of -1 and 1 into \
+             `labels.greater(0)`, and others into `labels.equal(positive)`"
+        )
+    }
+
+    fn define<V: ArrayOps>(&self, operands: &[&V]) -> Result<Few<V>> {
+        let &[x, y] = exactly(operands)?;
+        // An outcome that cannot happen costs nothing, even at an infinite logit.
+        let expected = |chance: &V, cost: V| {
+            chance.equal(0)?.logical_and(cost.isinf()?)?.if_else(0, cost)?.try_mul(chance)
+        };
+        let if_positive = expected(y, x.try_neg()?.softplus()?)?;
+        let if_negative = expected(&y.binary_reversed(BinaryOp::Sub, 1)?, x.softplus()?)?;
+        one(if_positive.try_add(if_negative)?.mean(..)?)
+    }
+
+    fn saved(&self) -> Option<Saved> {
+        Some(Saved::Operands)
+    }
+
+    fn derivative<V: ArrayOps>(
+        &self,
+        saved: &[&V],
+        grads: &[Option<V>],
+        wanted: &[bool],
+    ) -> Result<Few<Option<V>>> {
+        let (&[x, y], g) = (exactly(saved)?, only(grads));
+        let of_logits = || apply_composite(BinaryCrossEntropyGradient, &[x, y, g]);
+        let of_targets = || x.try_mul(g.try_div(-(x.size()? as f64))?);
+        Ok(smallvec![
+            wanted[0].then(of_logits).transpose()?,
+            wanted[1].then(of_targets).transpose()?,
+        ])
+    }
+
+    fn cpu_kernel(&self, operands: &[&Dense], _: &[Type]) -> Result<Option<Few<Dense>>> {
+        fused::binary_cross_entropy::forward(operands[0], operands[1])?.map(one).transpose()
+    }
+}
+
+/// The gradient of [`BinaryCrossEntropy`]'s logits, from its operands and that of its result.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BinaryCrossEntropyGradient;
+
+impl Rules for BinaryCrossEntropyGradient {
+    fn key(&self) -> &'static str {
+        "binary_cross_entropy_gradient"
+    }
+
+    fn result_types(&self, operands: &[Type]) -> Result<Few<Type>> {
+        let [logits, targets, g] = exactly(operands)?;
+        ensure_type("gradient", g, &loss_type(logits, targets)?)?;
+        one(logits.clone())
+    }
+
+    /// This is `σ(x) - y`, in a form that does not cancel where both are near 1.
+    fn define<V: ArrayOps>(&self, operands: &[&V]) -> Result<Few<V>> {
+        let &[x, y, g] = exactly(operands)?;
+        let upwards = x.sigmoid()?.try_mul(y.binary_reversed(BinaryOp::Sub, 1)?)?;
+        let downwards = x.try_neg()?.sigmoid()?.try_mul(y)?;
+        one(upwards.try_sub(downwards)?.try_mul(g.try_div(x.size()?)?)?)
+    }
+
+    fn cpu_kernel(&self, operands: &[&Dense], _: &[Type]) -> Result<Option<Few<Dense>>> {
+        one(fused::binary_cross_entropy::gradient(*exactly(operands)?)?).map(Some)
+    }
+}

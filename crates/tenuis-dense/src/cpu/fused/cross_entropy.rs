@@ -1,0 +1,43 @@
+//! The cross-entropy of rows of logits, without an array of probabilities.
+
+use tenuis_core::Result;
+
+use super::softmax::{Row, map_rows, reduce_rows};
+use super::{Float, elements, for_float, row_len};
+use crate::cpu::are_positions;
+use crate::primitive::Type;
+use crate::{ArrayLike, Dense};
+
+pub(crate) fn forward(logits: &Dense, labels: &Dense) -> Result<Option<Dense>> {
+    fn run<T: Float>(logits: &Dense, labels: &Dense) -> Result<Dense> {
+        let (losses, labels) = (Type::of(labels).with_dtype(T::DTYPE), elements::<i64>(labels));
+        reduce_rows(logits, losses, |row: Row<T>| {
+            row.total.ln() - (row.values[labels[row.number] as usize] - row.max)
+        })
+    }
+    let Some(labels) = valid(labels, logits)? else { return Ok(None) };
+    for_float!(logits, run(&logits.contiguous()?, &labels)).map(Some)
+}
+
+pub(crate) fn gradient([logits, labels, g]: [&Dense; 3]) -> Result<Option<Dense>> {
+    fn run<T: Float>(logits: &Dense, labels: &[i64], g: &Dense) -> Result<Dense> {
+        let g = elements::<T>(g);
+        map_rows(
+            logits,
+            #[inline(always)]
+            |Row { number, total, .. }: Row<T>, out| {
+                let (label, scale) = (labels[number] as usize, g[number] / total);
+                out[label] = out[label] - total;
+                out.iter_mut().for_each(|out| *out = *out * scale);
+            },
+        )
+    }
+    let Some(labels) = valid(labels, logits)? else { return Ok(None) };
+    for_float!(logits, run(&logits.contiguous()?, elements(&labels), &g.contiguous()?)).map(Some)
+}
+
+/// The labels, contiguous, if each is a class.
+fn valid(labels: &Dense, logits: &Dense) -> Result<Option<Dense>> {
+    let labels = labels.contiguous()?;
+    Ok(are_positions(elements(&labels), row_len(logits)).then_some(labels))
+}

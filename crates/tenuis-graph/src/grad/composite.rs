@@ -1,0 +1,27 @@
+//! The gradient of a composite that has no derivative of its own is that of its definition.
+
+use tenuis_core::Result;
+use tenuis_dense::internal::composite::Composite;
+use tenuis_dense::prelude::*;
+
+use super::backpropagate;
+use crate::ir::Gather;
+use crate::symbol::Symbol;
+
+/// The share of each wanted operand that has one, with its position.
+pub(super) fn derivatives(
+    op: &Composite,
+    operands: &[Symbol],
+    grads: &[Option<Symbol>],
+    wanted: &[bool],
+    keeping: Gather,
+) -> Result<Vec<(usize, Symbol)>> {
+    // Each operand gets a node of its own, since one may be made from another.
+    let operands = operands.iter().map(Symbol::contiguous).collect::<Result<Vec<_>>>()?;
+    let results = op.define(&Vec::from_iter(&operands))?;
+    let seeds = results.into_iter().zip(grads).filter_map(|(y, g)| Some((y, g.clone()?)));
+    let (positions, targets): (Vec<_>, Vec<_>) =
+        operands.into_iter().enumerate().filter(|&(at, _)| wanted[at]).unzip();
+    let shares = backpropagate(seeds.collect(), &targets, keeping)?;
+    Ok(positions.into_iter().zip(shares).filter_map(|(at, share)| Some((at, share?))).collect())
+}
