@@ -11,6 +11,7 @@ use tenuis_core::{DType, Device, Result, bail, ensure, error, with_type};
 use tenuis_dense::prelude::*;
 
 use crate::Limits;
+use crate::fallible::ensure_room;
 use crate::source::read_error;
 
 /// Small enough to be in the cache still when a checksum or a byte swap passes over it.
@@ -18,6 +19,9 @@ const CHUNK_BYTES: usize = 256 << 10;
 /// A buffer grows by this factor, ending at the full size, so its last move adds little to the
 /// peak.
 const GROWTH: usize = 8;
+/// Bounds on what a parsed header takes: so many times its text, and so much for each item.
+const HEADER_COPIES: usize = 4;
+const ITEM_BYTES: usize = 192;
 
 /// How a file spells the elements of an array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,7 +99,13 @@ impl<'a> Bytes<'a> {
         );
         let len = usize::try_from(len).unwrap_or(usize::MAX);
         self.begin(len)?;
-        self.growing(len, Encoding::of(DType::U8))
+        let header = self.growing(len, Encoding::of(DType::U8))?;
+        // Its parser allocates without a check: copies of its text, and a record for each item.
+        let items = memchr::memchr_iter(b',', &header).count();
+        ensure_room(
+            len.saturating_mul(HEADER_COPIES).saturating_add(items.saturating_mul(ITEM_BYTES)),
+        )?;
+        Ok(header)
     }
 
     /// Reads an array in row-major order.
@@ -151,7 +161,7 @@ impl<'a> Bytes<'a> {
                 while room / GROWTH >= done + step {
                     room /= GROWTH;
                 }
-                values.try_reserve_exact(room - done).map_err(|cause| error!(Memory, "{cause}"))?;
+                values.try_reserve_exact(room - done)?;
             }
             values.resize(done + step, T::zeroed());
             self.decode(bytemuck::cast_slice_mut(&mut values[done..]), bytes, encoding)?;

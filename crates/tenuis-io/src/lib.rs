@@ -20,6 +20,8 @@ mod arrays;
 mod binary;
 mod compression;
 mod convert;
+mod counted;
+mod fallible;
 pub mod libsvm;
 mod limits;
 pub mod matrix_market;

@@ -10,6 +10,7 @@ use tenuis_core::{Error, ErrorKind, Result};
 use crate::Limits;
 use crate::binary::Bytes;
 use crate::compression::Compression;
+use crate::counted::ByteCount;
 use crate::text::Text;
 
 /// What every reader takes: a path, or any stream. A text file whose name ends in `.gz`, `.bz2` or
@@ -62,7 +63,11 @@ impl<'a> Source<'a> {
         let compression = self.blame().0.and_then(|path| Compression::of(&path));
         let (reader, _) = self.origin.open()?;
         Ok(match compression {
-            Some(compression) => Text::new(compression.decoder(reader), self.limits).limited(),
+            Some(compression) => {
+                let compressed = ByteCount::default();
+                let decoder = compression.decoder(compressed.watch(reader));
+                Text::new(decoder, self.limits).expanded_from(compressed)
+            }
             None => Text::new(reader, self.limits),
         })
     }
@@ -116,7 +121,7 @@ impl<'a> Origin<'a> {
             return Ok((Box::new(BufReader::new(file)), len));
         }
         let mut bytes = Vec::new();
-        let len = self.open()?.0.read_to_end(&mut bytes)?;
+        let len = self.open()?.0.read_to_end(&mut bytes).map_err(read_error)?;
         Ok((Box::new(Cursor::new(bytes)), len as u64))
     }
 }
@@ -151,9 +156,9 @@ pub(crate) fn read_error(error: io::Error) -> Error {
     use io::ErrorKind::{InvalidData, InvalidInput, OutOfMemory, UnexpectedEof};
     match error.kind() {
         InvalidData | InvalidInput | UnexpectedEof => {
-            Error::new(ErrorKind::Parse, error).context("the file is damaged or cut short")
+            Error::caused_by(ErrorKind::Parse, error).context("the file is damaged or cut short")
         }
-        OutOfMemory => Error::new(ErrorKind::Memory, error),
+        OutOfMemory => Error::caused_by(ErrorKind::Memory, error),
         _ => error.into(),
     }
 }

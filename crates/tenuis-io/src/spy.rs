@@ -8,6 +8,7 @@ use tenuis_sparse::prelude::*;
 
 use crate::Sink;
 use crate::convert::plain_coo;
+use crate::fallible::try_collect;
 
 /// The longer side of the matrix, in pixels.
 const LONG_SIDE: f64 = 512.0;
@@ -89,7 +90,7 @@ impl Spy {
         let axes @ [down, across] = [rows, columns].map(|len| Axis::new(len, rows.max(columns)));
         let indices = plain_coo(matrix)?.indices().to_vec::<i64>()?;
         let (rows, columns) = indices.split_at(indices.len() / 2);
-        let mut densities = vec![0.0; down.cells * across.cells];
+        let mut densities = try_collect(std::iter::repeat_n(0.0, down.cells * across.cells))?;
         for (&row, &column) in rows.iter().zip(columns) {
             densities[down.cell_of(row) * across.cells + across.cell_of(column)] += 1.0;
         }
@@ -126,12 +127,11 @@ impl Spy {
                 if most > least { (density / least).ln() / (most / least).ln() } else { 1.0 };
             (density > 0.0).then(|| ((level * SHADES.len() as f64) as usize).min(SHADES.len() - 1))
         };
-        let shades: Vec<_> = self.densities.iter().map(shade).collect();
         let mut paths = SHADES.map(|_| String::new());
-        for (y, row) in shades.chunks(self.axes[1].cells).enumerate() {
+        for (y, row) in self.densities.chunks(self.axes[1].cells).enumerate() {
             let mut x = 0;
-            for run in row.chunk_by(|a, b| a == b) {
-                if let Some(shade) = run[0] {
+            for run in row.chunk_by(|a, b| shade(a) == shade(b)) {
+                if let Some(shade) = shade(&run[0]) {
                     write!(paths[shade], "M{x} {y}h{0}v1h-{0}z", run.len())?;
                 }
                 x += run.len();

@@ -8,6 +8,7 @@ use tenuis_dense::prelude::*;
 use tenuis_sparse::Csr;
 
 use super::rows::{Part, Pattern, Settings};
+use crate::fallible::{TryGrow, try_collect};
 use crate::text::join;
 
 pub(super) fn features(parts: &[Part], settings: &Settings) -> Result<Csr> {
@@ -15,7 +16,7 @@ pub(super) fn features(parts: &[Part], settings: &Settings) -> Result<Csr> {
     let values = with_type!(dtype in [F16, BF16, F32, F64], |T| {
         join(parts.iter().map(|part| part.values.flat().as_slice::<T>()))?
     });
-    matrix(&Vec::from_iter(parts.iter().map(|part| &part.features)), values, settings.width)
+    matrix(&try_collect(parts.iter().map(|part| &part.features))?, values, settings.width)
 }
 
 pub(super) fn label_vector(parts: &[Part], settings: &Settings) -> Result<Dense> {
@@ -32,7 +33,7 @@ pub(super) fn label_vector(parts: &[Part], settings: &Settings) -> Result<Dense>
 }
 
 pub(super) fn label_matrix(parts: &[Part], settings: &Settings) -> Result<Csr> {
-    let patterns: Vec<_> = parts.iter().map(|part| &part.classes).collect();
+    let patterns = try_collect(parts.iter().map(|part| &part.classes))?;
     let stored: usize = patterns.iter().map(|pattern| pattern.columns.shape()[0]).sum();
     matrix(&patterns, Dense::ones([stored], settings.dtype)?, settings.classes)
 }
@@ -46,8 +47,8 @@ fn matrix(patterns: &[&Pattern], values: Dense, width: Option<usize>) -> Result<
     let widest = patterns.iter().map(|pattern| pattern.width).max();
     let width = width.or(widest).unwrap_or(0);
     let index = DType::index_for(rows.max(width).max(values.shape()[0]));
-    let columns = patterns.iter().map(|pattern| pattern.columns.cast(index));
-    let columns = columns.collect::<Result<Vec<_>>>()?;
+    let mut columns = Vec::new();
+    patterns.iter().try_for_each(|pattern| columns.try_push(pattern.columns.cast(index)?))?;
     let mut stored = 0;
     let row_ends = patterns.iter().flat_map(|pattern| {
         let before = stored;
@@ -55,7 +56,8 @@ fn matrix(patterns: &[&Pattern], values: Dense, width: Option<usize>) -> Result<
         pattern.row_ends.iter().map(move |end| before + end)
     });
     let (indptr, indices) = with_index!(index, |I| {
-        let mut indptr = Vec::with_capacity(rows + 1);
+        let mut indptr = Vec::new();
+        indptr.try_reserve_exact(rows + 1)?;
         indptr.extend(iter::once(0).chain(row_ends).map(|end| end as I));
         (Dense::from(indptr), join(columns.iter().map(|part| part.flat().as_slice::<I>()))?)
     });

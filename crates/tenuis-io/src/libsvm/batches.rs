@@ -6,6 +6,7 @@ use tenuis_core::Result;
 use tenuis_dense::Dense;
 
 use super::grammar::COMMENT;
+use super::joins::Order;
 use super::{Dataset, ReadOptions};
 use crate::source::Blame;
 use crate::text::Text;
@@ -16,6 +17,7 @@ pub struct Batches<'a, Labels = Dense> {
     pub(super) options: ReadOptions<Labels>,
     pub(super) rows: usize,
     pub(super) query_ids: bool,
+    pub(super) order: Order,
     pub(super) blame: Blame,
 }
 
@@ -25,7 +27,8 @@ impl<Labels> Batches<'_, Labels> {
         if text.peek_record(COMMENT)?.is_none() {
             return Ok(None);
         }
-        let batch = self.options.parse(text.split_off(self.rows, COMMENT)?, self.query_ids)?;
+        let rows = text.split_off(self.rows, COMMENT)?;
+        let batch = self.options.parse(rows, self.query_ids, &mut self.order)?;
         self.text = Some(text);
         Ok(Some(batch))
     }

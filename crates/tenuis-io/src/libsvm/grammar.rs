@@ -1,10 +1,9 @@
 //! The fields of one line.
 
-use std::ops::AddAssign;
-
 use fast_float2::FastFloat;
 use tenuis_core::{DType, Element, Error, Result, Scalar};
 
+use crate::fallible::TryGrow;
 use crate::text::Fields;
 
 pub(super) const COMMENT: u8 = b'#';
@@ -13,32 +12,48 @@ const QUERY_PREFIX: &[u8] = b"qid:";
 const INDEX_LIMIT: u64 = isize::MAX as u64;
 
 /// The types that values are parsed as. Going through `f64` would round an `f32` twice.
-pub(super) trait Float: Element + FastFloat + AddAssign + Into<f64> {}
+pub(super) trait Float: Element + FastFloat + Into<f64> {}
 
 impl Float for f32 {}
 impl Float for f64 {}
 
 /// Reads a single label.
 pub(super) fn label(fields: &mut Fields<'_>) -> Result<f64> {
-    let Some((label, len)) = fields.float::<f64>(0) else {
-        let field = fields.field();
-        return Err(fields.bad(if field.contains(&b':') {
-            "is not a label; rows without one need `ReadOptions::multilabel`"
-        } else if field.contains(&b',') && list(field).all(|class| class.is_some()) {
-            "is not one number; rows with several labels need `ReadOptions::multilabel`"
-        } else {
-            "is not a label, which must be a number"
-        }));
-    };
+    let (label, len) = fields.float::<f64>(0).ok_or_else(|| bad_label(fields))?;
     let exact = label.abs() < (1_u64 << f64::MANTISSA_DIGITS) as f64;
     if !exact && fields.parse::<i128>(0).is_some_and(|whole| whole != label as i128) {
         return Err(fields.bad("is a label too large for f64 to tell from its neighbours"));
     }
-    if label.is_infinite() && !spells_infinity(fields.field()) {
+    if label.is_infinite() && !fields.is_a_word(0) {
         return Err(fields.bad("is a label too large for f64"));
     }
     fields.skip(len);
     Ok(label)
+}
+
+#[cold]
+fn bad_label(fields: &Fields<'_>) -> Error {
+    let field = fields.field();
+    let is_feature = fields.digits().is_some_and(|(_, len)| {
+        field.get(len) == Some(&b':') && fields.float::<f64>(len + 1).is_some()
+    });
+    let is_list = list(field).all(|class| class.is_some());
+    // Classes have no sign and no zero in front, unlike the parts of `-1,5` and `1,05`.
+    let is_padded =
+        field.windows(3).any(|three| three.starts_with(b",0") && three[2].is_ascii_digit());
+    let commas = field.iter().filter(|&&byte| byte == b',').count();
+    fields.bad(if is_feature || field.starts_with(QUERY_PREFIX) {
+        "stands where the row's label is missing; only a `ReadOptions::multilabel` file may leave it out"
+    } else if is_list && commas > 1 {
+        "is not one label; rows with several need `ReadOptions::multilabel`"
+    } else if is_list && !is_padded {
+        "is not a label: a decimal number needs a point, and a list of classes needs \
+         `ReadOptions::multilabel`"
+    } else if field.contains(&b':') && field.iter().any(|byte| b",;|".contains(byte)) {
+        "is not a label; the fields of a line need blanks between them"
+    } else {
+        "is not a label, which must be a number such as -1 or 0.5"
+    })
 }
 
 /// Reads a list of classes below `limit`, which is empty if the line starts with a feature.
@@ -47,9 +62,11 @@ pub(super) fn classes(fields: &mut Fields<'_>, limit: Option<usize>) -> Result<V
     if field.contains(&b':') {
         return Ok(Vec::new());
     }
-    let classes: Vec<i64> = list(field)
-        .collect::<Option<_>>()
-        .ok_or_else(|| fields.bad("is not a list of classes from 0 up, such as 0,3,4"))?;
+    let mut classes = Vec::new();
+    for class in list(field) {
+        let bad = || fields.bad("is not a list of classes from 0 up, such as 0,3,4");
+        classes.try_push(class.ok_or_else(bad)?)?;
+    }
     if let Some(limit) = limit
         && classes.iter().any(|&class| class as u64 >= limit as u64)
     {
@@ -98,10 +115,9 @@ pub(super) fn feature<T: Float>(
              `ReadOptions::zero_based(true)`",
         ));
     }
-    let (value, len) = fields
-        .float::<T>(digits + 1)
-        .ok_or_else(|| fields.bad("has a value that is not a number"))?;
-    if overflows(value.into(), dtype) && !spells_infinity(&fields.rest()[digits..len]) {
+    let (value, len) =
+        fields.float::<T>(digits + 1).ok_or_else(|| bad_value(fields, digits + 1))?;
+    if overflows(value.into(), dtype) && !fields.is_a_word(digits) {
         return Err(fields.bad(&format!("is too large for {dtype}; see `ReadOptions::dtype`")));
     }
     fields.skip(len);
@@ -113,8 +129,24 @@ fn bad_index(fields: &Fields<'_>) -> Error {
     let digits = fields.rest().iter().take_while(|byte| byte.is_ascii_digit()).count();
     fields.bad(if digits > 0 && fields.rest().get(digits) == Some(&b':') {
         "has an index that is too large"
+    } else if fields.float::<f64>(0).is_some() || fields.rest().starts_with(QUERY_PREFIX) {
+        "is not a feature, which is written index:value; if it belongs to the next row, a line end \
+         is missing, as when two files are joined without one"
     } else {
         "is not a feature, which is written index:value, as in 3:0.5"
+    })
+}
+
+#[cold]
+fn bad_value(fields: &Fields<'_>, start: usize) -> Error {
+    let value = &fields.field()[start..];
+    let is_number = |text: &[u8]| fast_float2::parse::<f64, _>(text).is_ok();
+    let first = fast_float2::parse_partial::<f64, _>(value).map_or(0, |(_, len)| len);
+    fields.bad(if first > 0 && is_number(&value[first..]) {
+        "has a value that is not a number but two; if the second is a label, a line end is missing, \
+         as when two files are joined without one"
+    } else {
+        "has a value that is not a number"
     })
 }
 
@@ -132,8 +164,4 @@ pub(super) fn overflows(value: f64, dtype: DType) -> bool {
     // Up to the largest `f16`, every dtype has room.
     value.abs() > 65504.0
         && matches!(Scalar::Float(value).cast(dtype), Scalar::Float(x) if x.is_infinite())
-}
-
-fn spells_infinity(number: &[u8]) -> bool {
-    !number.iter().any(u8::is_ascii_digit)
 }

@@ -27,6 +27,7 @@
 mod assemble;
 mod batches;
 mod grammar;
+mod joins;
 mod read;
 mod rows;
 mod write;

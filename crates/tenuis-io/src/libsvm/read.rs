@@ -4,6 +4,7 @@ use tenuis_core::{DType, Result, ensure};
 use tenuis_dense::Dense;
 use tenuis_sparse::Csr;
 
+use super::joins::Order;
 use super::rows::{self, Part, Settings};
 use super::{Batches, Dataset, assemble};
 use crate::Source;
@@ -30,6 +31,7 @@ impl ReadOptions {
     pub fn new() -> Self {
         let settings = Settings {
             zero_based: false,
+            any_order: false,
             dtype: DType::F32,
             width: None,
             multilabel: false,
@@ -73,6 +75,16 @@ impl<Labels> ReadOptions<Labels> {
         self
     }
 
+    /// Whether a line is one row for certain, whatever the order of its features.
+    ///
+    /// Features may come in any order without this too. But in a file that is otherwise in order,
+    /// a line like `1 3:20 1:5` is refused, since that is what becomes of `1 3:2` and `0 1:5` when
+    /// two files are joined without a line end.
+    pub fn any_order(mut self, any_order: bool) -> Self {
+        self.settings.any_order = any_order;
+        self
+    }
+
     /// The float dtype to which values are rounded.
     pub fn dtype(mut self, dtype: DType) -> Self {
         self.settings.dtype = dtype;
@@ -92,13 +104,14 @@ impl<Labels> ReadOptions<Labels> {
     /// # Errors
     /// - [`Parse`](tenuis_core::ErrorKind::Parse), with the file's name, and the number and text of
     ///   the first line that is malformed or has a value too large for the dtype.
+    /// - [`Memory`](tenuis_core::ErrorKind::Memory) if the rows do not fit.
     /// - [`Io`](tenuis_core::ErrorKind::Io) if reading fails.
     /// - [`DType`](tenuis_core::ErrorKind::DType) if the dtype is not a float.
     pub fn read<'a>(&self, source: impl Into<Source<'a>>) -> Result<Dataset<Labels>> {
         let source = source.into();
-        source
-            .blame()
-            .on(self.open(source).and_then(|(text, query_ids)| self.parse(text, query_ids)))
+        let blame = source.blame();
+        let (text, query_ids) = blame.on(self.open(source))?;
+        blame.on(self.parse(text, query_ids, &mut self.order()))
     }
 
     /// Reads a file `rows` at a time, so that it need not fit in memory.
@@ -132,7 +145,11 @@ impl<Labels> ReadOptions<Labels> {
         let blame = source.blame();
         let (text, query_ids) = blame.on(self.open(source))?;
         let options = Self { settings: self.settings.clone(), ..*self };
-        Ok(Batches { text: Some(text), options, rows, query_ids, blame })
+        Ok(Batches { text: Some(text), options, rows, query_ids, order: self.order(), blame })
+    }
+
+    fn order(&self) -> Order {
+        if self.settings.any_order { Order::free() } else { Order::default() }
     }
 
     /// The text, and whether its rows have query ids.
@@ -148,8 +165,14 @@ impl<Labels> ReadOptions<Labels> {
         Ok((text, query_ids))
     }
 
-    pub(super) fn parse(&self, text: Text<'_>, query_ids: bool) -> Result<Dataset<Labels>> {
-        let parts = rows::read(text, &self.settings, query_ids)?;
+    /// `order` is that of the rows before, and takes in these.
+    pub(super) fn parse(
+        &self,
+        text: Text<'_>,
+        query_ids: bool,
+        order: &mut Order,
+    ) -> Result<Dataset<Labels>> {
+        let parts = rows::read(text, &self.settings, query_ids, order)?;
         Ok(Dataset {
             features: assemble::features(&parts, &self.settings)?,
             labels: (self.assemble_labels)(&parts, &self.settings)?,

@@ -2,7 +2,8 @@
 //!
 //! A coordinate file is read as COO, with its entries in the file's order, and an array file as a
 //! dense matrix. Values are `f64`, `i64` or `c128`, and 1.0 for a pattern. The half that a symmetry
-//! leaves out is filled in; the diagonal stays as it is written.
+//! leaves out is filled in; the diagonal stays as it is written. A file with a symmetry that
+//! lists both an entry and the one across the diagonal is refused.
 //!
 //! ```
 //! use tenuis_dense::prelude::*;

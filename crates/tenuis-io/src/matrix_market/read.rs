@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use tenuis_core::internal::Index;
-use tenuis_core::{DType, Element, Error, Result, c128, ensure, with_index};
+use tenuis_core::{DType, Element, Result, bail, c128, ensure, error, with_index};
 use tenuis_dense::prelude::*;
 use tenuis_sparse::{Array, Coo};
 
@@ -11,6 +11,7 @@ use super::header::{Field, Header, Layout};
 use super::value::Value;
 use super::{COMMENT, Symmetry};
 use crate::Source;
+use crate::fallible::{TryGrow, try_collect};
 use crate::text::{Fields, Text, join};
 
 /// Reads a file, on all cores.
@@ -18,6 +19,7 @@ use crate::text::{Fields, Text, join};
 /// # Errors
 /// [`Parse`](tenuis_core::ErrorKind::Parse), with the file's name, and the number and text of the
 /// first line at fault; [`Unsupported`](tenuis_core::ErrorKind::Unsupported) for a `vector` file;
+/// [`Memory`](tenuis_core::ErrorKind::Memory) if the entries do not fit;
 /// [`Io`](tenuis_core::ErrorKind::Io) if reading fails.
 pub fn read<'a>(source: impl Into<Source<'a>>) -> Result<Array> {
     let source = source.into();
@@ -74,6 +76,8 @@ struct Entries<I, T> {
     rows: Vec<I>,
     columns: Vec<I>,
     values: Vec<T>,
+    /// Whether a file with a symmetry lists entries below the diagonal, and above it.
+    triangles: [bool; 2],
 }
 
 impl<I: Index, T: Value> Entries<I, T> {
@@ -85,14 +89,16 @@ impl<I: Index, T: Value> Entries<I, T> {
         self.rows.clear();
         self.columns.clear();
         self.values.clear();
+        self.triangles = [false; 2];
         let mut found = 0;
         while fields.find_record() {
             let (row, column) =
                 (position(fields, rows, "row")?, position(fields, columns, "column")?);
             let value = if is_pattern { T::ONE } else { T::parse(fields)? };
-            self.push(row, column, value);
+            self.push(row, column, value)?;
             if is_half && row != column {
-                self.push(column, row, value.mirrored(symmetry));
+                self.triangles[usize::from(row < column)] = true;
+                self.push(column, row, mirrored(value, symmetry)?)?;
             }
             found += 1;
             // Further fields, such as the time of a graph's edge, are ignored as SciPy ignores them.
@@ -102,11 +108,17 @@ impl<I: Index, T: Value> Entries<I, T> {
     }
 
     #[inline(always)]
-    fn push(&mut self, row: usize, column: usize, value: T) {
-        self.rows.push(I::at(row));
-        self.columns.push(I::at(column));
-        self.values.push(value);
+    fn push(&mut self, row: usize, column: usize, value: T) -> Result<()> {
+        self.rows.try_push(I::at(row))?;
+        self.columns.try_push(I::at(column))?;
+        self.values.try_push(value)
     }
+}
+
+#[inline(always)]
+fn mirrored<T: Value>(value: T, symmetry: Symmetry) -> Result<T> {
+    let across = value.mirrored(symmetry);
+    across.ok_or_else(|| error!(Parse, "the negative of {} does not fit i64", value.into()))
 }
 
 /// Reads an index from 1 to `len` as a position from 0.
@@ -117,13 +129,39 @@ fn position(fields: &mut Fields<'_>, len: usize, axis: &str) -> Result<usize> {
             fields.skip(digits);
             Ok(index as usize - 1)
         }
-        _ => Err(bad_position(fields, len, axis)),
+        _ => unusual_position(fields, len, axis),
     }
 }
 
+/// `numpy.savetxt` and MATLAB write indices like `1.0e+00`.
 #[cold]
-fn bad_position(fields: &Fields<'_>, len: usize, axis: &str) -> Error {
-    fields.bad(&format!("is not a {axis} from 1 to {len}"))
+fn unusual_position(fields: &mut Fields<'_>, len: usize, axis: &str) -> Result<usize> {
+    let start = fields.clone();
+    match i64::parse(fields) {
+        Ok(index) if (1..=len as i64).contains(&index) => Ok(index as usize - 1),
+        _ => Err(start.bad(&format!("is not a {axis} from 1 to {len}"))),
+    }
+}
+
+/// Refuses a file that lists an entry and the one across the diagonal, which would both be doubled.
+/// In `indices`, each entry off the diagonal is followed by its mirror image.
+fn ensure_listed_once<I: Index>(indices: &[I], symmetry: Symmetry) -> Result<()> {
+    let (rows, columns) = indices.split_at(indices.len() / 2);
+    let cells = rows.iter().zip(columns).map(|(row, column)| (row.position(), column.position()));
+    let mut listed = cells.filter(|(row, column)| row != column).step_by(2);
+    let mut upper = try_collect(listed.clone().filter(|(row, column)| row < column))?;
+    upper.sort_unstable();
+    if let Some((row, column)) =
+        listed.find(|&(row, column)| upper.binary_search(&(column, row)).is_ok())
+    {
+        let (row, column) = (row + 1, column + 1);
+        bail!(
+            Parse,
+            "both ({row}, {column}) and ({column}, {row}) are listed, but a {symmetry} file holds one \
+             triangle; if this one holds the whole matrix, its banner must say general"
+        );
+    }
+    Ok(())
 }
 
 fn read_coordinates<I: Index, T: Value>(text: Text<'_>, header: &Header) -> Result<Coo> {
@@ -136,15 +174,22 @@ fn read_coordinates<I: Index, T: Value>(text: Text<'_>, header: &Header) -> Resu
         let mut entries = spares().pop().unwrap_or_default();
         entries.parse(fields, header).map(|lines| (entries, lines))
     };
+    let mut triangles = [false; 2];
     read_parts(text, header, parse, |parts| {
-        rows.push(join(parts.iter().map(|part| &part.rows[..]))?);
-        columns.push(join(parts.iter().map(|part| &part.columns[..]))?);
-        values.push(join(parts.iter().map(|part| &part.values[..]))?);
+        rows.try_push(join(parts.iter().map(|part| &part.rows[..]))?)?;
+        columns.try_push(join(parts.iter().map(|part| &part.columns[..]))?)?;
+        values.try_push(join(parts.iter().map(|part| &part.values[..]))?)?;
+        for part in &parts {
+            triangles = [0, 1].map(|side| triangles[side] | part.triangles[side]);
+        }
         spares().extend(parts);
         Ok(())
     })?;
-    rows.append(&mut columns);
+    rows.try_extend(columns)?;
     let (indices, values) = (concatenated::<I>(rows)?, concatenated::<T>(values)?);
+    if triangles == [true; 2] {
+        ensure_listed_once::<I>(indices.as_slice()?, header.banner.symmetry)?;
+    }
     Coo::new(indices.reshape([2, values.shape()[0]])?, values, header.shape)
 }
 
@@ -156,17 +201,19 @@ fn read_array<T: Value>(text: Text<'_>, header: &Header) -> Result<Dense> {
     let parse = |fields: &mut Fields<'_>| {
         let mut values = Vec::new();
         while fields.find_record() {
-            values.push(T::parse(fields)?);
+            values.try_push(T::parse(fields)?)?;
+            if fields.double().is_some() {
+                return Err(fields.bad(
+                    "is one value too many: an array file has one on each line, column after column",
+                ));
+            }
             fields.next_line();
         }
         let found = values.len();
         Ok((values, found))
     };
     let mut parts = Vec::new();
-    read_parts(text, header, parse, |more| {
-        parts.extend(more);
-        Ok(())
-    })?;
+    read_parts(text, header, parse, |more| parts.try_extend(more))?;
     let (banner, [rows, columns]) = (header.banner, header.shape);
     if banner.symmetry == Symmetry::General {
         // The file goes down one column after another.
@@ -180,7 +227,7 @@ fn read_array<T: Value>(text: Text<'_>, header: &Header) -> Result<Dense> {
     let lower = (0..columns)
         .flat_map(|column| (banner.first_row(column)..rows).map(move |row| (row, column)));
     for ((row, column), &value) in lower.zip(parts.iter().flatten()) {
-        cells[column * columns + row] = value.mirrored(banner.symmetry);
+        cells[column * columns + row] = mirrored(value, banner.symmetry)?;
         cells[row * columns + column] = value;
     }
     Ok(matrix)

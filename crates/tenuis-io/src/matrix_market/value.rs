@@ -3,6 +3,7 @@
 use tenuis_core::{Element, Result, c128};
 
 use super::Symmetry;
+use crate::fallible::try_collect;
 use crate::text::{Fields, Line};
 
 pub(super) trait Value: Element {
@@ -13,19 +14,24 @@ pub(super) trait Value: Element {
 
     fn print(self, line: &mut Line);
 
-    /// Subtracted from zero, so that a zero does not become -0.
-    fn negated(self) -> Self;
+    /// Subtracted from zero, so that a zero does not become -0. The least `i64` has no negative.
+    fn negated(self) -> Option<Self>;
+
+    /// Equality, by which NaN equals itself.
+    fn is_same(self, other: Self) -> bool {
+        self == other || (self.ne(&self) && other.ne(&other))
+    }
 
     fn conjugated(self) -> Self {
         self
     }
 
     /// The value across the diagonal.
-    fn mirrored(self, symmetry: Symmetry) -> Self {
+    fn mirrored(self, symmetry: Symmetry) -> Option<Self> {
         match symmetry {
-            Symmetry::General | Symmetry::Symmetric => self,
+            Symmetry::General | Symmetry::Symmetric => Some(self),
             Symmetry::SkewSymmetric => self.negated(),
-            Symmetry::Hermitian => self.conjugated(),
+            Symmetry::Hermitian => Some(self.conjugated()),
         }
     }
 }
@@ -37,6 +43,9 @@ impl Value for f64 {
     fn parse(fields: &mut Fields<'_>) -> Result<Self> {
         let value = fields.double().or_else(|| fortran_float(fields.field()));
         let (value, len) = value.ok_or_else(|| fields.bad("is not a number"))?;
+        if value.is_infinite() && !fields.is_a_word(0) {
+            return Err(fields.bad("is too large for f64"));
+        }
         fields.skip(len);
         Ok(value)
     }
@@ -45,15 +54,17 @@ impl Value for f64 {
         line.float(self);
     }
 
-    fn negated(self) -> Self {
-        0.0 - self
+    fn negated(self) -> Option<Self> {
+        Some(0.0 - self)
     }
 }
 
 /// Fortran writes a double's exponent as in `1.5D+02`.
 #[cold]
 fn fortran_float(field: &[u8]) -> Option<(f64, usize)> {
-    Some((str::from_utf8(field).ok()?.replace(['d', 'D'], "e").parse().ok()?, field.len()))
+    let mut copy = try_collect(field.iter().copied()).ok()?;
+    *copy.iter_mut().find(|byte| byte.eq_ignore_ascii_case(&b'd'))? = b'e';
+    Some((fast_float2::parse(copy).ok()?, field.len()))
 }
 
 impl Value for i64 {
@@ -76,8 +87,8 @@ impl Value for i64 {
         line.whole(self);
     }
 
-    fn negated(self) -> Self {
-        self.wrapping_neg()
+    fn negated(self) -> Option<Self> {
+        self.checked_neg()
     }
 }
 
@@ -92,11 +103,15 @@ impl Value for c128 {
         line.float(self.re).text(" ").float(self.im);
     }
 
-    fn negated(self) -> Self {
-        Self::ZERO - self
+    fn negated(self) -> Option<Self> {
+        Some(Self::ZERO - self)
+    }
+
+    fn is_same(self, other: Self) -> bool {
+        self.re.is_same(other.re) && self.im.is_same(other.im)
     }
 
     fn conjugated(self) -> Self {
-        Self::new(self.re, self.im.negated())
+        Self::new(self.re, 0.0 - self.im)
     }
 }

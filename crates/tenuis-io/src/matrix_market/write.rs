@@ -11,7 +11,11 @@ use super::header::{Banner, Field, Layout};
 use super::value::Value;
 use crate::Sink;
 use crate::convert::plain_coo;
+use crate::fallible::try_collect;
 use crate::text::write_lines;
+
+/// The format allows 1024 characters on a line.
+const COMMENT_BYTES: usize = 1020;
 
 /// Writes every entry of a matrix. [`WriteOptions`] writes the other kinds of file.
 ///
@@ -36,7 +40,11 @@ impl WriteOptions {
         Self::default()
     }
 
-    /// Writes the lower triangle alone, after checking that the upper follows from it.
+    /// Writes the lower triangle alone, after checking that the upper follows from it, and that
+    /// the diagonal is zero for a skew-symmetric matrix and real for a Hermitian one.
+    ///
+    /// The format has `hermitian` only for complex values, and neither that nor `skew-symmetric`
+    /// for a pattern. Such files say `symmetric`, which they are.
     pub fn symmetry(self, symmetry: Symmetry) -> Self {
         Self { symmetry, ..self }
     }
@@ -79,9 +87,19 @@ impl WriteOptions {
             Array::Dense(_) => (Layout::Array, field),
             _ => (Layout::Coordinate, field),
         };
+        let symmetry = match (field, symmetry) {
+            (Field::Real | Field::Integer | Field::Pattern, Symmetry::Hermitian)
+            | (Field::Pattern, Symmetry::SkewSymmetric) => Symmetry::Symmetric,
+            _ => symmetry,
+        };
         let banner = Banner { layout, field, symmetry };
         writeln!(out, "{banner}")?;
-        for line in self.comment.lines().flat_map(|line| line.split('\r')) {
+        for mut line in self.comment.lines().flat_map(|line| line.split('\r')) {
+            while line.len() > COMMENT_BYTES {
+                let start;
+                (start, line) = line.split_at(line.floor_char_boundary(COMMENT_BYTES));
+                writeln!(out, "% {start}")?;
+            }
             writeln!(out, "% {line}")?;
         }
         match layout {
@@ -95,17 +113,13 @@ fn write_array<T: Value>(out: &mut dyn Write, matrix: &Dense, banner: Banner) ->
     let (rows, columns) = (matrix.shape()[0], matrix.shape()[1]);
     let mut values = matrix.t()?.cast(T::DTYPE)?.to_vec::<T>()?;
     if banner.symmetry != Symmetry::General {
-        let (all, mut kept) = (values, Vec::new());
-        for (at, &value) in all.iter().enumerate() {
-            let (row, column) = (at % rows, at / rows);
-            // The file has no place for the diagonal of a skew-symmetric array.
-            if row != column || banner.symmetry == Symmetry::SkewSymmetric {
-                let across = if row == column { T::default() } else { all[row * rows + column] };
-                ensure_mirrored([row as i64, column as i64], value, across, banner.symmetry)?;
-            }
-            kept.extend((row >= banner.first_row(column)).then_some(value));
+        let cells = (0..columns).flat_map(|column| (0..rows).map(move |row| (row, column)));
+        for (row, column) in cells.clone().filter(|(row, column)| row >= column) {
+            let (value, across) = (values[column * rows + row], values[row * rows + column]);
+            ensure_mirrored([row as i64, column as i64], value, across, banner.symmetry)?;
         }
-        values = kept;
+        let mut are_listed = cells.map(|(row, column)| row >= banner.first_row(column));
+        values.retain(|_| are_listed.next() == Some(true));
     }
     writeln!(out, "{rows} {columns}")?;
     write_lines(out, values.len(), values.len(), |at, line| values[at].print(line))
@@ -117,9 +131,9 @@ fn write_coordinates<T: Value>(out: &mut dyn Write, matrix: &Array, banner: Bann
         (coo.indices().to_vec::<i64>()?, coo.values().cast(T::DTYPE)?.to_vec()?);
     let (rows, columns) = indices.split_at(values.len());
     let cells = rows.iter().zip(columns).map(|(&row, &column)| [row, column]);
-    let mut entries: Vec<([i64; 2], T)> = cells.zip(values).collect();
+    let mut entries: Vec<([i64; 2], T)> = try_collect(cells.zip(values))?;
     if banner.symmetry != Symmetry::General {
-        for &([row, column], value) in entries.iter().filter(|([row, column], _)| row != column) {
+        for &([row, column], value) in &entries {
             let found = entries.binary_search_by_key(&[column, row], |&(cell, _)| cell).ok();
             let across = found.map_or(T::default(), |at| entries[at].1);
             let (value, across) = match found {
@@ -129,7 +143,7 @@ fn write_coordinates<T: Value>(out: &mut dyn Write, matrix: &Array, banner: Bann
             };
             ensure_mirrored([row, column], value, across, banner.symmetry)?;
         }
-        entries.retain(|([row, column], _)| row >= column);
+        entries.retain(|&([row, column], _)| row as usize >= banner.first_row(column as usize));
     }
     writeln!(out, "{} {} {}", matrix.shape()[0], matrix.shape()[1], entries.len())?;
     write_lines(out, entries.len(), 3 * entries.len(), |at, line| {
@@ -147,12 +161,22 @@ fn ensure_mirrored<T: Value>(
     across: T,
     symmetry: Symmetry,
 ) -> Result<()> {
-    let is_nan = |value: T| value.ne(&value);
+    let (is_diagonal, shown) = (cell[0] == cell[1], value.into());
+    // A NaN is its own negative, but the file has no place for it on the diagonal.
+    let is_mirrored = if is_diagonal && symmetry == Symmetry::SkewSymmetric {
+        value == T::default()
+    } else {
+        across.mirrored(symmetry).is_some_and(|mirrored| value.is_same(mirrored))
+    };
     ensure!(
-        value == across.mirrored(symmetry) || (is_nan(value) && is_nan(across)),
+        is_mirrored || !is_diagonal,
         Value,
-        "the matrix is not {symmetry}: element {cell:?} is {}, against {} across the diagonal",
-        value.into(),
+        "the matrix is not {symmetry}: element {cell:?}, on the diagonal, is {shown}"
+    );
+    ensure!(
+        is_mirrored,
+        Value,
+        "the matrix is not {symmetry}: element {cell:?} is {shown}, against {} across the diagonal",
         across.into()
     );
     Ok(())

@@ -1,12 +1,13 @@
 //! The reader. All numbers are little-endian.
 
 use tenuis_core::{Result, bail, ensure, error};
+use tenuis_sparse::internal::Components;
 use tenuis_sparse::prelude::*;
 
 use super::{CSR, DENSE, FILE_MAGIC, Params, ROW_SPARSE, TYPES, VERSION_1, VERSION_2, VERSION_3};
 use crate::Arrays;
 use crate::binary::{Bytes, Encoding};
-use tenuis_sparse::internal::Components;
+use crate::fallible::TryGrow;
 
 pub(super) fn params(bytes: &mut Bytes<'_>) -> Result<Params> {
     let magic = u64::from_le_bytes(bytes.field()?);
@@ -18,7 +19,8 @@ pub(super) fn params(bytes: &mut Bytes<'_>) -> Result<Params> {
     let _reserved: [u8; 8] = bytes.field()?;
     let mut arrays = Vec::new();
     for position in 0..u64::from_le_bytes(bytes.field()?) {
-        arrays.push(array(bytes).map_err(|error| error.context(format_args!("array {position}")))?);
+        let array = array(bytes).map_err(|error| error.context(format_args!("array {position}")));
+        arrays.try_push(array?)?;
     }
     let (names, count) = (u64::from_le_bytes(bytes.field()?), arrays.len());
     if names == 0 {
@@ -46,7 +48,10 @@ fn array(bytes: &mut Bytes<'_>) -> Result<Array> {
         CSR => "csr",
         _ => bail!(Parse, "{storage} is not a storage type"),
     };
-    let values_shape = if storage == DENSE { None } else { Some(shape(bytes)?) };
+    if storage != DENSE {
+        // MXNet writes the shape of the values before it waits for them, so that may be stale.
+        shape(bytes)?;
+    }
     let shape = match version {
         VERSION_1 | VERSION_2 | VERSION_3 => shape(bytes)?,
         rank => lens(bytes, rank, |bytes| Ok(u32::from_le_bytes(bytes.field()?).into()))?,
@@ -55,11 +60,14 @@ fn array(bytes: &mut Bytes<'_>) -> Result<Array> {
     ensure!(exists, Unsupported, "it was saved before it had a shape or values");
     let _device: [u8; 8] = bytes.field()?;
     let encoding = dtype(bytes)?;
-    let Some(values_shape) = values_shape else { return Ok(bytes.array(encoding, &shape)?.into()) };
+    if storage == DENSE {
+        return Ok(bytes.array(encoding, &shape)?.into());
+    }
 
     let mut describe = || Result::<_>::Ok((dtype(bytes)?, self::shape(bytes)?));
     let (indptr, indices) = ((storage == CSR).then(&mut describe).transpose()?, describe()?);
-    let values = bytes.array(encoding, &values_shape)?;
+    let row = shape.iter().skip(1).filter(|_| storage == ROW_SPARSE);
+    let values = bytes.array(encoding, &Vec::from_iter(indices.1.iter().chain(row).copied()))?;
     let mut read = |(encoding, shape): (Encoding, Vec<usize>)| bytes.array(encoding, &shape);
     let (indptr, indices) = (indptr.map(&mut read).transpose()?, read(indices)?);
     // A matrix that was never given an entry may lack its row pointers too. COO needs none.

@@ -7,6 +7,7 @@ use tenuis_dense::prelude::*;
 use tenuis_sparse::Array;
 
 use super::{CSR, DENSE, FILE_MAGIC, ROW_SPARSE, TYPES, VERSION_2, VERSION_3};
+use crate::Limits;
 use crate::arrays::ensure_distinct;
 use crate::binary::{Encoding, write_elements};
 use crate::convert::plain_csr;
@@ -27,6 +28,7 @@ pub(super) fn params(out: &mut dyn Write, arrays: &[(String, Array)], named: boo
     let named = if named { arrays } else { &[] };
     out.write_all(&(named.len() as u64).to_le_bytes())?;
     for (name, _) in named {
+        Limits::ensure_writable_header("a name", name.len() as u64)?;
         out.write_all(&(name.len() as u64).to_le_bytes())?;
         out.write_all(name.as_bytes())?;
     }
@@ -63,6 +65,7 @@ fn write_array(out: &mut dyn Write, array: &Array, version: u32) -> Result<()> {
 }
 
 fn write_shape(out: &mut dyn Write, shape: &[usize]) -> Result<()> {
+    Limits::ensure_writable_rank(shape.len())?;
     out.write_all(&(shape.len() as u32).to_le_bytes())?;
     Ok(shape.iter().try_for_each(|&len| out.write_all(&(len as u64).to_le_bytes()))?)
 }

@@ -2,10 +2,11 @@
 
 use std::io::Write;
 
-use tenuis_core::{Result, bail, ensure, error};
+use tenuis_core::{Result, bail, error};
 use tenuis_dense::prelude::*;
 
 use super::literal::Literal;
+use crate::Limits;
 use crate::binary::{Bytes, Encoding};
 
 pub(super) const MAGIC: &[u8; 6] = b"\x93NUMPY";
@@ -40,6 +41,7 @@ pub(crate) struct Header {
 
 impl Header {
     pub(crate) fn of(array: &Dense) -> Result<Self> {
+        Limits::ensure_writable_rank(array.ndim())?;
         let dtype = array.dtype();
         let known = TYPES.iter().find(|&&(_, encoding)| encoding == Encoding::of(dtype));
         let Some((code, _)) = known else { bail!(DType, "NumPy has no {dtype}; `cast` it to f32") };
@@ -116,7 +118,6 @@ impl Header {
         // The magic string, the version and the length come before the text, and a newline after.
         let before = MAGIC.len() + 4;
         let len = (before + text.len() + 1).next_multiple_of(ALIGNMENT) - before;
-        ensure!(len <= u16::MAX.into(), Shape, "{} axes are too many for NumPy", self.shape.len());
         out.write_all(&[&MAGIC[..], &[1, 0], &(len as u16).to_le_bytes()].concat())?;
         Ok(writeln!(out, "{text:width$}", width = len - 1)?)
     }

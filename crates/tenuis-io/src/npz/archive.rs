@@ -12,6 +12,11 @@ use crate::binary::Bytes;
 use crate::npy::header::Header;
 use crate::source::{Seekable, read_error};
 
+/// More than the header of any array that is written takes.
+const LONGEST_HEADER: u64 = 2 << 10;
+/// A member's name and its other fields must fit in 64 KiB.
+const LONGEST_NAME: usize = 65_000;
+
 /// Calls `read` with the name, the header and the elements of each member.
 pub(super) fn read_members(
     file: &mut dyn Seekable,
@@ -27,8 +32,7 @@ pub(super) fn read_members(
         let in_member = |error| zip_error(error).context(format_args!("member {index}"));
         let mut member = archive.by_index(index).map_err(in_member)?;
         let name = member.name().map_err(in_member)?.into_owned();
-        // An archiver adds these when a folder of arrays is zipped by hand.
-        if member.is_dir() || (name.starts_with("__MACOSX/") && name.contains("/._")) {
+        if member.is_dir() || is_resource_fork(&name) {
             continue;
         }
         ensure!(
@@ -62,10 +66,35 @@ pub(super) fn read_members(
     Ok(())
 }
 
+/// macOS adds such members when a folder of arrays is zipped by hand.
+fn is_resource_fork(name: &str) -> bool {
+    name.starts_with("__MACOSX/") && name.contains("/._")
+}
+
+/// Refuses a name that would not come back, or that `unzip` would place outside its folder.
+fn ensure_member_name(name: &str) -> Result<()> {
+    ensure!(
+        name.len() <= LONGEST_NAME,
+        Value,
+        "the name {name:.20}... is longer than {LONGEST_NAME} bytes"
+    );
+    // Python's `zipfile` would cut a name short at a NUL.
+    let is_lost = name.contains('\0') || is_resource_fork(name);
+    ensure!(!is_lost, Value, "the name {name:?} cannot stand in a zip archive");
+    let is_absolute = matches!(name.as_bytes(), [b'/' | b'\\', ..] | [_, b':', b'/' | b'\\', ..]);
+    let goes_up = name.rsplit(['/', '\\']).skip(1).any(|folder| folder == "..");
+    ensure!(
+        !is_absolute && !goes_up,
+        Value,
+        "the name {name:?} is a path that leaves the archive's folder; rename the array"
+    );
+    Ok(())
+}
+
 /// Writes the contents of a member.
 pub(super) type Contents<'a> = Box<dyn Fn(&mut dyn Write) -> Result<()> + 'a>;
 
-/// A member's name without `.npy`, roughly its size, and its contents.
+/// A member's name without `.npy`, the size of its elements, and its contents.
 pub(super) type Member<'a> = (&'a str, usize, Contents<'a>);
 
 pub(super) fn write_members(
@@ -74,10 +103,16 @@ pub(super) fn write_members(
     compress: bool,
 ) -> Result<()> {
     let method = if compress { CompressionMethod::Deflated } else { CompressionMethod::Stored };
+    let limit = Limits::new().decompressed_bytes;
+    let sizes = members.iter().map(|&(_, size, _)| (size as u64).saturating_add(LONGEST_HEADER));
+    ensure!(
+        !compress || sizes.fold(0, u64::saturating_add) <= limit,
+        Value,
+        "readers expand an archive to at most {limit} bytes; write this one uncompressed"
+    );
     let mut archive = ZipWriter::new_stream(out);
     for (name, size, contents) in members {
-        // Python's `zipfile` would cut such a name short.
-        ensure!(!name.contains('\0'), Value, "the name {name:?} cannot stand in a zip archive");
+        ensure_member_name(name)?;
         let options = SimpleFileOptions::default()
             .compression_method(method)
             .large_file(*size >= i32::MAX as usize);

@@ -125,7 +125,7 @@ impl WriteOptions {
     ///
     /// # Errors
     /// As for [`npy::write`], and [`Value`](tenuis_core::ErrorKind::Value) if two have one name, or
-    /// a name has a NUL.
+    /// a name is a path that leaves its folder or one that a zip archive cannot hold.
     pub fn write<'a>(
         &self,
         sink: impl Into<Sink<'a>>,

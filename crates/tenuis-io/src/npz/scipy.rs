@@ -11,6 +11,7 @@ use super::archive::{Member, write_members};
 use super::member;
 use crate::binary::Bytes;
 use crate::convert::plain_coo;
+use crate::fallible::TryGrow;
 use crate::npy::header::Header;
 use crate::{Arrays, Limits};
 
@@ -84,19 +85,18 @@ fn from_diagonals(offsets: &Dense, data: &Dense, shape: &[usize]) -> Result<Arra
     };
     ensure!(count == diagonals, Format, "there are {count} offsets for {diagonals} diagonals");
     let (offsets, filled) = (offsets.to_vec::<i64>()?, data.cast(DType::Bool)?.to_vec::<bool>()?);
-    let (mut cells, mut places) = ([Vec::new(), Vec::new()], Vec::new());
+    let (mut cells, mut places) = (Vec::new(), Vec::new());
     for place in (0..filled.len()).filter(|&place| filled[place]) {
         let column = (place % width) as i64;
         let row = column.checked_sub(offsets[place / width]).unwrap_or(-1);
         if (0..rows as i64).contains(&row) && column < columns as i64 {
-            cells[0].push(row);
-            cells[1].push(column);
-            places.push(place);
+            cells.try_extend([row, column])?;
+            places.try_push(place as i64)?;
         }
     }
     let index = DType::index_for(rows.max(columns));
-    let indices = Dense::from_vec(cells.concat(), [2, places.len()])?.cast(index)?;
-    Ok(Coo::new(indices, data.flatten()?.take(places, 0)?, [rows, columns])?.into())
+    let indices = Dense::from_vec(cells, [places.len(), 2])?.t()?.cast(index)?.contiguous()?;
+    Ok(Coo::new(indices, data.flatten()?.take(&Dense::from(places), 0)?, [rows, columns])?.into())
 }
 
 pub(super) fn write(out: &mut dyn Write, array: &Array, compress: bool) -> Result<()> {
@@ -107,6 +107,7 @@ pub(super) fn write(out: &mut dyn Write, array: &Array, compress: bool) -> Resul
         "SciPy's sparse arrays have no {dtype}; `cast` it to f32"
     );
     ensure!(array.ndim() > 0, Shape, "SciPy's sparse arrays need an axis; `reshape` it to [1]");
+    Limits::ensure_writable_rank(array.ndim())?;
     let is_kept =
         matches!(array.format(), Format::Csr | Format::Csc | Format::Bsr(_)) && array.ndim() == 2;
     let parts =

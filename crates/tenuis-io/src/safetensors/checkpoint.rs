@@ -9,7 +9,7 @@ use tenuis_core::{Error, Result, ensure, error};
 use tenuis_sparse::internal::Components;
 use tenuis_sparse::prelude::*;
 
-use super::tensors::{METADATA_KEY, Metadata};
+use super::tensors::{METADATA_KEY, Metadata, Tensors};
 use crate::arrays::ensure_distinct;
 use crate::{Arrays, Limits};
 
@@ -35,19 +35,14 @@ struct Recipe {
     values: String,
 }
 
-pub(super) fn take_apart(
-    arrays: &[(String, Array)],
-    metadata: &mut Metadata,
-) -> Result<Vec<(String, Dense)>> {
+/// The tensors of the arrays, and the manifest, if any array needs a recipe.
+pub(super) fn take_apart(arrays: &[(String, Array)]) -> Result<(Tensors, Option<String>)> {
     ensure_distinct(arrays)?;
-    ensure!(
-        !metadata.contains_key(KEY),
-        Value,
-        "checkpoints keep the metadata key {KEY:?} for themselves"
-    );
     let mut taken: HashSet<_> = arrays.iter().map(|(name, _)| name.clone()).collect();
     let (mut tensors, mut recipes) = (Vec::new(), BTreeMap::new());
     for (name, array) in arrays {
+        Limits::ensure_writable_rank(array.ndim())
+            .map_err(|error| error.context(format_args!("{name:?}")))?;
         let is_plain = array.dtype() != DType::C128 && name != METADATA_KEY;
         if let Some(dense) = array.as_dense().filter(|_| is_plain) {
             tensors.push((name.clone(), dense.clone()));
@@ -75,11 +70,23 @@ pub(super) fn take_apart(
         };
         recipes.insert(name, recipe);
     }
-    if !recipes.is_empty() {
-        let manifest = serde_json::json!(Manifest { version: VERSION, arrays: recipes });
-        metadata.insert(KEY.to_owned(), manifest.to_string());
-    }
-    Ok(tensors)
+    let manifest = (!recipes.is_empty())
+        .then(|| serde_json::json!(Manifest { version: VERSION, arrays: recipes }).to_string());
+    Ok((tensors, manifest))
+}
+
+/// The user's metadata, and the manifest under its key.
+pub(super) fn with_manifest<'a>(
+    metadata: &'a Metadata,
+    manifest: Option<&'a str>,
+) -> Result<BTreeMap<&'a str, &'a str>> {
+    ensure!(
+        !metadata.contains_key(KEY),
+        Value,
+        "checkpoints keep the metadata key {KEY:?} for themselves"
+    );
+    let given = metadata.iter().map(|(key, text)| (key.as_str(), text.as_str()));
+    Ok(given.chain(manifest.map(|manifest| (KEY, manifest))).collect())
 }
 
 pub(super) fn assemble(

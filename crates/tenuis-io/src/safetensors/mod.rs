@@ -31,6 +31,7 @@ pub struct Contents {
 ///
 /// # Errors
 /// [`Value`](tenuis_core::ErrorKind::Value) if two arrays have one name;
+/// [`Shape`](tenuis_core::ErrorKind::Shape) if one has more than 64 axes;
 /// [`Io`](tenuis_core::ErrorKind::Io) if writing fails.
 pub fn save<'a>(
     sink: impl Into<Sink<'a>>,
@@ -66,7 +67,7 @@ pub fn read<'a>(source: impl Into<Source<'a>>) -> Result<Contents> {
 ///
 /// # Errors
 /// As for [`save`], and [`Value`](tenuis_core::ErrorKind::Value) if the metadata has the key
-/// `tenuis`.
+/// `tenuis`, or if it and the names take more than the default [`Limits::header_bytes`](crate::Limits::header_bytes).
 pub fn write<'a>(
     sink: impl Into<Sink<'a>>,
     arrays: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Array>)>,
@@ -74,8 +75,7 @@ pub fn write<'a>(
 ) -> Result<()> {
     let arrays = named(arrays);
     sink.into().binary(&mut |out| {
-        let mut metadata = metadata.clone();
-        let tensors = checkpoint::take_apart(&arrays, &mut metadata)?;
-        tensors::write(out, tensors, &metadata)
+        let (tensors, manifest) = checkpoint::take_apart(&arrays)?;
+        tensors::write(out, tensors, checkpoint::with_manifest(metadata, manifest.as_deref())?)
     })
 }

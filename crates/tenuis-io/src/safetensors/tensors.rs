@@ -2,16 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::io::Write;
+use std::io::{self, Write};
 
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use tenuis_core::{Result, bail, ensure, error};
 use tenuis_dense::prelude::*;
 
+use crate::Limits;
 use crate::binary::{Bytes, Encoding, write_elements};
+use crate::counted::ByteCount;
 
 pub(super) type Metadata = BTreeMap<String, String>;
+pub(super) type Tensors = Vec<(String, Dense)>;
 
 pub(super) const METADATA_KEY: &str = "__metadata__";
 
@@ -34,9 +37,17 @@ const TYPES: &[(&str, Encoding)] = &[
 
 #[derive(Serialize, Deserialize)]
 struct Entry {
+    data_offsets: [u64; 2],
     dtype: String,
     shape: Vec<usize>,
-    data_offsets: [u64; 2],
+}
+
+/// What stands under a name in a table of contents that is being written.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Item<'a> {
+    Tensor(Entry),
+    Metadata(BTreeMap<&'a str, &'a str>),
 }
 
 /// The table of contents. A map would silently drop one of two tensors of the same name.
@@ -116,16 +127,18 @@ fn read_tensor(bytes: &mut Bytes<'_>, entry: &Entry, position: u64) -> Result<De
 
 pub(super) fn write(
     out: &mut dyn Write,
-    mut tensors: Vec<(String, Dense)>,
-    metadata: &Metadata,
+    mut tensors: Tensors,
+    metadata: BTreeMap<&str, &str>,
 ) -> Result<()> {
     // With the widest first, each tensor is aligned for readers that map the file into memory.
     tensors.sort_by_key(|(_, tensor)| std::cmp::Reverse(tensor.dtype().size()));
-    let (mut table, mut end) = (serde_json::Map::new(), 0);
+    let (mut table, mut end) = (BTreeMap::new(), 0);
     if !metadata.is_empty() {
-        table.insert(METADATA_KEY.to_owned(), serde_json::json!(metadata));
+        table.insert(METADATA_KEY, Item::Metadata(metadata));
     }
     for (name, tensor) in &tensors {
+        Limits::ensure_writable_rank(tensor.ndim())
+            .map_err(|error| error.context(format_args!("{name:?}")))?;
         let (start, encoding) = (end, Encoding::of(tensor.dtype()));
         let Some(&(dtype, _)) = TYPES.iter().find(|&&(_, known)| known == encoding) else {
             bail!(DType, "safetensors has no {}", tensor.dtype());
@@ -133,11 +146,16 @@ pub(super) fn write(
         end += encoding.byte_count(tensor.shape())? as u64;
         let entry =
             Entry { dtype: dtype.into(), shape: tensor.shape().into(), data_offsets: [start, end] };
-        table.insert(name.clone(), serde_json::json!(entry));
+        table.insert(name, Item::Tensor(entry));
     }
-    let mut header = serde_json::Value::from(table).to_string().into_bytes();
-    header.resize(header.len().next_multiple_of(8), b' ');
-    out.write_all(&(header.len() as u64).to_le_bytes())?;
-    out.write_all(&header)?;
+    // The header is printed twice, first for its length, so that it is never held in memory.
+    let print = |out: &mut dyn Write| serde_json::to_writer(out, &table).map_err(io::Error::from);
+    let printed = ByteCount::default();
+    print(&mut printed.watch(io::sink()))?;
+    let len = printed.get().next_multiple_of(8);
+    Limits::ensure_writable_header("the names and the metadata", len)?;
+    out.write_all(&len.to_le_bytes())?;
+    print(out)?;
+    out.write_all(&[b' '; 8][..(len - printed.get()) as usize])?;
     tensors.iter().try_for_each(|(_, tensor)| write_elements(out, tensor))
 }

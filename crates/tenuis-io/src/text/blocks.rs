@@ -6,15 +6,46 @@ use std::sync::{Mutex, PoisonError};
 
 use memchr::memrchr;
 use tenuis_core::internal::parallel;
-use tenuis_core::{Result, ensure, error};
+use tenuis_core::{Result, ensure};
 
 use crate::Limits;
 use crate::binary::fill;
+use crate::counted::ByteCount;
+use crate::fallible::try_collect;
 
 /// Small enough for a block to stay in its core's cache between reading and parsing.
 const BLOCK_BYTES: usize = 128 << 10;
 /// A stream's length is not known, so the threads are called together for this many blocks at once.
 const BLOCKS_PER_ROUND: usize = 64;
+
+/// How far a compressed file has expanded.
+pub(super) struct Expansion {
+    pub(super) compressed: ByteCount,
+    pub(super) text_bytes: u64,
+    /// The text since the start of the latest batch, or all of it.
+    pub(super) held_bytes: u64,
+}
+
+impl Expansion {
+    fn add(&mut self, bytes: u64, limits: &Limits) -> Result<()> {
+        self.text_bytes += bytes;
+        self.held_bytes += bytes;
+        let (compressed, text) = (self.compressed.get(), self.text_bytes);
+        let &Limits { decompressed_bytes, expansion, .. } = limits;
+        ensure!(
+            self.held_bytes <= decompressed_bytes,
+            Parse,
+            "the text is longer than `Limits::decompressed_bytes({decompressed_bytes})`"
+        );
+        ensure!(
+            text <= limits.text_from(compressed),
+            Parse,
+            "{compressed} compressed bytes expand to {text}, which is more than \
+             `Limits::expansion({expansion})` allows; raise that limit if you trust the file"
+        );
+        Ok(())
+    }
+}
 
 /// Yields blocks of about [`BLOCK_BYTES`], or longer where one line is.
 pub(super) struct Blocks<'a> {
@@ -22,14 +53,14 @@ pub(super) struct Blocks<'a> {
     reader: Option<Box<dyn Read + Send + 'a>>,
     /// The start of a line whose end is yet to be read.
     unfinished: Vec<u8>,
-    /// How many more bytes a decompressor may give.
-    pub(super) allowance: Option<u64>,
+    /// `None` unless the text is compressed.
+    pub(super) expansion: Option<Expansion>,
     pub(super) limits: Limits,
 }
 
 impl<'a> Blocks<'a> {
     pub(super) fn new(reader: Box<dyn Read + Send + 'a>, limits: Limits) -> Self {
-        Self { reader: Some(reader), unfinished: Vec::new(), allowance: None, limits }
+        Self { reader: Some(reader), unfinished: Vec::new(), expansion: None, limits }
     }
 
     /// Parses the next blocks in parallel and returns the results in order, or none at the end.
@@ -54,16 +85,18 @@ impl<'a> Blocks<'a> {
         let mut block = mem::take(&mut self.unfinished);
         loop {
             let start = block.len();
-            block.try_reserve(BLOCK_BYTES).map_err(|cause| error!(Memory, "{cause}"))?;
+            block.try_reserve(BLOCK_BYTES)?;
             block.resize(start + BLOCK_BYTES, 0);
             let filled = fill(&mut reader, &mut block[start..])?;
-            self.spend(filled)?;
+            if let Some(expansion) = &mut self.expansion {
+                expansion.add(filled as u64, &self.limits)?;
+            }
             if filled < BLOCK_BYTES {
                 block.truncate(start + filled);
                 return Ok(block);
             }
             if let Some(end) = last_line_end(&block[start..]) {
-                self.unfinished = block.split_off(start + end + 1);
+                self.unfinished = try_collect(block.drain(start + end + 1..))?;
                 self.reader = Some(reader);
                 return Ok(block);
             }
@@ -74,16 +107,6 @@ impl<'a> Blocks<'a> {
                 "a line is longer than `Limits::line_bytes({limit})`"
             );
         }
-    }
-
-    fn spend(&mut self, bytes: usize) -> Result<()> {
-        if let Some(allowance) = &mut self.allowance {
-            let limit = self.limits.decompressed_bytes;
-            *allowance = allowance.checked_sub(bytes as u64).ok_or_else(|| {
-                error!(Parse, "the text is longer than `Limits::decompressed_bytes({limit})`")
-            })?;
-        }
-        Ok(())
     }
 }
 

@@ -126,6 +126,11 @@ impl<'a> Fields<'a> {
         short_decimal(self.rest).filter(|&(_, len)| self.ends_after(len)).or_else(|| self.float(0))
     }
 
+    /// Whether the field has no digit after its first `start` bytes, as `inf` has none.
+    pub(crate) fn is_a_word(&self, start: usize) -> bool {
+        !self.field()[start..].iter().any(u8::is_ascii_digit)
+    }
+
     /// An error that quotes the field that starts here.
     #[cold]
     pub(crate) fn bad(&self, problem: &str) -> Error {

@@ -4,9 +4,11 @@ use tenuis_core::internal::{Storage, parallel};
 use tenuis_core::{Device, Element, Result};
 use tenuis_dense::Dense;
 
+use crate::fallible::try_collect;
+
 /// A vector of the elements of all the parts, copied on all cores.
 pub(crate) fn join<'a, T: Element>(parts: impl Iterator<Item = &'a [T]>) -> Result<Dense> {
-    let parts: Vec<_> = parts.collect();
+    let parts = try_collect(parts)?;
     let len = parts.iter().map(|part| part.len()).sum();
     let mut storage = Storage::scratch(T::DTYPE, len, &Device::cpu())?;
     let places = parallel::split_mut(storage.as_mut_slice(), parts.iter().map(|part| part.len()));

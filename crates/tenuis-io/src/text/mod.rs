@@ -7,16 +7,19 @@ mod join;
 mod print;
 
 use std::io::{Cursor, Read};
+use std::iter;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::memchr2;
 use tenuis_core::{Error, Result};
 
-use self::blocks::Blocks;
+use self::blocks::{Blocks, Expansion};
 pub(crate) use self::fields::Fields;
 pub(crate) use self::join::join;
 pub(crate) use self::print::{Line, write_lines};
 use crate::Limits;
+use crate::counted::ByteCount;
+use crate::fallible::TryGrow;
 
 /// The unread part of a text file.
 pub(crate) struct Text<'a> {
@@ -38,9 +41,9 @@ impl<'a> Text<'a> {
         Self { blocks: Blocks::new(reader, limits), block: Vec::new(), at: 0, lines_read: 0 }
     }
 
-    /// Holds the text from here on to the limit on decompressed bytes.
-    pub(crate) fn limited(mut self) -> Self {
-        self.blocks.allowance = Some(self.blocks.limits.decompressed_bytes);
+    /// Holds the text to the limits on a compressed file, of which so many bytes have been read.
+    pub(crate) fn expanded_from(mut self, compressed: ByteCount) -> Self {
+        self.blocks.expansion = Some(Expansion { compressed, text_bytes: 0, held_bytes: 0 });
         self
     }
 
@@ -48,7 +51,7 @@ impl<'a> Text<'a> {
     pub(crate) fn into_bytes(mut self) -> Result<Vec<u8>> {
         self.blocks.limits.line_bytes = usize::MAX;
         self.blocks.try_fold(Vec::new(), |mut all, block| {
-            all.append(&mut block?);
+            all.try_extend(block?)?;
             Ok(all)
         })
     }
@@ -85,18 +88,19 @@ impl<'a> Text<'a> {
 
     /// Cuts off the next `count` records as a text of their own, which has their line numbers.
     pub(crate) fn split_off(&mut self, count: usize, comment: u8) -> Result<Text<'static>> {
-        // The limit guards memory, and each part has that to itself.
-        self.blocks.allowance =
-            self.blocks.allowance.map(|_| self.blocks.limits.decompressed_bytes);
+        // `Limits::decompressed_bytes` guards memory, and each part has that to itself.
+        if let Some(expansion) = &mut self.blocks.expansion {
+            expansion.held_bytes = 0;
+        }
         let (mut part, lines_read) = (Vec::new(), self.lines_read);
         for _ in 0..count {
             let before = self.lines_read;
             if self.peek_record(comment)?.is_none() {
                 break;
             }
-            part.resize(part.len() + self.lines_read - before, b'\n');
-            part.extend_from_slice(self.take_line());
-            part.push(b'\n');
+            part.try_extend(iter::repeat_n(b'\n', self.lines_read - before))?;
+            part.try_extend(self.take_line().iter().copied())?;
+            part.try_push(b'\n')?;
         }
         Ok(Text { lines_read, ..Text::of_utf8(Box::new(Cursor::new(part)), self.blocks.limits) })
     }

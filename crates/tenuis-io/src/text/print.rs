@@ -1,9 +1,12 @@
 //! Writes lines of numbers, on all cores.
 
+use std::collections::TryReserveError;
 use std::io::Write;
 
-use tenuis_core::Result;
 use tenuis_core::internal::parallel;
+use tenuis_core::{Result, ensure};
+
+use crate::Limits;
 
 /// How many numbers one thread prints at a time.
 const NUMBERS_PER_TASK: usize = 1 << 13;
@@ -11,11 +14,19 @@ const NUMBERS_PER_TASK: usize = 1 << 13;
 const TASKS_PER_ROUND: usize = 64;
 
 /// Text that a line is appended to.
-pub(crate) struct Line(Vec<u8>);
+#[derive(Default)]
+pub(crate) struct Line {
+    bytes: Vec<u8>,
+    /// Why some text could not be appended.
+    failure: Option<TryReserveError>,
+}
 
 impl Line {
     pub(crate) fn text(&mut self, text: &str) -> &mut Self {
-        self.0.extend_from_slice(text.as_bytes());
+        match self.bytes.try_reserve(text.len()) {
+            Ok(()) => self.bytes.extend_from_slice(text.as_bytes()),
+            Err(failure) => self.failure = Some(failure),
+        }
         self
     }
 
@@ -40,17 +51,27 @@ pub(crate) fn write_lines(
     print: impl Fn(usize, &mut Line) + Sync,
 ) -> Result<()> {
     let lines_per_task = (NUMBERS_PER_TASK / (numbers / count.max(1)).max(1)).max(1);
-    let tasks: Vec<_> = parallel::ranges(count, lines_per_task).collect();
-    for round in tasks.chunks(TASKS_PER_ROUND) {
-        let texts = parallel::map(round.iter().cloned(), |lines| {
-            let mut text = Line(Vec::new());
+    let longest = Limits::new().line_bytes;
+    let mut tasks = parallel::ranges(count, lines_per_task);
+    while tasks.len() > 0 {
+        let round = Vec::from_iter(tasks.by_ref().take(TASKS_PER_ROUND));
+        let texts = parallel::map(round.into_iter(), |lines| {
+            let mut text = Line::default();
             for line in lines {
+                let start = text.bytes.len();
                 print(line, &mut text);
-                text.text("\n");
+                let len = text.text("\n").bytes.len() - start;
+                ensure!(
+                    len <= longest,
+                    Value,
+                    "row {line} would take {len} bytes, but readers take lines of {longest}; use `save`"
+                );
             }
-            text.0
+            text.failure.map_or(Ok(text.bytes), |failure| Err(failure.into()))
         });
-        texts.iter().try_for_each(|text| out.write_all(text))?;
+        for text in texts {
+            out.write_all(&text?)?;
+        }
     }
     Ok(())
 }

@@ -1,4 +1,6 @@
+use std::error::Error as _;
 use std::fmt::Write;
+use std::io;
 
 use proptest::prelude::*;
 use tenuis_core::ErrorKind::{DType as WrongDType, Io, Parse, Shape, Value};
@@ -130,11 +132,19 @@ fn an_error_names_the_file_the_line_and_the_text() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("bad.libsvm");
     assert_refused(libsvm::read(&path), Io, &["bad.libsvm"]);
+    let missing = libsvm::read(&path).unwrap_err();
+    let cause = missing.source().and_then(|cause| cause.downcast_ref::<io::Error>());
+    assert_eq!(cause.map(io::Error::kind), Some(io::ErrorKind::NotFound));
     // Enough lines before it for several blocks, with both kinds of ending.
     let before = "1 1:1\r\n\n# note\n".repeat(30_000);
     for (line, mentions) in [
         ("cat 1:1", ["\"cat\"", "label"]),
-        ("1:1", ["\"1:1\"", "multilabel"]),
+        ("1:1", ["\"1:1\"", "label is missing"]),
+        ("spam:yes 1:1", ["\"spam:yes\"", "must be a number"]),
+        ("-1,5 1:1", ["\"-1,5\"", "such as -1 or 0.5"]),
+        ("1,05 1:1", ["\"1,05\"", "such as -1 or 0.5"]),
+        ("1,5 1:1", ["\"1,5\"", "needs a point"]),
+        ("1,1:1,2:1", ["\"1,1:1,2:1\"", "blanks"]),
         ("1,2 1:1", ["\"1,2\"", "multilabel"]),
         ("1 2:0,5", ["\"2:0,5\"", "not a number"]),
         ("1 2:", ["\"2:\"", "not a number"]),
@@ -153,6 +163,40 @@ fn an_error_names_the_file_the_line_and_the_text() -> Result<()> {
             &["bad.libsvm: line 90001: ", mentions[0], mentions[1]],
         );
     }
+    Ok(())
+}
+
+#[test]
+fn files_that_were_joined_without_a_line_end_are_refused() -> Result<()> {
+    let before = "7 1:1 2:1\n".repeat(20_000);
+    for (last, first) in [
+        ("1 1:1 3:2", "0 1:5 2:1"),
+        ("1 1:1 9:0.25", "7 2:1"),
+        ("1 1:1", "1 1:1"),
+        ("0.5 3:1", "2.25 1:1"),
+        ("1 3:2", "-1 4:1"),
+        ("1 3:0.5", "0.5 4:1"),
+        ("1 3:2 ", "1 4:1"),
+    ] {
+        let (text, mentions) = (format!("{before}{last}{first}\n"), ["line 20001", "joined"]);
+        assert_refused(libsvm::read(source(&text)), Parse, &mentions);
+        let mut batches = ReadOptions::new().width(2).batches(source(&text), 15_000)?;
+        assert_refused(batches.nth(1).unwrap(), Parse, &mentions);
+    }
+    let classes = ReadOptions::new().multilabel().read(source("4 2:1\n2 3:14 1:1"));
+    assert_refused(classes, Parse, &["line 2", "\"3:14\"", "any_order"]);
+    Ok(())
+}
+
+#[test]
+fn features_in_any_order_are_not_taken_for_a_join() -> Result<()> {
+    for (text, rows) in [("1 3:20 1:5\n0 2:1 1:1", 2), ("1 3:0.25 1:5", 1), ("1 3:20 2:10 1:5", 1)]
+    {
+        assert_eq!(libsvm::read(source(text))?.labels.shape(), [rows]);
+    }
+    assert_eq!(libsvm::read(source(&"1 3:20 1:5\n".repeat(3)))?.labels.shape(), [3]);
+    let certain = ReadOptions::new().any_order(true).read(source("1 3:20 1:5"))?;
+    assert_eq!(dense(&certain.features)?, [5.0, 0.0, 20.0]);
     Ok(())
 }
 

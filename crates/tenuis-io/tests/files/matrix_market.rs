@@ -19,6 +19,7 @@ fn untidy_files_read_like_the_tidy_one() -> Result<()> {
         "\n  %%matrixmarket  MATRIX Coordinate REAL General\n  % a\n\n 2\t2 2 \n\n 1 1 7.\n 2 1 -3E2",
         "\u{feff}%MatrixMarket matrix coordinate double general\r\n2 2 2\r\n2 1 -3D+02\r\n1 1 +7\r\n",
         "%%MatrixMarket matrix coordinate real general\r2 2 3\r1 1 3 % a\r%b\r1 1 4 1999\r2 1 -300\r",
+        "%%MatrixMarket matrix coordinate real general\n2 2 2\n1.0e+00 1.0e+00 7\n2. +1 -300\n",
         "%%MatrixMarket matrix array real general\n2 2\n7\n-300\n\n0\n0\n",
     ] {
         assert_eq!(matrix_market::read(source(text))?.to_vec::<f64>()?, [7.0, 0.0, -300.0, 0.0]);
@@ -47,6 +48,21 @@ fn symmetries_are_filled_in_and_diagonals_stay_as_written() -> Result<()> {
 }
 
 #[test]
+fn a_file_with_a_symmetry_lists_each_pair_once() -> Result<()> {
+    let mixed = read("coordinate integer symmetric", "3 3 4\n2 1 5\n2 2 1\n1 3 7\n1 3 1")?;
+    assert_eq!(mixed.to_vec::<i64>()?, [0, 5, 8, 5, 1, 0, 8, 0, 0]);
+    // The two are in different blocks.
+    let body = format!("3 3 40002\n1 2 5 0\n{}2 1 5 0", "3 3 1 0\n".repeat(40_000));
+    for kind in
+        ["real symmetric", "pattern symmetric", "integer skew-symmetric", "complex hermitian"]
+    {
+        let both = read(&format!("coordinate {kind}"), &body);
+        assert_refused(both, Parse, &["(2, 1) and (1, 2)", "general"]);
+    }
+    Ok(())
+}
+
+#[test]
 fn a_vast_shape_costs_nothing() -> Result<()> {
     let vast = read("coordinate real general", "9000000000000 9000000000000 1\n9000000000000 1 2")?;
     let Array::Coo(vast) = vast else { panic!("{vast}") };
@@ -68,6 +84,10 @@ fn faults_are_named_with_their_line() {
         (real, "2 2 1\n1 0 1", ["line 3", "\"0\" is not a column"]),
         (real, "2 2 1\n1 1", ["line 3", "end of the line"]),
         (real, "2 2 1\n1 1 1,5", ["line 3", "\"1,5\""]),
+        (real, "2 2 1\n1.5 1 1", ["line 3", "\"1.5\" is not a row"]),
+        (real, "2 2 1\n1 1 -1e999", ["line 3", "too large"]),
+        ("array real general", "2 2\n1 2\n3 4", ["line 3", "one on each line"]),
+        ("array integer skew-symmetric", "2 2\n-9223372036854775808", ["negative", "i64"]),
         (real, "2 2 1\n1 1 1\n2 2 1", ["line 2", "more follow"]),
         (real, "2 2 9000000000000000000\n1 1 1", ["line 2", "cut short after 1"]),
         ("coordinate integer general", "2 2 1\n1 1 1.5", ["line 3", "\"1.5\""]),
@@ -152,6 +172,45 @@ fn a_symmetry_is_checked_before_half_is_left_out() -> Result<()> {
             let lopsided = written(|sink| options.write(sink, x.to_format(format)?));
             assert_refused(lopsided, Value, &[&format!("not {symmetry}"), "element ["]);
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn the_diagonal_must_have_the_symmetry_too() -> Result<()> {
+    let write =
+        |symmetry, x: Array| written(|sink| WriteOptions::new().symmetry(symmetry).write(sink, x));
+    for format in [Format::Dense, Format::Coo] {
+        for (symmetry, element) in [
+            (Symmetry::SkewSymmetric, Array::new([[1.0]])?),
+            (Symmetry::SkewSymmetric, Array::new([[f64::NAN]])?),
+            (Symmetry::Hermitian, Array::new([[c128::new(1.0, 2.0)]])?),
+        ] {
+            assert_refused(
+                write(symmetry, element.to_format(format)?),
+                Value,
+                &["on the diagonal"],
+            );
+        }
+    }
+    let stored_zero = Array::new([[1]])?.to_format(Format::Coo)?.try_mul(0)?;
+    assert!(write(Symmetry::SkewSymmetric, stored_zero)?.ends_with(b"\n1 1 0\n"));
+    Ok(())
+}
+
+#[test]
+fn only_lines_that_the_format_allows_are_written() -> Result<()> {
+    let (even, odd) = (Array::new([[0.0, 1.0], [1.0, 0.0]])?, Array::new([[0, 1], [-1, 0]])?);
+    for (symmetry, pattern, x, banner) in [
+        (Symmetry::Hermitian, false, &even, "array real symmetric\n"),
+        (Symmetry::Hermitian, true, &even, "coordinate pattern symmetric\n"),
+        (Symmetry::SkewSymmetric, true, &odd, "coordinate pattern symmetric\n"),
+    ] {
+        let options =
+            WriteOptions::new().symmetry(symmetry).pattern(pattern).comment("é".repeat(2000));
+        let text = String::from_utf8(written(|sink| options.write(sink, x))?).unwrap();
+        assert!(text.contains(banner) && text.lines().all(|line| line.len() <= 1024), "{text}");
+        assert_eq!(matrix_market::read(source(&text))?, even);
     }
     Ok(())
 }

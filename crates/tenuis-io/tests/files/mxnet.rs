@@ -24,6 +24,26 @@ fn a_matrix_without_row_pointers_costs_nothing() -> Result<()> {
 }
 
 #[test]
+fn the_indices_say_how_many_values_there_are() -> Result<()> {
+    // Saved straight after `tostype`, the values have a shape of no rows.
+    let (no_rows, shape, cpu_and_i32) = ([2, 0, 0, 2, 0], [2, 3, 0, 2, 0], [1, 0, 4]);
+    let (two_i64, values, rows) = ([6, 1, 2, 0], [5, 6, 7, 8], [0, 0, 2, 0]);
+    let words = [&[0xf993_fac9, 1][..], &no_rows, &shape, &cpu_and_i32, &two_i64, &values, &rows];
+    let table = mxnet::read(source(&file(&words.concat())))?.into_named().remove("0")?;
+    assert_eq!(
+        (table.format(), table.to_vec::<i32>()?),
+        (Format::RowSparse, vec![5, 6, 0, 0, 7, 8])
+    );
+
+    let (none, four_i64, indptr) = ([1, 0, 0], [6, 1, 4, 0], [0, 0, 1, 0, 1, 0, 2, 0]);
+    let header = [&[0xf993_fac9, 2][..], &none, &shape, &cpu_and_i32, &four_i64, &two_i64].concat();
+    let words = [&header[..], &[5, 6], &indptr, &[1, 0, 0, 0]].concat();
+    let matrix = mxnet::read(source(&file(&words)))?.into_named().remove("0")?;
+    assert_eq!(matrix.to_vec::<i32>()?, [0, 5, 0, 0, 6, 0]);
+    Ok(())
+}
+
+#[test]
 fn every_format_and_dtype_survives() -> Result<()> {
     for &dtype in DType::ALL.iter().filter(|dtype| !dtype.is_complex() && **dtype != DType::I16) {
         let arrays =

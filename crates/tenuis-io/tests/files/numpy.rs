@@ -133,7 +133,7 @@ fn each_limit_is_named_and_can_be_raised() -> Result<()> {
 
 #[test]
 fn archives_keep_names_and_order() -> Result<()> {
-    let names = ["z", "层/0", "a.npy", "", "../up", "folder/", "format", "__MACOSX/a", "a\\b"];
+    let names = ["z", "层/0", "a.npy", "", "..", "w:0", "folder/", "format", "__MACOSX/a", "a\\b"];
     let x = matrix(Format::Dense, DType::F32)?;
     for compress in [false, true] {
         let options = WriteOptions::new().compress(compress);
@@ -143,6 +143,27 @@ fn archives_keep_names_and_order() -> Result<()> {
         assert!(back.iter().all(|(_, array)| *array == x));
         assert_refused(back.get("y"), Value, &["\"y\"", "\"z\""]);
     }
+    Ok(())
+}
+
+#[test]
+fn names_that_would_be_lost_or_leave_the_folder_are_refused() -> Result<()> {
+    let (x, long) = (Dense::new(1)?, "n".repeat(65_001));
+    for name in ["../up", "a/../../up", "..\\up", "/root", "C:\\x", "__MACOSX/._a", "a\0b", &long] {
+        assert_refused(written(|sink| npz::write(sink, [(name, &x)])), Value, &["the name"]);
+    }
+    let longest = written(|sink| npz::write(sink, [(&long[1..], &x)]))?;
+    assert!(npz::read(source(&longest))?.contains(&long[1..]));
+    Ok(())
+}
+
+#[test]
+fn taking_an_array_out_keeps_the_order_of_the_others() -> Result<()> {
+    let arrays = ["d", "a", "c", "b"].map(|name| (name, Dense::from(vec![1])));
+    let mut arrays = npz::read(source(&written(|sink| npz::write(sink, arrays))?))?;
+    arrays.remove("d")?;
+    assert!(arrays.names().eq(["a", "c", "b"]));
+    assert!(arrays.into_iter().map(|(name, _)| name).eq(["a", "c", "b"]));
     Ok(())
 }
 

@@ -1,14 +1,15 @@
-//! What happens on the disk: atomic replacement and compression.
+//! What happens on the disk: atomic replacement, compression, and the limits of readers.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Write};
 
-use tenuis_core::ErrorKind::{DType as WrongDType, Io, Parse};
-use tenuis_io::{Limits, Sink, Source, libsvm, matrix_market, npy, npz};
+use tenuis_core::ErrorKind::{DType as WrongDType, Io, Parse, Shape, Value};
+use tenuis_io::{Limits, Sink, Source, libsvm, matrix_market, mxnet, npy, npz, safetensors};
 use tenuis_sparse::prelude::*;
 
-use crate::assert_refused;
 use crate::samples::matrix;
+use crate::{assert_refused, written};
 
 #[test]
 fn a_failure_midway_leaves_the_old_file_and_nothing_else() -> Result<()> {
@@ -102,5 +103,57 @@ fn text_is_compressed_by_its_extension() -> Result<()> {
             assert_refused(libsvm::read(&path), Parse, &[extension, "line 1", "cut short"]);
         }
     }
+    Ok(())
+}
+
+#[test]
+fn a_file_that_expands_too_far_is_refused_early() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("comments.libsvm.gz");
+    let mut stream = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    stream.write_all(format!("{}\n", "#".repeat(1 << 20)).as_bytes())?;
+    let mebibyte = stream.finish()?;
+    // The damage at the end is never reached.
+    fs::write(&path, [mebibyte.repeat(200), b"damage".into()].concat())?;
+    assert_refused(libsvm::read(&path), Parse, &["Limits::expansion(200)"]);
+    let batches = libsvm::ReadOptions::new().width(1).batches(&path, 1);
+    assert_refused(batches, Parse, &["Limits::expansion(200)"]);
+    let trusted = Source::from(&path).limits(Limits::new().expansion(2000));
+    assert_refused(libsvm::read(trusted), Parse, &["damaged"]);
+    Ok(())
+}
+
+#[test]
+fn text_that_shrinks_beyond_the_limit_is_written_so_that_it_reads() -> Result<()> {
+    let (folder, comment) = (tempfile::tempdir()?, format!("{}\n", "#".repeat(1 << 20)));
+    for extension in ["gz", "bz2"] {
+        let path = folder.path().join(format!("x.libsvm.{extension}"));
+        Sink::from(&path).text(&mut |out| {
+            (0..150).try_for_each(|_| out.write_all(comment.as_bytes()))?;
+            Ok(out.write_all(b"7 1:1")?)
+        })?;
+        assert!(fs::metadata(&path)?.len() < 1 << 20);
+        assert_eq!(libsvm::read(&path)?.labels.item::<f32>()?, 7.0);
+    }
+    Ok(())
+}
+
+#[test]
+fn writers_refuse_what_readers_would() -> Result<()> {
+    let tall = [("x", Array::ones(vec![1; 65], DType::F32)?)];
+    for file in [
+        written(|sink| npy::write(sink, &tall[0].1)),
+        written(|sink| npz::write(sink, tall.clone())),
+        written(|sink| npz::write_sparse(sink, &tall[0].1)),
+        written(|sink| mxnet::write(sink, tall.clone())),
+        written(|sink| tenuis_io::save(sink, tall.clone())),
+    ] {
+        assert_refused(file, Shape, &["64 axes"]);
+    }
+    let (x, long) = (Dense::new([1])?, "w".repeat((100 << 20) + 1));
+    assert_refused(written(|sink| mxnet::write(sink, [(&long, &x)])), Value, &["a name"]);
+    let metadata = BTreeMap::from([("vocabulary".to_owned(), long)]);
+    let file = written(|sink| safetensors::write(sink, [("x", &x)], &metadata));
+    assert_refused(file, Value, &["metadata", "array of u8"]);
     Ok(())
 }
