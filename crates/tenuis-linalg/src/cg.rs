@@ -136,7 +136,7 @@ impl Cg {
                 let (given, wanted) = (Tuple(start.shape()), Tuple(shape));
                 ensure!(given.0 == shape, Shape, "the start has shape {given}, but {RHS} {wanted}");
                 let start = check::columns("the start", start, &a.matrix)?;
-                is_zero.if_else(0, block::scale(&start, &units.pow(-1)?)?)?
+                is_zero.if_else(0, start.try_div(block::beside(&start, &units)?)?)?
             }
         };
         let solution = self.iterate(&a, &b, x)?;

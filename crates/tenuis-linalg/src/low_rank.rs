@@ -52,6 +52,8 @@ pub struct Pca {
     pub variances: Tensor,
     /// That of the samples less their mean. The components are the columns of `v`.
     pub svd: Svd,
+    /// The features that few samples lack, as positions.
+    common: Tensor,
 }
 
 impl Pca {
@@ -68,10 +70,15 @@ impl Pca {
             Shape,
             "transform: the samples have shape {shape}, but the components {features} features"
         );
-        match samples.is_sparse() {
-            true => samples.matmul(components)?.try_sub(mean.matmul(components)?),
-            false => samples.try_sub(mean)?.matmul(components),
+        if !samples.is_sparse() {
+            return samples.try_sub(mean)?.matmul(components);
         }
+        let common = samples.take(&self.common, -1)?.to_dense()?;
+        let common = common.try_sub(mean.take(&self.common, 0)?)?;
+        let of_common = components.take(&self.common, 0)?;
+        let of_rare = components.index_add(&self.common, &of_common.try_neg()?, 0)?;
+        let rare = samples.matmul(&of_rare)?.try_sub(mean.matmul(&of_rare)?)?;
+        rare.try_add(common.matmul(&of_common)?)
     }
 }
 
@@ -129,7 +136,11 @@ impl LowRank {
     /// [`Value`](tenuis_core::ErrorKind::Value) unless `rank` is from 1 to the shorter side, and
     /// [those of every solver](crate#errors).
     pub fn svd(&self, a: &Tensor, rank: usize) -> Result<Svd> {
-        let run = || self.factor(&Centred::new(self.operator(a, rank)?, None)?, rank);
+        let run = || {
+            let a = self.checked(a, rank)?;
+            let a = Operator::new("the matrix", a, check::working_dtype(a.dtype())?)?;
+            self.factor(&Centred::new(a, None)?, rank)
+        };
         run().map_err(|error| error.context("svd_lowrank"))
     }
 
@@ -141,31 +152,40 @@ impl LowRank {
         self.components(samples, rank).map_err(|error| error.context("pca_lowrank"))
     }
 
-    fn operator(&self, a: &Tensor, rank: usize) -> Result<Operator> {
+    fn checked<'a>(&self, a: &'a Tensor, rank: usize) -> Result<&'a Array> {
         let a = check::constant("the matrix", a)?;
         let [rows, columns] = check::matrix("the matrix", a)?;
         let (most, shape) = (rows.min(columns), Tuple(a.shape()));
         ensure!(rank > 0, Value, "the rank must be at least 1");
         ensure!(rank <= most, Value, "the rank is {rank}, but shape {shape} allows at most {most}");
         check::tolerance(self.tolerance)?;
-        Operator::new("the matrix", a, check::working_dtype(a.dtype())?)
+        Ok(a)
     }
 
     fn components(&self, samples: &Tensor, rank: usize) -> Result<Pca> {
-        let Operator { matrix, scale } = self.operator(samples, rank)?;
-        let count = matrix.shape()[0];
+        let samples = self.checked(samples, rank)?;
+        let (count, dtype) = (samples.shape()[0], check::working_dtype(samples.dtype())?);
         ensure!(count > 1, Shape, "one sample has no variance; samples are rows");
-        // The sum of a long sparse column would drift in `f32`.
-        let wide = if matrix.is_sparse() { matrix.cast(DType::F64)? } else { matrix.clone() };
-        let mean = wide.mean(0)?.to_dense()?.cast(matrix.dtype())?;
-        let centred = match matrix.is_sparse() {
-            true => Centred::new(Operator { matrix, scale }, Some(mean.clone().into_dense()?))?,
-            false => Centred::new(Operator { matrix: matrix.try_sub(&mean)?, scale }, None)?,
-        };
-        let svd = self.factor(&centred, rank)?;
+        // Integers such as time stamps fit `f32` only once they are centred.
+        let exact =
+            if matches!(samples.dtype(), DType::I32 | DType::I64) { DType::F64 } else { dtype };
+        let samples = samples.coalesce()?.cast(exact)?;
+        check::magnitude("the matrix", &samples)?;
+        // Centring in each product cancels where a mean is far above its spread. That takes a
+        // feature that few samples lack, so it costs little to centre those beforehand.
+        let is_common = samples.count_nonzero(0)?.to_dense()?.greater(count - count.div_ceil(8))?;
+        // A constant feature must become zero, however its mean is rounded.
+        let (least, most) = (samples.min(0)?.to_dense()?, samples.max(0)?.to_dense()?);
+        let offsets =
+            is_common.if_else(column_means(&samples)?.cast(exact)?.clamp(least, most)?, 0)?;
+        let shifted = Operator::new("the centred matrix", &shifted(&samples, &offsets)?, dtype)?;
+        let rest = column_means(&shifted.matrix)?;
+        let mean = rest.try_mul(shifted.scale)?.try_add(offsets)?.cast(dtype)?.into();
+        let svd =
+            self.factor(&Centred::new(shifted, Some(rest.cast(dtype)?.into_dense()?))?, rank)?;
         let variances = svd.s.try_div(((count - 1) as f64).sqrt())?.square()?;
         let variances = check::result("a variance", variances)?;
-        Ok(Pca { mean: mean.try_mul(scale)?.into(), variances, svd })
+        Ok(Pca { mean, variances, svd, common: is_common.nonzero()?.flatten()?.into() })
     }
 
     fn factor(&self, a: &Centred, rank: usize) -> Result<Svd> {
@@ -177,4 +197,24 @@ impl LowRank {
             Some(tolerance) => search.converge(tolerance, self.iterations.unwrap_or(1000)),
         }
     }
+}
+
+/// In `f64`. Sparse samples are summed in that too, which costs only their entries.
+fn column_means(samples: &Array) -> Result<Array> {
+    let wide = if samples.is_sparse() { samples.cast(DType::F64)? } else { samples.clone() };
+    wide.mean(0)?.to_dense()?.cast(DType::F64)
+}
+
+/// The samples less an offset for each feature. Sparse ones fill only where that is not zero.
+fn shifted(samples: &Array, offsets: &Array) -> Result<Array> {
+    if !samples.is_sparse() {
+        return samples.try_sub(offsets);
+    }
+    if !offsets.any(..)?.item::<bool>()? {
+        return Ok(samples.clone());
+    }
+    let ones = Array::ones([samples.shape()[0], 1], (samples.dtype(), samples.device()))?;
+    let rows =
+        ones.to_format(Format::Csr)?.matmul(&offsets.unsqueeze(0)?.to_format(Format::Csr)?)?;
+    samples.to_hybrid(Format::Csr, 0)?.try_sub(rows)
 }

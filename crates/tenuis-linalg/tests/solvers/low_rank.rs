@@ -188,6 +188,25 @@ fn components_are_those_of_the_centred_samples() -> Result<()> {
 }
 
 #[test]
+fn a_large_offset_costs_no_digits() -> Result<()> {
+    let rare = sparse([200, 6], 0.3, 3);
+    for (dtype, offset) in [(DType::F32, 1.6e7), (DType::F64, 4e15), (DType::I64, 1.7e12)] {
+        // Whole numbers, which each dtype holds beside its offset.
+        let plain = (Tensor::concat(&[noise([200, 2], 4), rare.to_dense()?], 1)? * 3).round()?;
+        let samples = (&plain + Tensor::new([offset, 0., 0., 0., 0., 0., 0., 0.])?).cast(dtype)?;
+        let expected = thorough().pca(&plain, 3)?.variances.to_vec::<f64>()?;
+        for format in FORMATS {
+            let pca = thorough().pca(&samples.to_format(format)?, 3)?;
+            assert_leads(&pca.variances, &expected, 1e-4);
+            let scores = [samples.to_format(format)?, samples.clone()].map(|x| pca.transform(&x));
+            let [got, want] = scores;
+            assert!(size(&(got? - want?)) < 1e-4, "{format} {dtype}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn samples_too_many_to_make_dense_are_centred() -> Result<()> {
     // Dense, they would take 80 GB. The first feature is 1 in every other sample.
     let count = 100_000;

@@ -7,4 +7,5 @@ mod lobpcg;
 mod low_rank;
 mod matrices;
 mod reference;
+mod scales;
 mod semi_structured;
