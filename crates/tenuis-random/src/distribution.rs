@@ -1,7 +1,7 @@
 //! A distribution with its parameters, and the ways to draw from it.
 
 use tenuis_core::internal::Key;
-use tenuis_core::{DType, Device, Result, Scalar, Shape};
+use tenuis_core::{DType, Device, Result, Scalar, Shape, ensure};
 use tenuis_dense::internal::{Arg, Type};
 use tenuis_dense::{ArrayLike, Create, Dense, Inspect, Operand};
 
@@ -158,6 +158,28 @@ impl<V: ArrayLike> Distribution<V> {
         Type { shape: model.shape().into(), dtype: self.dtype.unwrap_or(model.dtype()), device }
     }
 
+    /// The type of a draw that overwrites `target`, which keeps its own.
+    fn type_filling(&self, target: &V) -> Result<Type> {
+        let (result, name) = (self.type_like(target), self.family.name());
+        ensure!(
+            result.dtype == target.dtype(),
+            DType,
+            "{name}: `fill` cannot put draws of {} into an array of {}; leave `dtype` out, or use \
+             `sample_like`",
+            result.dtype,
+            target.dtype()
+        );
+        ensure!(
+            result.device == *target.device(),
+            Device,
+            "{name}: `fill` cannot put draws on {} into an array on {}; leave `on` out, or use \
+             `sample_like`",
+            result.device,
+            target.device()
+        );
+        Ok(result)
+    }
+
     /// The operation that draws an array of this type, and its operands.
     fn operation(&self, result: Type) -> (DrawOp, Vec<&V>) {
         let number = |parameter: &Given<V>| match parameter {
@@ -191,13 +213,14 @@ impl<V: Draws> Distribution<V> {
         self.draw_fresh(self.type_like(model))
     }
 
-    /// Overwrites `target` with a draw of the default generator. The draw has the target's dtype
-    /// and device, whatever was set.
+    /// Overwrites `target` with a draw of the default generator, in its dtype and on its device.
     ///
     /// # Errors
-    /// As [`sample_like`](Self::sample_like). Then `target` is unchanged.
+    /// As [`sample_like`](Self::sample_like). Also [`DType`](tenuis_core::ErrorKind::DType) or
+    /// [`Device`](tenuis_core::ErrorKind::Device) if one was set that is not the target's. Then
+    /// `target` is unchanged.
     pub fn fill(&self, target: &mut V) -> Result<()> {
-        let draw = self.draw_fresh(Type::of(target))?;
+        let draw = self.draw_fresh(self.type_filling(target)?)?;
         target.assign([], &draw)
     }
 
@@ -243,7 +266,8 @@ impl Generator {
         distribution: &Distribution<V>,
         target: &mut V,
     ) -> Result<()> {
-        let draw = distribution.draw(self.next_key(), Type::of(target))?;
+        let result = distribution.type_filling(target)?;
+        let draw = distribution.draw(self.next_key(), result)?;
         target.assign([], &draw)
     }
 }

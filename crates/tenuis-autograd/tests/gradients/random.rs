@@ -60,6 +60,126 @@ fn probabilities_of_counts_are_differentiable_in_their_parameters() {
         .unwrap();
 }
 
+/// The values are mpmath's, from the textbook formulas at 120 digits.
+#[test]
+fn densities_and_their_gradients_keep_their_digits_at_extremes() -> Result<()> {
+    #[track_caller]
+    fn check<const N: usize>(
+        family: Family,
+        x: f64,
+        at: [f64; N],
+        value: f64,
+        gradient: [f64; N],
+    ) -> Result<()> {
+        let parameters = at.map(|value| Tensor::param(tensor(value)));
+        let found = family(&parameters).log_density(&tensor(x))?;
+        assert!((found.item::<f64>()? - value).abs() < 1e-10 * value.abs().max(1.0), "{found}");
+        for (found, want) in grad(&found, &parameters.each_ref())?.iter().zip(gradient) {
+            assert!(
+                (found.item::<f64>()? - want).abs() <= 1e-6 * want.abs(),
+                "{found}, not {want}"
+            );
+        }
+        Ok(())
+    }
+    check(|p| random::poisson(&p[0]), 1e15 + 6e7, [1e15], -1.998832672466e1, [6e-8])?;
+    check(|p| random::poisson(&p[0]), 20.0, [17.0], -2.671349579629, [1.764705882353e-1])?;
+    check(
+        |p| random::binomial(&p[0], &p[1]),
+        2.5e14 + 3e7,
+        [1e15, 0.25],
+        -1.975133848987e1,
+        [4.000000063333e-8, 1.6e8],
+    )?;
+    check(|p| random::binomial(&p[0], &p[1]), 2.0, [1e15, 1e-15], -1.69314718056, [1e-15, 1e15])?;
+    check(
+        |p| random::negative_binomial(&p[0], &p[1]),
+        1e15 + 9e7,
+        [1e15, 0.5],
+        -2.055990029731e1,
+        [4.49999992375e-8, -1.8e8],
+    )?;
+    check(
+        |p| random::negative_binomial(&p[0], &p[1]),
+        0.0,
+        [1e-30, 0.5],
+        -6.931471805599e-31,
+        [-6.931471805599e-1, 2e-30],
+    )?;
+    check(
+        |p| random::generalized_negative_binomial(&p[0], &p[1]),
+        1e15 + 6e7,
+        [1e15, 1e-18],
+        -1.998702827306e1,
+        [5.994005994006e-8, 1.296904863297e15],
+    )?;
+    check(
+        |p| random::generalized_negative_binomial(&p[0], &p[1]),
+        3e15,
+        [1e15, 0.05],
+        -5.309038162634e1,
+        [4e-14, 3.50471772008e2],
+    )?;
+    check(
+        |p| random::generalized_negative_binomial(&p[0], &p[1]),
+        3e15,
+        [1e15, 2.0],
+        -3.750702107245e1,
+        [1e-15, -9.22437835324e-2],
+    )?;
+    check(
+        |p| random::gamma(&p[0], &p[1]),
+        2e15 + 1e8,
+        [1e15, 2.0],
+        -2.013147391955e1,
+        [4.999999925e-8, 2.5e7],
+    )?;
+    check(
+        |p| random::gamma(&p[0], &p[1]),
+        1e-200,
+        [30.0, 1e200],
+        -2.72417611363e4,
+        [-9.244184753303e2, -3e-199],
+    )?;
+    check(|p| random::gamma(&p[0], &p[1]), 2.0, [1e-20, 1.0], -4.874484904044e1, [1e20, 2.0])?;
+    check(
+        |p| random::beta(&p[0], &p[1]),
+        0.25,
+        [1e15, 3e15 + 2e8],
+        1.621391846808e1,
+        [4.9999999125e-8, -1.666666565278e-8],
+    )?;
+    check(
+        |p| random::beta(&p[0], &p[1]),
+        3e-15,
+        [2.0, 1e15],
+        3.263738868358e1,
+        [6.758279535696e-1, -1e-15],
+    )?;
+    check(
+        |p| random::normal(&p[0], &p[1]),
+        1e308,
+        [-1e308, 1e307],
+        -9.078125620824e2,
+        [2e-306, 3.99e-305],
+    )?;
+    check(
+        |p| random::truncated_normal(&p[0], &p[1], &p[2], &p[3]),
+        1e-9,
+        [-1e8, 1.0, 0.0, 1.0],
+        1.832068074395e1,
+        [-9e-9, -1.8, 1e8, 0.0],
+    )?;
+    check(
+        |p| random::truncated_normal(&p[0], &p[1], &p[2], &p[3]),
+        2e-21,
+        [3.0, 1.0, 0.0, 1e-20],
+        4.605170185988e1,
+        [-3e-21, 1.8e-20, 1e20, -1e20],
+    )?;
+    Ok(())
+}
+
 #[test]
 fn where_a_density_falls_to_zero_its_gradient_is_zero() -> Result<()> {
     let (edge, one) = (Tensor::param(tensor(0.0)), tensor(1.0));
@@ -68,6 +188,8 @@ fn where_a_density_falls_to_zero_its_gradient_is_zero() -> Result<()> {
         random::poisson(&edge).density(&one)?,
         random::multinomial(Tensor::stack(&[&one, &edge], 0)?).density(&one)?,
         random::gamma(2, 1).density(&edge)?,
+        random::gamma(50, 1).density(&edge)?,
+        random::normal(&edge, &edge + 1).density(&tensor(f64::INFINITY))?,
         random::beta(2, 2).density(&(1.0 - &edge))?,
     ] {
         assert_eq!([density.item::<f64>()?, grad(&density, &[&edge])?[0].item()?], [0.0; 2]);

@@ -1,27 +1,34 @@
 //! The log-densities of real numbers. A support includes its ends.
 
-use tenuis_dense::{ArrayOps, Result, keepdims};
+use std::f64::consts::TAU;
+
+use tenuis_dense::{ArrayOps, DType, Result, keepdims};
 
 use super::on_support;
-use super::special::{log_gaussian, log_normal_tail, times_log, times_log_complement};
+use super::saddle::{Count, log_binomial, log_peak};
+use super::special::{Logged, log_total, surplus};
+use crate::draw::check::sum_tolerance;
 
-fn is_not_between<V: ArrayOps>(x: &V, low: &V, high: &V) -> Result<V> {
-    x.less(low)?.logical_or(x.greater(high)?)
-}
-
-fn is_negative_or_infinite<V: ArrayOps>(x: &V) -> Result<V> {
-    x.less(0)?.logical_or(x.isinf()?)
+/// Whether `x` is negative, or so far out that the logarithm of its density overflows.
+fn is_off_scale<V: ArrayOps>(x: &V, scale: &V) -> Result<V> {
+    x.less(0)?.logical_or(x.try_div(scale)?.isinf()?)
 }
 
 pub(super) fn uniform<V: ArrayOps>(x: &V, low: &V, high: &V) -> Result<V> {
-    on_support(x, &is_not_between(x, low, high)?, 0, |x| {
-        // The product keeps a NaN in `x`, and gives it a gradient.
-        x.try_mul(0)?.try_sub(high.try_sub(low)?.log()?)
+    let log_span = log_total(|factor| high.try_mul(factor)?.try_sub(low.try_mul(factor)?))?;
+    // The product keeps a NaN in `x`, and gives it a gradient.
+    on_support(x, &x.less(low)?.logical_or(x.greater(high)?)?, 0, |x| {
+        x.try_mul(0)?.try_sub(log_span)
     })
 }
 
 pub(super) fn normal<V: ArrayOps>(x: &V, mean: &V, std: &V) -> Result<V> {
-    log_gaussian(&x.try_sub(mean)?.try_div(std)?)?.try_sub(std.log()?)
+    // With half the gap, nothing overflows before the result does.
+    let half = x.try_mul(0.5)?.try_sub(mean.try_mul(0.5)?)?;
+    let constant = std.log()?.try_add(0.5 * TAU.ln())?;
+    on_support(&half, &half.try_div(std)?.isinf()?, 0, |half| {
+        half.try_div(std)?.square()?.try_mul(-2)?.try_sub(constant)
+    })
 }
 
 pub(super) fn log_normal<V: ArrayOps>(x: &V, mean: &V, std: &V) -> Result<V> {
@@ -31,53 +38,35 @@ pub(super) fn log_normal<V: ArrayOps>(x: &V, mean: &V, std: &V) -> Result<V> {
     })
 }
 
-pub(super) fn truncated_normal<V: ArrayOps>(
-    x: &V,
-    mean: &V,
-    std: &V,
-    low: &V,
-    high: &V,
-) -> Result<V> {
-    /// A bound further than this many deviations is no bound, and its square would overflow.
-    const FAR: f64 = 1e100;
-    let reach = std.try_mul(FAR)?;
-    let standard = |bound: &V| bound.try_sub(mean)?.clamp(reach.try_neg()?, &reach)?.try_div(std);
-    let (a, b) = (standard(low)?, standard(high)?);
-    // The mass is a difference of tails, taken on the side where they are small.
-    let is_left = a.try_add(&b)?.less(0)?;
-    let near = log_normal_tail(&is_left.if_else(b.try_neg()?, &a)?)?;
-    let far = log_normal_tail(&is_left.if_else(a.try_neg()?, &b)?)?;
-    // Stopping at e⁻⁷⁰⁰ changes no value, and keeps the gradient of a far bound finite.
-    let log_mass = far.try_sub(&near)?.maximum(-700)?.expm1()?.try_neg()?.log()?.try_add(near)?;
-    on_support(x, &is_not_between(x, low, high)?, mean, |x| normal(x, mean, std)?.try_sub(log_mass))
-}
-
 pub(super) fn exponential<V: ArrayOps>(x: &V, scale: &V) -> Result<V> {
-    on_support(x, &is_negative_or_infinite(x)?, 0, |x| {
+    on_support(x, &is_off_scale(x, scale)?, 0, |x| {
         x.try_div(scale)?.try_add(scale.log()?)?.try_neg()
     })
 }
 
 pub(super) fn gamma<V: ArrayOps>(x: &V, shape: &V, scale: &V) -> Result<V> {
-    let constant = shape.lgamma()?.try_add(shape.try_mul(scale.log()?)?)?;
-    on_support(x, &is_negative_or_infinite(x)?, 1, |x| {
-        times_log(&shape.try_sub(1)?, x)?.try_sub(x.try_div(scale)?)?.try_sub(constant)
+    on_support(x, &is_off_scale(x, scale)?, scale, |x| {
+        let scale = Logged::of(scale)?;
+        Count::before(shape)?.log_poisson(&Logged::of(x)?.over(&scale)?)?.try_sub(scale.log)
     })
 }
 
 pub(super) fn beta<V: ArrayOps>(x: &V, a: &V, b: &V) -> Result<V> {
-    let constant = a.try_add(b)?.lgamma()?.try_sub(a.lgamma()?)?.try_sub(b.lgamma()?)?;
+    let (counts, total) = ([Count::before(a)?, Count::before(b)?], Logged::of(&a.try_add(b)?)?);
     on_support(x, &x.less(0)?.logical_or(x.greater(1)?)?, 0.5, |x| {
-        let rising = times_log(&a.try_sub(1)?, x)?;
-        rising.try_add(times_log_complement(&b.try_sub(1)?, x)?)?.try_add(constant)
+        log_binomial(counts, [&Logged::of(x)?, &Logged::complement(x)?], &total, 2)?
+            .try_add(&total.log)
     })
 }
 
-/// A row whose sum is within `tolerance` of 1 counts as on the simplex.
-pub(super) fn dirichlet<V: ArrayOps>(x: &V, concentrations: &V, tolerance: f64) -> Result<V> {
-    let constant = concentrations.sum(-1)?.lgamma()?.try_sub(concentrations.lgamma()?.sum(-1)?)?;
-    let is_off = x.sum(keepdims(-1))?.try_sub(1)?.abs()?.greater(tolerance)?;
+/// A row counts as on the simplex if its sum is close to 1 for `dtype`, in which it was given.
+pub(super) fn dirichlet<V: ArrayOps>(x: &V, concentrations: &V, dtype: DType) -> Result<V> {
+    let is_off = x.sum(keepdims(-1))?.try_sub(1)?.abs()?.greater(sum_tolerance(dtype))?;
     let is_outside = is_off.logical_or(x.less(0)?.any(keepdims(-1))?)?;
-    let terms = on_support(x, &is_outside, 1, |x| times_log(&concentrations.try_sub(1)?, x))?;
-    terms.sum(-1)?.try_add(constant)
+    let (x, classes) = (is_outside.if_else(1, x)?, x.shape()[x.ndim() - 1]);
+    let total = Logged::of(&concentrations.sum(keepdims(-1))?)?;
+    let terms = Count::before(concentrations)?.log_poisson(&total.times(&Logged::of(&x)?)?)?;
+    let constant = total.log.try_mul(classes as f64 - 1.0)?.try_sub(log_peak(&total)?)?;
+    let rest = total.value.try_mul(surplus(&x, dtype)?)?.try_add(constant)?;
+    is_outside.if_else(f64::NEG_INFINITY, terms.sum(keepdims(-1))?.try_add(rest)?)?.squeeze(-1)
 }

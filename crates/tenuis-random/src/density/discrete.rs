@@ -5,7 +5,8 @@ use tenuis_dense::internal::iota;
 use tenuis_dense::{ArrayOps, DType, Result, Shape, keepdims};
 
 use super::on_support;
-use super::special::{log_factorial, log1p_ratio, times_log, times_log_complement};
+use super::saddle::{Count, LARGE, deviance, log_binomial, log_peak, stirling_error};
+use super::special::{Logged, log_total, surplus};
 
 /// It is false for NaN, which the formulas pass on.
 fn is_no_count<V: ArrayOps>(x: &V) -> Result<V> {
@@ -14,57 +15,64 @@ fn is_no_count<V: ArrayOps>(x: &V) -> Result<V> {
 
 pub(super) fn bernoulli<V: ArrayOps>(x: &V, p: &V) -> Result<V> {
     on_support(x, &is_no_count(x)?.logical_or(x.greater(1)?)?, p, |x| {
-        times_log(x, p)?.try_add(times_log_complement(&x.try_neg()?.try_add(1)?, p)?)
+        let failure = Logged::complement(p)?.log_power(&x.try_neg()?.try_add(1)?)?;
+        Logged::of(p)?.log_power(x)?.try_add(failure)
     })
 }
 
 pub(super) fn binomial<V: ArrayOps>(x: &V, trials: &V, p: &V) -> Result<V> {
     on_support(x, &is_no_count(x)?.logical_or(x.greater(trials)?)?, trials.try_mul(p)?, |x| {
-        let others = trials.try_sub(x)?;
-        let ways =
-            log_factorial(trials)?.try_sub(log_factorial(x)?)?.try_sub(log_factorial(&others)?)?;
-        ways.try_add(times_log(x, p)?)?.try_add(times_log_complement(&others, p)?)
+        let counts = [Count::of(x)?, Count::of(&trials.try_sub(x)?)?];
+        log_binomial(counts, [&Logged::of(p)?, &Logged::complement(p)?], &Logged::of(trials)?, 0)
     })
 }
 
 pub(super) fn poisson<V: ArrayOps>(x: &V, rate: &V) -> Result<V> {
-    on_support(x, &is_no_count(x)?, 0, |x| {
-        times_log(x, rate)?.try_sub(rate)?.try_sub(log_factorial(x)?)
-    })
+    on_support(x, &is_no_count(x)?, 0, |x| Count::of(x)?.log_poisson(&Logged::of(rate)?))
 }
 
 pub(super) fn negative_binomial<V: ArrayOps>(x: &V, k: &V, p: &V) -> Result<V> {
     on_support(x, &is_no_count(x)?, 0, |x| {
-        let ways = x.try_add(k)?.lgamma()?.try_sub(k.lgamma()?)?.try_sub(log_factorial(x)?)?;
-        ways.try_add(k.try_mul(p.log()?)?)?.try_add(times_log_complement(x, p)?)
+        failures(x, k, [&Logged::of(p)?, &Logged::complement(p)?])
     })
 }
 
-/// In a form whose value and gradient pass smoothly into Poisson's at a dispersion of 0.
+/// The log-probability of `x` failures before success `k`, given the chances of success and failure.
+fn failures<V: ArrayOps>(x: &V, k: &V, chances: [&Logged<V>; 2]) -> Result<V> {
+    let trials = Logged::of(&x.try_add(k)?)?;
+    // The last trial must be a success, which `k / trials` of the orders have.
+    let is_few = x.less(k)?;
+    let few = is_few.if_else(x, 0)?.try_div(k)?.log1p()?;
+    let log_orders = is_few.if_else(few, trials.log.try_sub(k.log()?)?)?;
+    log_binomial([Count::of(k)?, Count::of(x)?], chances, &trials, 0)?.try_sub(log_orders)
+}
+
 pub(super) fn generalized_negative_binomial<V: ArrayOps>(
     x: &V,
     mean: &V,
     dispersion: &V,
 ) -> Result<V> {
-    let excess = mean.try_mul(dispersion)?;
-    let at_zero = mean.try_mul(log1p_ratio(&excess)?)?;
+    let is_small = dispersion.less(LARGE.recip())?;
+    let (small, k) =
+        (is_small.if_else(dispersion, 0)?, is_small.if_else(1, dispersion)?.reciprocal()?);
+    let sum = Logged::of(&k.try_add(mean)?)?;
+    let chances = [&Logged::of(&k)?.over(&sum)?, &Logged::of(mean)?.over(&sum)?];
     on_support(x, &is_no_count(x)?, 0, |x| {
-        let powers = times_log(x, mean)?.try_sub(x.try_mul(excess.log1p()?)?)?;
-        log_rising(x, dispersion)?.try_sub(log_factorial(x)?)?.try_add(powers)?.try_sub(at_zero)
+        is_small.if_else(nearly_poisson(x, mean, &small)?, failures(x, &k, chances)?)
     })
 }
 
-/// The logarithm of `1 (1 + step) (1 + 2 step) …`, with `x` factors.
-fn log_rising<V: ArrayOps>(x: &V, step: &V) -> Result<V> {
-    let is_small = step.less(1e-3)?;
-    let k = is_small.if_else(1, step)?.reciprocal()?;
-    let direct = x.try_add(&k)?.lgamma()?.try_sub(k.lgamma()?)?.try_sub(x.try_mul(k.log()?)?)?;
-    // Stirling's series for both gamma functions, with the terms that cancel taken out.
-    let t = x.try_mul(step)?;
-    let leading =
-        x.try_mul(log1p_ratio(&t)?.try_sub(1)?)?.try_add(x.try_sub(0.5)?.try_mul(t.log1p()?)?)?;
-    let correction = step.try_mul(&t)?.try_div(t.try_add(1)?.try_mul(12)?)?;
-    is_small.if_else(leading.try_sub(correction)?, direct)
+/// [`failures`] for a large `k`, written in `dispersion = 1 / k`. Its value and gradient pass
+/// smoothly into Poisson's at 0.
+fn nearly_poisson<V: ArrayOps>(x: &V, mean: &V, dispersion: &V) -> Result<V> {
+    let seen = Logged::one_plus(&x.try_mul(dispersion)?)?;
+    let expected = Logged::one_plus(&mean.try_mul(dispersion)?)?;
+    let (ratio, gap) = (seen.over(&expected)?, mean.try_sub(x)?.try_div(&expected.value)?);
+    let of_x = Count::of(x)?.log_poisson_at(&Logged::of(mean)?.times(&ratio)?, &gap.try_neg()?)?;
+    let of_k = deviance(&gap, &gap.try_mul(dispersion)?, &ratio.log.try_neg()?)?;
+    let errors =
+        stirling_error(&dispersion.try_div(&seen.value)?)?.try_sub(stirling_error(dispersion)?)?;
+    of_x.try_sub(of_k)?.try_sub(seen.log.try_mul(0.5)?)?.try_add(errors)
 }
 
 /// `x` in `i64`, and where it is not a whole number.
@@ -94,11 +102,20 @@ pub(super) fn class<V: ArrayOps>(x: &V, weights: &V) -> Result<V> {
     on_support(&picked, &is_outside.logical_or(picked.equal(0)?)?, 1, V::log)
 }
 
-pub(super) fn class_counts<V: ArrayOps>(x: &V, trials: &V, p: &V) -> Result<V> {
-    let surplus = x.sum(keepdims(-1))?.try_sub(trials.unsqueeze(-1)?)?;
-    let is_outside = is_no_count(x)?.any(keepdims(-1))?.logical_or(surplus.abs()?.greater(0)?)?;
-    let terms = on_support(x, &is_outside, 0, |x| times_log(x, p)?.try_sub(log_factorial(x)?))?;
-    terms.sum(-1)?.try_add(log_factorial(trials)?)
+pub(super) fn choice<V: ArrayOps>(x: &V, weights: &V) -> Result<V> {
+    class(x, weights)?.try_sub(log_total(|factor| weights.try_mul(factor)?.sum(-1))?)
+}
+
+/// `dtype` is that in which `p` was given.
+pub(super) fn class_counts<V: ArrayOps>(x: &V, trials: &V, p: &V, dtype: DType) -> Result<V> {
+    let trials = Logged::of(&trials.unsqueeze(-1)?)?;
+    let is_off = x.sum(keepdims(-1))?.try_sub(&trials.value)?.abs()?.greater(0)?;
+    let is_outside = is_no_count(x)?.any(keepdims(-1))?.logical_or(is_off)?;
+    let rest = trials.value.try_mul(surplus(p, dtype)?)?.try_sub(log_peak(&trials)?)?;
+    let rows = on_support(x, &is_outside, 0, |x| {
+        Count::of(x)?.log_poisson(&trials.times(&Logged::of(p)?)?)?.sum(keepdims(-1))?.try_add(rest)
+    });
+    rows?.squeeze(-1)
 }
 
 pub(super) fn permutation<V: ArrayOps>(x: &V, len: usize) -> Result<V> {

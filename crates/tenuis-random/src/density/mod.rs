@@ -3,7 +3,9 @@
 
 mod continuous;
 mod discrete;
+mod saddle;
 mod special;
+mod truncated;
 
 use tenuis_core::internal::Stored;
 use tenuis_core::{DType, Result, Shape, bail, ensure};
@@ -44,14 +46,27 @@ impl<V: ArrayOps> Distribution<V> {
         dtypes.fold(DType::Bool, DType::promote).inexact()
     }
 
-    /// Formulas whose terms are large and cancel are worked out in `f64`.
+    /// Short formulas are worked out in `f32` where that holds their arguments, and all else in `f64`.
     fn compute_dtype(&self, x: &V) -> DType {
         use Family::{Bernoulli, Choice, Exponential, LogNormal, Multinomial, Normal, Uniform};
-        match self.family {
-            Uniform | Normal | LogNormal | Exponential | Bernoulli | Multinomial | Choice => {
-                self.density_dtype(x).widened()
+        let is_long = |dtype| matches!(dtype, DType::I32 | DType::I64);
+        let is_lost = |parameter: &Given<V>| match parameter {
+            Given::Array(array) => is_long(array.dtype()),
+            Given::Number(value) => {
+                let value = f64::from_scalar(*value);
+                // A probability near 1 would lose its complement.
+                self.family == Bernoulli || (value != 0.0 && !(value as f32).is_normal())
             }
-            _ => DType::F64,
+        };
+        let is_short = match self.family {
+            Uniform | Normal | LogNormal | Exponential => !is_long(x.dtype()),
+            Bernoulli | Multinomial | Choice => true,
+            _ => false,
+        };
+        if is_short && !self.parameters.iter().any(is_lost) {
+            self.density_dtype(x).widened()
+        } else {
+            DType::F64
         }
     }
 
@@ -173,13 +188,13 @@ impl<V: ArrayOps> Distribution<V> {
             (Family::Normal, [mean, std]) => continuous::normal(x, mean, std),
             (Family::LogNormal, [mean, std]) => continuous::log_normal(x, mean, std),
             (Family::TruncatedNormal, [mean, std, low, high]) => {
-                continuous::truncated_normal(x, mean, std, low, high)
+                truncated::normal(x, mean, std, low, high)
             }
             (Family::Exponential, [scale]) => continuous::exponential(x, scale),
             (Family::Gamma, [shape, scale]) => continuous::gamma(x, shape, scale),
             (Family::Beta, [a, b]) => continuous::beta(x, a, b),
             (Family::Dirichlet, [concentrations]) => {
-                continuous::dirichlet(x, concentrations, sum_tolerance(given.dtype()))
+                continuous::dirichlet(x, concentrations, given.dtype())
             }
             (Family::Bernoulli, [p]) => discrete::bernoulli(x, p),
             (Family::Binomial, [trials, p]) => discrete::binomial(x, trials, p),
@@ -190,10 +205,10 @@ impl<V: ArrayOps> Distribution<V> {
             }
             (Family::Randint, [low, high]) => discrete::randint(given, low, high),
             (Family::Multinomial, [probabilities]) => discrete::class(given, probabilities),
-            (Family::Choice, [weights]) => {
-                discrete::class(given, weights)?.try_sub(weights.sum(-1)?.log()?)
+            (Family::Choice, [weights]) => discrete::choice(given, weights),
+            (Family::MultinomialCounts, [trials, p]) => {
+                discrete::class_counts(x, trials, p, self.parameters[1].to_type().dtype)
             }
-            (Family::MultinomialCounts, [trials, p]) => discrete::class_counts(x, trials, p),
             (Family::Permutation(len), []) => discrete::permutation(x, len),
             _ => bail!(Unsupported, "its samples depend on each other, so none has one of its own"),
         }

@@ -1,58 +1,80 @@
 //! Terms of densities that the plain formula gets wrong at an edge.
 //!
-//! Where there are two ways, each is given only arguments that suit it. The way not taken would
-//! otherwise put `0 × ∞` into the gradient.
+//! Here and in the densities, each of two ways is given only arguments that suit it. The way not
+//! taken would otherwise put `0 × ∞` into the gradient.
 
-use std::f64::consts::{FRAC_1_SQRT_2, TAU};
+use tenuis_dense::{ArrayOps, DType, Result, keepdims};
 
-use tenuis_dense::{ArrayOps, Result};
+use crate::range::Range;
 
-/// `a ln x`. At `x = 0` it is the limit, which has no gradient.
-pub(super) fn times_log<V: ArrayOps>(a: &V, x: &V) -> Result<V> {
-    let is_edge = x.equal(0)?;
-    is_edge.if_else(times_log_of_zero(a)?, a.try_mul(is_edge.if_else(1, x)?.log()?)?)
+/// A number that is not negative, with its logarithm, which survives where a product underflows.
+pub(super) struct Logged<V> {
+    pub(super) value: V,
+    /// Finite, and meaningless where the number is 0.
+    pub(super) log: V,
+    pub(super) is_zero: V,
 }
 
-/// `a ln(1 - x)`, likewise.
-pub(super) fn times_log_complement<V: ArrayOps>(a: &V, x: &V) -> Result<V> {
-    let is_edge = x.equal(1)?;
-    is_edge.if_else(times_log_of_zero(a)?, a.try_mul(is_edge.if_else(0, x)?.try_neg()?.log1p()?)?)
-}
-
-fn times_log_of_zero<V: ArrayOps>(a: &V) -> Result<V> {
-    a.greater(0)?.if_else(f64::NEG_INFINITY, a.less(0)?.if_else(f64::INFINITY, a.try_mul(0)?)?)
-}
-
-pub(super) fn log_factorial<V: ArrayOps>(x: &V) -> Result<V> {
-    x.try_add(1)?.lgamma()
-}
-
-/// `ln(1 + t) / t` for `t ≥ 0`.
-pub(super) fn log1p_ratio<V: ArrayOps>(t: &V) -> Result<V> {
-    let is_small = t.less(1e-4)?;
-    let (small, large) = (is_small.if_else(t, 0)?, is_small.if_else(1, t)?);
-    let mut series = small.try_mul(-0.25)?;
-    for coefficient in [1.0 / 3.0, -0.5] {
-        series = series.try_add(coefficient)?.try_mul(&small)?;
+impl<V: ArrayOps> Logged<V> {
+    pub(super) fn of(x: &V) -> Result<Self> {
+        let is_zero = x.equal(0)?;
+        Ok(Self { value: x.clone(), log: is_zero.if_else(1, x)?.log()?, is_zero })
     }
-    is_small.if_else(series.try_add(1)?, large.log1p()?.try_div(&large)?)
-}
 
-/// The logarithm of the standard normal density.
-pub(super) fn log_gaussian<V: ArrayOps>(z: &V) -> Result<V> {
-    z.square()?.try_mul(-0.5)?.try_sub(0.5 * TAU.ln())
-}
-
-/// The logarithm of the standard normal's mass beyond `z`.
-pub(super) fn log_normal_tail<V: ArrayOps>(z: &V) -> Result<V> {
-    /// From here on, so many levels of Laplace's continued fraction are better than `1 - erf`.
-    const FAR: (f64, i32) = (4.0, 16);
-    let is_far = z.greater(FAR.0)?;
-    let (near, far) = (is_far.if_else(0, z)?, is_far.if_else(z, FAR.0)?);
-    let mut fraction = far.clone();
-    for level in (1..=FAR.1).rev() {
-        fraction = fraction.reciprocal()?.try_mul(level)?.try_add(&far)?;
+    /// `1 + x`.
+    pub(super) fn one_plus(x: &V) -> Result<Self> {
+        let is_zero = x.equal(-1)?;
+        Ok(Self { value: x.try_add(1)?, log: is_zero.if_else(0, x)?.log1p()?, is_zero })
     }
-    let near = near.try_mul(FRAC_1_SQRT_2)?.erf()?.try_mul(-0.5)?.try_add(0.5)?.log()?;
-    is_far.if_else(log_gaussian(&far)?.try_sub(fraction.log()?)?, near)
+
+    /// `1 - x`.
+    pub(super) fn complement(x: &V) -> Result<Self> {
+        Self::one_plus(&x.try_neg()?)
+    }
+
+    pub(super) fn times(&self, other: &Self) -> Result<Self> {
+        let (value, log) = (self.value.try_mul(&other.value)?, self.log.try_add(&other.log)?);
+        Ok(Self { value, log, is_zero: self.is_zero.logical_or(&other.is_zero)? })
+    }
+
+    /// The quotient by a number that is not 0.
+    pub(super) fn over(&self, other: &Self) -> Result<Self> {
+        let (value, log) = (self.value.try_div(&other.value)?, self.log.try_sub(&other.log)?);
+        Ok(Self { value, log, is_zero: self.is_zero.clone() })
+    }
+
+    /// `a ln x`. At `x = 0` it is the limit, which has no gradient.
+    pub(super) fn log_power(&self, a: &V) -> Result<V> {
+        let limit = a.less(0)?.if_else(f64::INFINITY, a.try_mul(0)?)?;
+        let limit = a.greater(0)?.if_else(f64::NEG_INFINITY, limit)?;
+        self.is_zero.if_else(limit, a.try_mul(&self.log)?)
+    }
+}
+
+/// The polynomial with these two or more coefficients, the constant one first.
+pub(super) fn polynomial<V: ArrayOps>(x: &V, coefficients: &[f64]) -> Result<V> {
+    let [lower @ .., next, highest] = coefficients else { unreachable!("too few coefficients") };
+    let start = x.try_mul(*highest)?.try_add(*next)?;
+    lower.iter().try_rfold(start, |sum, &coefficient| sum.try_mul(x)?.try_add(coefficient))
+}
+
+/// `ln total(1)`, where `total(factor)` is a sum of terms that were each multiplied by `factor`.
+/// The sum itself may overflow.
+pub(super) fn log_total<V: ArrayOps>(total: impl Fn(f64) -> Result<V>) -> Result<V> {
+    const SHRINK: f64 = 1.0 / (1_u64 << 60) as f64;
+    let plain = total(1.0)?;
+    let overflows = plain.isinf()?;
+    let log = overflows.if_else(total(SHRINK)?, plain)?.log()?;
+    overflows.if_else(log.try_sub(SHRINK.ln())?, &log)
+}
+
+/// By how much rows that were given as `dtype` sum to more than 1. Where rounding explains that, it
+/// counts as 0 and keeps its gradient: a large count would multiply it.
+pub(super) fn surplus<V: ArrayOps>(rows: &V, dtype: DType) -> Result<V> {
+    const UNIT: f64 = f64::EPSILON / 2.0;
+    let epsilon = Range::of(dtype).epsilon;
+    let surplus = rows.sum(keepdims(-1))?.try_sub(1)?;
+    // It is a multiple of the unit, so `round` changes nothing but to stop the gradient.
+    let constant = surplus.try_div(UNIT)?.round()?.try_mul(UNIT)?;
+    surplus.abs()?.greater(4.0 * epsilon)?.if_else(&surplus, surplus.try_sub(constant)?)
 }

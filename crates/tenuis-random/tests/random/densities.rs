@@ -111,6 +111,42 @@ fn the_ends_of_a_support_have_their_limits() {
 }
 
 #[test]
+fn arguments_that_f32_cannot_hold_keep_their_value() -> Result<()> {
+    let (zero, ln_10) = (array(0.0_f32), 10_f64.ln());
+    let peak = -0.5 * std::f64::consts::TAU.ln();
+    for (distribution, x, want) in [
+        (uniform(0, 1e300), &zero, -300.0 * ln_10),
+        (uniform(-1e308, 1e308), &zero, -308.0 * ln_10 - 2_f64.ln()),
+        (uniform(-3e38, 3e38), &zero, -(6e38_f64.ln())),
+        (normal(0, 1e-60), &zero, peak + 60.0 * ln_10),
+        (normal(0, 1), &array(2e19_f32), -2e38),
+        (normal(1_700_000_000, 1), &array(1_700_000_002_i64), peak - 2.0),
+        (bernoulli(1.0 - 0.5_f64.powi(40)), &zero, -40.0 * 2_f64.ln()),
+        (choice(array([3e38_f32; 4])), &array(1), -(4_f64.ln())),
+    ] {
+        let found: f64 = distribution.log_density(x)?.item()?;
+        assert!((found / want - 1.0).abs() < 1e-4, "{distribution:?}: {found}, not {want}");
+    }
+    Ok(())
+}
+
+#[test]
+fn rows_of_large_counts_approach_the_normal_density() -> Result<()> {
+    // In `f32` these shares miss a sum of 1, by which the count must not be multiplied.
+    let shares = array([0.1_f32, 0.2, 0.7]);
+    let exact = shares.cast(DType::F64)?;
+    let n = 1e12;
+    let counts = (&exact * n).round()?;
+    let trials = counts.sum(..)?;
+    let peak = -(std::f64::consts::TAU * n).ln() - 0.5 * 0.014_f64.ln();
+    let found: f64 = multinomial_counts(&trials, &shares).log_density(&counts)?.item()?;
+    assert!((found - peak).abs() < 1e-3, "{found}, not {peak}");
+    let found: f64 = dirichlet(&counts).log_density(&shares)?.item()?;
+    assert!((found - peak - 2.0 * n.ln()).abs() < 1e-3, "{found}");
+    Ok(())
+}
+
+#[test]
 fn every_draw_has_a_density() -> Result<()> {
     for (name, distribution) in every_branch() {
         let log_density =

@@ -146,6 +146,11 @@ fn shapes_that_do_not_fit_are_refused() -> Result<()> {
     let message = "normal: parameters of shape [3] do not match the leading axes of shape [2, 3]; \
                    `unsqueeze` them to match later axes";
     assert_refused(normal(&three, 1).fill(&mut target), ErrorKind::Shape, message);
+    let wide = normal(0, 1).dtype(DType::F64);
+    let message = "normal: `fill` cannot put draws of f64 into an array of f32; leave `dtype` out, \
+                   or use `sample_like`";
+    assert_refused(wide.fill(&mut target), ErrorKind::DType, message);
+    assert_refused(Generator::new(1).fill(&wide, &mut target), ErrorKind::DType, message);
     assert_eq!(target, Dense::ones([2, 3], DType::F32)?);
     Ok(())
 }
