@@ -202,7 +202,7 @@ fn read_array<T: Value>(text: Text<'_>, header: &Header) -> Result<Dense> {
         let mut values = Vec::new();
         while fields.find_record() {
             values.try_push(T::parse(fields)?)?;
-            if fields.double().is_some() {
+            if !fields.at_line_end() && fields.float::<f64>(0).is_some() {
                 return Err(fields.bad(
                     "is one value too many: an array file has one on each line, column after column",
                 ));

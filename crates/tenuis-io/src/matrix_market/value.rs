@@ -41,7 +41,7 @@ impl Value for f64 {
 
     #[inline(always)]
     fn parse(fields: &mut Fields<'_>) -> Result<Self> {
-        let value = fields.double().or_else(|| fortran_float(fields.field()));
+        let value = fields.float(0).or_else(|| fortran_float(fields.field()));
         let (value, len) = value.ok_or_else(|| fields.bad("is not a number"))?;
         if value.is_infinite() && !fields.is_a_word(0) {
             return Err(fields.bad("is too large for f64"));

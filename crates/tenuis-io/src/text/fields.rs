@@ -6,7 +6,7 @@ use fast_float2::FastFloat;
 use memchr::memchr2;
 use tenuis_core::{Error, error};
 
-use super::digits::{leading_digits, short_decimal};
+use super::digits::leading_digits;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// How much of a bad field an error quotes.
@@ -118,12 +118,6 @@ impl<'a> Fields<'a> {
     pub(crate) fn float<T: FastFloat>(&self, start: usize) -> Option<(T, usize)> {
         let (value, len) = fast_float2::parse_partial(&self.rest[start..]).ok()?;
         self.ends_after(start + len).then_some((value, start + len))
-    }
-
-    /// [`float`](Self::float) for a whole field as `f64`, quicker if it has few digits.
-    #[inline(always)]
-    pub(crate) fn double(&self) -> Option<(f64, usize)> {
-        short_decimal(self.rest).filter(|&(_, len)| self.ends_after(len)).or_else(|| self.float(0))
     }
 
     /// Whether the field has no digit after its first `start` bytes, as `inf` has none.
