@@ -9,9 +9,14 @@ permissions:
   contents: read
 
 jobs:
-  checks:
+  stage:
+    name: ${{ matrix.stage }}
+    strategy:
+      fail-fast: false
+      matrix:
+        stage: [style, lint, test, gpu, packages, interop]
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -20,5 +25,7 @@ jobs:
       # Without a name, rustup installs what rust-toolchain.toml asks for.
       - run: rustup toolchain install
       - uses: Swatinem/rust-cache@v2
+        with:
+          key: ${{ matrix.stage }}
       # It installs Open MPI and libclang through sudo.
-      - run: .ci/run
+      - run: .ci/run ${{ matrix.stage }}

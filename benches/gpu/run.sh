@@ -52,8 +52,8 @@ step() {
 step inputs 220 "$python" benches/peers/inputs_gpu.py "${trial[@]}" inputs &
 step classify 220 bin/classify --device cuda data/austen/austen.{train,test}.libsvm &
 plainly=(env TENUIS_CUBLAS= TENUIS_CUDA_CACHE=0)
-for program in tests/*/*; do
-    name=${program#tests/} && name=${name/\//-}
+for program in suites/*/*; do
+    name=${program#suites/} && name=${name/\//-}
     # As under Cargo, a test's folder is two below the data that it reads.
     here=(env --chdir="${program%/*}")
     step "$name" 220 "${here[@]}" "$PWD/$program" &

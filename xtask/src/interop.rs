@@ -16,7 +16,7 @@ pub(crate) fn run() -> Result<()> {
     let writer = paths::target().join("debug/examples/interop_samples");
     cmd!(sh, "{writer} {folder}").run()?;
     let (readers, mxnet) = (python::READERS.install(&sh)?, python::MXNET.install(&sh)?);
-    cmd!(sh, "{readers} interop/check.py {folder} numpy scipy sklearn safetensors").run()?;
-    cmd!(sh, "{mxnet} interop/check.py {folder} mxnet").run()?;
+    cmd!(sh, "{readers} tests/interop/check.py {folder} numpy scipy sklearn safetensors").run()?;
+    cmd!(sh, "{mxnet} tests/interop/check.py {folder} mxnet").run()?;
     Ok(())
 }

@@ -20,7 +20,7 @@ pub(crate) const MXNET: Environment =
     Environment { name: "mxnet", requirements: "benches/peers/requirements-mxnet.txt" };
 /// The readers of our files, without the gigabytes of PyTorch and JAX.
 pub(crate) const READERS: Environment =
-    Environment { name: "readers", requirements: "interop/requirements.txt" };
+    Environment { name: "readers", requirements: "tests/interop/requirements.txt" };
 
 pub(crate) fn home() -> PathBuf {
     paths::target().join("peers")

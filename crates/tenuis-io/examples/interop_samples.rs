@@ -1,4 +1,4 @@
-//! Writes every kind of file for `interop/check.py` to open with other libraries.
+//! Writes every kind of file for `tests/interop/check.py` to open with other libraries.
 //!
 //! `FOLDER/LIBRARY/FILE` is for that library to read, and `FILE.json` has the arrays it must find.
 

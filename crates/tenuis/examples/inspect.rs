@@ -39,10 +39,10 @@ struct Args {
 const LIBSVM_PARTS: [&str; 3] = ["features", "labels", "query_ids"];
 
 fn main() -> ExitCode {
-    files::exit_code(run(&Args::parse(), &mut stdout()))
+    files::exit_code(run(&Args::parse()))
 }
 
-fn run(args: &Args, report: &mut dyn Write) -> Result<()> {
+fn run(args: &Args) -> Result<()> {
     let (file, mut arrays) = (args.input.file.display(), args.input.read()?);
     for name in &args.only {
         ensure!(
@@ -53,7 +53,7 @@ fn run(args: &Args, report: &mut dyn Write) -> Result<()> {
     arrays.retain(|(name, _)| args.only.is_empty() || args.only.contains(name));
     for (name, array) in &arrays {
         let line = describe(name, array, args.json).with_context(|| format!("{file}: {name:?}"))?;
-        writeln!(report, "{line}")?;
+        writeln!(stdout(), "{line}")?;
     }
     if let Some(out) = &args.spy {
         let matrix = arrays.iter().find(|(_, array)| array.ndim() == 2);
@@ -125,44 +125,4 @@ fn describe(name: &str, array: &Array, json: bool) -> Result<String> {
     Ok(format!(
         r#"{{"name":{name},"format":"{format}","dtype":"{dtype}","shape":{shape},"stored":{stored},"sum":{sum}}}"#
     ))
-}
-
-#[test]
-fn a_file_converted_through_every_kind_keeps_its_matrix() -> Result<()> {
-    let folder = tempfile::tempdir()?;
-    let inspect = |words: &[&str]| {
-        let paths = words
-            .iter()
-            .map(|word| if word.contains('.') { folder.path().join(word) } else { word.into() });
-        let mut report = Vec::new();
-        run(
-            &Args::try_parse_from(["inspect".into(), "--json".into()].into_iter().chain(paths))?,
-            &mut report,
-        )?;
-        anyhow::Ok(String::from_utf8(report)?)
-    };
-    std::fs::write(folder.path().join("x.svm"), "1 qid:2 3:0.1\nnan qid:2 1:2\n")?;
-    let report = inspect(&["x.svm", "--to", "x.safetensors", "--spy", "x.svg"])?;
-    let features =
-        r#"{"name":"features","format":"csr","dtype":"f64","shape":[2,3],"stored":2,"sum":2.1}"#;
-    assert!(report.starts_with(features) && report.contains(r#""sum":"nan""#), "{report}");
-    assert!(std::fs::read_to_string(folder.path().join("x.svg"))?.contains("x.svm: features"));
-
-    std::fs::write(folder.path().join("classes.svm"), "0,2 1:1\n")?;
-    assert!(inspect(&["classes.svm"])?.contains(r#""name":"labels","format":"csr""#));
-    for text in ["0,2 1:1\n1 1:x\n", "-1 1:1\n1:x\n", "-1 1:1\n1 1:x\n"] {
-        std::fs::write(folder.path().join("bad.svm"), text)?;
-        let complaint = format!("{:#}", inspect(&["bad.svm"]).unwrap_err());
-        assert!(complaint.contains(r#"line 2: "1:x""#), "{complaint}");
-    }
-
-    inspect(&["x.safetensors", "--to", "x.params"])?;
-    inspect(&["x.params", "--to", "x.libsvm.xz"])?;
-    assert_eq!(inspect(&["x.libsvm.xz", "--to", "x.libsvm"])?, report);
-    assert!(inspect(&["x.libsvm", "--to", "x.mtx"]).unwrap_err().to_string().contains("--only"));
-    inspect(&["x.libsvm", "--only", "features", "--to", "x.mtx"])?;
-    inspect(&["x.mtx", "--to", "x.npz"])?;
-    inspect(&["x.npz", "--to", "x.npy"])?;
-    assert!(inspect(&["x.npy"])?.ends_with("\"shape\":[2,3],\"stored\":6,\"sum\":2.1}\n"));
-    Ok(())
 }

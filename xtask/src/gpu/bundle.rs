@@ -14,7 +14,7 @@ use crate::selection::PORTABLE;
 const MEGABYTE_LIMIT: u64 = 40;
 
 /// What the programs and the script read.
-const FOLDERS: [&str; 3] = ["benches/peers", "conformance", "data/austen"];
+const FOLDERS: [&str; 3] = ["benches/peers", "data/austen", "tests/conformance"];
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -39,7 +39,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     sh.remove_path(&folder)?;
     sh.copy_file("benches/gpu/run.sh", sh.create_dir(&folder)?)?;
     let archive = folder.join("contents.tar.gz");
-    cmd!(sh, "tar -czf {archive} {FOLDERS...} -C {stripped} bin tests").quiet().run()?;
+    cmd!(sh, "tar -czf {archive} {FOLDERS...} -C {stripped} bin suites").quiet().run()?;
     let megabytes = archive.metadata()?.len() / 1_000_000;
     println!("Wrote {} ({megabytes} MB)", folder.display());
     ensure!(megabytes < MEGABYTE_LIMIT, "the bundle must stay under {MEGABYTE_LIMIT} MB");
@@ -57,7 +57,7 @@ fn programs(sh: &Shell, profile: &str) -> Result<Vec<(PathBuf, PathBuf)>> {
     let mut programs = Vec::new();
     for test in built::all(cmd!(sh, "cargo test {PORTABLE...} {SUITE...} --no-run"), "test")? {
         let package = test.manifest.parent().and_then(Path::file_name).unwrap_or_default();
-        programs.push((test.executable, Path::new("tests").join(package).join(test.name)));
+        programs.push((test.executable, Path::new("suites").join(package).join(test.name)));
     }
     let classify = cmd!(sh, "cargo build {PORTABLE...} --example=classify");
     let benchmarks = cmd!(sh, "cargo build {PORTABLE...} --bench=gpu --profile={profile}");

@@ -64,7 +64,11 @@ fn ensure_dense_stands_alone(sh: &Shell) -> Result<()> {
 }
 
 fn check_features(sh: &Shell, Package { name, features, .. }: &Package) -> Result<()> {
-    for feature in features.keys() {
+    // A feature that only turns on those of our other crates is checked with them.
+    let is_own = |enabled: &[String]| {
+        enabled.is_empty() || !enabled.iter().all(|name| name.starts_with("tenuis-"))
+    };
+    for (feature, _) in features.iter().filter(|(_, enabled)| is_own(enabled)) {
         if feature == "mpi" && !selection::has_mpi(sh) {
             eprintln!("Skipped {name}/mpi: Open MPI is not installed.");
         } else {

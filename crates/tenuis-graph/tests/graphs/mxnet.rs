@@ -14,7 +14,7 @@ use crate::compare::{assert_close, refs};
 use crate::saving::{damaged, places};
 
 fn corpus(name: &str) -> PathBuf {
-    Path::new("../../conformance").join(name)
+    Path::new("../../tests/conformance").join(name)
 }
 
 fn parsed(text: impl ToString) -> Result<Model> {

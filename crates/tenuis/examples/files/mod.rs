@@ -17,6 +17,9 @@ pub(crate) struct Input {
     /// The LibSVM file's indices start at 0
     #[arg(long)]
     zero_based: bool,
+    /// Each line of the LibSVM file is one row, even if it looks like two that were joined
+    #[arg(long)]
+    any_order: bool,
     /// Read a LibSVM file's labels as lists of classes, even if each row has one
     #[arg(long)]
     multilabel: bool,
@@ -58,6 +61,7 @@ impl Input {
     pub(crate) fn read(&self) -> Result<Named> {
         let path = &self.file;
         let options = libsvm::ReadOptions::new().dtype(DType::F64).zero_based(self.zero_based);
+        let options = options.any_order(self.any_order);
         Ok(match Kind::of(path)? {
             Kind::MatrixMarket => vec![("matrix".into(), matrix_market::read(path)?)],
             Kind::LibSvm if self.multilabel => parts(options.multilabel().read(path)?),
@@ -101,5 +105,6 @@ pub(crate) fn exit_code(outcome: Result<()>) -> ExitCode {
 fn with_flags(message: &str) -> String {
     message
         .replace("`ReadOptions::zero_based(true)`", "--zero-based")
+        .replace("`ReadOptions::any_order(true)`", "--any-order")
         .replace(MULTILABEL_OPTION, "--multilabel")
 }

@@ -1,4 +1,4 @@
-//! Runs the corpus of `conformance/`, whose README gives its format, through the public API.
+//! Runs the corpus of `tests/conformance/`, whose README gives its format, through the public API.
 //!
 //! | Variable | Meaning |
 //! |---|---|
@@ -27,8 +27,9 @@ static TURN: Mutex<()> = Mutex::new(());
 
 fn corpus() -> PathBuf {
     // Tests start in their crate's folder, but a relative path is given from the workspace's.
-    let given = PathBuf::from(env::var_os("TENUIS_CORPUS").unwrap_or("conformance".into()));
-    if given.is_dir() { given } else { Path::new("../..").join(given) }
+    let given = PathBuf::from(env::var_os("TENUIS_CORPUS").unwrap_or("tests/conformance".into()));
+    let in_workspace = Path::new("../..").join(&given);
+    if in_workspace.is_dir() { in_workspace } else { given }
 }
 
 #[test]

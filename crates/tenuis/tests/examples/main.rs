@@ -4,6 +4,7 @@ mod classify;
 mod clicks;
 #[cfg(feature = "mpi")]
 mod distributed;
+mod inspect;
 mod language_model;
 #[cfg(feature = "linalg")]
 mod low_rank;
