@@ -16,9 +16,7 @@ use tenuis_random::internal::DrawOp;
 use tenuis_sparse::internal::{Signature, SparseBackend, SparseOp, Structure, assign_in_format};
 use tenuis_sparse::prelude::*;
 
-use crate::ir::{
-    Bound, Custom, Draft, Gather, Op, Region, Schedule, Stop, close_cond, key_signature,
-};
+use crate::ir::{Bound, Custom, Draft, Gather, Key, Op, Schedule, Stop, close_cond};
 use crate::scope::Scope;
 use crate::symbol::{Node, Symbol, next_number};
 
@@ -87,16 +85,9 @@ impl Ops for Symbol {
     }
 }
 
-impl Symbol {
-    /// A key that each run takes from the default generator of `device`.
-    pub(crate) fn fresh_key(device: &Device) -> Self {
-        Self::leaf(Op::Key(device.clone()), key_signature())
-    }
-}
-
 impl Draws for Symbol {
     fn draw_fresh(op: DrawOp, operands: &[&Self]) -> Result<Vec<Self>> {
-        let key = Self::fresh_key(op.device(operands));
+        let key = Key::Random(op.device(operands).clone()).fresh();
         let operands = [&key].into_iter().chain(operands.iter().copied()).cloned().collect();
         Ok(Self::record(Op::Draw(op), operands)?.into_vec())
     }
@@ -106,7 +97,8 @@ impl Differentiable for Symbol {
     fn apply_custom(op: Arc<dyn Erased<Self>>, inputs: &[&Self]) -> Result<Vec<Self>> {
         let inputs: Vec<Self> = inputs.iter().copied().cloned().collect();
         let results = custom_results(&*op, &inputs).map_err(|error| error.context(op.name()))?;
-        Ok(Self::record(Op::Custom(Custom { op, results }), inputs.into())?.into_vec())
+        let operands = [Key::Memo.fresh()].into_iter().chain(inputs).collect();
+        Ok(Self::record(Op::Custom(Custom { op, results }), operands)?.into_vec())
     }
 
     fn apply_update(op: UpdateOp, targets: &mut [&mut Self], inputs: &[&Self]) -> Result<()> {
@@ -118,7 +110,10 @@ impl Differentiable for Symbol {
     }
 
     fn fresh_dropout_mask(&self, rate: f64) -> Result<Self> {
-        Self::record_one(Op::DropoutMask(rate), &[&Self::fresh_key(self.device()), self])
+        Self::record_one(
+            Op::DropoutMask(rate),
+            &[&Key::Random(self.device().clone()).fresh(), self],
+        )
     }
 
     fn run_loop(recipe: Recipe<'_, Self>) -> Result<Looped<Self>> {
@@ -126,17 +121,19 @@ impl Differentiable for Symbol {
         let draft = Scope::enter(recipe.name, || {
             let draft = trace(&recipe)?;
             device = draft.test.as_ref().map(Self::device).cloned().unwrap_or_default();
-            with_keys_carried(draft)
+            draft.with_keys_carried()
         })?;
         let carried = draft.carried.len();
         let results = draft.finish()?;
         // Even on the host, so that the count follows when the graph is moved.
         let steps = Self::apply(Primitive::Transfer(device), &[&results[0]])?;
-        Ok(Looped {
-            state: results[1..][..states].to_vec(),
-            outputs: results[1 + carried..].to_vec(),
-            steps,
-        })
+        // As on tensors, a state that is only passed on is the first one itself.
+        let last = |at: usize| match &draft.carried[at] {
+            state if state.inner.id() == draft.next[at].id() => state.outer.clone(),
+            _ => results[1 + at].clone(),
+        };
+        let state = (0..states).map(last).collect();
+        Ok(Looped { state, outputs: results[1 + carried..].to_vec(), steps })
     }
 
     fn branch(predicate: &Self, branches: [Branch<'_, Self>; 2]) -> Result<Vec<Self>> {
@@ -182,24 +179,5 @@ fn trace(recipe: &Recipe<'_, Symbol>) -> Result<Draft> {
     ensure_same_states(&recipe.state, &next)?;
     draft.next = returned(next)?;
     draft.gathered = returned(outputs)?.into_iter().map(|y| (Gather::Stacked, y)).collect();
-    Ok(draft)
-}
-
-/// Makes each key that the body asked for a state, which is split anew at each step.
-fn with_keys_carried(draft: Draft) -> Result<Draft> {
-    let is_own_key = |x: &&Symbol| matches!(x.op(), Op::Key(_)) && x.node.number > draft.start;
-    let region = Region::of(draft.outputs(), |x| x.node.number < draft.start);
-    let keys: Vec<Symbol> = region.frontier.iter().filter(is_own_key).cloned().collect();
-    if keys.is_empty() {
-        return Ok(draft);
-    }
-    let states: Vec<Bound> = keys.iter().map(Bound::whole).collect();
-    let splits =
-        states.iter().map(|key| Symbol::record(Op::SplitKey, smallvec![key.inner.clone()]));
-    let splits = splits.collect::<Result<Vec<_>>>()?;
-    let swaps = keys.iter().zip(&splits).map(|(key, split)| (key.id(), split[0].clone()));
-    let mut draft = draft.with_outputs_from(&region, swaps.collect())?;
-    draft.carried.extend(states);
-    draft.next.extend(splits.iter().map(|split| split[1].clone()));
     Ok(draft)
 }

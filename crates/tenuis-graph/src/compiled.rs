@@ -6,11 +6,9 @@ use std::sync::Arc;
 use tenuis_autograd::Tensor;
 use tenuis_core::Result;
 use tenuis_random::Generator;
-use tenuis_random::internal::default_key;
-use tenuis_sparse::Array;
 
-use crate::exec::{Clock, Profile, key_array};
-use crate::function::Function;
+use crate::exec::{Clock, Profile, Value, fresh_keys};
+use crate::function::{Function, arrays};
 use crate::{Graph, Options};
 
 /// An optimised [`Graph`]. It is cheap to clone, and any number of threads may run it at once.
@@ -41,12 +39,12 @@ impl Compiled {
     /// [`Device`](tenuis_core::ErrorKind::Device) or [`Format`](tenuis_core::ErrorKind::Format) if
     /// one differs from its variable in that, and those of the operations.
     pub fn run(&self, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
-        self.function.call(&self.graph.with_keys(inputs, None)?)
+        self.function.call(inputs, self.graph.keys_for(inputs, None)?)
     }
 
     /// As [`run`](Self::run), drawing with a generator of one's own.
     pub fn run_with(&self, inputs: &[&Tensor], generator: &mut Generator) -> Result<Vec<Tensor>> {
-        self.function.call(&self.graph.with_keys(inputs, Some(generator))?)
+        self.function.call(inputs, self.graph.keys_for(inputs, Some(generator))?)
     }
 
     /// Runs it once, and times each node. On a GPU it waits for each.
@@ -55,26 +53,20 @@ impl Compiled {
     /// As [`run`](Self::run).
     pub fn profile(&self, inputs: &[&Tensor]) -> Result<Profile> {
         let mut clock = Clock::on();
-        self.function
-            .run(self.graph.with_keys(inputs, None)?.into_iter().map(Array::from), &mut clock)?;
+        self.function.run(arrays(inputs), self.graph.keys_for(inputs, None)?, &mut clock)?;
         Ok(clock.into_profile())
     }
 }
 
 impl Graph {
-    /// All that its body takes.
-    pub(crate) fn with_keys(
+    /// Checks the inputs of a run, and gives its keys.
+    pub(crate) fn keys_for(
         &self,
         inputs: &[&Tensor],
-        mut generator: Option<&mut Generator>,
-    ) -> Result<Vec<Tensor>> {
+        generator: Option<&mut Generator>,
+    ) -> Result<Vec<Value>> {
         self.ensure_takes(inputs)?;
-        let key = |device| {
-            let key =
-                generator.as_mut().map_or_else(|| default_key(device), |own| Ok(own.next_key()))?;
-            Ok(key_array(key).into())
-        };
-        inputs.iter().copied().cloned().map(Ok).chain(self.keys.iter().map(key)).collect()
+        fresh_keys(&self.keys, generator)
     }
 }
 

@@ -4,7 +4,7 @@ use tenuis_dense::internal::Primitive;
 use tenuis_sparse::internal::Signature;
 
 use crate::Graph;
-use crate::ir::{Body, Described, Gather, Loop, Op, Stop};
+use crate::ir::{Body, Described, Gather, Key, Loop, Op, Stop};
 
 impl Graph {
     /// A picture for Graphviz, as in `dot -Tsvg`. Each node shows the format, dtype and shape of
@@ -115,7 +115,10 @@ impl Picture {
         let inputs = graph.body.input_signatures().iter().enumerate().map(|(at, input)| {
             let id = match graph.variables.get(at) {
                 Some(variable) => picture.node(Kind::Terminal, variable.name(), [input]),
-                None => picture.node(Kind::Constant, "random key", []),
+                None => match graph.keys[at - graph.variables.len()] {
+                    Key::Random(_) => picture.node(Kind::Constant, "random key", []),
+                    Key::Memo => picture.node(Kind::Constant, "memo", []),
+                },
             };
             (id, None)
         });

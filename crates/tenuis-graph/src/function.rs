@@ -26,7 +26,7 @@ pub(crate) struct Function {
 }
 
 /// Which outputs get a gradient is known only in the backward pass. A call expects those that did
-/// last time, and if it was wrong runs forward again.
+/// last time, and if it was wrong runs forward again, on the same keys.
 #[derive(Default)]
 struct Pullbacks {
     by_outputs: HashMap<Choice, Arc<Pullback>>,
@@ -39,24 +39,29 @@ impl Function {
         Ok(Arc::new(Self { body, options, plan, pullbacks: Mutex::default() }))
     }
 
+    /// Its body takes the inputs, and then the keys.
     pub(crate) fn run(
         &self,
-        inputs: impl Iterator<Item = Array>,
+        inputs: impl Iterator<Item = Value>,
+        keys: Vec<Value>,
         clock: &mut Clock,
     ) -> Result<Vec<Array>> {
-        self.plan.run(inputs.map(Value::Array), clock)?.into_iter().map(Value::into_array).collect()
+        self.plan.run(inputs.chain(keys), clock)?.into_iter().map(Value::into_array).collect()
     }
 
-    pub(crate) fn call(self: &Arc<Self>, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
-        let inputs: Vec<_> = inputs.iter().collect();
-        if !records(&inputs) {
-            let results = self.run(inputs.into_iter().map(Array::from), &mut Clock::off())?;
+    pub(crate) fn call(
+        self: &Arc<Self>,
+        inputs: &[&Tensor],
+        keys: Vec<Value>,
+    ) -> Result<Vec<Tensor>> {
+        if !records(inputs) {
+            let results = self.run(arrays(inputs), keys, &mut Clock::off())?;
             return Ok(results.into_iter().map(Tensor::from).collect());
         }
         let wanted: Choice = inputs.iter().map(|input| input.requires_grad()).collect();
         let expected = self.pullbacks().get(&wanted).and_then(|known| known.latest.clone());
-        let call = Call { function: Arc::clone(self), wanted, expected, kept: OnceLock::new() };
-        Tensor::apply_custom(Arc::new(call), &inputs)
+        let (function, kept) = (Arc::clone(self), OnceLock::new());
+        Tensor::apply_custom(Arc::new(Call { function, keys, wanted, expected, kept }), inputs)
     }
 
     fn pullbacks(&self) -> MutexGuard<'_, HashMap<Choice, Pullbacks>> {
@@ -73,9 +78,14 @@ impl Function {
     }
 }
 
+pub(crate) fn arrays(tensors: &[&Tensor]) -> impl Iterator<Item = Value> {
+    tensors.iter().map(|&tensor| Value::Array(tensor.into()))
+}
+
 /// One recorded call.
 struct Call {
     function: Arc<Function>,
+    keys: Vec<Value>,
     wanted: Choice,
     expected: Option<Arc<Pullback>>,
     /// What the backward part of `expected` reads.
@@ -88,11 +98,11 @@ impl Erased<Tensor> for Call {
     }
 
     fn forward(&self, inputs: &[&Array]) -> Result<Vec<Array>> {
-        let inputs = inputs.iter().copied().cloned();
+        let inputs = inputs.iter().copied().cloned().map(Value::Array);
         let Some(expected) = &self.expected else {
-            return self.function.run(inputs, &mut Clock::off());
+            return self.function.run(inputs, self.keys.clone(), &mut Clock::off());
         };
-        let (outputs, kept) = expected.forward(inputs)?;
+        let (outputs, kept) = expected.forward(inputs, &self.keys)?;
         self.kept.get_or_init(|| kept);
         outputs.into_iter().map(Value::into_array).collect()
     }
@@ -111,17 +121,16 @@ impl Erased<Tensor> for Call {
             self.function.pullback(&self.wanted, grads.iter().map(Option::is_some).collect())?;
         let arguments: Vec<_> = inputs.iter().chain(grads.iter().flatten()).collect();
         let found = if records(&arguments) {
-            pullback.whole()?.call(&arguments.into_iter().cloned().collect::<Vec<_>>())?
+            pullback.whole(&arguments, &self.keys)?
         } else {
+            let (inputs, grads) = arguments.split_at(inputs.len());
             let was_expected = self.expected.as_ref().is_some_and(|it| Arc::ptr_eq(it, &pullback));
             let kept = match self.kept.get().filter(|_| was_expected) {
                 Some(kept) => kept.clone(),
-                None => pullback.forward(inputs.iter().map(Array::from))?.1,
+                None => pullback.forward(arrays(inputs), &self.keys)?.1,
             };
-            pullback.backward(kept, grads.iter().flatten().map(Array::from))?
+            pullback.backward(kept, arrays(grads))?
         };
-        let mut shares = vec![None; inputs.len()];
-        pullback.reached.iter().zip(found).for_each(|(&at, g)| shares[at] = Some(g));
-        Ok(shares)
+        pullback.shares(found)
     }
 }

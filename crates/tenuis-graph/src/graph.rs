@@ -1,6 +1,6 @@
 //! A finished graph.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use tenuis_random::internal::DrawOp;
 use tenuis_sparse::internal::{Signature, SparseOp};
 use tenuis_sparse::prelude::*;
 
-use crate::ir::{Body, Described, Op, Region, Rewrite};
+use crate::ir::{Body, Described, Key, Op, Region, Rewrite};
 use crate::symbol::{Symbol, Symbols};
 use crate::{Compiled, Options};
 
@@ -20,8 +20,8 @@ use crate::{Compiled, Options};
 #[derive(Clone)]
 pub struct Graph {
     pub(crate) variables: Arc<[Variable]>,
-    /// For each place that draws, the device whose generator gives it a key at each run.
-    pub(crate) keys: Arc<[Device]>,
+    /// One for each place that draws or runs a custom operation.
+    pub(crate) keys: Arc<[Key]>,
     /// It takes the variables, and then the keys.
     pub(crate) body: Arc<Body>,
 }
@@ -110,13 +110,10 @@ impl Graph {
         if let Some(twin) = variables.iter().find(|variable| !names.insert(variable.name())) {
             bail!(Value, "two inputs are named {:?}", twin.name());
         }
-        let devices = keys.iter().filter_map(|key| {
-            if let Op::Key(device) = key.op() { Some(device.clone()) } else { None }
-        });
-        let devices = devices.collect();
+        let kinds = keys.iter().filter_map(Key::of).collect();
         inputs.extend(keys);
         let body = Body::between(&inputs, &outputs.iter().copied().cloned().collect::<Vec<_>>());
-        Ok(Self { variables, keys: devices, body: Arc::new(body) })
+        Ok(Self { variables, keys: kinds, body: Arc::new(body) })
     }
 
     /// Its inputs, in order.
@@ -137,7 +134,7 @@ impl Graph {
     pub fn call(&self, inputs: &[&Symbol]) -> Result<Vec<Symbol>> {
         self.ensure_takes(inputs)?;
         inputs.iter().try_for_each(|input| input.ensure_in_scope("an input"))?;
-        let keys = self.keys.iter().map(Symbol::fresh_key);
+        let keys = self.keys.iter().map(Key::fresh);
         self.body.replay(inputs.iter().copied().cloned().chain(keys).collect())
     }
 
@@ -148,9 +145,12 @@ impl Graph {
     pub fn to(&self, device: &Device) -> Result<Self> {
         let moved = |it: &Variable| Variable { signature: on(&it.signature, device), ..it.clone() };
         let variables: Arc<[_]> = self.variables.iter().map(moved).collect();
-        let keys: Arc<[_]> = vec![device.clone(); self.keys.len()].into();
-        let inputs =
-            variables.iter().map(Variable::to_symbol).chain(keys.iter().map(Symbol::fresh_key));
+        let moved = |key: &Key| match key {
+            Key::Random(_) => Key::Random(device.clone()),
+            Key::Memo => Key::Memo,
+        };
+        let keys: Arc<[_]> = self.keys.iter().map(moved).collect();
+        let inputs = variables.iter().map(Variable::to_symbol).chain(keys.iter().map(Key::fresh));
         let body = Arc::new(Move(device).apply(&self.body, inputs.collect())?);
         Ok(Self { variables, keys, body })
     }
@@ -175,11 +175,10 @@ impl Graph {
     /// [`Value`](tenuis_core::ErrorKind::Value) if an input is missing, and those of
     /// [`Compiled::run`].
     pub fn eval(&self, inputs: &[(&str, &Tensor)]) -> Result<Vec<Tensor>> {
+        let by_name: HashMap<_, _> = inputs.iter().rev().copied().collect();
         let value = |variable: &Variable| {
-            let found = inputs.iter().find(|(name, _)| *name == variable.name());
-            found
-                .map(|&(_, value)| value)
-                .ok_or_else(|| error!(Value, "eval: no value is given for {:?}", variable.name()))
+            let missing = || error!(Value, "eval: no value is given for {:?}", variable.name());
+            by_name.get(variable.name()).copied().ok_or_else(missing)
         };
         self.compile()?.run(&self.variables.iter().map(value).collect::<Result<Vec<_>>>()?)
     }

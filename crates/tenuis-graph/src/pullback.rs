@@ -5,30 +5,40 @@ use std::sync::{Arc, OnceLock};
 
 use tenuis_autograd::Tensor;
 use tenuis_core::Result;
-use tenuis_sparse::Array;
+use tenuis_sparse::prelude::*;
 
-use crate::exec::{Clock, Plan, Value};
+use crate::exec::{Clock, Plan, Value, fresh_keys};
 use crate::function::Function;
-use crate::grad::backpropagate;
-use crate::ir::{Body, Gather, Region};
+use crate::grad::{Gradient, backpropagate};
+use crate::ir::{Body, Gather, Key, Region};
 use crate::passes::optimize;
 use crate::{Options, Symbol};
 
 pub(crate) struct Pullback {
-    /// From the inputs to the outputs and then what the backward part reads.
+    /// From the inputs and their keys to the outputs and then what the backward part reads.
     forward: Plan,
-    /// From that and the outputs' gradients to the inputs'.
+    /// From that, the outputs' gradients and `keys` to what is `found`.
     backward: Plan,
     outputs: usize,
-    /// The inputs that get a gradient.
-    pub(crate) reached: Vec<usize>,
+    /// Those that the derivatives of custom operations ask for.
+    keys: Vec<Key>,
+    /// For each input, what the backward part gives of its gradient.
+    found: Vec<Found>,
     whole: Arc<Body>,
     compiled_whole: OnceLock<Arc<Function>>,
     options: Options,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Found {
+    Nothing,
+    Value,
+    /// A value, and then a flag that says whether it counts.
+    Flagged,
+}
+
 impl Pullback {
-    /// That from the `seeded` outputs to the `wanted` inputs.
+    /// That from the `seeded` outputs to the `wanted` inputs, which the body's keys follow.
     pub(crate) fn new(
         body: &Body,
         wanted: &[bool],
@@ -36,26 +46,36 @@ impl Pullback {
         options: Options,
     ) -> Result<Self> {
         let chosen = |choice: &[bool]| Vec::from_iter((0..choice.len()).filter(|&at| choice[at]));
-        let inputs = body.arguments();
-        let outputs = body.replay(inputs.clone())?;
-        let seed = |y: &Symbol| (y.clone(), Symbol::argument(y.signature().clone(), false));
-        let seeds: Vec<_> = chosen(seeded).into_iter().map(|at| seed(&outputs[at])).collect();
-        let arguments: Vec<_> =
-            inputs.iter().chain(seeds.iter().map(|(_, g)| g)).cloned().collect();
-        let targets: Vec<_> = chosen(wanted).into_iter().map(|at| inputs[at].clone()).collect();
+        let arguments = body.arguments();
+        let outputs = body.replay(arguments.clone())?;
+        let ys: Vec<_> = chosen(seeded).into_iter().map(|at| outputs[at].clone()).collect();
+        let grads =
+            Vec::from_iter(ys.iter().map(|y| Symbol::argument(y.signature().clone(), false)));
+        let seeds = ys.into_iter().zip(grads.iter().cloned().map(Gradient::sure)).collect();
+        let targets: Vec<_> = chosen(wanted).into_iter().map(|at| arguments[at].clone()).collect();
         let keeping = if options.recomputes { Gather::Recomputed } else { Gather::Stacked };
-        let found = chosen(wanted).into_iter().zip(backpropagate(seeds, &targets, keeping)?);
-        let (reached, found): (Vec<_>, Vec<_>) = found.filter_map(|(at, g)| Some((at, g?))).unzip();
 
-        let joint =
-            optimize(&Body::between(&arguments, &[&outputs[..], &found].concat()), options)?;
-        let [forward, backward] = cut(&joint, body.inputs, outputs.len())?;
+        let (mut found, mut results) = (vec![Found::Nothing; wanted.len()], Vec::new());
+        for (at, g) in chosen(wanted).into_iter().zip(backpropagate(seeds, &targets, keeping)?) {
+            let Some(Gradient { value, presence, .. }) = g else { continue };
+            let flag = (!presence.is_sure()).then(|| presence.flag()).transpose()?;
+            found[at] = if flag.is_some() { Found::Flagged } else { Found::Value };
+            results.extend([value].into_iter().chain(flag));
+        }
+        let mut own_keys = Region::of(&results, |_| false).frontier;
+        own_keys.retain(|x| Key::of(x).is_some());
+
+        let joint_inputs = [&arguments[..], &grads, &own_keys].concat();
+        let joint = Body::between(&joint_inputs, &[&outputs[..], &results].concat());
+        let [forward, backward] = cut(&optimize(&joint, options)?, body.inputs, outputs.len())?;
+        let (inputs, keys) = arguments.split_at(wanted.len());
         Ok(Self {
             forward: Plan::new(forward, options)?,
             backward: Plan::new(backward, options)?,
             outputs: outputs.len(),
-            reached,
-            whole: Arc::new(Body::between(&arguments, &found)),
+            keys: own_keys.iter().filter_map(Key::of).collect(),
+            found,
+            whole: Arc::new(Body::between(&[inputs, &grads, keys, &own_keys].concat(), &results)),
             compiled_whole: OnceLock::new(),
             options,
         })
@@ -64,9 +84,11 @@ impl Pullback {
     /// The outputs, and what to keep for [`backward`](Self::backward).
     pub(crate) fn forward(
         &self,
-        inputs: impl Iterator<Item = Array>,
+        inputs: impl Iterator<Item = Value>,
+        keys: &[Value],
     ) -> Result<(Vec<Value>, Vec<Value>)> {
-        let mut outputs = self.forward.run(inputs.map(Value::Array), &mut Clock::off())?.into_vec();
+        let inputs = inputs.chain(keys.iter().cloned());
+        let mut outputs = self.forward.run(inputs, &mut Clock::off())?.into_vec();
         let kept = outputs.split_off(self.outputs);
         Ok((outputs, kept))
     }
@@ -74,22 +96,36 @@ impl Pullback {
     pub(crate) fn backward(
         &self,
         kept: Vec<Value>,
-        grads: impl Iterator<Item = Array>,
+        grads: impl Iterator<Item = Value>,
     ) -> Result<Vec<Tensor>> {
-        let found = self
-            .backward
-            .run(kept.into_iter().chain(grads.map(Value::Array)), &mut Clock::off())?;
+        let inputs = kept.into_iter().chain(grads).chain(fresh_keys(&self.keys, None)?);
+        let found = self.backward.run(inputs, &mut Clock::off())?;
         found.into_iter().map(|g| g.into_array().map(Tensor::from)).collect()
     }
 
-    /// Both parts as one function of the inputs and the outputs' gradients, which can be
-    /// differentiated in turn.
-    pub(crate) fn whole(&self) -> Result<&Arc<Function>> {
-        if let Some(function) = self.compiled_whole.get() {
-            return Ok(function);
-        }
-        let function = Function::new(Arc::clone(&self.whole), self.options)?;
-        Ok(self.compiled_whole.get_or_init(|| function))
+    /// Both parts as one call on the inputs and the outputs' gradients, which can be differentiated
+    /// in turn.
+    pub(crate) fn whole(&self, arguments: &[&Tensor], keys: &[Value]) -> Result<Vec<Tensor>> {
+        let function = match self.compiled_whole.get() {
+            Some(function) => function,
+            None => {
+                let function = Function::new(Arc::clone(&self.whole), self.options)?;
+                self.compiled_whole.get_or_init(|| function)
+            }
+        };
+        function.call(arguments, [keys, &fresh_keys(&self.keys, None)?].concat())
+    }
+
+    /// The gradient of each input that has one, from what either of those gave.
+    pub(crate) fn shares(&self, results: Vec<Tensor>) -> Result<Vec<Option<Tensor>>> {
+        let mut results = results.into_iter();
+        let share = |&found: &Found| {
+            let value = if found == Found::Nothing { None } else { results.next() };
+            let flag = if found == Found::Flagged { results.next() } else { None };
+            let counts = flag.map_or(Ok(true), |flag| flag.item())?;
+            Ok(value.filter(|_| counts))
+        };
+        self.found.iter().map(share).collect()
     }
 }
 

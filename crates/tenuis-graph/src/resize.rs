@@ -12,7 +12,7 @@ use tenuis_dense::internal::Primitive;
 use tenuis_sparse::internal::{Signature, SparseOp};
 use tenuis_sparse::prelude::*;
 
-use crate::ir::{Body, Loop, Op, Stop, close_cond};
+use crate::ir::{Body, Key, Loop, Op, Stop, close_cond};
 use crate::symbol::{Symbol, Symbols, next_number};
 use crate::{Graph, Variable};
 
@@ -44,7 +44,7 @@ impl Graph {
                     .ok_or_else(|| error!(Value, "no input is named {name:?}"))?
                     .resize(shape.into())?;
             }
-            let keys = self.keys.iter().map(Symbol::fresh_key);
+            let keys = self.keys.iter().map(Key::fresh);
             let inputs: Vec<_> = variables.iter().map(Variable::to_symbol).chain(keys).collect();
             let body = Body::between(&inputs, &replay(&self.body, inputs.clone())?);
             Ok(Self {

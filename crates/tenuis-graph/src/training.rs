@@ -1,5 +1,6 @@
 //! A compiled graph that replaces some of its inputs, in place.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -8,10 +9,9 @@ use tenuis_autograd::internal::{Differentiable, UpdateOp};
 use tenuis_core::{Result, ensure};
 use tenuis_dense::internal::Primitive;
 use tenuis_random::Generator;
-use tenuis_sparse::Array;
 
 use crate::exec::Clock;
-use crate::function::Function;
+use crate::function::{Function, arrays};
 use crate::ir::{Body, Described, Op, Step};
 use crate::{Graph, Options};
 
@@ -86,9 +86,9 @@ impl TrainingStep {
         let (next, others) = body.outputs.split_at(state_len);
         let updates: Vec<_> =
             body.steps.iter().filter_map(|step| final_update(body, step, next)).collect();
-        let is_updated = |at: &usize| updates.iter().any(|update| update.targets.contains(at));
+        let updated: HashSet<_> = updates.iter().flat_map(|update| &update.targets).collect();
         let assigned: Vec<_> =
-            (0..state_len).filter(|at| next[*at] != *at && !is_updated(at)).collect();
+            (0..state_len).filter(|at| next[*at] != *at && !updated.contains(at)).collect();
         let computed = others.iter().copied().chain(assigned.iter().map(|&at| next[at]));
         let computed = computed.chain(updates.iter().flat_map(|update| update.inputs.clone()));
         let body = Body { outputs: computed.collect(), ..body.clone() };
@@ -126,8 +126,8 @@ impl TrainingStep {
         ensure!(given == due, Value, "the state of this step has {due} tensors, not {given}");
         let all: Vec<&Tensor> =
             state.iter().map(|part| &**part).chain(inputs.iter().copied()).collect();
-        let arrays = self.graph.with_keys(&all, generator)?.into_iter().map(Array::from);
-        let mut results = self.function.run(arrays, &mut Clock::off())?.into_iter();
+        let keys = self.graph.keys_for(&all, generator)?;
+        let mut results = self.function.run(arrays(&all), keys, &mut Clock::off())?.into_iter();
 
         let outputs =
             results.by_ref().take(self.graph.output_count() - due).map(Tensor::from).collect();

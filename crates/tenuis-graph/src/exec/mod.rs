@@ -1,6 +1,7 @@
 //! Running an optimised body.
 
 mod flat;
+mod keys;
 mod loops;
 mod plan;
 mod profile;
@@ -9,8 +10,8 @@ mod sum;
 mod tape;
 mod value;
 
+pub(crate) use keys::fresh_keys;
 pub(crate) use plan::Plan;
 pub(crate) use profile::Clock;
 pub use profile::{NodeTime, Profile};
-pub(crate) use step::key_array;
 pub(crate) use value::Value;

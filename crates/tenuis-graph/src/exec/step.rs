@@ -2,15 +2,14 @@
 
 use smallvec::{SmallVec, smallvec};
 use tenuis_autograd::internal::{self, dropout_mask};
-use tenuis_core::internal::Key;
 use tenuis_core::{Result, ensure};
 use tenuis_dense::internal::{Backend, Chain, Primitive, Type, prepared};
-use tenuis_random::internal::split_key;
-use tenuis_sparse::internal::{Signature, SparseBackend};
+use tenuis_sparse::internal::{Signature, SparseBackend, SparseOp};
 use tenuis_sparse::prelude::*;
 
+use super::keys::{self, bits};
 use super::plan::Values;
-use super::value::Value;
+use super::value::{Rows, Value};
 use crate::ir::{Custom, Described, Op};
 
 type Arrays = SmallVec<[Array; 2]>;
@@ -21,6 +20,28 @@ pub(super) fn evaluate(op: &Op, operands: Values, results: &[Signature]) -> Resu
     {
         return Ok(smallvec![sum]);
     }
+    match (op, &operands[..]) {
+        (Op::SplitKey, [key]) => keys::split(key).map(Values::from),
+        (Op::Custom(op), [key, inputs @ ..]) => {
+            let run = || custom(op, inputs).map_err(|error| error.context(op.op.name()));
+            let results = if let Value::Memo(memo) = key { memo.results(run) } else { run() };
+            Ok(results?.into_iter().map(Value::Array).collect())
+        }
+        // Zeros may stand for a stack whose limit is beyond all memory. They are one without rows.
+        (_, []) if gives_zeros(op) && !results[0].ty.shape.is_empty() => {
+            let no_rows = |_| smallvec![Value::stack(&results[0], Rows::Listed(Vec::new()))];
+            Ok(on_arrays(op, operands, results).unwrap_or_else(no_rows))
+        }
+        _ => on_arrays(op, operands, results),
+    }
+}
+
+fn gives_zeros(op: &Op) -> bool {
+    matches!(op.as_primitive(), Some(Primitive::Full(_, value)) if *value == 0.into())
+        || matches!(op.as_sparse(), Some(SparseOp::Zeros(..)))
+}
+
+fn on_arrays(op: &Op, operands: Values, results: &[Signature]) -> Result<Values> {
     let mut operands = operands.into_iter().map(Value::into_array).collect::<Result<Arrays>>()?;
     let arrays: Arrays = match op {
         Op::Constant(value) => smallvec![value.clone()],
@@ -34,9 +55,8 @@ pub(super) fn evaluate(op: &Op, operands: Values, results: &[Signature]) -> Resu
             let operands = operands.iter().map(Array::densified).collect::<Result<Arrays>>()?;
             Array::apply_composite(op.clone(), &borrowed(&operands))?.into_iter().collect()
         }
-        Op::Draw(op) => op.evaluate(key(&operands[0])?, &borrowed(&operands[1..]))?.into(),
-        Op::DropoutMask(rate) => smallvec![dropout_mask(key(&operands[0])?, &operands[1], *rate)?],
-        Op::SplitKey => split_key(key(&operands[0])?).map(key_array).into(),
+        Op::Draw(op) => op.evaluate(bits(&operands[0])?, &borrowed(&operands[1..]))?.into(),
+        Op::DropoutMask(rate) => smallvec![dropout_mask(bits(&operands[0])?, &operands[1], *rate)?],
         Op::Update { op, targets } => {
             let (changed, inputs) = operands.split_at_mut(*targets);
             op.evaluate(&mut changed.iter_mut().collect::<Vec<_>>(), &borrowed(inputs))?;
@@ -45,9 +65,6 @@ pub(super) fn evaluate(op: &Op, operands: Values, results: &[Signature]) -> Resu
         }
         Op::PanelProduct { columns } => smallvec![panel_product(&operands, *columns, &results[0])?],
         Op::Fused(it) => smallvec![fused(&it.chain, operands, &results[0])?],
-        Op::Custom(op) => {
-            custom(op, &operands).map_err(|error| error.context(op.op.name()))?.into()
-        }
         _ => unreachable!("{} is not a plain step", op.name()),
     };
     Ok(arrays.into_iter().map(Value::Array).collect())
@@ -99,8 +116,9 @@ fn panel_product(operands: &[Array], columns: usize, result: &Signature) -> Resu
         .map(Array::from)
 }
 
-fn custom(Custom { op, results: due }: &Custom, operands: &[Array]) -> Result<Vec<Array>> {
-    let results = op.forward(&borrowed(operands))?;
+fn custom(Custom { op, results: due }: &Custom, inputs: &[Value]) -> Result<Vec<Array>> {
+    let inputs = inputs.iter().cloned().map(Value::into_array).collect::<Result<Arrays>>()?;
+    let results = op.forward(&borrowed(&inputs))?;
     ensure!(
         results.len() == due.len(),
         Shape,
@@ -112,12 +130,4 @@ fn custom(Custom { op, results: due }: &Custom, operands: &[Array]) -> Result<Ve
         Described(&Signature::of(result)).ensure_is(due, format_args!("result {position}"))?;
     }
     Ok(results)
-}
-
-fn key(array: &Array) -> Result<Key> {
-    Ok(bytemuck::pod_read_unaligned(bytemuck::cast_slice(&array.to_vec::<i32>()?)))
-}
-
-pub(crate) fn key_array(key: Key) -> Array {
-    Dense::from(key.map(u32::cast_signed).to_vec()).into()
 }

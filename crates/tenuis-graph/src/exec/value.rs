@@ -8,7 +8,9 @@ use tenuis_core::Result;
 use tenuis_sparse::internal::{Signature, SparseBackend, SparseOp};
 use tenuis_sparse::prelude::*;
 
+use super::keys::Memo;
 use super::tape::Tape;
+use crate::ir::Key;
 
 /// An array. One that a loop stacks stays a list of rows for as long as only loops read it. So it
 /// costs just the steps that ran, and sparse rows are never joined.
@@ -17,6 +19,8 @@ use super::tape::Tape;
 pub(crate) enum Value {
     Array(Array),
     Stack(Arc<Stack>),
+    /// The key of a custom operation. As an array it has no elements.
+    Memo(Arc<Memo>),
 }
 
 pub(crate) struct Stack {
@@ -45,6 +49,7 @@ impl Value {
         let stack = match self {
             Self::Array(array) => return Ok(array),
             Self::Stack(stack) => stack,
+            Self::Memo(_) => return blank(&Key::Memo.signature()),
         };
         let (head, len) = (stack.filled()?, stack.signature.ty.shape[0]);
         let whole = if head.shape()[0] == len { head } else { lengthened(&head, len)? };
@@ -62,6 +67,7 @@ impl Value {
     pub(super) fn row(&self, position: usize, signature: &Signature) -> Result<Self> {
         let array = match self {
             Self::Array(array) => array,
+            Self::Memo(_) => return blank(signature).map(Self::Array),
             Self::Stack(stack) if position >= stack.len() => {
                 return blank(signature).map(Self::Array);
             }
@@ -79,8 +85,8 @@ impl Value {
     /// So many of the first rows, as one array.
     pub(super) fn head(&self, len: usize) -> Result<Array> {
         let rows = match self {
-            Self::Array(array) => array.clone(),
             Self::Stack(stack) => stack.filled()?,
+            whole => whole.clone().into_array()?,
         };
         if rows.shape()[0] < len { lengthened(&rows, len) } else { rows.narrow(0, len, 0) }
     }
@@ -103,7 +109,7 @@ impl Value {
     fn stored_as(self, signature: &Signature) -> Result<Self> {
         match self {
             Self::Array(array) => stored_as(array, signature).map(Self::Array),
-            stack => Ok(stack),
+            other => Ok(other),
         }
     }
 }

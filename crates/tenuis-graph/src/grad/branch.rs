@@ -1,21 +1,24 @@
 //! The gradient of a `cond` is a `cond`. Each branch computes again what its derivative reads, so
 //! the one not taken neither runs nor keeps anything.
 
+use std::collections::HashMap;
+
 use tenuis_autograd::internal::zeros;
 use tenuis_core::Result;
 use tenuis_sparse::Formats;
 
 use super::backpropagate;
+use super::presence::{Gradient, Presence, flag_of};
 use crate::ir::{Body, Bound, Gather, close_cond};
 use crate::symbol::{Symbol, next_number};
 
 pub(super) fn derivatives(
     branches: &[Body; 2],
     operands: &[Symbol],
-    grads: &[Option<Symbol>],
+    grads: &[Option<Gradient>],
     wanted: &[bool],
     keeping: Gather,
-) -> Result<Vec<(usize, Symbol)>> {
+) -> Result<Vec<(usize, Gradient)>> {
     let start = next_number();
     let bound: Vec<_> = operands[1..].iter().map(Bound::captured).collect();
     let arguments: Vec<_> = bound.iter().map(|bound| bound.inner.clone()).collect();
@@ -27,17 +30,35 @@ pub(super) fn derivatives(
         backpropagate(seeds.filter_map(|(y, g)| Some((y, g.clone()?))).collect(), &targets, keeping)
     });
 
-    let (mut reached, mut results) = (Vec::new(), [Vec::new(), Vec::new()]);
-    for (position, shares) in positions.into_iter().zip(yes?.into_iter().zip(no?)) {
-        let shares = match shares {
+    let mut results = [Vec::new(), Vec::new()];
+    let mut give = |pair: [Symbol; 2]| {
+        results.iter_mut().zip(pair).for_each(|(results, one)| results.push(one));
+        results[0].len() - 1
+    };
+    // Gradients that exist together share a flag.
+    let (mut reached, mut flags) = (Vec::new(), HashMap::new());
+    for (position, (yes, no)) in positions.into_iter().zip(yes?.into_iter().zip(no?)) {
+        let value = |g: &Option<Gradient>| g.clone().map(Gradient::or_zeros).transpose();
+        let value = give(match (value(&yes)?, value(&no)?) {
             (None, None) => continue,
             (Some(yes), None) => [yes.clone(), zeros(yes.signature())?],
             (None, Some(no)) => [zeros(no.signature())?, no],
             (Some(yes), Some(no)) if yes.format() == no.format() => [yes, no],
             (Some(yes), Some(no)) => [yes.to_dense()?, no.to_dense()?],
-        };
-        reached.push(position);
-        results.iter_mut().zip(shares).for_each(|(results, share)| results.push(share));
+        });
+        let sides = [yes.as_ref(), no.as_ref()];
+        let mut flag = None;
+        if !sides.iter().all(|g| g.is_some_and(|g| g.presence.is_sure())) {
+            let ids = sides.map(|g| g.map(|g| Vec::from_iter(g.presence.ids())));
+            let pair = [flag_of(sides[0])?, flag_of(sides[1])?];
+            flag = Some(*flags.entry(ids).or_insert_with(|| give(pair)));
+        }
+        reached.push((position, value, flag));
     }
-    Ok(reached.into_iter().zip(close_cond(&operands[0], start, &bound, results)?).collect())
+    let results = close_cond(&operands[0], start, &bound, results)?;
+    let share = |(position, value, flag): (usize, usize, Option<usize>)| {
+        let presence = flag.map_or(Presence::SURE, |flag| Presence::of(&results[flag]));
+        (position, Gradient::clean(results[value].clone(), presence))
+    };
+    Ok(reached.into_iter().map(share).collect())
 }

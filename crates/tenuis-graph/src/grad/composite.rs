@@ -4,7 +4,7 @@ use tenuis_core::Result;
 use tenuis_dense::internal::composite::Composite;
 use tenuis_dense::prelude::*;
 
-use super::backpropagate;
+use super::{Gradient, backpropagate};
 use crate::ir::Gather;
 use crate::symbol::Symbol;
 
@@ -12,10 +12,10 @@ use crate::symbol::Symbol;
 pub(super) fn derivatives(
     op: &Composite,
     operands: &[Symbol],
-    grads: &[Option<Symbol>],
+    grads: &[Option<Gradient>],
     wanted: &[bool],
     keeping: Gather,
-) -> Result<Vec<(usize, Symbol)>> {
+) -> Result<Vec<(usize, Gradient)>> {
     // Each operand gets a node of its own, since one may be made from another.
     let operands = operands.iter().map(Symbol::contiguous).collect::<Result<Vec<_>>>()?;
     let results = op.define(&Vec::from_iter(&operands))?;

@@ -5,93 +5,249 @@
 
 use std::collections::{HashMap, HashSet};
 
+use tenuis_autograd::internal::zeros;
 use tenuis_core::Result;
 use tenuis_sparse::prelude::*;
 
-use super::{backpropagate, or_zeros};
+use super::backpropagate;
+use super::presence::{Gradient, Presence, constant_flag, flag_of};
 use crate::ir::{Bound, Draft, Gather, Loop, Op, Reach, Region, Schedule, Stop};
 use crate::symbol::{Id, Node, Symbol, next_number};
 
 pub(super) fn derivatives(
     it: &Loop,
     node: &Node,
-    grads: &[Option<Symbol>],
+    grads: &[Option<Gradient>],
     wanted: &[bool],
     keeping: Gather,
-) -> Result<Vec<(usize, Symbol)>> {
+) -> Result<Vec<(usize, Gradient)>> {
     let mut forward = it.open(&node.operands, true, |_, inputs| it.body.replay(inputs))?;
     forward.extends = node.extends.iter().copied().chain([node.number]).collect();
     let turn = next_number();
-    let mut backward = Draft::new(Schedule {
-        stop: if it.schedule.stop == Stop::Never { Stop::Never } else { Stop::Count },
-        is_reversed: !it.schedule.is_reversed,
-        is_frugal: it.schedule.is_frugal || keeping == Gather::Recomputed,
-        ..it.schedule
-    });
-    backward.start = forward.start;
+    let mut backward = Backward::of(&forward, keeping);
 
     // A state has a gradient if a result that has one depends on it, whatever its first value is.
     let mut reach = Reach::new(&it.body, true);
     (0..grads.len())
         .filter(|&result| grads[result].is_some())
         .for_each(|result| drop(reach.mark_result(it, result)));
-    let states: Vec<_> = (0..it.carried).filter(|&state| reach.has(state)).collect();
-    let seeds = seed(&forward, &mut backward, &states, &grads[1..])?;
+    // One that is only passed on counts as captured, so that its shares are summed with care.
+    let varies = |position: usize| position < it.carried && it.body.outputs[position] != position;
+    let states: Vec<_> = (0..it.carried).filter(|&at| varies(at) && reach.has(at)).collect();
+    let others: Vec<_> = (0..it.body.inputs).filter(|&at| !varies(at) && wanted[at]).collect();
+    let (of_last, of_gathered) = grads[1..].split_at(it.carried);
 
-    let others = (it.carried..it.body.inputs).filter(|&position| wanted[position]);
-    let mut positions: Vec<_> = states.iter().copied().chain(others).collect();
+    let (mut seeds, mut flags) = (Vec::new(), Vec::new());
+    for &state in &states {
+        let (next, flag) = (&forward.next[state], Bound::whole(&flag_of(of_last[state].as_ref())?));
+        let share = backward.carry(of_last[state].clone(), next)?;
+        seeds.push((next.clone(), Gradient::clean(share, Presence::of(&flag.inner))));
+        flags.push(flag);
+    }
+    for ((how, each), g) in forward.gathered.iter().zip(of_gathered) {
+        let Some(g) = g.clone() else { continue };
+        seeds.push((each.clone(), backward.share_of_step(*how, each, g)?));
+    }
     let arguments: Vec<_> = forward.bound().map(|bound| &bound.inner).collect();
-    let targets: Vec<_> = positions.iter().map(|&position| arguments[position].clone()).collect();
-    let mut found = backpropagate(seeds, &targets, keeping)?.into_iter().zip(&targets);
-    backward.next = found
-        .by_ref()
-        .take(states.len())
-        .map(|(g, state)| or_zeros(g, state))
-        .collect::<Result<_>>()?;
-    for (position, (g, _)) in positions.split_off(states.len()).into_iter().zip(found) {
-        let how = if position < it.carried + it.scanned { Gather::Stacked } else { Gather::Summed };
-        positions.extend(g.as_ref().map(|_| position));
-        // Halves are added up in `f32`.
-        let dtype =
-            |g: &Symbol| if how == Gather::Summed { g.dtype().widened() } else { g.dtype() };
-        backward.gathered.extend(g.map(|g| g.cast(dtype(&g))).transpose()?.map(|g| (how, g)));
+    let targets: Vec<_> = states.iter().chain(&others).map(|&at| arguments[at].clone()).collect();
+    let mut of_states = backpropagate(seeds, &targets, keeping)?;
+    let mut of_others = of_states.split_off(states.len());
+
+    let starts_sure =
+        |&state: &usize| of_last[state].as_ref().is_some_and(|g| g.presence.is_sure());
+    let sure = always_true(&flags, states.iter().map(starts_sure), &of_states);
+    for g in of_states.iter_mut().chain(&mut of_others).flatten() {
+        if g.presence.ids().any(|id| sure.contains(&id)) {
+            g.presence = Presence::SURE;
+        }
+    }
+    let mut shares = Vec::new();
+    for (at, (flag, g)) in flags.into_iter().zip(of_states).enumerate() {
+        let is_sure = sure.contains(&flag.inner.id());
+        shares.extend(backward.pass_on(at, flag, is_sure, g)?.map(|share| (states[at], share)));
+    }
+    for (&position, g) in others.iter().zip(of_others) {
+        let is_row = (it.carried..it.carried + it.scanned).contains(&position);
+        let how = if is_row { Gather::Stacked } else { Gather::Summed };
+        shares.extend(g.map(|g| backward.gather(how, g)).transpose()?.map(|g| (position, g)));
     }
 
+    let mut backward = backward.draft.with_keys_carried()?;
     connect(&mut forward, &mut backward, turn, keeping)?;
-    let shares = positions.into_iter().zip(backward.finish()?.into_iter().skip(1));
-    Ok(shares.filter(|&(position, _)| wanted[position]).collect())
+    let results = backward.finish()?;
+    let (last, gathered) = results[1..].split_at(backward.carried.len());
+    let shares = shares.into_iter().map(|(at, share)| (at, share.among(last, gathered)));
+    let passed = (0..it.carried).filter(|&state| !varies(state));
+    let passed = passed.filter_map(|state| Some((state, of_last[state].clone()?)));
+    Ok(shares.chain(passed).filter(|&(position, _)| wanted[position]).collect())
 }
 
-/// Gives the backward loop the gradients of the forward one's results, and pairs what a step
-/// sees of each with the output that it belongs to.
-fn seed(
-    forward: &Draft,
-    backward: &mut Draft,
-    states: &[usize],
-    grads: &[Option<Symbol>],
-) -> Result<Vec<(Symbol, Symbol)>> {
-    let mut seeds = Vec::new();
-    for &state in states {
-        let next = &forward.next[state];
-        let bound = Bound::whole(&or_zeros(grads[state].clone(), next)?);
+/// Of the states' flags, those that start true and stay so, given what a step finds for each state.
+fn always_true(
+    flags: &[Bound],
+    starts_true: impl Iterator<Item = bool>,
+    found: &[Option<Gradient>],
+) -> HashSet<Id> {
+    let ids = || flags.iter().map(|flag| flag.inner.id());
+    let mut sure: HashSet<Id> = ids().zip(starts_true).filter(|it| it.1).map(|it| it.0).collect();
+    loop {
+        let before = sure.len();
+        for (id, g) in ids().zip(found) {
+            let follows = |it: &Presence| it.is_sure() || it.ids().any(|id| sure.contains(&id));
+            if !g.as_ref().is_some_and(|g| follows(&g.presence)) {
+                sure.remove(&id);
+            }
+        }
+        if sure.len() == before {
+            return sure;
+        }
+    }
+}
+
+/// The backward loop while it is being built.
+struct Backward {
+    draft: Draft,
+    /// For each presence within a step, the state that says whether it has held in any.
+    seen: HashMap<Vec<Id>, usize>,
+}
+
+/// Where the backward loop gives a gradient, by positions among its states or what it gathers.
+struct Outcome {
+    value: Place,
+    /// A state that says whether it exists, unless it always does.
+    flag: Option<usize>,
+    /// A stack that says so of each row.
+    rows: Option<usize>,
+}
+
+enum Place {
+    State(usize),
+    Gathered(usize),
+}
+
+impl Outcome {
+    fn among(self, last: &[Symbol], gathered: &[Symbol]) -> Gradient {
+        let value = match self.value {
+            Place::State(at) => last[at].clone(),
+            Place::Gathered(at) => gathered[at].clone(),
+        };
+        let presence = self.flag.map_or(Presence::SURE, |at| Presence::of(&last[at]));
+        let rows = self.rows.map(|at| gathered[at].clone());
+        Gradient { rows, ..Gradient::clean(value, presence) }
+    }
+}
+
+impl Backward {
+    fn of(forward: &Draft, keeping: Gather) -> Self {
+        let schedule = forward.schedule;
+        let mut draft = Draft::new(Schedule {
+            stop: if schedule.stop == Stop::Never { Stop::Never } else { Stop::Count },
+            is_reversed: !schedule.is_reversed,
+            is_frugal: schedule.is_frugal || keeping == Gather::Recomputed,
+            ..schedule
+        });
+        draft.start = forward.start;
+        Self { draft, seen: HashMap::new() }
+    }
+
+    fn takes_a_step(&self) -> bool {
+        self.draft.schedule.stop == Stop::Never && self.draft.schedule.steps > 0
+    }
+
+    /// Adds a state, and gives its position.
+    fn push(&mut self, state: Bound, next: Symbol) -> usize {
+        self.draft.carried.push(state);
+        self.draft.next.push(next);
+        self.draft.next.len() - 1
+    }
+
+    /// Adds a state for the gradient of a forward state's `next` value, given that of its last one.
+    fn carry(&mut self, of_last: Option<Gradient>, next: &Symbol) -> Result<Symbol> {
+        let first = of_last.map_or_else(|| zeros(next.signature()), Gradient::or_zeros)?;
+        let state = Bound::whole(&first);
+        let share = state.inner.clone();
+        self.push(state, share.clone());
         // Zeros that stand for a missing gradient do not know the state's groups.
         let is_grouped = next.signature().structure.is_semi_structured();
-        let share = if is_grouped { bound.inner.sparse_mask(next)? } else { bound.inner.clone() };
-        seeds.push((next.clone(), share));
-        backward.carried.push(bound);
+        if is_grouped { share.sparse_mask(next) } else { Ok(share) }
     }
-    for ((how, each), g) in forward.gathered.iter().zip(&grads[forward.carried.len()..]) {
-        let Some(g) = g else { continue };
-        let share = if *how == Gather::Summed {
-            g.clone()
-        } else {
-            let inner = Symbol::argument(each.signature().clone(), false);
-            backward.scanned.push(Bound { outer: g.clone(), inner: inner.clone() });
-            inner
+
+    /// What a step sees of the gradient of a result that gathers `each`.
+    fn share_of_step(&mut self, how: Gather, each: &Symbol, mut g: Gradient) -> Result<Gradient> {
+        if let (Some(rows), true) = (g.rows.take(), how != Gather::Summed) {
+            let flag = Bound::row(&rows)?;
+            g.presence = g.presence.and(&Presence::of(&flag.inner))?;
+            self.draft.scanned.push(flag);
+        }
+        g.try_map(|mut share| {
+            if how != Gather::Summed {
+                let inner = Symbol::argument(each.signature().clone(), false);
+                let outer = std::mem::replace(&mut share, inner.clone());
+                self.draft.scanned.push(Bound { outer, inner });
+            }
+            if each.is_sparse() { share.sparse_mask(each) } else { Ok(share) }
+        })
+    }
+
+    /// Makes what a step `found` the next value of a [carried](Self::carry) gradient, and of its flag.
+    fn pass_on(
+        &mut self,
+        state: usize,
+        flag: Bound,
+        is_always_true: bool,
+        found: Option<Gradient>,
+    ) -> Result<Option<Outcome>> {
+        let flag = match is_always_true {
+            true => {
+                self.draft.captured.push(flag);
+                None
+            }
+            false => Some(self.push(flag, flag_of(found.as_ref())?)),
         };
-        seeds.push((each.clone(), if each.is_sparse() { share.sparse_mask(each)? } else { share }));
+        let (value, runs) = (Place::State(state), self.takes_a_step());
+        let outcome = match &found {
+            None if runs => None,
+            Some(g) if runs && g.presence.is_sure() => {
+                Some(Outcome { value, flag: None, rows: None })
+            }
+            _ => Some(Outcome { value, flag, rows: None }),
+        };
+        let next = &mut self.draft.next[state];
+        *next = found.map_or_else(|| zeros(next.signature()), Gradient::or_zeros)?;
+        Ok(outcome)
     }
-    Ok(seeds)
+
+    /// Gathers a step's gradient of a row or of a captured value.
+    fn gather(&mut self, how: Gather, g: Gradient) -> Result<Outcome> {
+        let (presence, mut each) = (g.presence.clone(), g.or_zeros()?);
+        if how == Gather::Summed {
+            // Halves are added up in `f32`.
+            each = each.cast(each.dtype().widened())?;
+        }
+        let value = Place::Gathered(self.draft.gathered.len());
+        self.draft.gathered.push((how, each));
+        let mut rows = None;
+        if how == Gather::Stacked && !presence.is_sure() {
+            rows = Some(self.draft.gathered.len());
+            self.draft.gathered.push((how, presence.flag()?));
+        }
+        Ok(Outcome { value, flag: self.in_any_step(&presence)?, rows })
+    }
+
+    /// The state that says whether `presence` has held in any step, unless that is certain.
+    fn in_any_step(&mut self, presence: &Presence) -> Result<Option<usize>> {
+        if presence.is_sure() && self.takes_a_step() {
+            return Ok(None);
+        }
+        let ids = Vec::from_iter(presence.ids());
+        if !self.seen.contains_key(&ids) {
+            let so_far = Bound::whole(&constant_flag(false)?);
+            let next = Presence::any([presence, &Presence::of(&so_far.inner)])?.flag()?;
+            let state = self.push(so_far, next);
+            self.seen.insert(ids.clone(), state);
+        }
+        Ok(Some(self.seen[&ids]))
+    }
 }
 
 /// Finishes the forward loop, and gives the backward one what it reads of the symbols made before
@@ -120,7 +276,7 @@ fn connect(forward: &mut Draft, backward: &mut Draft, turn: u64, keeping: Gather
     let stacked = forward.stack(keeping, &stacked).into_iter().zip(stacked);
     let results = forward.finish()?;
     backward.scanned.extend(stacked.map(|(at, inner)| Bound { outer: results[at].clone(), inner }));
-    backward.captured.clone_from(&forward.captured);
+    backward.captured.extend_from_slice(&forward.captured);
     backward.count = (backward.schedule.stop == Stop::Count).then(|| results[0].clone());
     Ok(())
 }

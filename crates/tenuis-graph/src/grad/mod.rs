@@ -3,19 +3,22 @@
 mod branch;
 mod composite;
 mod loops;
+mod presence;
 mod shares;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use tenuis_autograd::internal::{
-    Input, Part, Parts, Step, composite_derivatives, conform, custom_derivatives, derivatives,
-    seed_of, zeros,
+    Input, Part, Step, composite_derivatives, conform, custom_derivatives, derivatives,
+    seed_of,
 };
 use tenuis_core::{Result, ensure};
 use tenuis_dense::prelude::*;
 
-use self::shares::total;
+pub(crate) use self::presence::Gradient;
+use self::presence::Presence;
+use self::shares::{Share, total};
 use crate::ir::{Gather, Op, Region};
 use crate::symbol::{Id, Node, Symbol};
 
@@ -46,26 +49,23 @@ pub(crate) fn grad(y: &Symbol, wrt: &[&Symbol], keeping: Gather) -> Result<Vec<S
         }
         y.ensure_in_scope("the loss")?;
         let targets: Vec<_> = wrt.iter().copied().cloned().collect();
-        let found = backpropagate(vec![(y.clone(), seed_of(y)?)], &targets, keeping)?;
+        let found =
+            backpropagate(vec![(y.clone(), Gradient::sure(seed_of(y)?))], &targets, keeping)?;
         found
             .into_iter()
             .zip(wrt)
-            .map(|(g, x)| g.map_or_else(|| x.zeros_like(), Ok))
+            .map(|(g, x)| g.map_or_else(|| x.zeros_like(), Gradient::or_zeros))
             .collect::<Result<_>>()
     };
     run().map_err(|error| error.context("grad"))
 }
 
-fn or_zeros(gradient: Option<Symbol>, of: &Symbol) -> Result<Symbol> {
-    gradient.map_or_else(|| zeros(of.signature()), Ok)
-}
-
-/// The gradient of each target, where it is not zero, given symbols with their own gradients.
+/// The gradient of each target, where it can have one, given symbols with their own gradients.
 pub(crate) fn backpropagate(
-    seeds: Vec<(Symbol, Symbol)>,
+    seeds: Vec<(Symbol, Gradient)>,
     targets: &[Symbol],
     keeping: Gather,
-) -> Result<Vec<Option<Symbol>>> {
+) -> Result<Vec<Option<Gradient>>> {
     let oldest = targets.iter().map(|target| target.node.number).min().unwrap_or(u64::MAX);
     let region = Region::of(seeds.iter().map(|(y, _)| y), |x| x.node.number < oldest);
     let mut paths =
@@ -76,21 +76,21 @@ pub(crate) fn backpropagate(
         }
     }
 
-    let mut shares: HashMap<Id, Vec<Part<Symbol>>> = HashMap::new();
+    let mut shares: HashMap<Id, Vec<Share>> = HashMap::new();
     for (y, g) in seeds {
-        shares.entry(y.id()).or_default().push(Part::Whole(g));
+        shares.entry(y.id()).or_default().push(whole(g)?);
     }
     for node in region.nodes.iter().rev().filter(|node| paths.nodes.contains(&node.number)) {
         let mut grads = Vec::new();
         for id in (0..node.results.len()).map(|output| (node.number, output)) {
             let g = total(shares.remove(&id).unwrap_or_default())?;
             if paths.targets.contains(&id) {
-                shares.insert(id, g.iter().cloned().map(Part::Whole).collect());
+                shares.insert(id, Vec::from_iter(g.clone().map(whole).transpose()?));
             }
             grads.push(g);
         }
         if grads.iter().any(Option::is_some) {
-            let parts = send_back(node, &grads, &paths.wanted(node), keeping);
+            let parts = send_back(node, grads, &paths.wanted(node), keeping);
             let parts = parts.map_err(|error| {
                 error.context(format_args!("the derivative of {}", node.op.name()))
             })?;
@@ -103,6 +103,10 @@ pub(crate) fn backpropagate(
         paths.targets.iter().map(|id| Ok((id, total(shares.remove(id).unwrap_or_default())?)));
     let totals: HashMap<_, _> = totals.collect::<Result<_>>()?;
     Ok(targets.iter().map(|target| totals[&target.id()].clone()).collect())
+}
+
+fn whole(g: Gradient) -> Result<Share> {
+    g.try_map(|value| Ok(Part::Whole(value)))
 }
 
 /// The targets, and the nodes from which a gradient flows to one.
@@ -126,42 +130,67 @@ impl Paths {
 /// What the gradients of a node's results add to those of its wanted operands.
 fn send_back(
     node: &Arc<Node>,
-    grads: &[Option<Symbol>],
+    mut grads: Vec<Option<Gradient>>,
     wanted: &[bool],
     keeping: Gather,
-) -> Result<Parts<Symbol>> {
+) -> Result<Vec<(usize, Share)>> {
+    // The derivative may take for granted that one of the gradients exists, as it counts only then.
+    let any = Presence::any(grads.iter().flatten().map(|g| &g.presence))?;
+    for g in grads.iter_mut().flatten().filter(|g| g.presence == any) {
+        (g.presence, g.is_clean) = (Presence::SURE, true);
+    }
     let input = |x: &Symbol| Input {
         signature: x.signature().clone(),
         value: Some(x.clone()),
         takes_rows: x.takes_rows(),
     };
-    let (inputs, mut results) =
-        (node.operands.iter().map(input).collect::<Vec<_>>(), Node::symbols(node));
-    let shares = match (&node.op, grads) {
+    let inputs: Vec<_> = node.operands.iter().map(input).collect();
+    let shares = match &node.op {
+        Op::Loop(it) => conformed(loops::derivatives(it, node, &grads, wanted, keeping)?, &inputs),
+        Op::Cond(branches) => {
+            let shares = branch::derivatives(branches, &node.operands, &grads, wanted, keeping)?;
+            conformed(shares, &inputs)
+        }
+        Op::Composite(op) if op.rules().saved().is_none() => {
+            conformed(composite::derivatives(op, &node.operands, &grads, wanted, keeping)?, &inputs)
+        }
+        _ => plain(node, &inputs, grads, wanted),
+    };
+    shares?.into_iter().map(|(at, share)| Ok((at, share.within(&any)?))).collect()
+}
+
+/// As [`send_back`], for a node that has a derivative of its own.
+fn plain(
+    node: &Arc<Node>,
+    inputs: &[Input<Symbol>],
+    grads: Vec<Option<Gradient>>,
+    wanted: &[bool],
+) -> Result<Vec<(usize, Share)>> {
+    let grads = grads.into_iter().map(|g| g.map(Gradient::or_zeros).transpose());
+    let (grads, mut results) = (grads.collect::<Result<Vec<_>>>()?, Node::symbols(node));
+    let (keys, parts) = match (&node.op, &grads[..]) {
         (Op::Basic(op), [Some(g)]) => {
-            return derivatives(op, &Step { inputs: &inputs, output: results.pop() }, g, wanted);
+            (0, derivatives(op, &Step { inputs, output: results.pop() }, g, wanted)?)
         }
-        (Op::Composite(op), _) if op.rules().saved().is_some() => {
-            return composite_derivatives(op, &inputs, &results, grads, wanted);
-        }
-        (Op::Composite(op), _) => {
-            composite::derivatives(op, &node.operands, grads, wanted, keeping)?
-        }
+        (Op::Composite(op), _) => (0, composite_derivatives(op, inputs, &results, &grads, wanted)?),
         (Op::Custom(custom), _) => {
-            return custom_derivatives(&*custom.op, &inputs, &results, grads, wanted);
-        }
-        (Op::Loop(it), _) => loops::derivatives(it, node, grads, wanted, keeping)?,
-        (Op::Cond(branches), _) => {
-            branch::derivatives(branches, &node.operands, grads, wanted, keeping)?
+            (1, custom_derivatives(&*custom.op, &inputs[1..], &results, &grads, &wanted[1..])?)
         }
         _ => unreachable!("no gradient flows through {}", node.op.name()),
     };
-    // A subgraph's shares have their patterns already, but for semi-structured zeros. Masking a
-    // stack again would join its rows.
+    Ok(parts.into_iter().map(|(at, part)| (keys + at, Gradient::sure(part))).collect())
+}
+
+/// A subgraph's shares have their patterns already, but for semi-structured zeros. Masking a stack
+/// again would join its rows.
+fn conformed(
+    shares: Vec<(usize, Gradient)>,
+    inputs: &[Input<Symbol>],
+) -> Result<Vec<(usize, Share)>> {
     let fit = |at: usize, g: Symbol| {
         let due = &inputs[at].signature;
         let fits = g.signature() == due && !due.structure.is_semi_structured();
-        if fits { Ok(g) } else { conform(g, &inputs[at]) }
+        if fits { Ok(g) } else { conform(g, &inputs[at]) }.map(Part::Whole)
     };
-    shares.into_iter().map(|(at, g)| Ok((at, Part::Whole(fit(at, g)?)))).collect()
+    shares.into_iter().map(|(at, g)| Ok((at, g.try_map(|value| fit(at, value))?))).collect()
 }

@@ -5,9 +5,26 @@ use tenuis_core::Result;
 use tenuis_core::internal::Span;
 use tenuis_dense::Join;
 
+use super::presence::{Gradient, Presence};
 use crate::Symbol;
 
-pub(super) fn total(parts: Vec<Part<Symbol>>) -> Result<Option<Symbol>> {
+pub(super) type Share = Gradient<Part<Symbol>>;
+
+/// The sum, which exists whenever one of its shares does.
+pub(super) fn total(shares: Vec<Share>) -> Result<Option<Gradient>> {
+    let presence = Presence::any(shares.iter().map(|share| &share.presence))?;
+    let rows = if let [only] = &shares[..] { only.rows.clone() } else { None };
+    let is_clean = shares.iter().all(|share| share.is_clean || share.presence != presence);
+    let part = |share: Share| match share.value {
+        part if share.is_clean || share.presence == presence => Ok(part),
+        Part::Whole(value) => share.presence.mask(value).map(Part::Whole),
+        Part::Slice(ty, spans, value) => Ok(Part::Slice(ty, spans, share.presence.mask(value)?)),
+    };
+    let value = sum(shares.into_iter().map(part).collect::<Result<_>>()?)?;
+    Ok(value.map(|value| Gradient { value, presence, is_clean, rows }))
+}
+
+fn sum(parts: Vec<Part<Symbol>>) -> Result<Option<Symbol>> {
     if let Some((axis, pieces)) = tiling(&parts) {
         return Symbol::concat(&pieces, axis as isize).map(Some);
     }

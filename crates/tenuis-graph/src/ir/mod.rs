@@ -3,6 +3,7 @@
 
 mod body;
 mod branch;
+mod keys;
 mod loops;
 mod op;
 mod reach;
@@ -11,8 +12,9 @@ mod rewrite;
 
 pub(crate) use body::{Body, Step};
 pub(crate) use branch::close_cond;
+pub(crate) use keys::Key;
 pub(crate) use loops::{Bound, Draft, Gather, Loop, Schedule, Stop};
-pub(crate) use op::{Custom, Described, Fused, Op, Signatures, key_signature};
+pub(crate) use op::{Custom, Described, Fused, Op, Signatures};
 pub(crate) use reach::Reach;
 pub(crate) use region::Region;
 pub(crate) use rewrite::Rewrite;

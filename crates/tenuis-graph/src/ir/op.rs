@@ -13,7 +13,7 @@ use tenuis_random::internal::DrawOp;
 use tenuis_sparse::internal::{Signature, SparseOp, Structure, primitive_signature};
 use tenuis_sparse::prelude::*;
 
-use super::{Body, Loop};
+use super::{Body, Key, Loop};
 use crate::Symbol;
 
 pub(crate) type Signatures = SmallVec<[Signature; 1]>;
@@ -22,8 +22,7 @@ pub(crate) type Signatures = SmallVec<[Signature; 1]>;
 pub(crate) enum Op {
     /// An input of a graph. This and the next two are inputs of a body, never its nodes.
     Variable(Arc<str>),
-    /// A key from the default generator of a device.
-    Key(Device),
+    Key(Key),
     /// An input of a subgraph.
     Argument,
 
@@ -42,6 +41,7 @@ pub(crate) enum Op {
         op: UpdateOp,
         targets: usize,
     },
+    /// From a key and the operation's inputs.
     Custom(Custom),
     Loop(Arc<Loop>),
     /// From a 0-d `bool` and the inputs of both bodies. The first runs if it is true.
@@ -65,11 +65,6 @@ pub(crate) struct Fused {
 pub(crate) struct Custom {
     pub(crate) op: Arc<dyn Erased<Symbol>>,
     pub(crate) results: Vec<Signature>,
-}
-
-/// Keys stay on the host, so that no draw waits for a device to give its key.
-pub(crate) fn key_signature() -> Signature {
-    dense(Type { shape: 4.into(), dtype: DType::I32, device: Device::cpu() })
 }
 
 pub(super) fn dense(ty: Type) -> Signature {
@@ -141,7 +136,7 @@ impl Op {
     pub(crate) fn results(&self, operands: &[Signature]) -> Result<Signatures> {
         let name = self.name();
         let after_key = || match operands.split_first() {
-            Some((key, rest)) if *key == key_signature() => Ok(rest),
+            Some((key, rest)) if *key == Key::Random(Device::cpu()).signature() => Ok(rest),
             _ => bail!(Value, "{name}: its first operand is no key"),
         };
         let takes = |due: usize| ensure_arity(name, operands.len(), due..=due);
@@ -174,7 +169,11 @@ impl Op {
                 smallvec![Signature { ty: ty.with_dtype(DType::Bool), structure }]
             }
             Self::SplitKey => {
-                takes(1).and_then(|()| after_key()).map(|_| smallvec![key_signature(); 2])?
+                takes(1)?;
+                if operands[0] != Key::Memo.signature() {
+                    after_key()?;
+                }
+                smallvec![operands[0].clone(); 2]
             }
             Self::Update { op, targets } => updated(op, *targets, operands)?,
             Self::Custom(custom) => custom.results[..].into(),

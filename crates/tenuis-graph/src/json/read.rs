@@ -14,7 +14,7 @@ use tenuis_sparse::internal::{BagOp, Signature, SparseOp};
 use super::decode::{self, Unlinked};
 use super::fields::Fields;
 use super::{FORMAT, MOST_LEVELS, VERSION, check};
-use crate::ir::{Body, Loop, Op, key_signature};
+use crate::ir::{Body, Key, Loop, Op};
 use crate::{Graph, Variable};
 
 /// What a file of any version has.
@@ -107,17 +107,14 @@ fn link(File { inputs, keys, nodes, outputs, bodies }: File) -> Result<Graph> {
         Parse,
         "the keys do not count from {first}"
     );
+    let keys: Arc<[_]> = vec![Key::Random(Device::cpu()); keys.len()].into();
     let signatures = variables.iter().map(|variable| variable.signature.clone());
-    let signatures = signatures.chain(keys.iter().map(|_| key_signature())).collect();
+    let signatures = signatures.chain(keys.iter().map(Key::signature)).collect();
     let (body, _) = Linker::link(signatures, nodes, &outputs, &mut unclaimed)?;
     if let Some(number) = unclaimed.iter().position(Option::is_some) {
         bail!(Parse, "body {number} belongs to no node");
     }
-    Ok(Graph {
-        variables: variables.into(),
-        keys: vec![Device::cpu(); keys.len()].into(),
-        body: Arc::new(body),
-    })
+    Ok(Graph { variables: variables.into(), keys, body: Arc::new(body) })
 }
 
 fn each_input<T>(

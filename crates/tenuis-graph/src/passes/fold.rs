@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 use tenuis_autograd::internal;
-use tenuis_core::Result;
+use tenuis_core::{BinaryOp, Result};
 use tenuis_dense::internal::{Backend, Primitive};
 use tenuis_sparse::internal::SparseBackend;
 use tenuis_sparse::prelude::*;
@@ -59,6 +59,11 @@ fn shortened(x: &Symbol) -> Option<Symbol> {
         (Reshape(_), Some(Reshape(_))) if !operand.node.operands[0].is_sparse() => {
             let direct = Symbol::apply(op.clone(), &[&operand.node.operands[0]]).ok()?;
             shortened(&direct).or(Some(direct))
+        }
+        (Binary(BinaryOp::LogicalOr), _) if x.ndim() == 0 => {
+            let is_true =
+                |y: &&Symbol| y.signature() == x.signature() && branch_taken(y) == Some(0);
+            x.node.operands.iter().find(is_true).cloned()
         }
         (Permute(second), Some(Permute(first))) => {
             let is_undone = second.iter().map(|&axis| first[axis]).eq(0..first.len());

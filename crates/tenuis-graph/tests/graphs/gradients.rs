@@ -18,6 +18,36 @@ fn an_output_that_the_loss_does_not_use_adds_nothing() -> Result<()> {
 }
 
 #[test]
+fn a_last_state_that_nothing_uses_adds_nothing() -> Result<()> {
+    let model =
+        model!(|[xs, start]| [foreach(xs, start, |x, h| Ok((&h * &x, (h * x).sqrt()?)))?.0]);
+    model.check(&[Tensor::new([1.0, 4.0, 0.0])?, Tensor::new(1.0)?])
+}
+
+#[test]
+fn a_call_sends_nothing_back_to_an_input_that_its_run_did_not_use() -> Result<()> {
+    let x = Tensor::param(Tensor::new(0.0)?);
+    let model = model!(|[x, root]| [cond(&x.greater(0)?, || root.sin(), || Ok(x * 3.0))?]);
+    let compiled = model.graph(&[x.clone(), x.clone()])?.compile()?;
+    let run = || Ok::<_, tenuis_autograd::Error>(compiled.run(&[&x, &x.sqrt()?])?.remove(0));
+    assert_eq!(grad(&run()?, &[&x])?[0].item::<f64>()?, 3.0);
+    assert_eq!(run()?.backward()?.get(&x).unwrap().item::<f64>()?, 3.0);
+    Ok(())
+}
+
+#[test]
+fn a_state_that_is_passed_on_has_its_gradient_added_up_in_f32() -> Result<()> {
+    let model = model!(|[xs, w]| {
+        let inner = |x: V, w: V| foreach(x, w, |x, w| Ok((x * &w, w)));
+        grad(&foreach(xs, w, inner)?.0.sum(..)?, &[w])?
+    });
+    let inputs = [Tensor::ones([1024, 2], DType::BF16)?, Tensor::ones([], DType::BF16)?];
+    let given = model.graph(&inputs)?.compile()?.run(&refs(&inputs))?;
+    assert_eq!(given[0].item::<f32>()?, 2048.0);
+    Ok(())
+}
+
+#[test]
 fn an_unused_dense_output_leaves_a_gradient_row_sparse() -> Result<()> {
     let table = Tensor::param(noise(0, &[50, 2]));
     let model = model!(|[table]| [nn::embedding(table, &V::new([3, 7])?, None)?, table.exp()?]);

@@ -2,6 +2,7 @@
 
 mod compare;
 mod control_flow;
+mod custom;
 mod drawing;
 mod draws;
 mod errors;

@@ -18,6 +18,12 @@ fn pick<V: Clone>(random: &mut Rng, values: &[V]) -> V {
     values[random.usize(..values.len()).max(random.usize(..values.len()))].clone()
 }
 
+/// The root of `level`, as a function of `x`. At level 0 its slope is infinite, so that even a
+/// gradient of zeros must not reach it.
+fn steep<V: Ops>(x: &V, level: &V) -> Result<V> {
+    (x - x.detach() + level).sqrt()
+}
+
 /// Adds some values to those in reach, and gives two.
 fn block<V: Ops>(
     seed: u64,
@@ -29,7 +35,7 @@ fn block<V: Ops>(
     for _ in 0..random.usize(2..6) {
         let (a, b, seed) = (pick(&mut random, &values), pick(&mut random, &values), random.u64(..));
         let inner = |seed, more: &[V]| block(seed, depth - 1, shared, [&values, more].concat());
-        let new = match random.usize(..if depth == 0 { 12 } else { 18 }) {
+        let new = match random.usize(..if depth == 0 { 12 } else { 23 }) {
             0 => vec![a.tanh()?],
             1 => vec![(a * 0.5 + b).sin()?],
             2 => vec![a * b.sigmoid()?],
@@ -58,6 +64,35 @@ fn block<V: Ops>(
                         Ok((y, (i + 1, next.tanh()?)))
                     })?;
                 vec![ys.sum(0)?.tanh()? + steps, last]
+            }
+            // In these four, what is steep is never used, which is known only in a run.
+            16 | 17 => {
+                let is_used = a.sum(..)?.greater(0.05)?;
+                let root = steep(&b, &is_used)?;
+                let yes = || inner(seed, std::slice::from_ref(&root));
+                cond(&is_used, yes, || inner(!seed, &[]))?.to_vec()
+            }
+            18 => {
+                // A new state is read `delay` steps later.
+                let (steps, delay) = (random.i64(0..4), random.i64(1..3));
+                let is_read = V::arange(0, steps, 1, DType::I64)?.less(steps - delay)?;
+                let (ys, _) = foreach(is_read, vec![a; delay as usize], |is_read, mut line| {
+                    let [y, next] = inner(seed, &[line.remove(0)])?;
+                    line.push(steep(&next, &is_read)?);
+                    Ok((y, line))
+                })?;
+                vec![ys.sum(0)?.tanh()?]
+            }
+            19 => {
+                let is_last = V::new([false, false, true])?;
+                let step = |(is_last, x): (V, V), _| Ok(((), steep(&(x * &b), &is_last)?));
+                vec![foreach((&is_last, shared.rows), a, step)?.1]
+            }
+            20 => {
+                let limit = V::new(random.i64(0..3))?;
+                let (root, test) = (steep(&b, &limit)?, |(i, _): &(V, V)| i.less(&limit));
+                let step = |(i, a): (V, V)| Ok(((), (i + 1, (a * &root).tanh()?)));
+                vec![while_loop((V::new(0_i64)?, a), 3, test, step)?.1.1]
             }
             _ => cond(&a.sum(..)?.greater(0.05)?, || inner(seed, &[]), || inner(!seed, &[]))?
                 .to_vec(),

@@ -8,7 +8,7 @@ use tenuis_sparse::internal::Signature;
 use super::builder::{Builder, Place, Role};
 use super::instruction::{Argument, Call, Instruction};
 use crate::exec::plan::Action;
-use crate::ir::{Body, Gather, Op, Step, Stop};
+use crate::ir::{Body, Gather, Key, Op, Step, Stop};
 use crate::{Options, Pass};
 
 /// Past this many elements, threads gain more than a flat program saves.
@@ -42,7 +42,8 @@ fn is_addressable(Signature { ty, structure }: &Signature) -> bool {
         && bytes.is_some_and(|bytes| isize::try_from(bytes).is_ok())
 }
 
-/// Whether all that a body computes fits, and is never a stack that is shorter than it looks.
+/// Whether all that a body computes fits, and is never a memo, or a stack that is shorter than it
+/// looks.
 pub(super) fn is_small(body: &Body) -> bool {
     body.steps.iter().all(|step| {
         let results_fit = body.values[step.results.clone()].iter().all(fits);
@@ -54,7 +55,9 @@ pub(super) fn is_small(body: &Body) -> bool {
                     *how == Gather::Summed
                         || (*how == Gather::Stacked && it.schedule.stop == Stop::Never)
                 };
-                results_fit && it.gathered.iter().all(is_full)
+                let is_memo = |state: &Signature| *state == Key::Memo.signature();
+                let has_memos = it.body.values[..it.carried].iter().any(is_memo);
+                results_fit && !has_memos && it.gathered.iter().all(is_full)
             }
             _ => results_fit,
         }
