@@ -106,6 +106,15 @@ impl Op {
         if let Self::Basic(internal::Op::Sparse(op)) = self { Some(op) } else { None }
     }
 
+    /// The subgraphs that it owns.
+    pub(crate) fn bodies(&self) -> &[Body] {
+        match self {
+            Self::Loop(it) => std::slice::from_ref(&it.body),
+            Self::Cond(branches) => &branches[..],
+            _ => &[],
+        }
+    }
+
     pub(crate) fn is_addition(&self) -> bool {
         matches!(self.as_primitive(), Some(Primitive::Binary(BinaryOp::Add)))
             || matches!(self.as_sparse(), Some(SparseOp::AddAll))

@@ -1,5 +1,8 @@
 //! The values of constants, bit for bit.
 
+use std::fmt;
+
+use base64::display::Base64Display;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tenuis_core::internal::{Storage, element_count};
@@ -21,7 +24,7 @@ pub(super) fn encode(mut record: Record, array: &Array) -> Result<Record> {
     }
     for (key, part) in [("indptr", indptr), ("indices", indices), ("values", Some(values))] {
         if let Some(part) = part {
-            record = record.with(key, encode_dense(&part)?);
+            record = record.with_json(key, encode_dense(&part)?);
         }
     }
     Ok(record)
@@ -38,19 +41,16 @@ pub(super) fn decode(it: &mut Fields) -> Result<Array> {
         .assemble()
 }
 
-fn encode_dense(x: &Dense) -> Result<Value> {
-    let (mut object, bytes) =
-        (json!({ "dtype": x.dtype().name(), "shape": x.shape() }), bytes_of(x)?);
+fn encode_dense(x: &Dense) -> Result<Record> {
+    let (record, bytes) = (Record::default().ty(&Type::of(x)), Bytes::of(x)?);
     if x.size()? <= MOST_LISTED {
         // Only the payload of a NaN is lost in a list.
         let list = list_of(x)?;
-        if bytes_of(&from_list(list.clone(), &Type::of(x))?)? == bytes {
-            object["list"] = list;
-            return Ok(object);
+        if Bytes::of(&from_list(list.clone(), &Type::of(x))?)?.as_slice() == bytes.as_slice() {
+            return Ok(record.with("list", list));
         }
     }
-    object["base64"] = BASE64_STANDARD.encode(bytes).into();
-    Ok(object)
+    Ok(record.with_json("base64", bytes))
 }
 
 fn decode_dense(object: Value) -> Result<Dense> {
@@ -100,25 +100,48 @@ fn each<T>(list: Value, read: fn(&Value) -> Result<T>) -> Result<Vec<T>> {
     typed::<Vec<Value>>(list)?.iter().map(read).collect()
 }
 
-fn bytes_of(x: &Dense) -> Result<Vec<u8>> {
-    let mut bytes = x.packed(x.dtype())?.flat().as_slice().to_vec();
-    swap_if_big_endian(&mut bytes, x.dtype());
-    Ok(bytes)
+/// The elements of an array in row-major order, little-endian. They show as a string of base64.
+struct Bytes(Dense);
+
+impl Bytes {
+    fn of(x: &Dense) -> Result<Self> {
+        let packed = x.contiguous()?;
+        if cfg!(target_endian = "little") {
+            return Ok(Self(packed));
+        }
+        let swapped = Dense::compute(Type::of(x), |_, out| {
+            let bytes = out.as_mut_slice();
+            bytes.copy_from_slice(packed.flat().as_slice());
+            swap_if_big_endian(bytes, x.dtype());
+            Ok(())
+        });
+        swapped.map(Self)
+    }
+
+    fn as_slice(&self) -> &[u8] {
+        self.0.flat().as_slice()
+    }
+}
+
+impl fmt::Display for Bytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{}\"", Base64Display::new(self.as_slice(), &BASE64_STANDARD))
+    }
 }
 
 fn from_base64(text: &str, Type { shape, dtype, device }: &Type) -> Result<Dense> {
-    let mut bytes = BASE64_STANDARD.decode(text).map_err(|cause| error!(Parse, "{cause}"))?;
-    let (len, size) = (bytes.len(), element_count(shape)?);
+    let (len, size) = (text.trim_end_matches('=').len() * 3 / 4, element_count(shape)?);
     ensure!(
         size.checked_mul(dtype.size()) == Some(len),
         Parse,
         "{len} bytes do not fill {dtype} {shape}"
     );
+    let mut storage = Storage::scratch(*dtype, size, device)?;
+    let bytes = storage.as_mut_slice();
+    BASE64_STANDARD.decode_slice(text, bytes).map_err(|cause| error!(Parse, "{cause}"))?;
     let is_valid = *dtype != DType::Bool || bytes.iter().all(|&byte| byte <= 1);
     ensure!(is_valid, Parse, "a bool is neither 0 nor 1");
-    swap_if_big_endian(&mut bytes, *dtype);
-    let mut storage = Storage::scratch(*dtype, size, device)?;
-    storage.as_mut_slice().copy_from_slice(&bytes);
+    swap_if_big_endian(bytes, *dtype);
     Ok(Dense::from_storage(storage, shape.clone()))
 }
 

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 use tenuis_autograd::internal::{self, UpdateOp};
+use tenuis_core::Result;
 use tenuis_core::internal::{ReduceOp, Span, UpdateFormula, UpdateRule};
-use tenuis_core::{Result, bail};
 use tenuis_dense::internal::Primitive;
 use tenuis_random::internal::{DrawOp, Zipfian};
 use tenuis_sparse::internal::{BagOp, SparseOp};
@@ -11,14 +11,14 @@ use tenuis_sparse::prelude::*;
 
 use super::fields::{Record, scalar};
 use super::{arrays, composite};
-use crate::ir::{Body, Gather, Loop, Op, Stop};
+use crate::ir::{Gather, Loop, Op, Stop};
 
 fn node(name: &str) -> Record {
     Record::default().with("op", name)
 }
 
-/// `place` writes a body, and gives its number.
-pub(super) fn operation(op: &Op, mut place: impl FnMut(&Body) -> Result<usize>) -> Result<Record> {
+/// `body` gives the number of each body that it owns, in turn.
+pub(super) fn operation(op: &Op, mut body: impl FnMut() -> Option<usize>) -> Result<Record> {
     Ok(match op {
         Op::Constant(value) => arrays::encode(node("constant"), value)?,
         Op::Basic(internal::Op::Primitive(op)) => primitive(op),
@@ -37,13 +37,8 @@ pub(super) fn operation(op: &Op, mut place: impl FnMut(&Body) -> Result<usize>) 
         Op::DropoutMask(rate) => node("dropout_mask").real("rate", *rate),
         Op::SplitKey => node("split_key"),
         Op::Update { op, targets } => update(op).with("targets", *targets),
-        Op::Loop(it) => looped(it).with("body", place(&it.body)?),
-        Op::Cond(branches) => {
-            node("cond").with("then", place(&branches[0])?).with("else", place(&branches[1])?)
-        }
-        Op::Custom(_) => {
-            bail!(Unsupported, "{:?} is a custom operation, whose code no file can hold", op.name())
-        }
+        Op::Loop(it) => looped(it).with("body", body()),
+        Op::Cond(_) => node("cond").with("then", body()).with("else", body()),
         _ => unreachable!("{} is no node of a graph", op.name()),
     })
 }

@@ -12,11 +12,20 @@ use tenuis_sparse::prelude::*;
 /// An object that is being written. It keeps its fields in order.
 #[derive(Default)]
 #[must_use]
-pub(super) struct Record(Vec<(&'static str, Value)>);
+pub(super) struct Record(Vec<(&'static str, Box<dyn fmt::Display>)>);
 
 impl Record {
-    pub(super) fn with(mut self, key: &'static str, value: impl Into<Value>) -> Self {
-        self.0.push((key, value.into()));
+    pub(super) fn with(self, key: &'static str, value: impl Into<Value>) -> Self {
+        self.with_json(key, value.into())
+    }
+
+    /// Adds what shows itself as JSON.
+    pub(super) fn with_json(
+        mut self,
+        key: &'static str,
+        json: impl fmt::Display + 'static,
+    ) -> Self {
+        self.0.push((key, Box::new(json)));
         self
     }
 

@@ -10,9 +10,13 @@ mod fields;
 mod read;
 mod write;
 
+use std::collections::TryReserveError;
+use std::io;
+
 use tenuis_core::Result;
 use tenuis_io::{Sink, Source};
 
+use self::write::File;
 use crate::Graph;
 
 const FORMAT: &str = "tenuis graph";
@@ -27,8 +31,8 @@ impl Graph {
     /// # Errors
     /// As [`to_json`](Self::to_json), and [`Io`](tenuis_core::ErrorKind::Io) if writing fails.
     pub fn save<'a>(&self, sink: impl Into<Sink<'a>>) -> Result<()> {
-        let text = self.to_json()?;
-        sink.into().text(&mut |out| Ok(out.write_all(text.as_bytes())?))
+        let file = File::of(self)?;
+        sink.into().text(&mut |out| file.write(out))
     }
 
     /// Reads what [`save`](Self::save) wrote. It is on the CPU, and [`to`](Self::to) moves it.
@@ -36,6 +40,7 @@ impl Graph {
     /// # Errors
     /// [`Parse`](tenuis_core::ErrorKind::Parse), with the file's name and the node, if it is
     /// damaged; [`Unsupported`](tenuis_core::ErrorKind::Unsupported) if it is of a later version;
+    /// [`Memory`](tenuis_core::ErrorKind::Memory) if there is no room for it;
     /// [`Io`](tenuis_core::ErrorKind::Io) if reading fails.
     pub fn load<'a>(source: impl Into<Source<'a>>) -> Result<Self> {
         source.into().whole_text(read::graph)
@@ -54,13 +59,49 @@ impl Graph {
     ///
     /// # Errors
     /// [`Unsupported`](tenuis_core::ErrorKind::Unsupported) if it has a custom operation, or loops
-    /// and branches that nest more than 64 deep.
+    /// and branches that nest more than 64 deep, and [`Memory`](tenuis_core::ErrorKind::Memory) if
+    /// there is no room for the text.
     pub fn to_json(&self) -> Result<String> {
-        write::graph(self).map_err(|error| error.context("the graph cannot be saved"))
+        let mut text = Text(Vec::new(), Ok(()));
+        let written = File::of(self)?.write(&mut text);
+        text.1?;
+        written.map(|()| String::from_utf8(text.0).expect("only text was written"))
     }
 
     /// As [`load`](Self::load), from text.
     pub fn from_json(text: &str) -> Result<Self> {
         Self::load(Source::reader(text.as_bytes()))
     }
+}
+
+/// Text in memory, and whether there was room for all of it.
+struct Text(Vec<u8>, Result<(), TryReserveError>);
+
+impl io::Write for Text {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.1 = self.0.try_reserve(bytes.len());
+        self.1.clone()?;
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Checks that there is memory to parse some JSON and make a graph of it. That takes many small
+/// allocations, of which none can fail but by an abort.
+pub(crate) fn ensure_room_to_parse(text: &[u8]) -> Result<()> {
+    // A string is copied and then decoded, an object may be a node, and a list's item is a tree's.
+    let cost = |&byte: &u8| match byte {
+        b'{' => 1024,
+        b',' | b'[' => 96,
+        _ => 2,
+    };
+    let bytes = text.iter().map(cost).fold(0, usize::saturating_add);
+    let mut room = Vec::<u8>::new();
+    room.try_reserve_exact(bytes)?;
+    // The compiler may drop an allocation that nothing uses.
+    std::hint::black_box(&mut room);
+    Ok(())
 }

@@ -82,6 +82,7 @@ pub(super) fn graph(text: &[u8]) -> Result<Graph> {
         Some(later @ 1..) => bail!(Unsupported, "graph version {later} needs a newer tenuis"),
         _ => bail!(Parse, "it has no valid version"),
     }
+    super::ensure_room_to_parse(text)?;
     link(serde_json::from_slice(text).map_err(malformed)?).map_err(|error| match error.kind() {
         ErrorKind::Memory => error,
         _ => Error::new(ErrorKind::Parse, error),

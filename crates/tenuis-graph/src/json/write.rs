@@ -1,6 +1,7 @@
-//! The layout of a file: a line for each input and each node.
+//! The layout of a file: a line for each input and each node. Nothing large is held as text.
 
-use std::fmt::Write;
+use std::fmt::Display;
+use std::io::Write;
 
 use serde_json::Value;
 use tenuis_core::{Result, ensure};
@@ -8,50 +9,100 @@ use tenuis_core::{Result, ensure};
 use super::fields::Record;
 use super::{FORMAT, MOST_LEVELS, VERSION, encode};
 use crate::Graph;
-use crate::ir::Body;
+use crate::ir::{Body, Op};
 
-pub(super) fn graph(Graph { variables, body, .. }: &Graph) -> Result<String> {
-    let inputs = variables.iter().enumerate().map(|(id, variable)| {
-        Ok(Record::default()
-            .with("id", id)
-            .with("name", variable.name())
-            .signature(&variable.signature))
-    });
-    let (inputs, keys) = (lines(inputs)?, Value::from_iter(variables.len()..body.inputs));
-    let mut bodies = Vec::new();
-    let rest = nodes_and_outputs(body, 0, &mut bodies)?;
-    let bodies = lines(bodies.into_iter().map(Ok))?;
-    Ok(format!(
-        "{{\"format\": \"{FORMAT}\", \"version\": {VERSION},\n\"inputs\": {inputs},\n\"keys\": {keys},\n\
-         {rest},\n\"bodies\": {bodies}}}\n"
-    ))
+/// A graph that is known to fit in a file, with its bodies numbered.
+pub(super) struct File<'a> {
+    graph: &'a Graph,
+    main: Placed<'a>,
+    /// Each comes after those that it owns.
+    bodies: Vec<Placed<'a>>,
 }
 
-/// Appends a body, after those that it owns, and gives its number.
-fn place(body: &Body, level: usize, bodies: &mut Vec<String>) -> Result<usize> {
-    ensure!(level <= MOST_LEVELS, Unsupported, "its bodies nest more than {MOST_LEVELS} deep");
-    let input = |(id, input)| Ok(Record::default().with("id", id).signature(input));
-    let inputs = lines(body.input_signatures().iter().enumerate().map(input))?;
-    let rest = nodes_and_outputs(body, level, bodies)?;
-    bodies.push(format!("{{\"inputs\": {inputs},\n{rest}}}"));
-    Ok(bodies.len() - 1)
-}
+/// A body, and the numbers of those that its nodes own, in order.
+struct Placed<'a>(&'a Body, Vec<usize>);
 
-fn nodes_and_outputs(body: &Body, level: usize, bodies: &mut Vec<String>) -> Result<String> {
-    let nodes = lines(body.steps.iter().map(|step| {
-        let record = encode::operation(&step.op, |inner| place(inner, level + 1, bodies))?;
-        Ok(record
-            .with("in", &step.operands[..])
-            .with("out", Value::from_iter(step.results.clone())))
-    }))?;
-    Ok(format!("\"nodes\": {nodes},\n\"outputs\": {}", Value::from(&body.outputs[..])))
-}
-
-fn lines(items: impl Iterator<Item = Result<impl std::fmt::Display>>) -> Result<String> {
-    let mut text = String::from("[");
-    for item in items {
-        let comma = if text.len() > 1 { "," } else { "" };
-        write!(text, "{comma}\n  {}", item?).expect("a string takes all text");
+impl<'a> File<'a> {
+    pub(super) fn of(graph: &'a Graph) -> Result<Self> {
+        let mut bodies = Vec::new();
+        let main = place(&graph.body, 0, &mut bodies);
+        Ok(Self {
+            graph,
+            main: main.map_err(|it| it.context("the graph cannot be saved"))?,
+            bodies,
+        })
     }
-    Ok(text + "]")
+
+    pub(super) fn write(&self, out: &mut dyn Write) -> Result<()> {
+        let Graph { variables, body, .. } = self.graph;
+        write!(out, "{{\"format\": \"{FORMAT}\", \"version\": {VERSION},\n\"inputs\": ")?;
+        lines(out, variables.iter().enumerate(), |out, (id, variable)| {
+            let named = Record::default().with("id", id).with("name", variable.name());
+            show(out, named.signature(&variable.signature))
+        })?;
+        writeln!(out, ",\n\"keys\": {},", Value::from_iter(variables.len()..body.inputs))?;
+        self.main.write(out)?;
+        show(out, ",\n\"bodies\": ")?;
+        lines(out, &self.bodies, |out, placed| {
+            show(out, "{\"inputs\": ")?;
+            lines(out, placed.0.input_signatures().iter().enumerate(), |out, (id, input)| {
+                show(out, Record::default().with("id", id).signature(input))
+            })?;
+            show(out, ",\n")?;
+            placed.write(out)?;
+            show(out, "}")
+        })?;
+        show(out, "}\n")
+    }
+}
+
+fn place<'a>(body: &'a Body, level: usize, bodies: &mut Vec<Placed<'a>>) -> Result<Placed<'a>> {
+    ensure!(level <= MOST_LEVELS, Unsupported, "its bodies nest more than {MOST_LEVELS} deep");
+    let mut numbers = Vec::new();
+    for op in body.steps.iter().map(|step| &step.op) {
+        ensure!(
+            !matches!(op, Op::Custom(_)),
+            Unsupported,
+            "{:?} is a custom operation, whose code no file can hold",
+            op.name()
+        );
+        for inner in op.bodies() {
+            let placed = place(inner, level + 1, bodies)?;
+            numbers.push(bodies.len());
+            bodies.push(placed);
+        }
+    }
+    Ok(Placed(body, numbers))
+}
+
+impl Placed<'_> {
+    /// Writes its nodes and outputs.
+    fn write(&self, out: &mut dyn Write) -> Result<()> {
+        let (body, mut numbers) = (self.0, self.1.iter().copied());
+        show(out, "\"nodes\": ")?;
+        lines(out, &body.steps, |out, step| {
+            let record = encode::operation(&step.op, || numbers.next())?;
+            let results = Value::from_iter(step.results.clone());
+            show(out, record.with("in", &step.operands[..]).with("out", results))
+        })?;
+        Ok(write!(out, ",\n\"outputs\": {}", Value::from(&body.outputs[..]))?)
+    }
+}
+
+/// Writes a list, with a line for each item.
+fn lines<T>(
+    out: &mut dyn Write,
+    items: impl IntoIterator<Item = T>,
+    mut write: impl FnMut(&mut dyn Write, T) -> Result<()>,
+) -> Result<()> {
+    show(out, "[")?;
+    for (position, item) in items.into_iter().enumerate() {
+        show(out, if position == 0 { "\n  " } else { ",\n  " })?;
+        write(out, item)?;
+    }
+    show(out, "]")
+}
+
+fn show(out: &mut dyn Write, text: impl Display) -> Result<()> {
+    Ok(write!(out, "{text}")?)
 }

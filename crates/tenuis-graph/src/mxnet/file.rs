@@ -51,6 +51,7 @@ pub(super) struct Entry(
 
 impl Network {
     pub(super) fn parse(text: &[u8]) -> Result<Self> {
+        crate::json::ensure_room_to_parse(text)?;
         let mut network: Self = serde_json::from_slice(text)
             .map_err(|cause| error!(Parse, "it is damaged, or no MXNet symbol: {cause}"))?;
         let number = |name: &str| network.attrs[name][1].as_u64();

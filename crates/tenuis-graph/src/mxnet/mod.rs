@@ -19,7 +19,7 @@ mod file;
 mod operators;
 mod walk;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 
 use tenuis_core::{Result, ensure, error};
@@ -53,9 +53,10 @@ impl Model {
     /// # Errors
     /// Those of [`tenuis_io::mxnet::read`].
     pub fn with_params<'a>(mut self, source: impl Into<Source<'a>>) -> Result<Self> {
+        let variables: HashSet<_> = self.network.variables().collect();
         for (key, weight) in tenuis_io::mxnet::read(source)?.into_named() {
             let name = key.strip_prefix("arg:").or(key.strip_prefix("aux:")).unwrap_or(&key);
-            if self.variables().any(|variable| variable == name) {
+            if variables.contains(name) {
                 self.weights.insert(name.to_owned(), weight);
             }
         }
@@ -88,9 +89,9 @@ impl Model {
 
     fn build(&self, inputs: &[&Symbol]) -> Result<Graph> {
         let device = inputs.first().map(|input| input.device().clone()).unwrap_or_default();
-        let mut known = HashMap::new();
+        let (mut known, variables) = (HashMap::new(), HashSet::<&str>::from_iter(self.variables()));
         for &input in inputs {
-            let name = input.name().filter(|name| self.variables().any(|own| own == *name));
+            let name = input.name().filter(|name| variables.contains(name));
             let unknown =
                 || error!(Value, "{input} is none of {:?}", Vec::from_iter(self.variables()));
             known.insert(name.ok_or_else(unknown)?, input.clone());

@@ -46,11 +46,10 @@ impl Rewrite for Pack {
 
 /// Whether there is anything for it to look at.
 pub(super) fn has_products(body: &Body) -> bool {
-    body.steps.iter().any(|step| match &step.op {
-        Op::Loop(it) => has_products(&it.body),
-        Op::Cond(branches) => branches.iter().any(has_products),
-        op => op.as_primitive() == Some(&Primitive::MatMul),
-    })
+    let has = |op: &Op| {
+        op.as_primitive() == Some(&Primitive::MatMul) || op.bodies().iter().any(has_products)
+    };
+    body.steps.iter().any(|step| has(&step.op))
 }
 
 fn gains(lhs: &Symbol, rhs: &Symbol) -> bool {
