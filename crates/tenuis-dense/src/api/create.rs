@@ -92,7 +92,7 @@ pub trait Create: ArrayLike {
     /// Zeros with this array's shape, dtype, device and format. Sparse ones have no entries, except
     /// that a semi-structured matrix keeps its pattern.
     fn zeros_like(&self) -> Result<Self> {
-        self.zeros_beside(self.shape().into())
+        self.zeros_beside(self.shape().into()).and_then(with_copied_shape)
     }
 
     /// Ones with this array's shape, dtype and device.
@@ -105,7 +105,7 @@ pub trait Create: ArrayLike {
     /// # Errors
     /// As [`full`](Self::full).
     fn full_like(&self, value: impl Into<Scalar>) -> Result<Self> {
-        Self::full(self.shape(), value, (self.dtype(), self.device()))
+        Self::full(self.shape(), value, (self.dtype(), self.device())).and_then(with_copied_shape)
     }
 
     /// The vector `start, start + step, …`, up to but not including `stop`.
@@ -154,6 +154,12 @@ pub trait Create: ArrayLike {
         flat.assign(s![..; side + 1], true)?;
         flat.reshape([side, side]).map(Self::constant)
     }
+}
+
+/// Marks a new array whose shape is another's, with a step that does nothing. A graph can then tell
+/// that the shape is not the array's own.
+fn with_copied_shape<V: Backend>(filled: V) -> Result<V> {
+    V::apply(Primitive::Detach, &[&filled])
 }
 
 /// The `i64` vector 0, 1, …, `len - 1`.

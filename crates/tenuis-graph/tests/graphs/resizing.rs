@@ -79,6 +79,35 @@ fn a_node_that_could_mean_two_things_is_refused() {
 }
 
 #[test]
+fn a_shape_that_was_copied_is_followed_or_refused() -> Result<()> {
+    let followed = [
+        model!(|[_, x, _, _]| [x.zeros_like()? + x, x.full_like(2)?.pow(x)?]),
+        model!(|[_, x, _, _]| [x.matmul(&V::ones([4, 4], DType::F64)?)?]),
+    ];
+    let larger = inputs(4, 8);
+    for model in &followed {
+        assert_close(&resized(model, &larger)?, &(model.eager)(&larger)?, "followed");
+    }
+    for model in [
+        model!(|[_, x, _, _]| [x / x.ones_like()?.sum(0)?]),
+        model!(|[_, x, _, _]| [x / x.flatten()?.ones_like()?.sum(0)?]),
+        model!(|[_, x, _, _]| [x / x.slice(s![1.., 0])?.ones_like()?.sum(0)?]),
+        model!(|[_, x, _, _]| [x / V::ones(x.shape(), DType::F64)?.sum(..)?]),
+        model!(|[_, x, _, _]| [x.zeros_like()?]),
+        model!(|[_, _, links, _]| [links.zeros_like()?]),
+        model!(|[_, x, _, w]| [w.select(0, 0)?.broadcast_to(x.shape())?.sum(0)?]),
+        model!(|[_, x, _, w]| [foreach(x.ones_like()?, w, |_, w| Ok(((), w.sin()?)))?.1]),
+        model!(|[_, x, _, w]| [cond(&w.sum(..)?, || x.ones_like()?.sum(..), || w.sum(..))?]),
+        model!(|[_, x, _, _]| [random::Distribution::<V>::normal(0, 1).sample(x.shape())?]),
+        model!(|[_, x, _, _]| grad(&x.mean(..)?, &[x])?),
+    ] {
+        let complaint = resized(&model, &larger).unwrap_err().to_string();
+        assert!(complaint.contains("may have been copied"), "{complaint}");
+    }
+    Ok(())
+}
+
+#[test]
 fn the_new_shapes_are_checked() -> Result<()> {
     let graph = model!(|[x]| [x.exp()?]).graph(&[noise(0, &[1, 3])])?;
     let complaint = |name, shape| graph.resized(&[(name, shape)]).unwrap_err().to_string();

@@ -18,8 +18,8 @@ pub(super) const TABLE: Table = &[
     ("_full", One(|c| filled(c, c.need("value")?))),
     ("zeros_like", One(|c| c.x()?.zeros_like())),
     ("ones_like", One(|c| c.x()?.ones_like())),
-    ("shape_array", One(|c| integers(c, c.x()?.shape()))),
-    ("size_array", One(|c| integers(c, &[c.x()?.size()?]))),
+    ("shape_array", One(|c| lengths(c.x()?))),
+    ("size_array", One(|c| lengths(c.x()?)?.prod(keepdims(0)))),
     (
         "_arange",
         One(|c| {
@@ -91,9 +91,14 @@ fn filled(c: &Call<'_>, value: f64) -> Result<Symbol> {
     Symbol::full(shape, tenuis_core::Scalar::Float(value).cast(dtype), (dtype, device))
 }
 
-fn integers(c: &Call<'_>, values: &[usize]) -> Result<Symbol> {
-    let values = Dense::from(Vec::from_iter(values.iter().map(|&value| value as i64)));
-    values.to(c.device).map(Symbol::from)
+fn lengths(x: &Symbol) -> Result<Symbol> {
+    Symbol::stack(&x.shape().iter().map(|&len| counted(len, x)).collect::<Result<Vec<_>>>()?, 0)
+}
+
+/// A length of `x` as a sum of ones. That is folded to a number, but unlike a number it tells
+/// `resized` that it may be a length.
+pub(super) fn counted(len: usize, x: &Symbol) -> Result<Symbol> {
+    Symbol::ones([], (DType::I64, x.device()))?.broadcast_to([len])?.sum(0)
 }
 
 fn uniform(c: &Call<'_>) -> Result<Law> {

@@ -85,7 +85,11 @@ pub(super) const TABLE: Table = &[
     ("clip", One(|c| c.x()?.clamp(number(c, "a_min")?, number(c, "a_max")?))),
     (
         "_contrib_div_sqrt_dim",
-        One(|c| c.x()?.try_div((c.x()?.shape().last().map_or(1.0, |&len| len as f64)).sqrt())),
+        One(|c| {
+            let x = c.x()?;
+            let len = super::creation::counted(x.shape().last().copied().unwrap_or(1), x)?;
+            x.try_div(len.cast(DType::F64)?.sqrt()?.cast(x.dtype().inexact())?)
+        }),
     ),
     (
         "add_n ElementWiseSum",
