@@ -34,12 +34,13 @@ pub trait CustomOp: Send + Sync + 'static {
         std::any::type_name::<Self>()
     }
 
-    /// The results.
+    /// The results. They need not repeat: no backward pass runs this again.
     fn forward(&self, inputs: &[&Array]) -> Result<Vec<Array>>;
 
     /// Values with the shapes, dtypes and formats of the results, which a graph must know at once.
     ///
-    /// With `None`, the default, it learns them by running `forward` on zeros.
+    /// With `None`, the default, it learns them by running `forward` on zeros, and so does a loop
+    /// that takes no step. Give them if `forward` has side effects, or might fail on zeros.
     fn results_like<V: Ops>(&self, _inputs: &[V]) -> Result<Option<Vec<V>>> {
         Ok(None)
     }

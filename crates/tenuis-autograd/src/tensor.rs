@@ -12,13 +12,13 @@ use tenuis_sparse::SparseOps;
 use tenuis_sparse::internal::{SparseBackend, SparseOp, Structure, assign_in_format};
 use tenuis_sparse::prelude::*;
 
-use crate::control::{Branch, Looped, Recipe, eager};
+use crate::control::{Branch, Looped, Recipe, eager, trial};
 use crate::custom::Erased;
 use crate::op::Op;
 use crate::ops::Differentiable;
 use crate::param::Training;
 use crate::random::dropout::dropout_mask;
-use crate::tape::{self, Origin, ParamId};
+use crate::tape::{self, Mode, Origin, ParamId};
 use crate::update::UpdateOp;
 use crate::{Gradients, Ops};
 
@@ -88,7 +88,7 @@ impl Tensor {
 
     fn ensure_assignable(&self, op: &str) -> Result<()> {
         ensure!(
-            !(self.is_param() && tape::records(&[self])),
+            !(self.is_param() && tape::mode() == Mode::Recording),
             Gradient,
             "{op}: a parameter cannot be changed while gradients are recorded; use `no_grad`"
         );
@@ -103,6 +103,9 @@ fn arrays<'a>(tensors: &[&'a Tensor]) -> SmallVec<[&'a Array; 3]> {
 impl Backend for Tensor {
     #[inline]
     fn apply(op: Primitive, inputs: &[&Self]) -> Result<Self> {
+        if trial::is_on() {
+            return trial::apply(Op::Primitive(op), inputs);
+        }
         if !tape::records(inputs) {
             let converts = matches!(op, Primitive::Cast(_) | Primitive::Transfer(_));
             let mut result = Self::from(Array::apply(op, &arrays(inputs))?);
@@ -114,6 +117,9 @@ impl Backend for Tensor {
     }
 
     fn apply_composite(op: Composite, operands: &[&Self]) -> Result<Few<Self>> {
+        if trial::is_on() {
+            return op.define(operands);
+        }
         if !tape::records(operands) {
             let results = Array::apply_composite(op, &arrays(operands))?;
             return Ok(results.into_iter().map(Self::from).collect());
@@ -132,6 +138,9 @@ impl Backend for Tensor {
     }
 
     fn apply_owned(self, op: Primitive, before: &[&Self], after: &[&Self]) -> Result<Self> {
+        if trial::is_on() {
+            return Self::apply(op, &[before, &[&self], after].concat());
+        }
         if !(tape::records(before) || tape::records(&[&self]) || tape::records(after)) {
             return self.array.apply_owned(op, &arrays(before), &arrays(after)).map(Self::from);
         }
@@ -144,7 +153,11 @@ impl Backend for Tensor {
     }
 
     fn apply_assign(&mut self, op: Primitive, others: &[&Self]) -> Result<()> {
-        if !(tape::records(&[self]) || tape::records(others)) {
+        let is_in_place = match self.is_param() {
+            true => tape::mode() != Mode::Recording,
+            false => !(tape::records(&[self]) || tape::records(others) || trial::is_on()),
+        };
+        if is_in_place {
             return self.update(|array| array.apply_assign(op, &arrays(others)));
         }
         self.ensure_assignable(op.name())?;
@@ -161,6 +174,9 @@ impl SparseBackend for Tensor {
     }
 
     fn apply_sparse(op: SparseOp, inputs: &[&Self]) -> Result<Self> {
+        if trial::is_on() {
+            return trial::apply(Op::Sparse(op), inputs);
+        }
         if !tape::records(inputs) {
             let converts = matches!(op, SparseOp::Convert(_) | SparseOp::Prune(_));
             let mut result = Self::from(Array::apply_sparse(op, &arrays(inputs))?);
@@ -174,7 +190,11 @@ impl SparseBackend for Tensor {
 
 impl Differentiable for Tensor {
     fn apply_custom(op: Arc<dyn Erased<Self>>, inputs: &[&Self]) -> Result<Vec<Self>> {
-        let results = op.forward(&arrays(inputs)).map_err(|error| error.context(op.name()))?;
+        let results = match trial::is_on() {
+            true => trial::custom(&*op, inputs),
+            false => op.forward(&arrays(inputs)),
+        };
+        let results = results.map_err(|error| error.context(op.name()))?;
         Ok(tape::record_custom(op, inputs, results))
     }
 

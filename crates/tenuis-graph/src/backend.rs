@@ -12,7 +12,7 @@ use tenuis_core::Result;
 use tenuis_dense::internal::composite::{Composite, Few};
 use tenuis_dense::internal::{Backend, Primitive};
 use tenuis_random::Draws;
-use tenuis_random::internal::DrawOp;
+use tenuis_random::internal::{DrawOp, trial};
 use tenuis_sparse::internal::{Signature, SparseBackend, SparseOp, Structure, assign_in_format};
 use tenuis_sparse::prelude::*;
 
@@ -155,7 +155,7 @@ fn custom_results(op: &dyn Erased<Symbol>, inputs: &[Symbol]) -> Result<Vec<Sign
     }
     let blanks = inputs.iter().map(|input| zeros::<Tensor>(input.signature()));
     let blanks = blanks.collect::<Result<Vec<_>>>()?;
-    let results = op.forward(&blanks.iter().map(Tensor::as_array).collect::<Vec<_>>());
+    let results = trial::run(|| op.forward(&Vec::from_iter(blanks.iter().map(Tensor::as_array))));
     let results =
         results.map_err(|error| error.context("a trial on zeros, for want of `results_like`"))?;
     Ok(results.iter().map(Signature::of).collect())

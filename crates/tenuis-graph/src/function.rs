@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tenuis_autograd::Tensor;
-use tenuis_autograd::internal::{Differentiable, Erased, records};
+use tenuis_autograd::internal::{Differentiable, Erased, records, zeros};
 use tenuis_core::Result;
+use tenuis_random::internal::trial;
 use tenuis_sparse::Array;
 
 use crate::Options;
@@ -54,7 +55,7 @@ impl Function {
         inputs: &[&Tensor],
         keys: Vec<Value>,
     ) -> Result<Vec<Tensor>> {
-        if !records(inputs) {
+        if !records(inputs) && !trial::is_on() {
             let results = self.run(arrays(inputs), keys, &mut Clock::off())?;
             return Ok(results.into_iter().map(Tensor::from).collect());
         }
@@ -108,7 +109,7 @@ impl Erased<Tensor> for Call {
     }
 
     fn results_like(&self, _: &[Tensor]) -> Result<Option<Vec<Tensor>>> {
-        Ok(None)
+        self.function.body.output_signatures().map(zeros).collect::<Result<_>>().map(Some)
     }
 
     fn backward(

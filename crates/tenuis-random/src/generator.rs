@@ -96,6 +96,9 @@ impl Generator {
     /// The key of the next draw.
     #[doc(hidden)]
     pub fn next_key(&mut self) -> Key {
+        if let Some(ahead) = crate::trial::count_draw() {
+            return derive(self.seed, Purpose::Draw, self.draws.wrapping_add(ahead));
+        }
         let key = derive(self.seed, Purpose::Draw, self.draws);
         self.draws = self.draws.wrapping_add(1);
         key

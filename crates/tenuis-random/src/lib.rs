@@ -26,6 +26,7 @@ mod op;
 mod range;
 mod shuffle;
 mod stream;
+mod trial;
 mod zipfian;
 
 pub use defaults::{default_generator, seed, seed_device, set_default_generator};
@@ -48,4 +49,9 @@ pub mod internal {
     pub use crate::op::DrawOp;
     pub use crate::stream::split_key;
     pub use crate::zipfian::Zipfian;
+
+    /// Runs of some code that only learn the shapes of its results.
+    pub mod trial {
+        pub use crate::trial::{end, is_on, run};
+    }
 }

@@ -1,9 +1,9 @@
 //! A draw as an operation, which an array type carries out at once or a graph records.
 
-use tenuis_core::internal::Key;
+use tenuis_core::internal::{Key, named};
 use tenuis_core::{Device, Result, Scalar, ensure};
 use tenuis_dense::internal::Type;
-use tenuis_dense::{Dense, Indexing, Inspect};
+use tenuis_dense::{Create, Dense, Indexing, Inspect};
 
 use crate::defaults::default_key;
 use crate::distribution::Given;
@@ -87,7 +87,14 @@ impl DrawOp {
                 Self::Zipfian(zipfian) => zipfian.evaluate(key, &operands[0]),
             }
         };
-        let results: Vec<Dense> = run().map_err(|error| error.context(self.name()))?;
+        let results: Vec<Dense> = match named(self.name(), run) {
+            Err(_) if crate::trial::is_on() => {
+                let types = Vec::from_iter(operands.iter().map(|&x| Type::of(x)));
+                let zeros = |ty: Type| Dense::zeros(ty.shape, (ty.dtype, &ty.device));
+                self.result_types(&types)?.into_iter().map(zeros).collect()
+            }
+            results => results,
+        }?;
         Ok(results.into_iter().map(V::constant).collect())
     }
 }

@@ -1,21 +1,26 @@
 //! Loops on tensors, which run step by step and are recorded like any other code.
 
 use tenuis_core::internal::{Span, Storage, element_count};
-use tenuis_dense::internal::{Backend, Primitive, Type};
+use tenuis_dense::internal::{Backend, Primitive};
 use tenuis_sparse::internal::Signature;
 use tenuis_sparse::prelude::*;
 
-use super::{Looped, Recipe, ensure_alike, ensure_same_states};
+use super::{Looped, Recipe, ensure_alike, ensure_same_states, trial};
 use crate::derivative::zeros;
-use crate::{CustomOp, Ops, Tensor, no_grad};
+use crate::{CustomOp, Ops, Tensor, tape};
+
+/// A tensor takes as much memory as about so many elements. Smaller outputs are stacked as they
+/// come, in blocks of `BLOCK` rows.
+const SMALL: usize = 256;
+const BLOCK: usize = 1024;
 
 pub(crate) fn run_loop(recipe: Recipe<'_, Tensor>) -> Result<Looped<Tensor>> {
-    let rows = recipe.scanned.iter().map(|x| Ok(Tensor::custom(Unstack, &[x])?.into_iter()));
-    let mut rows = rows.collect::<Result<Vec<_>>>()?;
-    let (mut state, mut outputs) = (recipe.state.clone(), Vec::<Vec<Tensor>>::new());
+    let limit = if trial::is_on() { 0 } else { recipe.steps };
+    let mut rows = recipe.scanned.iter().map(|x| rows_of(x, limit)).collect::<Result<Vec<_>>>()?;
+    let (mut state, mut first, mut piles) = (recipe.state.clone(), None, Vec::new());
     let mut device = state.first().map(|first| first.device().clone()).unwrap_or_default();
     let mut steps = 0;
-    while steps < recipe.steps {
+    while steps < limit {
         if let Some(test) = recipe.test {
             let goes_on = test(state.clone())?;
             device = goes_on.device().clone();
@@ -24,42 +29,63 @@ pub(crate) fn run_loop(recipe: Recipe<'_, Tensor>) -> Result<Looped<Tensor>> {
             }
         }
         let output;
-        (output, state) = (recipe.body)(rows.iter_mut().flat_map(Iterator::next).collect(), state)?;
+        let rows = rows.iter_mut().flat_map(Iterator::next).collect::<Result<_>>()?;
+        (output, state) = (recipe.body)(rows, state)?;
         ensure_same_states(&recipe.state, &state)?;
-        if let Some(first) = outputs.first() {
-            ensure_alike("output", [("in the first step", first), ("in a later one", &output)])?;
-        }
-        outputs.extend((!recipe.is_silent).then_some(output));
+        let first: &Vec<_> = first.get_or_insert_with(|| output.clone());
+        ensure_alike("output", [("in the first step", first), ("in a later one", &output)])?;
+        piles.resize_with(output.len(), Pile::default);
+        piles.iter_mut().zip(output).try_for_each(|(pile, row)| pile.push(row))?;
         steps += 1;
     }
-    let outputs = match outputs.first() {
-        Some(first) => (0..first.len()).map(|at| stacked(&outputs, at, recipe.steps)).collect(),
-        None if recipe.is_silent => Ok(Vec::new()),
-        None => outputs_of_no_steps(&recipe),
+    let outputs: Result<_> = if steps > 0 || recipe.is_silent {
+        piles.into_iter().map(|pile| pile.stacked(recipe.steps)).collect()
+    } else {
+        let blank =
+            |y: &Tensor| lengthened(&y.as_array().unsqueeze(0)?.narrow(0, 0, 0)?, recipe.steps);
+        trial::outputs(&recipe)?.iter().map(|y| blank(y).map(Tensor::from)).collect()
     };
     Ok(Looped { outputs: outputs?, state, steps: Tensor::full([], steps, (DType::I64, &device))? })
 }
 
-fn stacked(outputs: &[Vec<Tensor>], position: usize, rows: usize) -> Result<Tensor> {
-    let parts: Vec<_> = outputs.iter().map(|output| &output[position]).collect();
-    let stack = Tensor::stack(&parts, 0)?;
-    if parts.len() == rows {
-        Ok(stack)
-    } else {
-        Ok(Tensor::custom(Lengthen(rows), &[&stack])?.remove(0))
-    }
+/// Rows that need no record are made one at a time.
+fn rows_of(x: &Tensor, len: usize) -> Result<Box<dyn Iterator<Item = Result<Tensor>> + '_>> {
+    Ok(match len > 0 && tape::records(&[x]) {
+        true => Box::new(Tensor::custom(Unstack, &[x])?.into_iter().map(Ok)),
+        false => Box::new((0..len).map(|row| x.as_array().select(row, 0).map(Tensor::from))),
+    })
 }
 
-fn outputs_of_no_steps(recipe: &Recipe<'_, Tensor>) -> Result<Vec<Tensor>> {
-    let blank_row = |x: &Tensor| x.zeros_beside(Type::of(x).shape.with(0, 1))?.select(0, 0);
-    let rows = recipe.scanned.iter().map(blank_row).collect::<Result<_>>()?;
-    let (outputs, state) = no_grad(|| (recipe.body)(rows, recipe.state.clone()))
-        .map_err(|error| error.context("with no step to run, a trial for the outputs' shapes"))?;
-    ensure_same_states(&recipe.state, &state)?;
-    let blank = |output: &Tensor| {
-        lengthened(&output.as_array().unsqueeze(0)?.narrow(0, 0, 0)?, recipe.steps)
-    };
-    outputs.iter().map(|output| blank(output).map(Tensor::from)).collect()
+/// What the steps have given for one output.
+#[derive(Default)]
+struct Pile {
+    blocks: Vec<Tensor>,
+    rows: Vec<Tensor>,
+}
+
+impl Pile {
+    fn push(&mut self, row: Tensor) -> Result<()> {
+        if self.rows.len() == BLOCK && !row.is_sparse() && row.size()? <= SMALL {
+            self.blocks.push(Tensor::stack(&self.rows, 0)?);
+            self.rows.clear();
+        }
+        self.rows.try_reserve(1)?;
+        self.rows.push(row);
+        Ok(())
+    }
+
+    /// All rows, and zeros up to `len`.
+    fn stacked(mut self, len: usize) -> Result<Tensor> {
+        let mut stack = Tensor::stack(&self.rows, 0)?;
+        if !self.blocks.is_empty() {
+            self.blocks.push(stack);
+            stack = Tensor::concat(&self.blocks, 0)?;
+        }
+        match stack.shape()[0] == len {
+            true => Ok(stack),
+            false => Ok(Tensor::custom(Lengthen(len), &[&stack])?.remove(0)),
+        }
+    }
 }
 
 /// `x` followed by rows of zeros, whose memory is not touched.
@@ -82,7 +108,10 @@ struct Unstack;
 
 impl CustomOp for Unstack {
     fn forward(&self, inputs: &[&Array]) -> Result<Vec<Array>> {
-        (0..inputs[0].shape()[0]).map(|row| inputs[0].select(row, 0)).collect()
+        let (mut rows, len) = (Vec::new(), inputs[0].shape()[0]);
+        rows.try_reserve_exact(len)?;
+        (0..len).try_for_each(|at| inputs[0].select(at, 0).map(|row| rows.push(row)))?;
+        Ok(rows)
     }
 
     fn backward<V: Ops>(&self, _: &[V], _: &[V], grads: &[V]) -> Result<Vec<Option<V>>> {

@@ -4,6 +4,7 @@
 
 pub(crate) mod eager;
 pub(crate) mod tree;
+pub(crate) mod trial;
 
 use std::cell::RefCell;
 
@@ -34,7 +35,8 @@ use crate::Ops;
 /// # Ok::<(), tenuis_autograd::Error>(())
 /// ```
 ///
-/// With no rows, a body on tensors is run once on zeros, to learn the shapes of its outputs.
+/// With no rows, a body on tensors gets a trial, to learn the shapes of its outputs. In that, no
+/// operation fails for its operands' values, and no generator advances.
 ///
 /// # Errors
 /// [`Shape`](crate::ErrorKind::Shape) if `xs` is empty or its parts differ in length; that of the
@@ -64,7 +66,7 @@ pub fn foreach<V: Ops, X: Tree<V>, S: Tree<V>, Y: Tree<V>>(
 /// # Ok::<(), tenuis_autograd::Error>(())
 /// ```
 ///
-/// If no step runs, a body on tensors is run once, to learn the shapes of its outputs.
+/// If no step runs, a body on tensors gets a trial, as in [`foreach`].
 ///
 /// # Errors
 /// As [`foreach`], and [`Shape`](crate::ErrorKind::Shape) unless `test` gives one element.

@@ -1,14 +1,16 @@
 //! The record of how tensors were made, and the walk back through it.
 
 mod node;
+mod pause;
 mod walk;
 
-use std::cell::Cell;
 use std::sync::Arc;
 
 pub(crate) use node::Origin;
 use node::{Origins, Record, Rule};
 pub use node::{ParamId, Version};
+pub use pause::no_grad;
+pub(crate) use pause::{Mode, mode, watch_for_waits};
 use tenuis_dense::internal::composite::{Composite, Few, Saved};
 use tenuis_sparse::internal::Signature;
 use tenuis_sparse::prelude::*;
@@ -19,37 +21,10 @@ use crate::custom::Erased;
 use crate::derivative::{Input, Needs};
 use crate::op::Op;
 
-thread_local! {
-    static IS_RECORDING: Cell<bool> = const { Cell::new(true) };
-}
-
-/// Runs `work` with nothing recorded on this thread: its results depend on no parameter, and keep
-/// none of their operands alive.
-///
-/// ```
-/// # use tenuis_autograd::prelude::*;
-/// let mut w = Tensor::param(Tensor::new([1.0, 2.0])?);
-/// no_grad(|| w *= 0.5);
-/// assert!(w.is_param() && !no_grad(|| w.sum(..))?.requires_grad());
-/// # Ok::<(), tenuis_autograd::Error>(())
-/// ```
-pub fn no_grad<R>(work: impl FnOnce() -> R) -> R {
-    struct Restore(bool);
-
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            IS_RECORDING.set(self.0);
-        }
-    }
-
-    let _restore = Restore(IS_RECORDING.replace(false));
-    work()
-}
-
 /// Whether an operation on these tensors is recorded.
 #[inline]
 pub fn records(inputs: &[&Tensor]) -> bool {
-    inputs.iter().any(|input| input.requires_grad()) && IS_RECORDING.get()
+    inputs.iter().any(|input| input.requires_grad()) && mode() != Mode::Paused
 }
 
 pub(crate) fn record(op: Op, inputs: &[&Tensor], result: Array) -> Tensor {

@@ -8,6 +8,7 @@ use tenuis_dense::internal::composite::Composite;
 use tenuis_sparse::internal::Blank;
 use tenuis_sparse::prelude::*;
 
+use super::{Mode, mode};
 use crate::Tensor;
 use crate::custom::Erased;
 use crate::derivative::Input;
@@ -67,6 +68,8 @@ pub(super) enum Kind {
     Param(ParamId, Blank),
     /// `backward` takes the record away.
     Step(Mutex<Option<Box<Record>>>),
+    /// A step that was taken in [`Mode::Unsure`], and not recorded.
+    Unsure,
 }
 
 /// What the derivative of a step needs. It holds no tensor, so the graph has no cycles.
@@ -91,6 +94,9 @@ impl Origin {
     }
 
     pub(super) fn step(origins: Origins, record: Box<Record>, takes_rows: bool) -> Self {
+        if mode() == Mode::Unsure {
+            return Self::new(Origins::new(), Kind::Unsure, false);
+        }
         Self::new(origins, Kind::Step(Mutex::new(Some(record))), takes_rows)
     }
 

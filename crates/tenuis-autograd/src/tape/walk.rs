@@ -13,7 +13,7 @@ use super::node::{Kind, Node, Origin, Record, Rule};
 use crate::derivative::{
     Input, Part, Step, Sum, composite_derivatives, custom_derivatives, derivatives, seed_of,
 };
-use crate::{Gradients, Tensor};
+use crate::{Gradients, Ops, Tensor};
 
 pub(crate) fn backward(loss: &Tensor) -> Result<Gradients> {
     let Some((root, seed)) = seed(loss)? else {
@@ -37,7 +37,7 @@ pub(crate) fn backward(loss: &Tensor) -> Result<Gradients> {
         while let Some((node, mut sums)) = walk.next_node()? {
             if let (Kind::Param(_, blank), Some(version)) = (&node.kind, node.version()) {
                 let zeros = || blank.zeros().map(Tensor::from);
-                gradients.insert(version, finish(sums.pop().flatten(), zeros)?);
+                gradients.insert(version, finish(sums.pop().flatten(), zeros)?.detach());
             } else if let Some(record) = node.record().and_then(|mut record| record.take()) {
                 walk.send_back(&node, *record, sums)?;
             }
@@ -109,6 +109,13 @@ impl Walk {
         }
         let mut walk = Self(BTreeMap::new());
         for (number, node) in reached {
+            ensure!(
+                !matches!(node.kind, Kind::Unsure),
+                Gradient,
+                "a part of this was not recorded, since its rayon worker was waiting inside \
+                 `no_grad`; call `no_grad` inside parallel tasks and not around them, or `detach` \
+                 what is to be a constant"
+            );
             let leads_on = node.origins.iter().any(|origin| walk.wants(origin.as_ref()));
             ensure!(
                 !leads_on || node.record().is_some_and(|record| record.is_some()),

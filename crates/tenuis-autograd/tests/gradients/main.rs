@@ -7,4 +7,5 @@ mod nn;
 mod random;
 mod range;
 mod sparse;
+mod stolen;
 mod tape;

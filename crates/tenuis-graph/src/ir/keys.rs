@@ -50,7 +50,7 @@ impl Draft {
         for key in region.frontier.iter().filter(is_own_key) {
             // A loop that never takes a step uses up no draw.
             let state = match self.schedule.steps {
-                0 => Bound::whole(&Symbol::zeros(key.shape(), (key.dtype(), key.device()))?),
+                0 => Bound::whole(&Array::zeros(key.shape(), (key.dtype(), key.device()))?.into()),
                 _ => Bound::whole(key),
             };
             let mut split = Symbol::record(Op::SplitKey, smallvec![state.inner.clone()])?;

@@ -101,6 +101,28 @@ fn no_steps_give_the_first_state_and_outputs_of_the_right_shape() -> Result<()> 
 }
 
 #[test]
+fn a_body_that_never_runs_cannot_fail() -> Result<()> {
+    let model = model!(|[xs, end]| {
+        let walk = while_loop(end, 3, |i| i.less(3), |i| Ok((xs.take(&i, 0)?, i + 1)))?.0;
+        let (others, ()) = foreach(xs.narrow(0, 0, 0)?, (), |x, ()| {
+            let mut power = end + 1;
+            power.try_mul_assign(end.pow(&-end)?)?;
+            let endless = while_loop(&x, usize::MAX, |x| x.less(9), |x| Ok(((), x)))?.1;
+            let draw: V = random::Distribution::exponential(x - 5.0).sample([])?;
+            Ok((draw + power + endless, ()))
+        })?;
+        [walk, others]
+    });
+    let (inputs, zeros) = ([noise(0, &[3]), Tensor::new(3)?], |len| Tensor::zeros(len, DType::F64));
+    assert_gives(&model, &inputs, &[zeros(3)?, zeros(0)?])?;
+
+    let [xs, end] = &inputs;
+    let read = |i: Tensor| Ok((xs.select(i.item::<i64>()?, 0)?, i + 1));
+    assert_eq!(while_loop(end, 3, |i| i.less(3), read)?.0, zeros(3)?);
+    Ok(())
+}
+
+#[test]
 fn a_test_is_not_made_after_the_last_step_and_a_body_not_run_after_the_last_test() -> Result<()> {
     let model = model!(|[xs]| {
         let zero = V::new(0)?;

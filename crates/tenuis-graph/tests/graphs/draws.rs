@@ -1,5 +1,6 @@
 //! Random numbers in graphs.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use tenuis_autograd::prelude::*;
@@ -20,6 +21,7 @@ fn outside_of_bodies_a_graph_draws_what_eager_code_does() -> Result<()> {
         let distinct = random::rand_zipfian_unique(labels, 5, 9)?.classes;
         let mut filled = x.clone();
         Distribution::gamma(2.0, x.exp()?).fill(&mut filled)?;
+        let (none, ()) = foreach(x.narrow(0, 0, 0)?, (), |x, ()| Ok((dropout(&x, 0.5)?, ())))?;
         let picks = Distribution::multinomial(x.softmax(1)?).sample([2])?;
         [
             candidates.classes,
@@ -27,6 +29,7 @@ fn outside_of_bodies_a_graph_draws_what_eager_code_does() -> Result<()> {
             candidates.sampled_expected_counts,
             distinct,
             filled,
+            none,
             picks,
             dropout(x, 0.5)?,
             dropout(links, 0.5)?,
@@ -40,7 +43,7 @@ fn outside_of_bodies_a_graph_draws_what_eager_code_does() -> Result<()> {
     let due = [(model.eager)(&inputs)?, (model.eager)(&inputs)?].concat();
     random::seed(5);
     assert_eq!([compiled.run(&refs(&inputs))?, compiled.run(&refs(&inputs))?].concat(), due);
-    assert_eq!(compiled.run_with(&refs(&inputs), &mut Generator::new(5))?, due[..10]);
+    assert_eq!(compiled.run_with(&refs(&inputs), &mut Generator::new(5))?, due[..11]);
     Ok(())
 }
 
@@ -68,6 +71,14 @@ fn each_step_and_each_place_draws_anew_whatever_the_passes() -> Result<()> {
     }
     assert_eq!(runs[0].iter().map(|x| x.to_bits()).collect::<BTreeSet<_>>().len(), 2 * 4 * 7);
     assert!(runs.iter().all(|run| *run == runs[0]));
+    Ok(())
+}
+
+#[test]
+fn a_loop_of_no_steps_leaves_a_generator_as_it_is() -> Result<()> {
+    let (generator, law) = (RefCell::new(Generator::new(3)), Distribution::<Tensor>::normal(0, 1));
+    foreach(noise(0, &[0]), (), |_, ()| Ok((generator.borrow_mut().sample(&law, [2])?, ())))?;
+    assert_eq!(generator.into_inner().sample(&law, [2])?, Generator::new(3).sample(&law, [2])?);
     Ok(())
 }
 

@@ -48,6 +48,16 @@ fn a_loop_costs_its_steps_and_not_its_limit_to_second_order() -> Result<()> {
 }
 
 #[test]
+fn many_small_outputs_keep_their_order_and_their_gradients() -> Result<()> {
+    model!(|[xs]| [foreach(xs, (), |x, ()| Ok((x.sin()?, ())))?.0]).check_some(
+        &[noise(0, &[2049, 2])],
+        &[0],
+        1,
+        &[Options::new()],
+    )
+}
+
+#[test]
 fn outputs_past_the_steps_are_zero() -> Result<()> {
     model!(|[x]| {
         let (ys, _, steps) =
