@@ -5,6 +5,7 @@ use std::cell::Cell;
 use std::sync::Mutex;
 
 use tenuis_autograd::prelude::*;
+use tenuis_autograd::{CustomOp, ErrorKind};
 use tenuis_core::memory;
 use tenuis_graph::{Compiled, Graph, Options, Pass, Symbol, grad_recomputing};
 
@@ -12,6 +13,12 @@ static TURN: Mutex<()> = Mutex::new(());
 
 thread_local! {
     static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+    /// The bytes of those, and of the ones that are alive now, and the most that were.
+    static BYTES: Cell<usize> = const { Cell::new(0) };
+    static LIVE: Cell<isize> = const { Cell::new(0) };
+    static PEAK: Cell<isize> = const { Cell::new(0) };
+    /// Any larger allocation fails.
+    static LARGEST: Cell<usize> = const { Cell::new(usize::MAX) };
 }
 
 #[global_allocator]
@@ -23,15 +30,104 @@ struct Counting;
 // SAFETY: it passes each call on to the system's allocator.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if layout.size() > LARGEST.get() {
+            return std::ptr::null_mut();
+        }
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        BYTES.set(BYTES.get() + layout.size());
+        LIVE.set(LIVE.get() + layout.size() as isize);
+        PEAK.set(PEAK.get().max(LIVE.get()));
         // SAFETY: the caller keeps the same contract.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        LIVE.set(LIVE.get() - layout.size() as isize);
         // SAFETY: as above.
         unsafe { System.dealloc(pointer, layout) }
     }
+}
+
+/// The most bytes that `work` holds at once on this thread, apart from pooled arrays.
+fn peak_of(work: impl FnOnce() -> Result<()>) -> Result<isize> {
+    let before = LIVE.get();
+    PEAK.set(before);
+    work().map(|()| PEAK.get() - before)
+}
+
+#[test]
+fn a_loop_on_tensors_holds_no_tensor_for_each_row() -> Result<()> {
+    let _turn = TURN.lock();
+    let (xs, zero) = (Tensor::ones(50_000, DType::F32)?, Tensor::new(0.0_f32)?);
+    let silent = peak_of(|| foreach(&xs, &zero, |x, sum| Ok(((), sum + x))).map(drop))?;
+    let stacking = peak_of(|| foreach(&xs, (), |x, ()| Ok((x * 2.0, ()))).map(drop))?;
+    assert!(silent < 10_000 && stacking < 2_000_000, "{silent} and {stacking} bytes");
+    Ok(())
+}
+
+#[test]
+fn a_loop_keeps_the_results_of_a_custom_operation_only_for_a_gradient() -> Result<()> {
+    struct Same;
+
+    impl CustomOp for Same {
+        fn forward(&self, inputs: &[&Array]) -> Result<Vec<Array>> {
+            Ok(vec![inputs[0].clone()])
+        }
+
+        fn backward<V: Ops>(&self, _: &[V], _: &[V], g: &[V]) -> Result<Vec<Option<V>>> {
+            Ok(vec![Some(g[0].clone())])
+        }
+    }
+
+    let _turn = TURN.lock();
+    let step = |x| Ok(((), Symbol::custom(Same, &[&x])?.remove(0)));
+    let ((), last, _) = while_loop(Symbol::new(1.0)?, 10_000, |x| x.less(2), step)?;
+    let compiled = Graph::of(&[&last])?.compile()?;
+    assert!(peak_of(|| compiled.run(&[]).map(drop))? < 20_000);
+    Ok(())
+}
+
+#[test]
+fn a_graph_is_saved_as_a_stream_and_text_that_does_not_fit_is_an_error() -> Result<()> {
+    let _turn = TURN.lock();
+    let graph = Graph::of(&[&Symbol::from(Tensor::from(vec![0.5_f32; 1 << 20]))])?;
+    let chain = Graph::of(&[&(0..5000).fold(Symbol::new(1.0)?, |x, _| -x)])?.to_json()?;
+    LARGEST.set(1 << 20);
+    let saved = graph.save(tenuis_io::Sink::writer(std::io::sink()));
+    let errors = [graph.to_json().err(), Graph::from_json(&chain).err()];
+    LARGEST.set(usize::MAX);
+    assert_eq!(errors.map(|error| error.map(|it| it.kind())), [Some(ErrorKind::Memory); 2]);
+    saved
+}
+
+#[test]
+fn a_graph_ten_times_as_large_takes_ten_times_the_work() -> Result<()> {
+    let _turn = TURN.lock();
+    let bytes = |size: usize| -> Result<usize> {
+        let before = BYTES.get();
+        let variable = |at| Symbol::variable(&format!("x{at}"), [2], DType::F32);
+        let xs = Vec::from_iter((0..size).map(variable));
+        // A chain of loops and branches, and then one of each that is as wide.
+        let mut y = xs[0].clone();
+        for x in &xs {
+            y = while_loop(&y, 2, |y| y.sum(..), |y| Ok(((), (y * x).sin()?)))?.1;
+            y = cond(&y.sum(..)?, || y.try_mul(x), || x.cos())?;
+        }
+        let turn = |_, mut line: Vec<Symbol>| {
+            line.rotate_left(1);
+            Ok(((), line))
+        };
+        let ((), line) = foreach(&y, &xs[..], turn)?;
+        let chosen = cond(&y.sum(..)?, || Ok(line.clone()), || Ok(xs.clone()))?;
+        let loss = (Symbol::stack(&chosen, 0)? * y).sum(..)?;
+        let slopes = grad(&loss, &Vec::from_iter(&xs))?;
+        let graph = Graph::from_json(&Graph::of(&Vec::from_iter(&slopes))?.to_json()?)?;
+        graph.to_dot();
+        graph.compile().map(|_| BYTES.get() - before)
+    };
+    let (small, large) = (bytes(40)?, bytes(400)?);
+    assert!(large < 13 * small, "{small} bytes, and then {large}");
+    Ok(())
 }
 
 /// A recurrence with products, views, a lookup, reductions and a branch, and its gradient.

@@ -3,6 +3,8 @@
 
 use std::sync::Arc;
 
+use tenuis_autograd::Tensor;
+use tenuis_autograd::internal::{Part, Sum};
 use tenuis_core::Result;
 use tenuis_sparse::internal::Signature;
 use tenuis_sparse::prelude::*;
@@ -10,9 +12,8 @@ use tenuis_sparse::prelude::*;
 use super::flat::{Course, Flat, Outcome};
 use super::plan::{Plan, Values};
 use super::profile::Clock;
-use super::sum::RunningSum;
 use super::tape::{Checkpoints, Tape};
-use super::value::{Rows, Value};
+use super::value::{Rows, Value, total};
 use crate::ir::{Gather, Loop, Schedule, Stop};
 use crate::passes::only_outputs;
 use crate::{Options, Pass};
@@ -159,7 +160,7 @@ impl Run {
         let plan = Arc::clone(&self.plan);
         let mut checkpoints =
             plan.gathered.contains(&Gather::Recomputed).then(Checkpoints::default);
-        let mut piles: Vec<(Vec<Value>, RunningSum)> =
+        let mut piles: Vec<(Vec<Value>, Sum<Tensor>)> =
             plan.gathered.iter().map(|_| Default::default()).collect();
         let mut steps = 0;
         while self.goes_on(steps, &state, clock)? {
@@ -167,9 +168,9 @@ impl Run {
             let values = self.step(steps, &mut state, clock)?;
             for (((list, sum), how), value) in piles.iter_mut().zip(&plan.gathered).zip(values) {
                 match how {
-                    Gather::Stacked => list.push(value),
+                    Gather::Stacked => list.try_reserve(1).map(|()| list.push(value))?,
                     Gather::Recomputed => {}
-                    Gather::Summed => sum.add(value.into_array()?)?,
+                    Gather::Summed => sum.add(Part::Whole(value.into_array()?.into()))?,
                 }
             }
             steps += 1;
@@ -178,7 +179,7 @@ impl Run {
         let gathered = piles.into_iter().zip(due).enumerate().map(|(position, (pile, due))| {
             let (mut list, sum) = pile;
             Ok(match (plan.gathered[position], &tape) {
-                (Gather::Summed, _) => Value::Array(sum.total(due)?),
+                (Gather::Summed, _) => Value::Array(total(sum, due)?),
                 (Gather::Recomputed, Some(tape)) => {
                     Value::stack(due, Rows::Recomputed(Arc::clone(tape), position))
                 }

@@ -6,7 +6,6 @@ mod loops;
 mod plan;
 mod profile;
 mod step;
-mod sum;
 mod tape;
 mod value;
 

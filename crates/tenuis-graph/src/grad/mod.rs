@@ -10,8 +10,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use tenuis_autograd::internal::{
-    Input, Part, Step, composite_derivatives, conform, custom_derivatives, derivatives,
-    seed_of,
+    Input, Part, Step, composite_derivatives, conform, custom_derivatives, derivatives, seed_of,
 };
 use tenuis_core::{Result, ensure};
 use tenuis_dense::prelude::*;

@@ -76,6 +76,23 @@ fn a_loop_adds_up_the_gradient_of_halves_in_f32() -> Result<()> {
 }
 
 #[test]
+fn a_long_loop_adds_up_a_gradient_without_drift() -> Result<()> {
+    let model = model!(|[xs, w]| grad(
+        &foreach(xs, V::new(0.0_f32)?, |x, s| Ok(((), s + x * w)))?.1,
+        &[w]
+    )?);
+    for (steps, options) in
+        [(3_000_001, Options::new()), (100_001, Options::new().without(Pass::Flatten))]
+    {
+        let inputs = [Tensor::full(steps, 0.1, DType::F32)?, Tensor::new(1.0_f32)?];
+        let given = model.graph(&inputs)?.compile_with(options)?.run(&refs(&inputs))?;
+        let error = given[0].item::<f64>()? / (0.1 * steps as f64) - 1.0;
+        assert!(error.abs() < 3e-5, "{error} with {options:?}");
+    }
+    Ok(())
+}
+
+#[test]
 fn products_with_sparse_rows_keep_their_format() -> Result<()> {
     for format in [Format::Coo, Format::Csr, Format::RowSparse] {
         model!(|[xs, w]| [foreach(xs, (), |x, ()| Ok((x.matmul(w)?, ())))?.0])

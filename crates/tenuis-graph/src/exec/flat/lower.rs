@@ -2,6 +2,7 @@
 
 use tenuis_core::Result;
 use tenuis_core::internal::{Span, element_count};
+use tenuis_dense::internal::composite::Composite;
 use tenuis_dense::internal::{Primitive, Type, prepared};
 use tenuis_sparse::internal::Signature;
 
@@ -13,6 +14,9 @@ use crate::{Options, Pass};
 
 /// Past this many elements, threads gain more than a flat program saves.
 const LARGEST: usize = 1 << 17;
+
+/// Up to this many elements, the passes of a composite's definition cost less than a call.
+const TINY: usize = 256;
 
 /// A value of a body.
 #[derive(Clone)]
@@ -70,6 +74,23 @@ fn reads_large_table(body: &Body, step: &Step) -> bool {
         && !fits(&body.values[step.operands[0]])
 }
 
+/// The steps that define a composite, if they are cheaper than a call of its kernel on arrays.
+fn definition(op: &Composite, body: &Body, step: &Step) -> Option<Body> {
+    use Composite::*;
+    // The others check their operands' values, which a definition does not.
+    let takes_any_values = matches!(op, Softmax(_) | SoftmaxGradient(_) | LogSumExp(_))
+        || matches!(op, LayerNorm(_) | LayerNormGradient(_) | Moment(_) | MomentGradient(_))
+        || matches!(op, ActivationGradient(_));
+    let operands = step.operands.iter().map(|&value| &body.values[value]);
+    let is_tiny = |x: &Signature| element_count(&x.ty.shape).is_ok_and(|size| size <= TINY);
+    if !takes_any_values || !operands.clone().all(is_tiny) {
+        return None;
+    }
+    let arguments = Body::taking(operands.cloned()).arguments();
+    let results = op.define(&Vec::from_iter(&arguments)).ok()?;
+    Some(Body::between(&arguments, &results)).filter(is_small)
+}
+
 impl Builder {
     pub(super) fn capture(&mut self, position: usize, signature: &Signature) -> Operand {
         let Type { shape, dtype, .. } = &signature.ty;
@@ -112,6 +133,14 @@ impl Builder {
                 }
                 Op::Cond(branches) => {
                     values.extend(self.branch(branches, &operands, results, options)?);
+                }
+                Op::Composite(op)
+                    if places.is_some()
+                        && let Some(steps) = definition(op, body, step) =>
+                {
+                    values.extend(
+                        self.lower(&steps, &operands, options)?.into_iter().map(Operand::from),
+                    );
                 }
                 op => match places
                     .and_then(|places| self.prepared(op, &places, &results.first()?.ty))

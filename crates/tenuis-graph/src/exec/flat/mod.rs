@@ -30,6 +30,8 @@ pub(super) struct Flat {
     captured: Vec<(usize, usize)>,
     /// The states, and then the sums, which are states that start at zero.
     states: Vec<State>,
+    /// How many are not sums.
+    carried: usize,
     scanned: Vec<usize>,
     stacked: Vec<(usize, Type)>,
 }
@@ -100,14 +102,25 @@ impl Flat {
         }
         captured.sort_unstable();
         captured.dedup();
-        Ok(Some(Self { buffers, prologue, step, constants, captured, states, scanned, stacked }))
+        Ok(Some(Self {
+            buffers,
+            prologue,
+            step,
+            constants,
+            captured,
+            states,
+            carried: it.carried,
+            scanned,
+            stacked,
+        }))
     }
 }
 
 impl Builder {
-    /// A new state, and that with `term` added.
+    /// A new state, and that with `term` added. Halves cannot hold such a sum.
     fn running_sum(&mut self, term: Place) -> Option<[Place; 2]> {
-        let Type { shape, dtype, .. } = term.ty();
+        let Type { shape, dtype, .. } =
+            Some(term.ty()).filter(|ty| ty.dtype == ty.dtype.widened())?;
         let sum = self.allocate(&shape, dtype, Role::Lasting);
         let add = prepared::map(&Primitive::Binary(BinaryOp::Add), &[dtype; 2])?;
         Some([sum.clone(), self.map(add, &[sum, term], &shape, dtype)?])

@@ -1,5 +1,7 @@
 //! Running a flat program.
 
+use tenuis_autograd::Tensor;
+use tenuis_autograd::internal::{Part, Sum};
 use tenuis_core::Result;
 use tenuis_core::internal::{Buffer, Storage, element_count, parallel};
 use tenuis_dense::internal::Type;
@@ -16,6 +18,10 @@ const LINE: usize = 64;
 
 /// The rows that a loop with a test first makes room for. Each further round doubles them.
 const FIRST_ROUND: usize = 16;
+
+/// A sum in the arena takes so many terms, and then joins a [`Sum`]. Even in `f32` their rounding
+/// errors stay below a relative 10⁻⁴.
+const TERMS: usize = 1024;
 
 /// The steps to take.
 #[derive(Clone, Copy)]
@@ -70,13 +76,15 @@ impl Flat {
             .zip(own)
             .map(|(piece, len)| &mut piece[..len])
             .collect();
-        self.states[state.len()..].iter().for_each(|sum| memory[sum.now].fill(0));
-        for (state, first) in self.states.iter().zip(state) {
+        let (states, sums) = self.states.split_at(self.carried);
+        sums.iter().for_each(|sum| memory[sum.now].fill(0));
+        for (state, first) in states.iter().zip(state) {
             memory[state.now].copy_from_slice(packed(first.into_array()?)?.flat().as_slice());
         }
         execute(&self.prologue, &mut self.slots(&mut memory, &given), &given.captured)?;
 
         let (mut steps, mut pieces) = (0, vec![Vec::new(); self.stacked.len()]);
+        let mut totals = Vec::from_iter(sums.iter().map(|_| Sum::default()));
         loop {
             let grows = course.has_test && !self.stacked.is_empty();
             let round =
@@ -89,10 +97,12 @@ impl Flat {
                 &mut memory,
                 &given,
                 &mut rooms,
+                &mut totals,
             )?;
             for (list, room) in pieces.iter_mut().zip(rooms) {
                 list.push(room.narrow(0, taken, 0)?);
             }
+            self.hand_over(&mut self.slots(&mut memory, &given), &mut totals)?;
             steps += taken;
             if taken < round || steps == course.limit {
                 break;
@@ -101,18 +111,27 @@ impl Flat {
         let joined = |mut list: Vec<Dense>| {
             if list.len() == 1 { Ok(list.remove(0)) } else { Dense::concat(&list, 0) }
         };
+        let states = states.iter().map(|state| array_of(memory[state.now], &state.ty));
+        let totals = totals.into_iter().filter_map(|sum| sum.total().transpose());
         Ok(Outcome {
             steps,
-            states: self
-                .states
-                .iter()
-                .map(|state| array_of(memory[state.now], &state.ty))
-                .collect::<Result<_>>()?,
+            states: states.chain(totals.map(|sum| sum.map(Array::from))).collect::<Result<_>>()?,
             stacked: pieces
                 .into_iter()
                 .map(|list| joined(list).map(Array::from))
                 .collect::<Result<_>>()?,
         })
+    }
+
+    /// Adds the sums in the arena to their totals, and starts them anew.
+    #[inline(never)]
+    fn hand_over(&self, slots: &mut [Slot], totals: &mut [Sum<Tensor>]) -> Result<()> {
+        for (sum, total) in self.states[self.carried..].iter().zip(totals) {
+            let Slot::Write(bytes) = &mut slots[sum.now] else { unreachable!("a sum is a state") };
+            total.add(Part::Whole(array_of(bytes, &sum.ty)?.into()))?;
+            bytes.fill(0);
+        }
+        Ok(())
     }
 
     fn slots<'a>(&self, memory: &'a mut [&mut [u8]], given: &'a Given) -> Vec<Slot<'a>> {
@@ -133,6 +152,7 @@ impl Flat {
         memory: &mut [&mut [u8]],
         given: &Given,
         rooms: &mut [Dense],
+        totals: &mut [Sum<Tensor>],
     ) -> Result<usize> {
         let mut slots = self.slots(memory, given);
         let mut read = Vec::new();
@@ -171,6 +191,9 @@ impl Flat {
                 std::mem::swap(now, next);
             }
             taken += 1;
+            if taken % TERMS == 0 {
+                self.hand_over(&mut slots, totals)?;
+            }
         }
         if taken % 2 == 1 {
             self.states.iter().for_each(|state| memory.swap(state.now, state.next));
