@@ -8,6 +8,7 @@
 //!
 //! Features may come in any order, and repeated ones add up. A line with a label alone is a row of
 //! zeros. Comments, blank lines, tabs, any line ending and a byte order mark are all allowed.
+//! A line that looks like two rows joined is refused: see [`ReadOptions::any_order`].
 //!
 //! ```
 //! use tenuis_dense::prelude::*;

@@ -41,7 +41,7 @@ impl Value for f64 {
 
     #[inline(always)]
     fn parse(fields: &mut Fields<'_>) -> Result<Self> {
-        let value = fields.float(0).or_else(|| fortran_float(fields.field()));
+        let value = signed_float(fields).or_else(|| fortran_float(fields.field()));
         let (value, len) = value.ok_or_else(|| fields.bad("is not a number"))?;
         if value.is_infinite() && !fields.is_a_word(0) {
             return Err(fields.bad("is too large for f64"));
@@ -57,6 +57,19 @@ impl Value for f64 {
     fn negated(self) -> Option<Self> {
         Some(0.0 - self)
     }
+}
+
+/// Takes a minus off without a branch, which the mixed signs of a matrix would mispredict.
+#[inline(always)]
+fn signed_float(fields: &Fields<'_>) -> Option<(f64, usize)> {
+    let is_negative = fields.rest().first() == Some(&b'-');
+    let start = usize::from(is_negative);
+    if fields.rest().get(start).is_some_and(|&byte| (byte == b'-') | (is_negative & (byte == b'+')))
+    {
+        return None;
+    }
+    let (magnitude, len) = fields.float::<f64>(start)?;
+    Some((f64::from_bits(magnitude.to_bits() | u64::from(is_negative) << 63), len))
 }
 
 /// Fortran writes a double's exponent as in `1.5D+02`.

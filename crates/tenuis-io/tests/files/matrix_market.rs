@@ -132,7 +132,7 @@ fn decimals_of_every_shape_parse_as_rust_parses_them() -> Result<()> {
     for (got, text) in column.to_vec::<f64>()?.into_iter().zip(texts) {
         assert_eq!(got.to_bits(), text.parse::<f64>().unwrap().to_bits(), "{text}");
     }
-    for text in ["1e", "1e+", "-", "1.5x", "1..2", "--1", "1e1.5"] {
+    for text in ["1e", "1e+", "-", "1.5x", "1..2", "--1", "-+1", "1e1.5"] {
         assert_refused(read("array real general", &format!("1 1\n{text:40}")), Parse, &[text]);
     }
     Ok(())
