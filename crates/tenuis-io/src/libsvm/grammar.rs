@@ -43,7 +43,8 @@ fn bad_label(fields: &Fields<'_>) -> Error {
         field.windows(3).any(|three| three.starts_with(b",0") && three[2].is_ascii_digit());
     let commas = field.iter().filter(|&&byte| byte == b',').count();
     fields.bad(if is_feature || field.starts_with(QUERY_PREFIX) {
-        "stands where the row's label is missing; only a `ReadOptions::multilabel` file may leave it out"
+        "stands where the row's label is missing; only a `ReadOptions::multilabel` file may \
+         leave it out"
     } else if is_list && commas > 1 {
         "is not one label; rows with several need `ReadOptions::multilabel`"
     } else if is_list && !is_padded {
@@ -143,8 +144,8 @@ fn bad_value(fields: &Fields<'_>, start: usize) -> Error {
     let is_number = |text: &[u8]| fast_float2::parse::<f64, _>(text).is_ok();
     let first = fast_float2::parse_partial::<f64, _>(value).map_or(0, |(_, len)| len);
     fields.bad(if first > 0 && is_number(&value[first..]) {
-        "has a value that is not a number but two; if the second is a label, a line end is missing, \
-         as when two files are joined without one"
+        "has a value that is not a number but two; if the second is a label, a line end is \
+         missing, as when two files are joined without one"
     } else {
         "has a value that is not a number"
     })

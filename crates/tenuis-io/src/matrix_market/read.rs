@@ -157,8 +157,8 @@ fn ensure_listed_once<I: Index>(indices: &[I], symmetry: Symmetry) -> Result<()>
         let (row, column) = (row + 1, column + 1);
         bail!(
             Parse,
-            "both ({row}, {column}) and ({column}, {row}) are listed, but a {symmetry} file holds one \
-             triangle; if this one holds the whole matrix, its banner must say general"
+            "both ({row}, {column}) and ({column}, {row}) are listed, but a {symmetry} file holds \
+             one triangle; if this one holds the whole matrix, its banner must say general"
         );
     }
     Ok(())
@@ -204,7 +204,8 @@ fn read_array<T: Value>(text: Text<'_>, header: &Header) -> Result<Dense> {
             values.try_push(T::parse(fields)?)?;
             if !fields.at_line_end() && fields.float::<f64>(0).is_some() {
                 return Err(fields.bad(
-                    "is one value too many: an array file has one on each line, column after column",
+                    "is one value too many: an array file has one on each line, column after \
+                     column",
                 ));
             }
             fields.next_line();

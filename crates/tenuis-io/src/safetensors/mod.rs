@@ -67,7 +67,8 @@ pub fn read<'a>(source: impl Into<Source<'a>>) -> Result<Contents> {
 ///
 /// # Errors
 /// As for [`save`], and [`Value`](tenuis_core::ErrorKind::Value) if the metadata has the key
-/// `tenuis`, or if it and the names take more than the default [`Limits::header_bytes`](crate::Limits::header_bytes).
+/// `tenuis`, or if it and the names take more than the default
+/// [`Limits::header_bytes`](crate::Limits::header_bytes).
 pub fn write<'a>(
     sink: impl Into<Sink<'a>>,
     arrays: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Array>)>,

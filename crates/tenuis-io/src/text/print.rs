@@ -64,7 +64,8 @@ pub(crate) fn write_lines(
                 ensure!(
                     len <= longest,
                     Value,
-                    "row {line} would take {len} bytes, but readers take lines of {longest}; use `save`"
+                    "row {line} would take {len} bytes, but readers take lines of {longest}; \
+                     use `save`"
                 );
             }
             text.failure.map_or(Ok(text.bytes), |failure| Err(failure.into()))

@@ -37,7 +37,7 @@ pub(super) fn negative_binomial<V: ArrayOps>(x: &V, k: &V, p: &V) -> Result<V> {
     })
 }
 
-/// The log-probability of `x` failures before success `k`, given the chances of success and failure.
+/// The log-probability of `x` failures before success `k`. The chance of success comes first.
 fn failures<V: ArrayOps>(x: &V, k: &V, chances: [&Logged<V>; 2]) -> Result<V> {
     let trials = Logged::of(&x.try_add(k)?)?;
     // The last trial must be a success, which `k / trials` of the orders have.

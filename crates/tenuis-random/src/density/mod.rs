@@ -46,7 +46,7 @@ impl<V: ArrayOps> Distribution<V> {
         dtypes.fold(DType::Bool, DType::promote).inexact()
     }
 
-    /// Short formulas are worked out in `f32` where that holds their arguments, and all else in `f64`.
+    /// Short formulas are worked out in `f32` if that holds their arguments, and all else in `f64`.
     fn compute_dtype(&self, x: &V) -> DType {
         use Family::{Bernoulli, Choice, Exponential, LogNormal, Multinomial, Normal, Uniform};
         let is_long = |dtype| matches!(dtype, DType::I32 | DType::I64);
