@@ -38,12 +38,11 @@ fn a_loss_with_a_stolen_part_is_refused() -> Result<()> {
     // task from outside.
     let second = || {
         both.wait();
-        let w = w.clone();
         std::thread::scope(|scope| {
             scope.spawn(|| pool.install(|| sender.send(&w * &w).unwrap()));
         });
     };
-    pool.install(|| no_grad(|| rayon::join(|| drop(both.wait()), second)));
+    pool.install(|| no_grad(|| rayon::join(|| both.wait(), second)));
     assert_refused(&w, &receiver.recv().unwrap());
     Ok(())
 }

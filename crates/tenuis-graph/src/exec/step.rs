@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 use tenuis_autograd::internal::{self, dropout_mask};
 use tenuis_core::{Result, ensure};
 use tenuis_dense::internal::{Backend, Chain, Primitive, Type, prepared};
-use tenuis_sparse::internal::{Signature, SparseBackend, SparseOp};
+use tenuis_sparse::internal::{Signature, SparseBackend};
 use tenuis_sparse::prelude::*;
 
 use super::keys::{self, bits};
@@ -28,17 +28,12 @@ pub(super) fn evaluate(op: &Op, operands: Values, results: &[Signature]) -> Resu
             Ok(results?.into_iter().map(Value::Array).collect())
         }
         // Zeros may stand for a stack whose limit is beyond all memory. They are one without rows.
-        (_, []) if gives_zeros(op) && !results[0].ty.shape.is_empty() => {
+        (_, []) if op.gives_zeros() && !results[0].ty.shape.is_empty() => {
             let no_rows = |_| smallvec![Value::stack(&results[0], Rows::Listed(Vec::new()))];
             Ok(on_arrays(op, operands, results).unwrap_or_else(no_rows))
         }
         _ => on_arrays(op, operands, results),
     }
-}
-
-fn gives_zeros(op: &Op) -> bool {
-    matches!(op.as_primitive(), Some(Primitive::Full(_, value)) if *value == 0.into())
-        || matches!(op.as_sparse(), Some(SparseOp::Zeros(..)))
 }
 
 fn on_arrays(op: &Op, operands: Values, results: &[Signature]) -> Result<Values> {

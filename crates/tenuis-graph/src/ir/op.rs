@@ -120,6 +120,11 @@ impl Op {
             || matches!(self.as_sparse(), Some(SparseOp::AddAll))
     }
 
+    pub(crate) fn gives_zeros(&self) -> bool {
+        matches!(self.as_primitive(), Some(Primitive::Full(_, value)) if *value == 0.into())
+            || matches!(self.as_sparse(), Some(SparseOp::Zeros(..)))
+    }
+
     /// Whether its value is given to a body from outside.
     pub(crate) fn is_input(&self) -> bool {
         matches!(self, Self::Variable(_) | Self::Key(_) | Self::Argument)

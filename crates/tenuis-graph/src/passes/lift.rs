@@ -13,7 +13,7 @@ use tenuis_sparse::internal::SparseOp;
 use tenuis_sparse::prelude::*;
 
 use super::fold::constant;
-use crate::ir::{Bound, Draft, Gather, Region, Stop};
+use crate::ir::{Bound, Draft, Gather, Op, Region, Stop};
 use crate::symbol::{Id, Symbol, Symbols};
 
 /// The most elements of an array that exists only because of this pass.
@@ -161,7 +161,7 @@ fn after(
         return Ok(None);
     }
     match (how, each.op().as_primitive(), &each.node.operands[..]) {
-        (Gather::Summed, ..) => total(draft, stacks, each, DEEPEST),
+        (Gather::Summed, ..) => total(draft, stacks, each, None, DEEPEST),
         _ if stacks.has(each) && !each.is_sparse() => stacks.of(each).map(Some),
         (_, Some(Primitive::MatMul), [rows, weights])
             if is_weight(draft, weights) && stacks.can_hold(rows) =>
@@ -172,8 +172,14 @@ fn after(
     }
 }
 
-/// The sum of `x` over all steps.
-fn total(draft: &Draft, stacks: &mut Stacks, x: &Symbol, depth: usize) -> Result<Option<Symbol>> {
+/// The sum of `x` over all steps, or over those in which `flag` is true.
+fn total(
+    draft: &Draft,
+    stacks: &mut Stacks,
+    x: &Symbol,
+    flag: Option<&Symbol>,
+    depth: usize,
+) -> Result<Option<Symbol>> {
     let (operands, steps) = (&x.node.operands[..], stacks.steps);
     let varies = |x: &Symbol| !draft.is_outside(x) && stacks.can_hold(x);
     let adds = matches!(x.op().as_sparse(), Some(SparseOp::AddAll))
@@ -184,23 +190,31 @@ fn total(draft: &Draft, stacks: &mut Stacks, x: &Symbol, depth: usize) -> Result
     let is_term = |term: &Symbol| term.size().ok() == x.size().ok() && term.dtype() == x.dtype();
     Ok(match (x.op().as_primitive(), operands) {
         _ if depth == 0 || draft.is_outside(x) => None,
+        (None, [flag_of_step, term]) if flag.is_none() && is_mask(x) && varies(flag_of_step) => {
+            total(draft, stacks, term, Some(flag_of_step), depth - 1)?
+        }
         (Some(Primitive::MatMul), [lhs, rhs])
             if operands.iter().all(|x| x.ndim() == 2 && varies(x)) =>
         {
             let inner = steps * rhs.shape()[0];
-            let lhs = stacks.of(lhs)?.transpose(0, 1)?.reshape([lhs.shape()[0], inner])?;
-            Some(lhs.matmul(&stacks.of(rhs)?.reshape([inner, rhs.shape()[1]])?)?)
+            let flags = flag.map(|flag| stacks.of(flag)?.reshape([steps, 1, 1])).transpose()?;
+            let mut factor = |x: &Symbol| match &flags {
+                Some(flags) => flags.if_else(stacks.of(x)?, 0),
+                None => stacks.of(x),
+            };
+            let lhs = factor(lhs)?.transpose(0, 1)?.reshape([lhs.shape()[0], inner])?;
+            Some(lhs.matmul(&factor(rhs)?.reshape([inner, rhs.shape()[1]])?)?)
         }
         (Some(Primitive::IndexAdd { axis: 0 }), [start, ids, rows])
-            if is_empty(start) && varies(ids) && varies(rows) =>
+            if flag.is_none() && is_empty(start) && varies(ids) && varies(rows) =>
         {
             Some(start.index_add(&stacks.of(ids)?, &stacks.of(rows)?, 0)?)
         }
         (Some(&Primitive::Cast(dtype)), [term]) if dtype == term.dtype().widened() => {
-            total(draft, stacks, term, depth - 1)?.map(|sum| sum.cast(dtype)).transpose()?
+            total(draft, stacks, term, flag, depth - 1)?.map(|sum| sum.cast(dtype)).transpose()?
         }
         _ if adds && operands.iter().all(is_term) => {
-            let terms = operands.iter().map(|term| total(draft, stacks, term, depth - 1));
+            let terms = operands.iter().map(|term| total(draft, stacks, term, flag, depth - 1));
             let terms = terms.collect::<Result<Option<Symbols>>>()?;
             terms
                 .map(|terms| Symbol::record(x.op().clone(), terms))
@@ -211,11 +225,19 @@ fn total(draft: &Draft, stacks: &mut Stacks, x: &Symbol, depth: usize) -> Result
     })
 }
 
+/// Whether it is a `cond` between its only input and zeros, as for a gradient that may be missing.
+fn is_mask(x: &Symbol) -> bool {
+    let [yes, no] = x.op().bodies() else { return false };
+    let is_zero = |op: &Op| match op {
+        Op::Constant(value) => value.any(..).and_then(|any| any.item()).is_ok_and(|any: bool| !any),
+        op => op.gives_zeros(),
+    };
+    yes.outputs == [0] && no.source(no.outputs[0]).is_some_and(|at| is_zero(&no.steps[at].op))
+}
+
 /// Whether it is a sparse array with no entries.
 fn is_empty(x: &Symbol) -> bool {
     let stores_nothing =
         |value: &Array| value.is_sparse() && value.stored().is_ok_and(|stored| stored == 0);
-    x.is_sparse()
-        && (matches!(x.op().as_sparse(), Some(SparseOp::Zeros(..)))
-            || constant(x).is_some_and(stores_nothing))
+    x.is_sparse() && (x.op().gives_zeros() || constant(x).is_some_and(stores_nothing))
 }

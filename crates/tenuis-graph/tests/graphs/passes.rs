@@ -90,6 +90,16 @@ fn a_recurrence_keeps_one_product_in_each_direction_and_runs_forward_once() -> R
 }
 
 #[test]
+fn a_weights_gradient_is_lifted_when_the_last_step_has_no_share() -> Result<()> {
+    let model = model!(|[xs, w]| {
+        let step = |x: V, h: V| Ok((h.sin()?, (h.matmul(w)? + x).tanh()?));
+        grad(&foreach(xs, V::ones([2, 3], DType::F64)?, step)?.0.sum(..)?, &[w])?
+    });
+    assert_changes(&model, Pass::Lift, "matmul", &[(1, 5); 3], &[(1, 5), (1, 5), (0, 1)])?;
+    model.check(&[noise(0, &[5, 2, 3]), noise(1, &[3, 3])])
+}
+
+#[test]
 fn lookups_and_their_gradient_are_lifted() -> Result<()> {
     let model = model!(|[xs, w]| {
         let step = |ids: V, h: V| Ok(((), (nn::embedding(w, &ids, None)? + h).tanh()?));
