@@ -9,6 +9,7 @@ mod shares;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use tenuis_autograd::Ops;
 use tenuis_autograd::internal::{
     Input, Part, Step, composite_derivatives, conform, custom_derivatives, derivatives, seed_of,
 };
@@ -48,8 +49,9 @@ pub(crate) fn grad(y: &Symbol, wrt: &[&Symbol], keeping: Gather) -> Result<Vec<S
         }
         y.ensure_in_scope("the loss")?;
         let targets: Vec<_> = wrt.iter().copied().cloned().collect();
-        let found =
-            backpropagate(vec![(y.clone(), Gradient::sure(seed_of(y)?))], &targets, keeping)?;
+        // As after `ones_like`, the `detach` tells `resized` that shapes are copied from here on.
+        let seed = Gradient::sure(seed_of(y)?.detach());
+        let found = backpropagate(vec![(y.clone(), seed)], &targets, keeping)?;
         found
             .into_iter()
             .zip(wrt)

@@ -28,7 +28,7 @@ pub(super) fn ensure_all_tied(body: &Body, changed: &Changed) -> Result<()> {
         return Ok(());
     }
     let inputs = body.input_signatures().iter().map(|input| smallvec![false; input.ty.shape.len()]);
-    let outputs = follow(body, inputs.collect(), changed)?;
+    let outputs = follow(body, inputs.collect(), changed, false)?;
     for (at, (loose, output)) in outputs.iter().zip(body.output_signatures()).enumerate() {
         let shape = &output.ty.shape;
         ensure!(!loose.contains(&true), Shape, "output {at} has the shape {shape}, {ADVICE}");
@@ -37,17 +37,26 @@ pub(super) fn ensure_all_tied(body: &Body, changed: &Changed) -> Result<()> {
 }
 
 /// The loose axes of the outputs, given those of the inputs.
-fn follow(body: &Body, mut values: Vec<Loose>, changed: &Changed) -> Result<Vec<Loose>> {
+fn follow(
+    body: &Body,
+    mut values: Vec<Loose>,
+    changed: &Changed,
+    mut is_past_seed: bool,
+) -> Result<Vec<Loose>> {
     for step in &body.steps {
+        // Gradients, which copy shapes freely, come after their seed. That is a `ones_like`.
+        let is_single = |value: usize| body.values[value].ty.shape.iter().all(|&len| len == 1);
+        is_past_seed |= has_copied_shape(body, step) && is_single(step.results.start);
         let operands = Vec::from_iter(step.operands.iter().map(|&value| values[value].clone()));
         let results = match &step.op {
-            Op::Loop(it) => looped(it, operands, changed),
+            Op::Loop(it) => looped(it, operands, changed, is_past_seed),
             Op::Cond(branches) => {
-                let [yes, no] =
-                    branches.each_ref().map(|it| follow(it, operands[1..].to_vec(), changed));
+                let [yes, no] = branches
+                    .each_ref()
+                    .map(|it| follow(it, operands[1..].to_vec(), changed, is_past_seed));
                 Ok(yes?.iter().zip(no?).map(|(yes, no)| both(yes, &no)).collect())
             }
-            _ => Node { body, step, operands, changed }.results(),
+            _ => Node { body, step, operands, changed, is_past_seed }.results(),
         };
         values.extend(results.map_err(|error| error.context(step.op.name()))?);
     }
@@ -59,13 +68,18 @@ fn both(first: &Loose, second: &Loose) -> Loose {
     first.iter().zip(second).map(|(first, second)| first & second).collect()
 }
 
-fn looped(it: &Loop, mut inputs: Vec<Loose>, changed: &Changed) -> Result<Vec<Loose>> {
+fn looped(
+    it: &Loop,
+    mut inputs: Vec<Loose>,
+    changed: &Changed,
+    is_past_seed: bool,
+) -> Result<Vec<Loose>> {
     inputs.truncate(it.body.inputs);
     let lens = Vec::from_iter(inputs[it.carried..][..it.scanned].iter_mut().map(|x| x.remove(0)));
     let steps = it.schedule.steps;
     let is_tied = it.schedule.stop != Stop::Never || lens.is_empty() || lens.contains(&false);
     ensure!(is_tied, Shape, "it takes {steps} steps, {ADVICE}");
-    let outputs = follow(&it.body, inputs.clone(), changed)?;
+    let outputs = follow(&it.body, inputs.clone(), changed, is_past_seed)?;
     let states =
         inputs.iter().zip(&outputs).take(it.carried).map(|(first, next)| both(first, next));
     let gathered = it.gathered.iter().zip(&outputs[it.carried..]).map(|(how, each)| {
@@ -80,6 +94,7 @@ struct Node<'a> {
     step: &'a Step,
     operands: Vec<Loose>,
     changed: &'a Changed,
+    is_past_seed: bool,
 }
 
 impl Node<'_> {
@@ -103,12 +118,22 @@ impl Node<'_> {
         use Primitive::*;
         use internal::Op::{Primitive as Dense, Sparse};
         let may_be_copied = || shape.iter().map(|len| self.changed.contains(len)).collect();
+        // The model of such a shape need not be in the graph any more.
+        let any_length = || shape.iter().map(|&len| len != 1).collect();
         Ok(match &self.step.op {
             Op::Constant(_) | Op::SplitKey => smallvec![false; shape.len()],
             Op::Basic(Dense(Full(..) | Iota(_)) | Sparse(SparseOp::Zeros(..))) => may_be_copied(),
-            // So `full_like` records its result. Its model need not be in the graph any more.
-            Op::Basic(Dense(Detach)) if self.source(0).is_some_and(is_filled) => {
-                shape.iter().map(|&len| len != 1).collect()
+            _ if has_copied_shape(self.body, self.step) => any_length(),
+            Op::Basic(Dense(Broadcast(_))) if self.is_past_seed => {
+                self.aligned(0, 0, shape, any_length())
+            }
+            // A length that changes elsewhere, and that comes from none that does.
+            Op::Basic(Dense(Reshape(_)))
+                if self.is_past_seed
+                    && !self.shape(0).iter().any(|len| self.changed.contains(len)) =>
+            {
+                let (kept, new): (_, Loose) = (self.by_length(shape)?, may_be_copied());
+                kept.iter().zip(new).map(|(kept, new)| kept | new).collect()
             }
             Op::Basic(Dense(Broadcast(_))) | Op::Draw(_) => {
                 let first = usize::from(matches!(self.step.op, Op::Draw(_)));
@@ -173,6 +198,12 @@ impl Node<'_> {
         }
         Ok(of_same_shape.unwrap_or(loose))
     }
+}
+
+/// Whether it is the result of `full_like` or `zeros_like`, which mark theirs so.
+fn has_copied_shape(body: &Body, step: &Step) -> bool {
+    step.op.as_primitive() == Some(&Primitive::Detach)
+        && body.source(step.operands[0]).is_some_and(|at| is_filled(&body.steps[at]))
 }
 
 fn is_filled(step: &Step) -> bool {

@@ -253,7 +253,9 @@ fn align(old: &[&[usize]], operands: &mut [Symbol], own: usize) -> Result<()> {
 }
 
 fn is_uniform(mut x: &Symbol) -> bool {
-    while let Some(Primitive::Broadcast(_) | Primitive::Detach) = x.op().as_primitive() {
+    while let Some(Primitive::Broadcast(_) | Primitive::Reshape(_) | Primitive::Detach) =
+        x.op().as_primitive()
+    {
         x = &x.node.operands[0];
     }
     matches!(x.op().as_primitive(), Some(Primitive::Full(..)))

@@ -100,10 +100,22 @@ fn a_shape_that_was_copied_is_followed_or_refused() -> Result<()> {
         model!(|[_, x, _, w]| [cond(&w.sum(..)?, || x.ones_like()?.sum(..), || w.sum(..))?]),
         model!(|[_, x, _, _]| [random::Distribution::<V>::normal(0, 1).sample(x.shape())?]),
         model!(|[_, x, _, _]| grad(&x.mean(..)?, &[x])?),
+        model!(|[_, x, _, _]| grad(&x.flatten()?.sum(..)?, &[x])?),
+        model!(|[_, x, _, _]| grad(&x.flatten()?.select(0, 0)?, &[x])?),
+        model!(|[_, x, _, w]| grad(&(x.slice(s![1.., 0])? + w.sum(..)?).sum(..)?, &[w])?),
     ] {
         let complaint = resized(&model, &larger).unwrap_err().to_string();
         assert!(complaint.contains("may have been copied"), "{complaint}");
     }
+    Ok(())
+}
+
+#[test]
+fn a_gradient_follows_where_its_shape_is_settled() -> Result<()> {
+    let model = model!(|[_, x, _, w]| grad(&x.matmul(w)?.tanh()?.sum(..)?, &[x])?);
+    let larger = inputs(4, 8);
+    let due = (model.eager)(&larger.each_ref().map(Tensor::param))?;
+    assert_close(&resized(&model, &larger)?, &due, "saliency");
     Ok(())
 }
 

@@ -95,10 +95,11 @@ fn lengths(x: &Symbol) -> Result<Symbol> {
     Symbol::stack(&x.shape().iter().map(|&len| counted(len, x)).collect::<Result<Vec<_>>>()?, 0)
 }
 
-/// A length of `x` as a sum of ones. That is folded to a number, but unlike a number it tells
-/// `resized` that it may be a length.
+/// A length of `x`, as one of so many copies of it. Unlike a number, that tells `resized` that it
+/// may change.
 pub(super) fn counted(len: usize, x: &Symbol) -> Result<Symbol> {
-    Symbol::ones([], (DType::I64, x.device()))?.broadcast_to([len])?.sum(0)
+    let number = Symbol::full([], len, (DType::I64, x.device()))?;
+    number.broadcast_to([len.max(1)])?.select(0, 0)
 }
 
 fn uniform(c: &Call<'_>) -> Result<Law> {
