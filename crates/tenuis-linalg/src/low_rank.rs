@@ -52,8 +52,10 @@ pub struct Pca {
     pub variances: Tensor,
     /// That of the samples less their mean. The components are the columns of `v`.
     pub svd: Svd,
-    /// The features that few samples lack, as positions.
-    common: Tensor,
+    /// For each feature, whether few samples lack it.
+    is_common: Tensor,
+    /// What rounding took from the mean, which can exceed the spread of such a feature.
+    remainder: Tensor,
 }
 
 impl Pca {
@@ -70,15 +72,22 @@ impl Pca {
             Shape,
             "transform: the samples have shape {shape}, but the components {features} features"
         );
+        let (is_common, remainder) =
+            (self.is_common.to(mean.device())?, self.remainder.to(mean.device())?);
+        let dtype = samples.dtype().promote(mean.dtype());
+        let centred = |x: &Tensor, mean: &Tensor, remainder: &Tensor| {
+            let exact = centring_dtype(x.dtype(), dtype);
+            x.cast(exact)?.try_sub(mean)?.try_sub(remainder.cast(exact)?)?.cast(dtype)
+        };
         if !samples.is_sparse() {
-            return samples.try_sub(mean)?.matmul(components);
+            return centred(samples, mean, &remainder)?.matmul(components);
         }
-        let common = samples.take(&self.common, -1)?.to_dense()?;
-        let common = common.try_sub(mean.take(&self.common, 0)?)?;
-        let of_common = components.take(&self.common, 0)?;
-        let of_rare = components.index_add(&self.common, &of_common.try_neg()?, 0)?;
+        let of_rare = is_common.unsqueeze(1)?.if_else(0, components)?;
         let rare = samples.matmul(&of_rare)?.try_sub(mean.matmul(&of_rare)?)?;
-        rare.try_add(common.matmul(&of_common)?)
+        let common = is_common.nonzero()?.flatten()?;
+        let columns = samples.take(&common, -1)?.to_dense()?;
+        let columns = centred(&columns, &mean.take(&common, 0)?, &remainder.take(&common, 0)?)?;
+        rare.try_add(columns.matmul(&components.take(&common, 0)?)?)
     }
 }
 
@@ -166,9 +175,7 @@ impl LowRank {
         let samples = self.checked(samples, rank)?;
         let (count, dtype) = (samples.shape()[0], check::working_dtype(samples.dtype())?);
         ensure!(count > 1, Shape, "one sample has no variance; samples are rows");
-        // Integers such as time stamps fit `f32` only once they are centred.
-        let exact =
-            if matches!(samples.dtype(), DType::I32 | DType::I64) { DType::F64 } else { dtype };
+        let exact = centring_dtype(samples.dtype(), dtype);
         let samples = samples.coalesce()?.cast(exact)?;
         check::magnitude("the matrix", &samples)?;
         // Centring in each product cancels where a mean is far above its spread. That takes a
@@ -180,12 +187,14 @@ impl LowRank {
             is_common.if_else(column_means(&samples)?.cast(exact)?.clamp(least, most)?, 0)?;
         let shifted = Operator::new("the centred matrix", &shifted(&samples, &offsets)?, dtype)?;
         let rest = column_means(&shifted.matrix)?;
-        let mean = rest.try_mul(shifted.scale)?.try_add(offsets)?.cast(dtype)?.into();
+        let unscaled = rest.try_mul(shifted.scale)?;
+        let mean = unscaled.try_add(&offsets)?.cast(dtype)?;
+        let remainder = offsets.cast(DType::F64)?.try_sub(&mean)?.try_add(unscaled)?.into();
         let svd =
             self.factor(&Centred::new(shifted, Some(rest.cast(dtype)?.into_dense()?))?, rank)?;
         let variances = svd.s.try_div(((count - 1) as f64).sqrt())?.square()?;
         let variances = check::result("a variance", variances)?;
-        Ok(Pca { mean, variances, svd, common: is_common.nonzero()?.flatten()?.into() })
+        Ok(Pca { mean: mean.into(), variances, svd, is_common: is_common.into(), remainder })
     }
 
     fn factor(&self, a: &Centred, rank: usize) -> Result<Svd> {
@@ -197,6 +206,11 @@ impl LowRank {
             Some(tolerance) => search.converge(tolerance, self.iterations.unwrap_or(1000)),
         }
     }
+}
+
+/// Integers such as time stamps fit the `working` dtype only once they are centred.
+fn centring_dtype(given: DType, working: DType) -> DType {
+    if matches!(given, DType::I32 | DType::I64) { DType::F64 } else { working }
 }
 
 /// In `f64`. Sparse samples are summed in that too, which costs only their entries.

@@ -194,13 +194,14 @@ fn a_large_offset_costs_no_digits() -> Result<()> {
         // Whole numbers, which each dtype holds beside its offset.
         let plain = (Tensor::concat(&[noise([200, 2], 4), rare.to_dense()?], 1)? * 3).round()?;
         let samples = (&plain + Tensor::new([offset, 0., 0., 0., 0., 0., 0., 0.])?).cast(dtype)?;
-        let expected = thorough().pca(&plain, 3)?.variances.to_vec::<f64>()?;
+        let reference = thorough().pca(&plain, 3)?;
+        let (expected, scores) =
+            (reference.variances.to_vec::<f64>()?, reference.transform(&plain)?);
         for format in FORMATS {
             let pca = thorough().pca(&samples.to_format(format)?, 3)?;
             assert_leads(&pca.variances, &expected, 1e-4);
-            let scores = [samples.to_format(format)?, samples.clone()].map(|x| pca.transform(&x));
-            let [got, want] = scores;
-            assert!(size(&(got? - want?)) < 1e-4, "{format} {dtype}");
+            let error = size(&(pca.transform(&samples.to_format(format)?)? - &scores));
+            assert!(error < 1e-3, "{format} {dtype}: {error}");
         }
     }
     Ok(())
