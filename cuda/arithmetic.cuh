@@ -27,6 +27,20 @@ __device__ T multiply(T a, T b) {
   return a * b;
 }
 
+// How many terms a thread may add one after another in f32. Longer sums drift, and then stall.
+constexpr int kLongestRun = 1024;
+
+// Ends a run: moves its `sum` to `total`, and leaves what that rounds away to start the next run
+// with (Kahan, 1965). The whole sum is `total + sum`, before and after. Only f32 needs this.
+template <class T>
+__device__ void carry(T& total, T& sum) {
+  if constexpr (is<T, f32>) {
+    const T before = total;
+    total += sum;
+    sum = fabsf(total) < INFINITY ? sum - (total - before) : 0;
+  }
+}
+
 template <class T>
 __device__ bool is_nan(T x) {
   return !(x == x);

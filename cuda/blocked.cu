@@ -24,6 +24,7 @@ struct Blocked {
   Divisor strips;
   Divisor slabs;
   i32 team;
+  i32 run_blocks;  // a power of two: the teams end a run of their sums once in so many blocks
 
   // A thread loads N neighbouring elements at a time, of both operands.
   template <class Kind, int N>
@@ -36,16 +37,28 @@ struct Blocked {
     const int rows = min(height - top, i64{kStripRows}), own_team = lane_in_warp() / team;
     const i64 column = (by_slab.remainder * team + (lane_in_warp() & (team - 1))) * N;
 
+    // The totals of finished runs. They are volatile, or they would take up registers after all.
+    __shared__ volatile Wide<Kind> totals[kStripRows][N][kBlockSize];
+    const auto total = [&](int r, int j) -> auto& { return totals[r][j][thread_in_block()]; };
+    unrolled<kStripRows * N>([&](int i) { total(i / N, i % N) = 0; });
     Row sums[kStripRows] = {};
+
     const i64 end = column < width ? load<AnyIndex>(offsets, block_row + 1) : 0;
     for (i64 e = load<AnyIndex>(offsets, block_row) + own_team; e < end; e += kWarpSize / team) {
       const i64 input_start = load<AnyIndex>(columns, e) * depth * width + column;
       add_strip<Kind>(sums, rows, (e * height + top) * depth, input_start);
+      if ((e & (run_blocks - 1)) >= kWarpSize / team) continue;
+      unrolled<kStripRows * N>([&](int i) {
+        Wide<Kind> carried = total(i / N, i % N);
+        carry(carried, sums[i / N][i % N]);
+        total(i / N, i % N) = carried;
+      });
     }
 
     unrolled<kStripRows>([&](int r) {
       if (r >= rows) return;
       const auto plus = [](Row a, Row b) { return combine(ReduceOp::Sum, a, b); };
+      unrolled<N>([&](int j) { sums[r][j] += total(r, j); });
       const Row sum = fold_in_warp(sums[r], team, kWarpSize, plus);
       if (own_team > 0 || column >= width) return;
       const i64 i = (block_row * height + top + r) * width + column;

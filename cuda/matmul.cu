@@ -45,8 +45,11 @@ struct Matmul {
       return j * kThreadsAcross + thread_in_block() % kThreadsAcross;
     };
 
-    T sums[kPatchSide][kPatchSide] = {};
+    T sums[kPatchSide][kPatchSide] = {}, totals[kPatchSide][kPatchSide] = {};
     for (i64 start = 0; start < depth; start += kSliceDepth) {
+      if (start % kLongestRun == 0) {
+        for_each_in_patch([&](int i, int j) { carry(totals[i][j], sums[i][j]); });
+      }
       const int count = min(depth - start, i64{kSliceDepth});
       fetch<Kind>(left, lhs, batch, top, start);
       fetch<Kind>(right, rhs, batch, leftmost, start);
@@ -61,7 +64,7 @@ struct Matmul {
     for_each_in_patch([&](int i, int j) {
       const i64 y = top + row(i), x = leftmost + column(j);
       if (y < lhs.len && x < rhs.len)
-        store<Kind>(out, (batch * lhs.len + y) * rhs.len + x, sums[i][j]);
+        store<Kind>(out, (batch * lhs.len + y) * rhs.len + x, add(totals[i][j], sums[i][j]));
     });
   }
 

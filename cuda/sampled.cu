@@ -65,8 +65,11 @@ struct Sampled {
 
   template <class Kind, int N>
   __device__ auto partial_dots(const Starts* starts, int member) const {
-    Pack<Wide<Kind>, kDotsAtOnce> dots = {};
+    Pack<Wide<Kind>, kDotsAtOnce> dots = {}, totals = {};
     for (i64 column = member * N; column < width; column += team * N) {
+      if (column >= kLongestRun && column % kLongestRun < team * N) {
+        unrolled<kDotsAtOnce>([&](int k) { carry(totals[k], dots[k]); });
+      }
       Pack<Wide<Kind>, N> left[kDotsAtOnce], right[kDotsAtOnce];
       unrolled<kDotsAtOnce>([&](int k) {
         left[k] = load_pack<Kind, N>(lhs, starts[k].left + column);
@@ -75,7 +78,7 @@ struct Sampled {
       unrolled<kDotsAtOnce>(
           [&](int k) { unrolled<N>([&](int i) { dots[k] += left[k][i] * right[k][i]; }); });
     }
-    return dots;
+    return combine(ReduceOp::Sum, totals, dots);
   }
 };
 

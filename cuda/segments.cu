@@ -102,14 +102,18 @@ struct Segments {
     const i64 segment = tile.first_segment;
     const bool has_work = batch < batches && tile.marks > 0 && offset(segment) < tile.first_entry;
 
-    T total = identity<T>(op);
+    T total = identity<T>(op), carried = {};
     if (has_work) {
       const i64 first_tile = (segment + offset(segment)) / kTileSize;
       for_each_loaded<8>(
           task - (index - first_tile - member) * width, task, team * width,
           [&](i64 i) { return load<T>(tails, i); },
-          [&](i64, T tail) { total = combine(op, total, tail); });
+          [&](i64, T tail) {
+            total = combine(op, total, tail);
+            if (op == ReduceOp::Sum) carry(carried, total);
+          });
     }
+    if (op == ReduceOp::Sum) total = add(carried, total);
     total = fold_in_team(total, team, [&](T a, T b) { return combine(op, a, b); });
     if (!has_work || member != 0) return;
     const bool has_head = offset(segment + 1) > tile.first_entry;

@@ -83,7 +83,7 @@ struct Semi {
     T* own_values = static_cast<T*>(values.data) + row * kept;
     T* own_vector = static_cast<T*>(vectors.data) + vector * 2 * kept;
 
-    Sum sum = 0;
+    Sum sum = 0, total = 0;
 #pragma unroll 4
     for (i64 slot = lane_in_warp() * N; slot < kept; slot += kWarpSize * N) {
       const auto weights = pack_at<N>(own_values + slot);
@@ -96,8 +96,9 @@ struct Semi {
         const T high = code & 1 ? places[start + 3] : places[start + 2];
         sum += convert<Sum>(weights[k]) * convert<Sum>(code & 2 ? high : low);
       });
+      carry(total, sum);
     }
-    sum = fold_in_warp(sum, 1, kWarpSize, [](Sum a, Sum b) { return a + b; });
+    sum = fold_in_warp(total + sum, 1, kWarpSize, [](Sum a, Sum b) { return a + b; });
     if (lane_in_warp() == 0) write<T>(row, vector, sum);
   }
 

@@ -36,6 +36,7 @@ struct Product {
   Matrices a, b, c;
   int m, n, k, batches;
   const void *alpha, *beta;
+  bool is_widened;  // whether the result has the type of the sums
 
   template <class Stored, class Wide>
   Status run(ComputeType given, ComputeType needed) const {
@@ -49,7 +50,9 @@ struct Product {
           for (int p = 0; p < k; ++p) {
             sum += widen(a.at<Stored>(batch, i, p)) * widen(b.at<Stored>(batch, p, j));
           }
-          assign(c.at<Stored>(batch, i, j), *static_cast<const Wide*>(alpha) * sum);
+          sum *= *static_cast<const Wide*>(alpha);
+          if (is_widened) c.at<Wide>(batch, i, j) = sum;
+          else assign(c.at<Stored>(batch, i, j), sum);
         }
       }
     }
@@ -101,12 +104,13 @@ Status cublasGemmStridedBatchedEx(Device** handle, int transposes_a, int transpo
                            k,
                            batches,
                            alpha,
-                           beta};
+                           beta,
+                           c_type == kF32 && (a_type == kF16 || a_type == kBF16)};
   if (!product.a.holds(m, k) || !product.b.holds(k, n) || !product.c.holds(m, n) ||
-      a_type != c_type || b_type != c_type) {
+      a_type != b_type || (a_type != c_type && !product.is_widened)) {
     return kBadArgument;
   }
-  switch (c_type) {
+  switch (a_type) {
     case kF16: return product.run<Float16<10>, float>(compute, kInF32);
     case kBF16: return product.run<Float16<7>, float>(compute, kInF32);
     case kF32: return product.run<float, float>(compute, kInF32);

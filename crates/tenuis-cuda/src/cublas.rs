@@ -42,14 +42,17 @@ pub(crate) struct Cublas {
 struct Factor<T>([T; 2]);
 
 /// A stack of matrices whose rows or whose columns lie side by side.
+#[derive(Clone, Copy)]
 pub(crate) struct Operand {
-    address: u64,
+    array: Array,
     is_column_major: bool,
     leading: c_int,
     batch_stride: i64,
 }
 
 /// `[batches, m, k]` by `[batches, k, n]`, into a row-major result. The lengths fit a `c_int`.
+/// The result of halves may be `f32`.
+#[derive(Clone, Copy)]
 pub(crate) struct Product {
     pub(crate) lhs: Operand,
     pub(crate) rhs: Operand,
@@ -72,11 +75,35 @@ impl Operand {
         };
         let row_major = leading(1, 2);
         Some(Self {
-            address: array.address(),
+            array,
             is_column_major: row_major.is_none(),
             leading: row_major.or(leading(2, 1))?,
             batch_stride: (strides[0] >= 0).then_some(strides[0] as i64)?,
         })
+    }
+}
+
+impl Product {
+    /// The same over `len` positions of the inner axis, from `start` on.
+    pub(crate) fn slice(mut self, start: usize, len: usize) -> Self {
+        let [left, right] = self.inner_strides();
+        (self.lhs.array, self.rhs.array) =
+            (self.lhs.array.skip(start * left), self.rhs.array.skip(start * right));
+        Self { k: len, ..self }
+    }
+
+    /// For a single product, the batch of those over each `len` positions of the inner axis.
+    pub(crate) fn cut(mut self, len: usize) -> Self {
+        [self.lhs.batch_stride, self.rhs.batch_stride] =
+            self.inner_strides().map(|stride| (len * stride) as i64);
+        Self { batches: self.k / len, k: len, ..self }
+    }
+
+    fn inner_strides(&self) -> [usize; 2] {
+        let Self { lhs, rhs, .. } = self;
+        let left = if lhs.is_column_major { lhs.leading } else { 1 };
+        let right = if rhs.is_column_major { 1 } else { rhs.leading };
+        [left as usize, right as usize]
     }
 }
 
@@ -129,7 +156,8 @@ impl Cublas {
         const DEFAULT_ALGORITHM: c_int = -1;
         // A row-major matrix is its column-major transpose, so ask for outᵀ = rhsᵀ lhsᵀ.
         let &Product { lhs: ref b, rhs: ref a, out, batches, m, k, n } = product;
-        let (data_type, compute_type) = type_codes(out.dtype());
+        let ((data_type, compute_type), (out_type, _)) =
+            (type_codes(a.array.dtype()), type_codes(out.dtype()));
         let (one_f32, one_f64) = (Factor([1.0_f32, 0.0]), Factor([1.0_f64, 0.0]));
         let zero = Factor([0.0_f64; 2]);
         let is_double = out.dtype().real() == DType::F64;
@@ -144,10 +172,10 @@ impl Cublas {
             (self.gemm)(
                 *handle, a.is_column_major.into(), b.is_column_major.into(), n as _, m as _, k as _,
                 one,
-                a.address, data_type, a.leading, a.batch_stride,
-                b.address, data_type, b.leading, b.batch_stride,
+                a.array.address(), data_type, a.leading, a.batch_stride,
+                b.array.address(), data_type, b.leading, b.batch_stride,
                 zero.0.as_ptr().cast(),
-                out.address(), data_type, n as _, (m * n) as _,
+                out.address(), out_type, n as _, (m * n) as _,
                 batches as _, compute_type, DEFAULT_ALGORITHM,
             )
         };

@@ -68,7 +68,8 @@ impl Array {
         either!(self, x => crate::eval::to_dense(&x), Ok(x))
     }
 
-    /// The stored values, for a kernel that keeps their shape and device.
+    /// The stored values, for a kernel that keeps their shape and device. If they are changed to
+    /// another shape, a later kernel panics; none reads out of bounds.
     #[doc(hidden)]
     pub fn values_mut(&mut self) -> &mut Dense {
         either!(self, x => x.values_mut(), x)

@@ -3,6 +3,7 @@
 //! Each gives `None` for operands on the host or of a kind that it does not serve.
 
 use tenuis_core::Result;
+use tenuis_core::internal::sum::LONGEST_RUN;
 use tenuis_core::internal::{Accelerator, SemiParts, Storage};
 use tenuis_dense::internal::Type;
 use tenuis_dense::prelude::*;
@@ -25,7 +26,15 @@ fn multiplier(
     dense.device().accelerator().filter(|_| dtype.is_float() && has_terms)
 }
 
-/// CSR or BSR × dense. The values are `[entries]` or `[blocks, height, depth]`.
+/// A device follows a pattern without checks, and values can be replaced through
+/// [`values_mut`](crate::Array::values_mut). So they are counted before each kernel.
+#[track_caller]
+fn assert_size(values: &Dense, size: usize) {
+    assert_eq!(values.layout().size(), size, "the values fit the pattern");
+}
+
+/// CSR or BSR × dense. The values are `[entries]` or `[blocks, height, depth]`. Blocks
+/// so deep that a sum over one would drift are not served.
 pub(crate) fn matmul(
     pattern: &Compressed,
     values: &Dense,
@@ -35,6 +44,11 @@ pub(crate) fn matmul(
     let Some(accelerator) = multiplier(pattern, dense, dtype) else { return Ok(None) };
     let (values, dense, width) = (values.packed(dtype)?, dense.packed(dtype)?, dense.shape()[1]);
     let block: [usize; 2] = values.shape()[1..].try_into().unwrap_or([1, 1]);
+    if block[1] > LONGEST_RUN {
+        return Ok(None);
+    }
+    assert_size(&values, pattern.len() * block[0] * block[1]);
+    assert_eq!(dense.shape()[0], pattern.places * block[1], "the blocks fit the factor");
     let result = Type { shape: [pattern.lanes() * block[0], width].into(), ..Type::of(&*dense) };
     let product = Dense::compute(result, |_, out| match block {
         [1, 1] => accelerator.spmm(pattern.parts(&values), dense.flat(), width, out),
@@ -62,6 +76,7 @@ pub(crate) fn semi_matmul(
     else {
         return Ok(None);
     };
+    assert_eq!(values.shape(), [rows, pattern.kept], "the values fit the pattern");
     let own = if dtype == DType::I32 { DType::I8 } else { dtype };
     let step = SemiParts::STEP_BYTES / own.size();
     let prepared = |x: &Dense, dtype: DType, unit: usize, fill: u8| -> Result<Dense> {
@@ -93,6 +108,7 @@ pub(crate) fn scatter_matmul(
     let accelerator = multiplier(pattern, dense, dtype).filter(|_| !is_large);
     let Some(accelerator) = accelerator else { return Ok(None) };
     let (values, dense, width) = (values.packed(dtype)?, dense.packed(dtype)?, dense.shape()[1]);
+    assert_size(&values, pattern.len());
     let [rows, sums] =
         accelerator.transposed_spmm(pattern.parts(&values), pattern.places, dense.flat(), width)?;
     let shape = [rows.len(), width];
@@ -123,6 +139,7 @@ pub(crate) fn take_lanes(
 ) -> Result<Option<(Compressed, Dense)>> {
     let accelerator = values.device().accelerator().filter(|_| values.is_contiguous());
     let Some(accelerator) = accelerator else { return Ok(None) };
+    assert_size(values, pattern.len());
     let parts = accelerator.take_rows(pattern.parts(values), picks.packed(DType::I64)?.flat())?;
     let [indptr, indices, values] = parts.map(vector);
     Ok(Some((Compressed::new(indptr, indices, pattern.places), values)))

@@ -114,6 +114,8 @@ impl From<&mut Storage> for Array {
 
 impl From<Flat<'_>> for Array {
     fn from(flat: Flat<'_>) -> Self {
+        let is_within = flat.start.saturating_add(flat.len) <= flat.storage.len();
+        assert!(is_within, "an operand lies within its storage");
         Self::from(flat.storage).skip(flat.start)
     }
 }

@@ -1,6 +1,7 @@
 //! The product of a matrix of blocks and a dense one: `blocked.cu`.
 
 use tenuis_core::Result;
+use tenuis_core::internal::sum::LONGEST_RUN;
 use tenuis_core::internal::{CsrParts, Flat};
 
 use super::arguments::{Array, Divisor, WARP_SIZE, kind, packing};
@@ -23,6 +24,7 @@ twins! {
         strips: Divisor,
         slabs: Divisor,
         team: i32,
+        run_blocks: i32,
     }
 }
 
@@ -51,6 +53,7 @@ pub(super) fn bsr_mm(
         strips: strips.into(),
         slabs: slabs.into(),
         team: team as i32,
+        run_blocks: ((WARP_SIZE / team) << (LONGEST_RUN / depth).ilog2()) as i32,
     };
     let warps = block_rows * slabs * strips;
     gpu.launch_teams(&job, format_args!("{shape}_{}", kind(out.dtype())), warps, WARP_SIZE)

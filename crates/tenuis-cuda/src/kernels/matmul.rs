@@ -1,11 +1,13 @@
 //! The dense product: cuBLAS where it serves, else `matmul.cu`.
 
-use tenuis_core::Result;
-use tenuis_core::internal::{Layout, View};
+use tenuis_core::internal::sum::LONGEST_RUN;
+use tenuis_core::internal::{Lanes, Layout, ReduceOp, View};
+use tenuis_core::{DType, Result};
 
 use super::arguments::{Array, Divisor, kind};
-use super::map;
-use crate::cublas::{self, Product};
+use super::walk::Strided;
+use super::{map, reduce};
+use crate::cublas::{self, Cublas, Product};
 use crate::gpu::{Gpu, Temporary};
 use crate::twin::twins;
 
@@ -50,7 +52,7 @@ pub(super) fn matmul(gpu: &Gpu, lhs: View<'_>, rhs: View<'_>, out: Array) -> Res
     {
         let (lhs, _held) = for_cublas(gpu, lhs, [batches, m, k])?;
         let (rhs, _held) = for_cublas(gpu, rhs, [batches, k, n])?;
-        return cublas.multiply(&Product { lhs, rhs, out, batches, m, k, n });
+        return by_cublas(gpu, cublas, Product { lhs, rhs, out, batches, m, k, n });
     }
 
     let (lhs, rhs) =
@@ -58,6 +60,52 @@ pub(super) fn matmul(gpu: &Gpu, lhs: View<'_>, rhs: View<'_>, out: Array) -> Res
     let job = Matmul { lhs: lhs.factor(1, 2), rhs: rhs.factor(2, 1), depth: k, out };
     let squares = batches * m.div_ceil(SQUARE_SIDE) * n.div_ceil(SQUARE_SIDE);
     gpu.launch_blocks(&job, kind(out.dtype()), squares)
+}
+
+/// cuBLAS may add a whole inner axis in order, so it is given a long one in runs.
+fn by_cublas(gpu: &Gpu, cublas: &Cublas, product: Product) -> Result<()> {
+    let (dtype, size) = (product.out.dtype(), product.batches * product.m * product.n);
+    let run_len = match dtype {
+        DType::F32 | DType::C64 => LONGEST_RUN,
+        // The tensor cores add 16 terms at once.
+        DType::F16 | DType::BF16 => 16 * LONGEST_RUN,
+        _ => usize::MAX,
+    };
+    if product.k <= run_len || dtype == dtype.widened() {
+        return in_runs(gpu, cublas, product, run_len);
+    }
+    let (sums, layout) = (gpu.temporary(DType::F32, size)?, &Layout::contiguous(size.into()));
+    in_runs(gpu, cublas, Product { out: sums.array(), ..product }, run_len)?;
+    map::copy(gpu, Strided(sums.array(), layout), Strided(product.out, layout))
+}
+
+/// Adds the products of the runs pairwise. Those of a small result come from one call.
+fn in_runs(gpu: &Gpu, cublas: &Cublas, product: Product, run_len: usize) -> Result<()> {
+    const MOST_PARTIAL_SUMS: usize = 1 << 24;
+    let Product { out, batches, m, k, n, .. } = product;
+    if k <= run_len {
+        return cublas.multiply(&product);
+    }
+    let (size, runs) = (batches * m * n, k / run_len);
+    let is_small = batches == 1 && runs.saturating_mul(size) <= MOST_PARTIAL_SUMS;
+    let is_one_call = is_small && k.is_multiple_of(run_len);
+    let parts = if is_one_call { runs } else { 2 };
+    let partial = gpu.temporary(out.dtype(), parts * size)?;
+    let part = |number: usize| Product { out: partial.array().skip(number * size), ..product };
+    if is_one_call {
+        cublas.multiply(&part(0).cut(run_len))?;
+    } else {
+        let middle = if is_small { runs } else { runs.div_ceil(2) } * run_len;
+        in_runs(gpu, cublas, part(0).slice(0, middle), run_len)?;
+        in_runs(gpu, cublas, part(1).slice(middle, k - middle), run_len)?;
+    }
+    reduce::reduce(
+        gpu,
+        ReduceOp::Sum,
+        partial.array(),
+        Lanes { outer: 1, len: parts, inner: size },
+        out,
+    )
 }
 
 /// The operand as cuBLAS takes it, and what must outlive the call.
@@ -74,7 +122,7 @@ fn for_cublas(gpu: &Gpu, view: View<'_>, shape: [usize; 3]) -> Result<(cublas::O
 impl Matrices {
     fn of(gpu: &Gpu, view: View<'_>, shape: [usize; 3]) -> Result<Self> {
         match view.layout.reshape(shape.into()) {
-            Some(layout) => Ok(Self::new(view.storage.into(), &layout, None)),
+            Some(layout) => Ok(Self::new(Strided::from(view).0, &layout, None)),
             None => Self::copy(gpu, view, shape),
         }
     }

@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use bytemuck::bytes_of;
+use tenuis_core::internal::sum::LONGEST_RUN;
 use tenuis_core::internal::{Flat, SemiParts};
 use tenuis_core::{DType, Result, bf16, f16};
 
@@ -37,6 +38,10 @@ const _: () = assert!(STEP_BYTES == SemiParts::STEP_BYTES);
 /// Up to this many vectors, the tensor cores' tiles are too few and too empty.
 const FEW_VECTORS: usize = 8;
 
+/// The tensor cores have no registers for the totals of runs. Over this many columns, 32 at a time,
+/// their sums drift by less than the rounding of a half.
+const MOST_TILED_COLUMNS: usize = 4 * 32 * LONGEST_RUN;
+
 /// The dtypes that the tensor cores multiply without loss.
 const TILED: [DType; 3] = [DType::F16, DType::BF16, DType::I8];
 
@@ -66,7 +71,8 @@ pub(super) fn semi_mm(
         vector_stride,
         stages: 0,
     };
-    if count > FEW_VECTORS && is_trusted(gpu, dtype)? { job.tiled(gpu) } else { job.plain(gpu) }
+    let suits_tiles = count > FEW_VECTORS && (dtype == DType::I8 || columns <= MOST_TILED_COLUMNS);
+    if suits_tiles && is_trusted(gpu, dtype)? { job.tiled(gpu) } else { job.plain(gpu) }
 }
 
 impl Semi {

@@ -40,6 +40,7 @@ pub(super) struct Strided<'a>(pub(super) Array, pub(super) &'a Layout);
 
 impl<'a> From<View<'a>> for Strided<'a> {
     fn from(view: View<'a>) -> Self {
+        assert!(view.layout.is_within(view.storage.len()), "a view lies within its storage");
         Self(view.storage.into(), view.layout)
     }
 }

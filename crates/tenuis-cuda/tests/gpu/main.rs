@@ -11,6 +11,7 @@ mod graphs;
 mod index;
 mod inputs;
 mod linalg;
+mod long_sums;
 mod matmul;
 mod random;
 mod reduce;
