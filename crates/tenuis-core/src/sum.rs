@@ -12,6 +12,7 @@ use bytemuck::Pod;
 
 use crate::buffer::{Buffer, reserve};
 use crate::parallel::ranges;
+use crate::simd::vectorize;
 use crate::{Result, error};
 
 /// How many terms may be added one after another in `f32`. The error is then at most 6.2·10⁻⁵ of
@@ -76,6 +77,27 @@ fn in_many_runs<T: Summand>(
     }
     totals.chunks(width.max(1)).zip(out).for_each(|(totals, sums)| round(totals, sums));
     Ok(())
+}
+
+/// Whether no position can occur more than [`LONGEST_RUN`] times, by a test that vectorises: none
+/// occurs twice in a stretch that ascends.
+#[inline]
+pub fn has_few_descents<I: Copy, P: Ord>(indices: &[I], position: impl Fn(I) -> P) -> bool {
+    let (mut descents, pairs) = (0, indices.len().saturating_sub(1));
+    vectorize(
+        #[inline(always)]
+        |_| {
+            for part in ranges(pairs, 4 * LONGEST_RUN) {
+                let neighbours = indices[part.start + 1..].iter().zip(&indices[part]);
+                descents +=
+                    neighbours.map(|(&b, &a)| u32::from(position(a) >= position(b))).sum::<u32>();
+                if descents as usize >= LONGEST_RUN {
+                    return false;
+                }
+            }
+            true
+        },
+    )
 }
 
 /// Lets `add_terms` add to the rows of the matrix `out`. It reports each term to the counter,

@@ -228,7 +228,8 @@ pub trait Accelerator: DenseKernels + RefUnwindSafe {
     /// The values have any dtype, and the indices widen if they must.
     fn take_rows(&self, matrix: CsrParts<'_>, picks: Flat<'_>) -> Result<[Storage; 3]>;
 
-    /// As [`spmm`](Self::spmm), for a matrix whose entries are row-major blocks of this shape.
+    /// As [`spmm`](Self::spmm), for a matrix whose entries are row-major blocks of this shape,
+    /// with at most [`LONGEST_RUN`](crate::sum::LONGEST_RUN) columns.
     fn bsr_mm(
         &self,
         matrix: CsrParts<'_>,

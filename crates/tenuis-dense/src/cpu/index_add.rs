@@ -59,13 +59,17 @@ fn add_by<I: Index>(values: Flat, lanes: Lanes, indices: &[I], target: &mut Stor
     })
 }
 
-/// False only if no position occurs more than [`LONGEST_RUN`] times. Positions are hashed to shared
-/// counts, which stay in the cache however long the axis is.
+/// False only if no position occurs more than [`LONGEST_RUN`] times.
 fn may_repeat_often<I: Index>(indices: &[I], len: usize) -> Result<bool> {
     /// 2⁶⁴ over the golden ratio, which spreads evenly spaced positions evenly.
     const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
-    if indices.len() <= LONGEST_RUN {
+    if indices.len() <= LONGEST_RUN || sum::has_few_descents(indices, |index| wrap(index, len)) {
         return Ok(false);
+    }
+    // A short axis is counted at no cost as its terms are added. For a long one that would miss the
+    // cache, so its positions are first hashed to a few shared counts.
+    if len <= indices.len() / 8 {
+        return Ok(true);
     }
     let bits = (indices.len() / (LONGEST_RUN / 8)).next_power_of_two().ilog2();
     let counts = &mut *Buffer::<u16>::zeros(1 << bits)?;

@@ -112,3 +112,10 @@ fn truth_values_and_the_debug_form_are_spelled_as_in_rust() {
 fn only_the_elements_that_are_shown_are_read() {
     assert_prints(array(1).broadcast_to([1 << 50]).unwrap(), "[1 1 1 ... 1 1 1]");
 }
+
+#[test]
+fn an_array_with_too_many_short_axes_says_so() -> Result<()> {
+    let vast = Dense::new(0.0)?.broadcast_to([2; 40])?;
+    assert!(vast.to_string().contains("too many to print"));
+    Ok(())
+}

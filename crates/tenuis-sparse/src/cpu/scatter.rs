@@ -3,10 +3,8 @@
 //! The rows are numbered in ascending order, and each entry then adds its term to its row. Nothing
 //! is proportional to the number of rows that the matrix could have.
 
-use std::slice;
-
 use tenuis_core::internal::simd::{Simd, vectorize};
-use tenuis_core::internal::sum::{self, Counter};
+use tenuis_core::internal::sum;
 use tenuis_core::internal::{Buffer, Index};
 use tenuis_core::{Result, with_vectors};
 use tenuis_dense::internal::radix_sort;
@@ -54,45 +52,72 @@ fn product<T: Real, I: Index>(
     let count = rank(lanes.indices, pattern.places, &mut ranks)?;
     let (mut rows, mut sums) = (Output::<I>::new(count)?, Output::<T>::new([count, width])?);
     sums.slice().fill(T::zero());
-    sum::scatter(sums.slice(), [count, width], |sums, counter| {
-        scatter(lanes, [values, dense], width, &ranks, rows.slice(), sums, counter)
-    })?;
+    let terms = Terms { lanes, ranks: &ranks, values, dense };
+    if sum::has_few_descents(lanes.indices, |index| index) {
+        terms.scatter(width, rows.slice(), sums.slice(), |_, _| Ok(()))?;
+    } else {
+        sum::scatter(sums.slice(), [count, width], |sums, mut counter| {
+            terms.scatter(width, rows.slice(), sums, move |rank, sums| counter.count(rank, sums))
+        })?;
+    }
     Ok((rows.finish(), sums.finish()))
 }
 
-/// Each entry also writes down its row, which is cheaper than reading the rows off a bitmap.
-fn scatter<T: Real, I: Index>(
-    lanes: Lanes<I>,
-    [values, dense]: [&[T]; 2],
-    width: usize,
-    ranks: &[u32],
-    rows: &mut [I],
-    out: &mut [T],
-    mut counter: Counter<'_>,
-) -> Result<()> {
-    with_vectors!(|simd| {
+/// For each entry, its value times its lane's row of `dense`.
+#[derive(Clone, Copy)]
+struct Terms<'a, T, I> {
+    lanes: Lanes<'a, I>,
+    /// The row of the result that each goes to.
+    ranks: &'a [u32],
+    values: &'a [T],
+    dense: &'a [T],
+}
+
+impl<T: Real, I: Index> Terms<'_, T, I> {
+    /// Adds each to its row of `out`, and calls `added` with that row's number and sums. Each entry
+    /// also writes down its place in `rows`, which is cheaper than reading those off a bitmap.
+    fn scatter(
+        self,
+        width: usize,
+        rows: &mut [I],
+        out: &mut [T],
+        added: impl FnMut(usize, &mut [T]) -> Result<()>,
+    ) -> Result<()> {
+        // A loop over so few columns would cost more than its body, unless their number is known.
+        with_vectors!(|simd| match width {
+            1 => self.scatter_with(simd, 1, rows, out, added),
+            16 => self.scatter_with(simd, 16, rows, out, added),
+            _ => self.scatter_with(simd, width, rows, out, added),
+        })
+    }
+
+    #[inline(always)]
+    fn scatter_with(
+        self,
+        simd: impl Simd,
+        width: usize,
+        rows: &mut [I],
+        out: &mut [T],
+        mut added: impl FnMut(usize, &mut [T]) -> Result<()>,
+    ) -> Result<()> {
+        let (Self { lanes, ranks, values, dense }, out) = (self, &mut out[..rows.len() * width]);
         for lane in 0..lanes.count() {
             let (own, terms) = (lanes.entries(lane), &dense[lane * width..][..width]);
             let entries =
                 ranks[own.clone()].iter().zip(&lanes.indices[own.clone()]).zip(&values[own]);
-            let entries = entries.map(|((&rank, &row), &value)| (rank as usize, row, value));
-            if let [term] = *terms {
-                let out = &mut out[..rows.len()];
-                for (rank, row, value) in entries {
-                    (rows[rank], out[rank]) = (row, out[rank] + value * term);
-                    counter.count(rank, slice::from_mut(&mut out[rank]))?;
+            for ((&rank, &row), &value) in entries {
+                let rank = rank as usize;
+                rows[rank] = row;
+                let sums = &mut out[rank * width..][..width];
+                match (&mut *sums, terms) {
+                    ([sum], &[term]) => *sum += value * term,
+                    _ => add_scaled(simd, value, terms, sums),
                 }
-            } else {
-                for (rank, row, value) in entries {
-                    let sums = &mut out[rank * width..][..width];
-                    rows[rank] = row;
-                    add_scaled(simd, value, terms, sums);
-                    counter.count(rank, sums)?;
-                }
+                added(rank, sums)?;
             }
         }
         Ok(())
-    })
+    }
 }
 
 #[inline(always)]

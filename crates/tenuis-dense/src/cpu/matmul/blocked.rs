@@ -180,6 +180,11 @@ fn tile<T: Lane>((a, b): Factors<T>, out: &mut [&mut [T]]) -> Result<()> {
     } else {
         even_part(a.columns, if is_far::<T>(a.across) { COPIED_DEPTH } else { DEPTH }, 1)
     };
+    // For a tiny product, even cutting out its one run would be felt.
+    if a.columns == depth {
+        by_slices((a, b), depth, out);
+        return Ok(());
+    }
     in_runs(0..a.columns, SLICES_PER_RUN * depth, out, |inner, out| {
         by_slices(slices((a, b), inner), depth, out);
         Ok(())
@@ -187,6 +192,7 @@ fn tile<T: Lane>((a, b): Factors<T>, out: &mut [&mut [T]]) -> Result<()> {
 }
 
 /// [`tile`] for one run, in slices of `depth`.
+#[inline(always)]
 fn by_slices<T: Lane>((a, b): Factors<T>, depth: usize, out: &mut [&mut [T]]) {
     let (panel_width, lanes) = (PANEL_BYTES / size_of::<T>(), VECTOR_BYTES / size_of::<T>());
     let (mut a_copy, mut b_copy) = (Workspace::default(), Workspace::default());

@@ -50,12 +50,10 @@ fn by_rows<T: Item, I: Index>(
     })
 }
 
+type WriteRows<'a> = dyn Fn(Range<usize>, &mut [u8]) -> Result<()> + Sync + 'a;
+
 /// Lets `write` make runs of the rows of a matrix, in its dtype widened.
-fn write_rows(
-    result: Type,
-    tasks: &[Range<usize>],
-    write: &(dyn Fn(Range<usize>, &mut [u8]) -> Result<()> + Sync),
-) -> Result<Dense> {
+fn write_rows(result: Type, tasks: &[Range<usize>], write: &WriteRows<'_>) -> Result<Dense> {
     let (width, dtype, wide) = (result.shape[1], result.dtype, result.dtype.widened());
     let write_in_parts = |rows: &Range<usize>, mut sink: Sink| {
         let (row, part) = (width * wide.size(), if sink.streams() { STREAMED_PART } else { PART });
