@@ -1,13 +1,15 @@
 //! What `backward` returns.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::sync::OnceLock;
 
 use tenuis_core::internal::Tuple;
 use tenuis_core::{Result, ensure, error};
 use tenuis_sparse::internal::Signature;
 use tenuis_sparse::prelude::*;
 
-use crate::derivative::{Input, conform};
+use crate::derivative::{Input, Sum, conform};
 use crate::tape::{ParamId, Version};
 use crate::{Ops, Tensor};
 
@@ -29,14 +31,54 @@ use crate::{Ops, Tensor};
 #[derive(Clone, Debug, Default)]
 pub struct Gradients {
     /// Ordered by the parameters' age, so that sums over them repeat exactly.
-    by_param: BTreeMap<ParamId, (Version, Tensor)>,
+    by_param: BTreeMap<ParamId, Gradient>,
+}
+
+/// One parameter's gradient, as the sum of all that was accumulated.
+#[derive(Clone, Debug)]
+struct Gradient {
+    taken_at: Version,
+    sum: Sum<Tensor>,
+    /// The sum in the parameter's dtype, once it was asked for.
+    total: OnceLock<Tensor>,
+}
+
+impl Gradient {
+    fn new(taken_at: Version, value: Tensor, dtype: DType) -> Self {
+        Self { taken_at, sum: Sum::of(value, dtype), total: OnceLock::new() }
+    }
+
+    /// The sum with the range and the digits that the parameter's dtype may lack.
+    fn wide(&self) -> Result<Tensor> {
+        Ok(self.sum.clone().wide_total()?.expect("a gradient has a share"))
+    }
+
+    fn total(&self) -> Result<&Tensor> {
+        if let Some(total) = self.total.get() {
+            return Ok(total);
+        }
+        let total = self.wide()?.cast(self.sum.dtype())?;
+        Ok(self.total.get_or_init(|| total))
+    }
+
+    fn ensure_taken_at(&self, version: Version) -> Result<()> {
+        ensure!(
+            self.taken_at == version,
+            Gradient,
+            "the gradient was taken at another value of the parameter; compute the loss again"
+        );
+        Ok(())
+    }
 }
 
 impl Gradients {
     /// A parameter's gradient, with its shape and dtype. That of a sparse parameter has its pattern;
     /// that of a dense one is dense or row-sparse.
+    ///
+    /// What was [accumulated](Self::accumulate) is added up when it is first read. If there is no
+    /// memory for that, this gives `None`, and an optimizer's step gives the error.
     pub fn get(&self, param: &Tensor) -> Option<&Tensor> {
-        self.by_param.get(&param.version()?.param).map(|(_, gradient)| gradient)
+        self.by_param.get(&param.version()?.param)?.total().ok()
     }
 
     /// The number of parameters that have a gradient.
@@ -70,7 +112,8 @@ impl Gradients {
             value: Some(param.detach()),
             takes_rows: true,
         };
-        self.by_param.insert(version.param, (version, conform(gradient, &input)?));
+        let gradient = Gradient::new(version, conform(gradient, &input)?, param.dtype());
+        self.by_param.insert(version.param, gradient);
         Ok(())
     }
 
@@ -82,23 +125,31 @@ impl Gradients {
         Self { by_param: params.into_iter().filter_map(taken).collect() }
     }
 
-    /// Adds the gradients of another loss.
+    /// Adds the gradients of another loss, at the cost of their size. The sums are kept in a dtype
+    /// that is wide enough for their number of terms.
     ///
     /// # Errors
     /// [`Gradient`](crate::ErrorKind::Gradient) if a parameter changed between the two losses.
     pub fn accumulate(&mut self, mut other: Self) -> Result<()> {
-        for (version, share) in other.by_param.values_mut() {
-            if let Some(total) =
-                self.current(*version).map_err(|error| error.context("accumulate"))?
-            {
-                if share.is_sparse() && !total.is_sparse() {
-                    *share = total.try_add(&*share)?;
-                } else {
-                    share.try_add_assign(total)?;
+        for (param, share) in &mut other.by_param {
+            if let Some(own) = self.by_param.get_mut(param) {
+                share.total.take();
+                own.ensure_taken_at(share.taken_at)
+                    .and_then(|()| own.sum.prepare_to_join(&mut share.sum))
+                    .map_err(|error| error.context("accumulate"))?;
+            }
+        }
+        for (param, share) in other.by_param {
+            match self.by_param.entry(param) {
+                Entry::Vacant(place) => {
+                    place.insert(share);
+                }
+                Entry::Occupied(mut own) => {
+                    own.get_mut().total.take();
+                    own.get_mut().sum.join(share.sum);
                 }
             }
         }
-        self.by_param.append(&mut other.by_param);
         Ok(())
     }
 
@@ -127,8 +178,8 @@ impl Gradients {
     /// # Errors
     /// Those of a device.
     pub fn norm(&self) -> Result<f64> {
-        self.by_param.values().try_fold(0.0, |total: f64, (_, gradient)| {
-            Ok(total.hypot(norm_of(&gradient.values()?.elements()?)?))
+        self.by_param.values().try_fold(0.0, |total: f64, gradient| {
+            Ok(total.hypot(norm_of(&gradient.wide()?.values()?.elements()?)?))
         })
     }
 
@@ -151,24 +202,23 @@ impl Gradients {
     /// [`get`](Self::get) for a step, which must not follow a gradient taken at another value.
     #[doc(hidden)]
     pub fn current(&self, version: Version) -> Result<Option<&Tensor>> {
-        let Some((taken_at, gradient)) = self.by_param.get(&version.param) else { return Ok(None) };
-        ensure!(
-            *taken_at == version,
-            Gradient,
-            "the gradient was taken at another value of the parameter; compute the loss again"
-        );
-        Ok(Some(gradient))
+        let Some(gradient) = self.by_param.get(&version.param) else { return Ok(None) };
+        gradient.ensure_taken_at(version)?;
+        gradient.total().map(Some)
     }
 
     /// Keeps the first gradient given for each parameter.
     pub(crate) fn insert(&mut self, version: Version, gradient: Tensor) {
-        self.by_param.entry(version.param).or_insert((version, gradient));
+        let dtype = gradient.dtype();
+        self.by_param.entry(version.param).or_insert(Gradient::new(version, gradient, dtype));
     }
 
     fn replace_each(&mut self, change: impl Fn(&Tensor) -> Result<Tensor>) -> Result<()> {
-        let changed = self.by_param.values().map(|(_, gradient)| change(gradient));
+        let changed = self.by_param.values().map(|gradient| change(&gradient.wide()?));
         let changed = changed.collect::<Result<Vec<_>>>()?;
-        self.by_param.values_mut().zip(changed).for_each(|((_, old), new)| *old = new);
+        for (gradient, value) in self.by_param.values_mut().zip(changed) {
+            *gradient = Gradient::new(gradient.taken_at, value, gradient.sum.dtype());
+        }
         Ok(())
     }
 }

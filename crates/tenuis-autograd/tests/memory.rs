@@ -90,3 +90,102 @@ fn products_cost_the_rows_of_a_table_that_they_touch() -> Result<()> {
     }
     Ok(())
 }
+
+/// A square matrix with `per_row` entries in each row.
+fn banded(side: usize, per_row: usize, format: Format) -> Result<Tensor> {
+    let cells =
+        Dense::from_fn([2, side, per_row], |at| ((at[1] + at[0] * at[2] * 37) % side) as i32)?;
+    let (cells, ones) =
+        (cells.reshape([2, side * per_row])?, Dense::ones(side * per_row, DType::F32)?);
+    Tensor::from(Coo::new(cells, ones, [side; 2])?).to_format(format)
+}
+
+#[test]
+fn the_shares_of_a_sparse_weight_do_not_pile_up() -> Result<()> {
+    let _turn = TURN.lock();
+    let w = Tensor::param(banded(1000, 100, Format::Csr)? / 100.0);
+    let mut state = Tensor::ones(1000, DType::F32)?;
+    for _ in 0..200 {
+        state = w.matmul(&state)?;
+    }
+    let bytes = extra(|| state.sum(..)?.backward().map(drop))?;
+    assert!(bytes < 10 * w.nbytes(), "{bytes}");
+    Ok(())
+}
+
+#[test]
+fn one_more_accumulated_batch_costs_its_own_rows() -> Result<()> {
+    let _turn = TURN.lock();
+    let table = Tensor::param(Tensor::ones([100_000, 8], DType::F32)?);
+    let mut grads = table.narrow(0, 50_000, 0)?.sum(..)?.backward()?;
+    let bytes = extra(|| grads.accumulate(table.take([7, 60_000], 0)?.sum(..)?.backward()?))?;
+    assert!(bytes < 50_000, "{bytes}");
+    assert_eq!(grads.get(&table).unwrap().stored()?, 50_001);
+    Ok(())
+}
+
+#[test]
+fn a_row_or_a_column_in_turn_costs_its_own_entries() -> Result<()> {
+    const SIDE: usize = 20_000;
+    let _turn = TURN.lock();
+    let formats = [Format::Coo, Format::Csr, Format::Csc, Format::Bsr([2, 2]), Format::Bsc([2, 2])];
+    let mut cases = vec![(Tensor::ones([SIDE, 8], DType::F32)?.to_row_sparse()?, 0)];
+    for format in formats {
+        let x = banded(SIDE, 4, format)?;
+        cases.extend([(x.clone(), 0), (x, 1)]);
+    }
+    for (x, axis) in cases {
+        (0..2).try_for_each(|at| x.select(at, axis).map(drop))?;
+        let bytes = extra(|| x.select(2, axis).map(drop))?;
+        assert!(bytes < SIDE, "{bytes} for axis {axis} of {}", x.format());
+    }
+    Ok(())
+}
+
+#[test]
+fn the_gradients_of_many_slices_cost_the_entries_once() -> Result<()> {
+    let _turn = TURN.lock();
+    let x = Tensor::param(banded(5000, 10, Format::Csr)?);
+    let parts = x.chunk(500, 0)?.iter().map(|rows| rows.sum(..)).collect::<Result<Vec<_>>>()?;
+    let (loss, mut grads) = (Tensor::stack(&parts, 0)?.sum(..)?, Gradients::default());
+    let bytes = extra(|| grads.accumulate(loss.backward()?))?;
+    assert!(bytes < 30 * x.nbytes(), "{bytes}");
+    assert_eq!(grads.get(&x), Some(&x));
+    Ok(())
+}
+
+#[test]
+fn clearing_rows_of_a_tracked_matrix_stores_no_zeros() -> Result<()> {
+    let _turn = TURN.lock();
+    let x = Tensor::param(Tensor::eye_in(Format::Csr, 100_000, DType::F32)?);
+    let mut y = &x * 2.0;
+    y.assign(s![..30_000], 0)?;
+    y.assign(s![30_000..50_000], Tensor::new(0.0_f32)?)?;
+    assert_eq!(y.stored()?, 50_000);
+    assert_eq!(y.sum(..)?.backward()?.get(&x).unwrap().sum(..)?.item::<f32>()?, 100_000.0);
+    Ok(())
+}
+
+#[test]
+fn extreme_aggregates_take_the_memory_of_their_result() -> Result<()> {
+    let _turn = TURN.lock();
+    let x = Tensor::param(Tensor::ones([10_000, 128], DType::F32)?);
+    let a = Tensor::param(banded(10_000, 20, Format::Csr)?);
+    let bytes = extra(|| a.aggregate(&x, Aggregation::Max)?.sum(..)?.backward().map(drop))?;
+    assert!(bytes < 8 * x.nbytes(), "{bytes}");
+    Ok(())
+}
+
+#[test]
+fn a_masked_product_does_not_write_out_the_terms_of_a_hub() -> Result<()> {
+    const SIDE: usize = 20_000;
+    let _turn = TURN.lock();
+    let hub = Tensor::ones([1, SIDE], DType::F32)?.to_csr()?.pad([(0, SIDE - 1), (0, 0)], 0)?;
+    let graph = banded(SIDE, 3, Format::Csr)? + &hub + hub.t()?;
+    // Integers have no kernel of their own.
+    for graph in [graph.cast(DType::I32)?, graph] {
+        let bytes = extra(|| graph.sampled_matmul(&graph, &graph).map(drop))?;
+        assert!(bytes < 60 * graph.nbytes(), "{bytes}");
+    }
+    Ok(())
+}

@@ -1,4 +1,4 @@
-//! Bags of rows of a table: a CSR matrix whose columns may repeat and come in any order.
+//! Bags of rows of a table: lists of ids, which may repeat and come in any order.
 
 use tenuis_core::{DType, Result, ensure};
 use tenuis_dense::internal::{Type, runs_of};

@@ -9,7 +9,7 @@ use tenuis_dense::internal::Type;
 use tenuis_dense::prelude::*;
 
 use crate::padding::padded_to;
-use crate::pattern::{Compressed, Grouped, PLACES_PER_BYTE};
+use crate::pattern::{Compressed, Grouped, PLACES_PER_BYTE, Ragged};
 
 /// Whether products in this dtype have kernels of their own on this device.
 pub(crate) fn is_tuned(dtype: DType, device: &Device) -> bool {
@@ -17,11 +17,7 @@ pub(crate) fn is_tuned(dtype: DType, device: &Device) -> bool {
 }
 
 /// The accelerator, if it multiplies this pattern and this matrix in `dtype`.
-fn multiplier(
-    pattern: &Compressed,
-    dense: &Dense,
-    dtype: DType,
-) -> Option<&'static dyn Accelerator> {
+fn multiplier(pattern: &Ragged, dense: &Dense, dtype: DType) -> Option<&'static dyn Accelerator> {
     let has_terms = pattern.len() > 0 && dense.shape()[1] > 0;
     dense.device().accelerator().filter(|_| dtype.is_float() && has_terms)
 }
@@ -36,7 +32,7 @@ fn assert_size(values: &Dense, size: usize) {
 /// CSR or BSR × dense. The values are `[entries]` or `[blocks, height, depth]`. Blocks
 /// so deep that a sum over one would drift are not served.
 pub(crate) fn matmul(
-    pattern: &Compressed,
+    pattern: &Ragged,
     values: &Dense,
     dense: &Dense,
     dtype: DType,
@@ -98,7 +94,7 @@ pub(crate) fn semi_matmul(
 
 /// CSC × dense: the occupied rows and their products.
 pub(crate) fn scatter_matmul(
-    pattern: &Compressed,
+    pattern: &Ragged,
     values: &Dense,
     dense: &Dense,
     dtype: DType,

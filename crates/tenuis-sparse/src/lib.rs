@@ -30,6 +30,7 @@ mod eval;
 pub mod fallback;
 mod format;
 mod formats;
+mod lookup;
 mod op;
 mod padding;
 mod pattern;
@@ -69,7 +70,8 @@ pub mod internal {
     pub use crate::blank::Blank;
     pub use crate::components::Components;
     pub use crate::cpu::distinct_positions;
+    pub use crate::eval::summing_dtype;
     pub use crate::format::{Signature, Structure};
-    pub use crate::op::SparseOp;
+    pub use crate::op::{SparseOp, Unknown};
     pub use crate::rule::primitive_signature;
 }

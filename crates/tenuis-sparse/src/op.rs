@@ -39,6 +39,10 @@ pub enum SparseOp {
     /// For each cell of the product of a sparse and a dense matrix, the `i64` inner position of
     /// its `Max` or `Min` term; 0 if there is none.
     ExtremeTerm(ReduceOp),
+    /// The product of a sparse and a dense matrix that has one term in each cell, or its derivative
+    /// by one factor. The inputs are the sparse matrix, the inner position of each cell's term,
+    /// and then whichever are known of the right factor and the product's gradient.
+    ChosenTerms(Unknown),
     /// A product with bags of rows.
     Bags(BagOp),
 
@@ -48,6 +52,31 @@ pub enum SparseOp {
     WithValues,
     /// The reverse of `WithValues`: the second input's values at each stored position of the first.
     ValuesAt,
+}
+
+/// What [`SparseOp::ChosenTerms`] gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unknown {
+    /// The dense product.
+    Product,
+    /// The gradient of the sparse matrix, which lends only its pattern.
+    Lhs,
+    /// The row-sparse gradient of the right factor.
+    Rhs,
+}
+
+impl Unknown {
+    /// All three.
+    pub const ALL: [Self; 3] = [Self::Product, Self::Lhs, Self::Rhs];
+
+    /// Its name in a saved graph.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Product => "product",
+            Self::Lhs => "lhs",
+            Self::Rhs => "rhs",
+        }
+    }
 }
 
 impl SparseOp {
@@ -65,7 +94,7 @@ impl SparseOp {
             Self::Softmax { log: true, .. } => "sparse_log_softmax",
             Self::MatMul(_) => "matmul",
             Self::SampledMatMul => "sampled_matmul",
-            Self::ExtremeTerm(_) => "aggregate",
+            Self::ExtremeTerm(_) | Self::ChosenTerms(_) => "aggregate",
             Self::Bags(_) => "embedding_bag",
             Self::Values | Self::ValuesAt => "values",
             Self::WithValues => "with_values",

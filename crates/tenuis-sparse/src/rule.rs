@@ -12,7 +12,7 @@ use tenuis_dense::prelude::*;
 use crate::bags::BagOp;
 use crate::entries::indexed_after;
 use crate::format::{Format, Signature, Structure};
-use crate::op::SparseOp;
+use crate::op::{SparseOp, Unknown};
 
 /// The signature of a dense primitive's result on operands of any format.
 pub fn primitive_signature(op: &Primitive, inputs: &[Signature]) -> Result<Signature> {
@@ -279,6 +279,7 @@ impl SparseOp {
                 self.at_stored(first(), &named(name, || dense)?[0])?
             }
             Self::ExtremeTerm(op) => (extreme_term(*op, inputs)?, Structure::DENSE),
+            Self::ChosenTerms(unknown) => chosen_terms(*unknown, inputs)?,
             Self::Bags(op) => op.result(inputs).map_err(|error| error.context(name))?,
             Self::Values | Self::WithValues | Self::ValuesAt => {
                 return self.ensure_sparse(first()).map(|()| None);
@@ -296,8 +297,8 @@ impl SparseOp {
             Convert(_) | StoreAll(_) | Prune(_) | Softmax { .. } | Values => 1..=1,
             Bags(BagOp::Offsets { .. }) => 1..=1,
             StoreLike | Mask | Retain | MatMul(_) | ExtremeTerm(_) | WithValues | ValuesAt => 2..=2,
-            SampledMatMul => 3..=3,
-            Bags(BagOp::Sum { .. } | BagOp::Spread { .. }) => 4..=4,
+            SampledMatMul | ChosenTerms(Unknown::Product | Unknown::Rhs) => 3..=3,
+            Bags(BagOp::Sum { .. } | BagOp::Spread { .. }) | ChosenTerms(Unknown::Lhs) => 4..=4,
             AtStored(_) | AddAll => 1..=usize::MAX,
         }
     }
@@ -346,4 +347,23 @@ fn extreme_term(op: ReduceOp, inputs: &[Signature]) -> Result<Type> {
     );
     ensure!(inputs[0].ty.shape[1] > 0, Empty, "aggregate: there is no column to choose from");
     Ok(product.with_dtype(DType::I64))
+}
+
+fn chosen_terms(unknown: Unknown, inputs: &[Signature]) -> Result<(Type, Structure)> {
+    let (matrix, chosen, known) = (&inputs[0], &inputs[1].ty, types(&inputs[2..]));
+    let (&[rows, inner], &[_, width], true) =
+        (&*matrix.ty.shape, &*chosen.shape, matrix.is_sparse())
+    else {
+        bail!(Shape, "aggregate: it takes a sparse matrix and a matrix of positions")
+    };
+    let (rhs, product) = ([inner, width], [rows, width]);
+    let (due, shape, structure, factor): (&[_], _, _, _) = match unknown {
+        Unknown::Product => (&[rhs], product, Structure::DENSE, &matrix.ty),
+        Unknown::Lhs => (&[rhs, product], [rows, inner], matrix.structure, &known[1]),
+        Unknown::Rhs => (&[product], rhs, Structure::ROWS, &matrix.ty),
+    };
+    let fit = *chosen.shape == product && known.iter().zip(due).all(|(x, due)| *x.shape == *due);
+    ensure!(fit, Shape, "aggregate: the operands are not those of a product of shape {product:?}");
+    ensure!(chosen.dtype == DType::I64, DType, "aggregate: the positions are not i64");
+    Ok((factor.with_shape(shape).with_dtype(factor.dtype.promote(known[0].dtype)), structure))
 }

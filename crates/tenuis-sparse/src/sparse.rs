@@ -9,6 +9,7 @@ use tenuis_dense::prelude::*;
 
 use crate::entries::{Cells, Entries, unravel};
 use crate::format::{Format, Structure};
+use crate::lookup::AxisIndexes;
 use crate::pattern::{Compressed, Grouped, Listed, Pattern, cached};
 
 #[derive(Clone)]
@@ -18,8 +19,15 @@ pub(crate) struct Sparse {
     pub(crate) pattern: Pattern,
     /// `[entries, block…, dense axes…]`, or `[lanes, kept]` for groups, on the pattern's device.
     values: Dense,
+    pub(crate) cache: Arc<Cache>,
+}
+
+/// What was worked out from an array's values, and is kept until they change.
+#[derive(Default)]
+pub(crate) struct Cache {
     /// The values in the order of the pattern's merge or regrouping, once a product asked for them.
-    rearranged: Arc<OnceLock<Dense>>,
+    rearranged: OnceLock<Dense>,
+    pub(crate) indexes: AxisIndexes,
 }
 
 impl Sparse {
@@ -30,7 +38,7 @@ impl Sparse {
         values: Dense,
     ) -> Self {
         let (shape, pattern) = (shape.into(), pattern.into());
-        Self { shape, structure, pattern, values, rearranged: Arc::default() }
+        Self { shape, structure, pattern, values, cache: Arc::default() }
     }
 
     /// A row-sparse array from ascending rows.
@@ -48,7 +56,7 @@ impl Sparse {
 
     /// The values for writing, with their shape and device kept.
     pub(crate) fn values_mut(&mut self) -> &mut Dense {
-        self.rearranged = Arc::default();
+        self.cache = Arc::default();
         &mut self.values
     }
 
@@ -83,7 +91,8 @@ impl Sparse {
         let Some(grouped) = self.groups() else { return Ok(Cow::Borrowed(self)) };
         let (pattern, values) = (Arc::clone(grouped.compressed()?), self.values.flatten()?);
         let structure = self.structure.ungrouped();
-        Ok(Cow::Owned(Self::new(&self.shape, structure, Pattern::Compressed(pattern), values)))
+        let ungrouped = Self::new(&self.shape, structure, Pattern::Compressed(pattern), values);
+        Ok(Cow::Owned(Self { cache: Arc::clone(&self.cache), ..ungrouped }))
     }
 
     /// Whether the values of both stand for the same positions.
@@ -121,7 +130,8 @@ impl Sparse {
             return Ok(Cow::Borrowed(self));
         };
         let merge = listed.merge(&self.shape)?;
-        let values = cached(&self.rearranged, || merge.groups.fold(ReduceOp::Sum, &self.values))?;
+        let values =
+            cached(&self.cache.rearranged, || merge.groups.fold(ReduceOp::Sum, &self.values))?;
         let pattern = Pattern::Listed(Arc::clone(&merge.pattern));
         Ok(Cow::Owned(Self::new(&self.shape, self.structure, pattern, values.clone())))
     }
@@ -140,7 +150,7 @@ impl Sparse {
 
     /// The same compressed matrix by columns if it is by rows, and the reverse.
     pub(crate) fn regrouped(&self, pattern: &Compressed) -> Result<Self> {
-        let values = cached(&self.rearranged, || pattern.regrouped_values(&self.values))?;
+        let values = cached(&self.cache.rearranged, || pattern.regrouped_values(&self.values))?;
         let format = match self.format() {
             Format::Bsr(block) => Format::Bsc(block),
             Format::Bsc(block) => Format::Bsr(block),

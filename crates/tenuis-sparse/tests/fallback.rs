@@ -51,7 +51,9 @@ fn making_an_operand_dense_warns_once_or_is_refused() -> Result<()> {
 fn no_operation_slips_past_a_refusal(x: &Array) -> Result<()> {
     let (row, ids) = (Array::ones([1, 4], DType::F32)?, x.cast(DType::I64)?);
     let column = Array::new([[1.0_f32], [0.0], [0.0], [0.0]])?.to_row_sparse()?;
+    let large = Array::eye_in(Format::Coo, 2000, DType::F32)?;
     let refused = [
+        ("sub", large.try_sub(large.sum(keepdims(0))?)),
         ("masked_fill", x.masked_fill(&row.greater(0)?, 1)),
         ("add", x.try_add(row.broadcast_to([4, 4])?)),
         ("vstack", Array::vstack(&[x, &row])),

@@ -1,10 +1,12 @@
 //! Operations that only move elements: the gradient moves back.
 
+use tenuis_core::internal::element_count;
 use tenuis_core::{Result, Shape};
 use tenuis_dense::internal::{Primitive, inverse_permutation};
+use tenuis_sparse::Format;
 use tenuis_sparse::internal::{Signature, Structure};
 
-use super::{Step, zeros};
+use super::{Part, Step, zeros};
 use crate::Ops;
 
 pub(super) fn derivative<V: Ops>(
@@ -21,18 +23,53 @@ pub(super) fn derivative<V: Ops>(
         (Triangle { .. }, _) => V::apply(op.clone(), &[g]),
         (Reshape(_), _) => reshaped(g, x.shape()),
         (Permute(order), _) => V::apply(Permute(inverse_permutation(order)), &[g]),
-        (Slice(spans), _) => V::apply(SetSlice(spans.clone()), &[&zeros(&x.signature)?, g]),
         (SetSlice(_), 0) => V::apply(op.clone(), &[g, &V::zeros([], (g.dtype(), g.device()))?]),
         (SetSlice(spans), _) => V::apply(Slice(spans.clone()), &[g]),
         (&IndexAdd { axis }, _) => V::apply(Take { axis }, &[g, indices()]),
-        (&Take { axis }, _) => {
-            let as_rows = axis == 0 && x.takes_rows && !x.signature.is_sparse();
-            let structure = if as_rows { Structure::ROWS } else { x.signature.structure };
-            let empty = zeros(&Signature { ty: x.signature.ty.clone(), structure })?;
-            V::apply(IndexAdd { axis }, &[&empty, indices(), g])
-        }
         _ => unreachable!("no gradient flows through {}", op.name()),
     }
+}
+
+/// The share of the array that a `Slice` or a `Take` read from, at the cost of what it read.
+pub(super) fn of_source<V: Ops>(op: &Primitive, step: &Step<V>, g: &V) -> Result<Part<V>> {
+    /// A table has more elements than this. Below it, keeping track of rows costs more than it saves.
+    const SMALL: usize = 4096;
+    /// Rows are worth keeping apart from a dense gradient if that has so many times as many.
+    const FEW: usize = 16;
+    let x = &step.inputs[0];
+    let Signature { ty, structure } = &x.signature;
+    let is_large = || element_count(&ty.shape).map(|size| size > SMALL);
+    let structure = match op {
+        _ if structure.format == Format::RowSparse => Structure::ROWS,
+        _ if structure.is_sparse() => Structure { format: Format::Coo, ..*structure },
+        Primitive::Slice(_) if g.is_sparse() => Structure::ROWS,
+        Primitive::Slice(spans) => {
+            let is_table = x.takes_rows && is_large()?;
+            let part =
+                if is_table && spans[0].len < ty.shape[0] { Part::Rows } else { Part::Slice };
+            return Ok(part(ty.clone(), spans.clone(), g.clone()));
+        }
+        Primitive::Take { axis: 0 } if x.takes_rows => Structure::ROWS,
+        Primitive::Take { axis: 0 }
+            if is_large()? && g.size()?.saturating_mul(FEW) < element_count(&ty.shape)? =>
+        {
+            Structure::ROWS
+        }
+        _ => Structure::DENSE,
+    };
+    let empty = zeros(&Signature { ty: ty.clone(), structure })?;
+    let share = match *op {
+        Primitive::Slice(ref spans) => V::apply(Primitive::SetSlice(spans.clone()), &[&empty, g])?,
+        Primitive::Take { axis } => {
+            V::apply(Primitive::IndexAdd { axis }, &[&empty, step.inputs[1].value(), g])?
+        }
+        _ => unreachable!("{} is neither a slice nor a gather", op.name()),
+    };
+    Ok(match x.signature.is_sparse() {
+        true => Part::Unmasked { share, pattern: x.value().clone() },
+        false if share.is_sparse() && !x.takes_rows => Part::FewRows(share),
+        false => Part::Whole(share),
+    })
 }
 
 /// `reshape`, for shapes of any size.

@@ -2,6 +2,7 @@
 //! sparsest form that its input can take.
 
 use tenuis_core::{Result, broadcast_shapes};
+use tenuis_sparse::internal::{SparseOp, Unknown};
 use tenuis_sparse::prelude::*;
 
 use super::{Input, Needs, Step, conj};
@@ -77,4 +78,30 @@ fn dense_product<V: Ops>(lhs: &V, rhs: &V) -> Result<V> {
     } else {
         lhs.matmul(rhs)
     }
+}
+
+pub(super) fn chosen_terms_needs(unknown: Unknown, position: usize) -> Option<Needs> {
+    let is_pattern = unknown == Unknown::Lhs && position == 0;
+    let others = (0..4).filter(|&other| other != position).map(Needs::only);
+    (position != 1 && !is_pattern).then(|| others.fold(Needs::NOTHING, |all, one| all | one))
+}
+
+/// Each of the three is linear in its inputs, and has the other two as its derivatives.
+pub(super) fn chosen_terms<V: Ops>(
+    unknown: Unknown,
+    step: &Step<V>,
+    position: usize,
+    g: &V,
+) -> Result<V> {
+    use Unknown::*;
+    let x = |position: usize| step.inputs[position].value();
+    let (unknown, inputs): (_, &[&V]) = match (unknown, position) {
+        (Product, 0) => (Lhs, &[x(0), x(1), x(2), g]),
+        (Product, _) => (Rhs, &[x(0), x(1), g]),
+        (Rhs, 0) => (Lhs, &[x(0), x(1), g, x(2)]),
+        (Rhs, _) => (Product, &[x(0), x(1), g]),
+        (Lhs, 2) => (Rhs, &[g, x(1), x(3)]),
+        (Lhs, _) => (Product, &[g, x(1), x(2)]),
+    };
+    V::apply_sparse(SparseOp::ChosenTerms(unknown), inputs)
 }

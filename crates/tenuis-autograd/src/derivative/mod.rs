@@ -148,7 +148,7 @@ impl Op {
     /// Whether its derivative takes a row-sparse gradient of a dense result.
     pub fn passes_rows(&self) -> bool {
         use Primitive::*;
-        matches!(self, Self::Primitive(Contiguous | Cast(_) | Transfer(_) | Reshape(_)))
+        matches!(self, Self::Primitive(Contiguous | Cast(_) | Transfer(_) | Reshape(_) | Slice(_)))
     }
 }
 
@@ -183,6 +183,7 @@ fn sparse_needs(op: &SparseOp, position: usize) -> Option<Needs> {
         WithValues => after_pattern.map(|_| Needs::OUTPUT)?,
         ValuesAt => after_pattern.map(|_| Needs::FIRST)?,
         MatMul(_) => matmul::needs(position),
+        ChosenTerms(unknown) => matmul::chosen_terms_needs(*unknown, position)?,
         Bags(_) => bags::needs(position),
         Softmax { .. } => Needs::OUTPUT,
         Convert(_) | StoreAll(_) | Prune(_) | AddAll | Retain | Values => Needs::NOTHING,
@@ -204,11 +205,8 @@ pub fn derivatives<V: Ops>(op: &Op, step: &Step<V>, g: &V, wanted: &[bool]) -> R
                 wanted[position].then(|| g.narrow(start - len, len, *axis as isize)).transpose()?
             }
             _ if !wanted[position] => None,
-            Op::Primitive(Primitive::Slice(spans)) if !input.signature.is_sparse() => {
-                parts.push((
-                    position,
-                    Part::Slice(input.signature.ty.clone(), spans.clone(), g.clone()),
-                ));
+            Op::Primitive(op @ (Primitive::Slice(_) | Primitive::Take { .. })) => {
+                parts.push((position, layout::of_source(op, step, g)?));
                 None
             }
             Op::Primitive(op) => primitive(op, step, position, g)?,
@@ -259,6 +257,12 @@ pub fn seed_of<V: Ops>(loss: &V) -> Result<V> {
 fn primitive<V: Ops>(op: &Primitive, step: &Step<V>, position: usize, g: &V) -> Result<Option<V>> {
     use Primitive::*;
     Ok(Some(match op {
+        // As a broadcast view, `g` would not show the fallback policy that the result was dense.
+        Binary(_) | Select
+            if !g.is_sparse() && step.inputs.iter().any(|x| x.signature.is_sparse()) =>
+        {
+            return elementwise::derivative(op, step, position, &g.contiguous()?);
+        }
         Unary(_) | Binary(_) | WithScalar { .. } | Select | Root(_) => {
             return elementwise::derivative(op, step, position, g);
         }
@@ -273,11 +277,9 @@ fn primitive<V: Ops>(op: &Primitive, step: &Step<V>, position: usize, g: &V) -> 
         | Reshape(_)
         | Permute(_)
         | Broadcast(_)
-        | Slice(_)
         | SetSlice(_)
-        | Take { .. }
         | IndexAdd { .. } => layout::derivative(op, step, position, g)?,
-        Concat { .. } => unreachable!("its parts take their shares together"),
+        Concat { .. } | Slice(_) | Take { .. } => unreachable!("`derivatives` has their rules"),
         Full(..) | Iota(_) | Detach | ArgReduce { .. } | ArgSort { .. } => return Ok(None),
         SearchSorted(_) | Positions { .. } => return Ok(None),
     }))
@@ -292,6 +294,7 @@ fn sparse<V: Ops>(op: &SparseOp, step: &Step<V>, position: usize, g: &V) -> Resu
         Softmax { axis, log } => reduce::softmax(*axis as isize, *log, step.output(), g)?,
         MatMul(_) => matmul::derivative(step, position, g)?,
         SampledMatMul => matmul::derivative(&step.operands(), position - 1, g)?,
+        ChosenTerms(unknown) => matmul::chosen_terms(*unknown, step, position, g)?,
         Bags(op) => bags::derivative(*op, step, position, g)?,
         Values => V::apply_sparse(WithValues, &[&pattern().detach().coalesce()?, g])?,
         WithValues => V::apply_sparse(ValuesAt, &[step.output(), g])?,

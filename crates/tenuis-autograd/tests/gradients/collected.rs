@@ -1,7 +1,9 @@
 //! Adding, scaling and clipping what `backward` returns.
 
-use tenuis_autograd::ErrorKind;
 use tenuis_autograd::prelude::*;
+use tenuis_autograd::{Error, ErrorKind};
+
+type Loss = fn(&Tensor) -> Result<Tensor>;
 
 #[test]
 fn accumulating_two_lookups_gives_two_in_their_rows_alone() -> Result<()> {
@@ -49,6 +51,79 @@ fn a_norm_is_finite_if_the_gradients_are() -> Result<()> {
         grads.set(&w, &Tensor::new([1.0, bad])?)?;
         assert_eq!(grads.clip_norm(1.0).unwrap_err().kind(), ErrorKind::Gradient);
         assert_eq!(grads.get(&w).unwrap().get::<f32>([0])?, 1.0);
+    }
+    Ok(())
+}
+
+/// A parameter of ones in each form that its gradient can take, with a loss whose slope is 1.
+fn ones_and_losses(dtype: DType) -> Result<Vec<(Tensor, Loss)>> {
+    let ones = Tensor::ones([3000, 2], dtype)?;
+    let corner = ones.narrow(0, 2, 0)?;
+    let cases: [(Tensor, Loss); 6] = [
+        (corner.clone(), |w| w.sum(..)),
+        (corner.clone(), |w| w.select(0, 0)?.sum(..)),
+        (ones.clone(), |w| w.take([0], 0)?.sum(..)),
+        (ones, |w| w.select(0, 0)?.sum(..)),
+        (corner.to_csr()?, |w| w.sum(..)),
+        (corner.to_csr()?, |w| w.narrow(0, 1, 0)?.sum(..)),
+    ];
+    Ok(cases.map(|(w, loss)| (Tensor::param(w), loss)).into())
+}
+
+#[test]
+fn many_shares_neither_stall_nor_drift() -> Result<()> {
+    // After a first term of 2²⁴ times their size, `f32` would lose all the others.
+    let cases = [(DType::BF16, 1.0, 1000, 4e-3), (DType::F32, 2_f64.powi(24), 4000, 1e-4)];
+    for (dtype, first, terms, tolerance) in cases {
+        for (w, loss) in ones_and_losses(dtype)? {
+            let (mut grads, mut sum) = ((loss(&w)? * first).backward()?, Tensor::new(0.0)?);
+            for _ in 0..terms {
+                grads.accumulate(loss(&w)?.backward()?)?;
+                sum += loss(&w)?;
+            }
+            for grads in [grads, (sum + loss(&w)? * first).backward()?] {
+                let gradient = grads.get(&w).unwrap();
+                let ratio = gradient.get::<f64>([0, 0])? / (first + f64::from(terms));
+                assert!((ratio - 1.0).abs() < tolerance, "{ratio} for {w:?}");
+                assert_eq!(gradient.dtype(), dtype);
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_sum_too_large_for_halves_can_be_scaled_down() -> Result<()> {
+    for (w, loss) in ones_and_losses(DType::F16)? {
+        let mut grads = Gradients::default();
+        (0..4).try_for_each(|_| grads.accumulate((loss(&w)? * 32768.0).backward()?))?;
+        assert!(grads.norm()?.is_finite());
+        grads.scale(0.25)?;
+        assert_eq!(grads.get(&w).unwrap().get::<f32>([0, 0])?, 32768.0);
+    }
+    Ok(())
+}
+
+#[test]
+fn slices_of_a_table_give_it_a_row_sparse_gradient() -> Result<()> {
+    let table = Tensor::param(Tensor::arange(0, 16_000, 1, DType::F64)?.reshape([4000, 4])?);
+    let cases: [(Loss, Option<usize>); 9] = [
+        (|t| t.try_neg()?.take([1, 1, 5], 0), None),
+        (|t| t.select(3, 0), Some(1)),
+        (|t| t.slice(s![10..20;3, 1..3]), Some(4)),
+        (|t| t.narrow(5, 4, 0)?.try_mul(t.narrow(7, 4, 0)?)?.try_add(t.take([0], 0)?), Some(7)),
+        (|t| nn::embedding(&t.slice(s![1000.., ..])?, [3, 3, 9], None), Some(2)),
+        (|t| t.slice(s![.., 2..])?.narrow(100, 3000, 0)?.select(-1, 0), Some(1)),
+        (|t| t.narrow(0, 2000, 0)?.try_mul(t.narrow(2000, 2000, 0)?), None),
+        (|t| t.select(3, 0)?.try_mul(t), None),
+        (|t| t.select(1, 1), None),
+    ];
+    for (read, rows) in cases {
+        let slope =
+            |x: &Tensor| Ok::<_, Error>(grad(&read(x)?.square()?.sum(..)?, &[&table])?.remove(0));
+        let gradient = slope(&table)?;
+        assert_eq!(gradient, slope(&(&table * 1.0))?);
+        assert_eq!(gradient.is_sparse().then(|| gradient.stored().unwrap()), rows);
     }
     Ok(())
 }

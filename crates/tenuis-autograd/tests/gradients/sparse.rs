@@ -76,6 +76,7 @@ fn operations_on_one_array() {
         x[0].sum(..), x[0].sum(0), x[0].mean(keepdims(-1)), x[0].max(0), x[0].min(-1), x[0].prod(-1), x[0].norm(2.0, -1),
         x[0].sparse_softmax(0), x[0].sparse_log_softmax(-1), x[0].values(), x[0].with_values(&x[0].values()?.exp()?),
         x[0].try_div(x[0].abs()?.sum(keepdims(-1))?.to_dense()? + 1), x[0].drop_zeros(),
+        x[0].masked_fill(&x[0].greater(0.3)?, 0), x[0].less(0)?.if_else(x[0].square()?, &x[0]),
     );
     for (shape, order) in [(&[2, 4][..], 2), (&[2, 2, 2], 1)] {
         for x in structures(shape, 1) {
@@ -114,13 +115,14 @@ fn arithmetic_between_any_two_formats() {
 
 #[test]
 fn products_between_any_two_formats() {
-    let [matmul, as_coo, others @ ..] = functions!(x:
+    let [matmul, as_coo, others @ .., largest] = functions!(x:
         x[0].matmul(&x[1]), x[0].matmul_as(&x[1], Format::Coo), x[0].t()?.transposed_matmul(&x[1]),
         Tensor::eye_in(Format::Csc, 2, DType::F64)?.sampled_addmm(&x[0], &x[1], 2, 3),
         x[0].to_csr()?.aggregate(&x[1], Aggregation::Mean), x[0].to_csr()?.aggregate(&(x[1].to_dense()? + 1), Aggregation::Max),
     );
     for_each_pair([&[2, 4], &[4, 2]], |inputs| {
         check(2, matmul, inputs);
+        check(2, largest, inputs);
         others.into_iter().for_each(|function| check(1, function, inputs));
     });
     for shapes in [
@@ -232,6 +234,19 @@ fn zero_and_accumulated_gradients_of_a_pruned_matrix_have_its_pattern() -> Resul
         for (g, sum) in [(&unused, 0), (&zero, 0), (grads.get(&w).unwrap(), 36)] {
             assert_eq!((g.format(), g.coordinates()?), (w.format(), w.coordinates()?));
             assert_eq!(g.sum(..)?.item::<f64>()?, f64::from(sum));
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_lane_of_minus_infinity_has_a_finite_softmax_gradient() -> Result<()> {
+    let x = Tensor::new([[1.0, 2.0], [f64::NEG_INFINITY; 2]])?;
+    for format in [Format::Csr, Format::Coo, Format::RowSparse, Format::Dense] {
+        let x = Tensor::param(x.to_format(format)?);
+        for y in [x.sparse_softmax(1)?, x.sparse_log_softmax(1)?.expm1()?] {
+            let slope = grad(&y.square()?.sum(..)?, &[&x])?.remove(0).to_vec::<f64>()?;
+            assert!(slope[0].is_finite() && slope[2..] == [0.0; 2], "{format}: {slope:?}");
         }
     }
     Ok(())

@@ -1,7 +1,7 @@
 //! Views: the same elements, arranged another way.
 
 use tenuis_core::internal::{Dims, Span, Tuple, named, resolve_axis};
-use tenuis_core::{Result, Shape, bail, ensure};
+use tenuis_core::{DType, Result, Shape, bail, ensure};
 
 use super::Create;
 use crate::args::{Axes, Integer, NewShape, Subscript, resolve_subscripts};
@@ -119,9 +119,15 @@ pub trait Reshape: Create {
     /// [`Index`](crate::ErrorKind::Index) if the position is out of range.
     fn select(&self, position: impl Integer, axis: isize) -> Result<Self> {
         named("select", || {
-            let mut subscripts =
-                vec![Subscript::from(..); resolve_axis("select", axis, self.ndim())?];
+            let axis = resolve_axis("select", axis, self.ndim())?;
+            let mut subscripts = vec![Subscript::from(..); axis];
             subscripts.push(position.into());
+            // As a slice, one row of a CSC matrix would get an offset for every column.
+            if self.has_pattern() && self.ndim() == 2 {
+                resolve_subscripts(&subscripts, self.shape())?;
+                let position = Self::full([], position.to_i64(), (DType::I64, self.device()))?;
+                return Self::apply(Primitive::Take { axis }, &[self, &position]);
+            }
             self.slice(subscripts)
         })
     }

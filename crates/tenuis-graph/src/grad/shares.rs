@@ -17,8 +17,7 @@ pub(super) fn total(shares: Vec<Share>) -> Result<Option<Gradient>> {
     let is_clean = shares.iter().all(|share| share.is_clean || share.presence != presence);
     let part = |share: Share| match share.value {
         part if share.is_clean || share.presence == presence => Ok(part),
-        Part::Whole(value) => share.presence.mask(value).map(Part::Whole),
-        Part::Slice(ty, spans, value) => Ok(Part::Slice(ty, spans, share.presence.mask(value)?)),
+        part => part.try_map(|value| share.presence.mask(value)),
     };
     let value = sum(shares.into_iter().map(part).collect::<Result<_>>()?)?;
     Ok(value.map(|value| Gradient { value, presence, is_clean, rows }))
@@ -28,7 +27,8 @@ fn sum(parts: Vec<Part<Symbol>>) -> Result<Option<Symbol>> {
     if let Some((axis, pieces)) = tiling(&parts) {
         return Symbol::concat(&pieces, axis as isize).map(Some);
     }
-    let mut sum = Sum::default();
+    // Symbols hold no values, so none is merged early.
+    let mut sum = Sum::new(|_| 0);
     parts.into_iter().try_for_each(|part| sum.add(part))?;
     sum.total()
 }
@@ -36,12 +36,16 @@ fn sum(parts: Vec<Part<Symbol>>) -> Result<Option<Symbol>> {
 /// The axis along which the shares fill their array end to end, as those of a `split` do, and the
 /// shares in that order. Joining them writes each element once.
 fn tiling(parts: &[Part<Symbol>]) -> Option<(usize, Vec<&Symbol>)> {
-    let Part::Slice(ty, spans, _) = parts.first()? else { return None };
+    let (Part::Slice(ty, spans, _) | Part::Rows(ty, spans, _)) = parts.first()? else {
+        return None;
+    };
     let is_whole = |spans: &[Span], axis: usize| spans[axis] == Span::run(0, ty.shape[axis]);
     let axis = (0..spans.len()).find(|&axis| !is_whole(spans, axis))?;
     let mut pieces = Vec::new();
     for part in parts {
-        let Part::Slice(_, spans, share) = part else { return None };
+        let (Part::Slice(_, spans, share) | Part::Rows(_, spans, share)) = part else {
+            return None;
+        };
         let is_band = (0..spans.len()).all(|other| other == axis || is_whole(spans, other));
         pieces.push(is_band.then_some((spans[axis], share))?);
     }

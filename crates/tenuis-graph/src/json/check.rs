@@ -35,6 +35,7 @@ fn of_sparse(op: &SparseOp) -> Option<(usize, usize)> {
     match op {
         Bags(BagOp::Sum { .. } | BagOp::Spread { .. }) => Some((2, 1)),
         Bags(BagOp::Offsets { .. }) | MatMul(_) | SampledMatMul | ExtremeTerm(_) => None,
+        ChosenTerms(_) => None,
         Zeros(..) | Convert(_) | StoreAll(_) | StoreLike | Prune(_) | Mask | AtStored(_) => None,
         AddAll | Retain | Softmax { .. } | Values | WithValues | ValuesAt => None,
     }

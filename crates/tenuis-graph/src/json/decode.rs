@@ -7,7 +7,7 @@ use tenuis_core::{BinaryOp, Result, UnaryOp, bail};
 use tenuis_dense::internal::composite::Composite;
 use tenuis_dense::internal::{Primitive, Spans};
 use tenuis_random::internal::{DrawOp, Family, Zipfian};
-use tenuis_sparse::internal::{BagOp, SparseOp};
+use tenuis_sparse::internal::{BagOp, SparseOp, Unknown};
 use tenuis_sparse::prelude::*;
 
 use super::encode::{gather_name, stop_name};
@@ -71,6 +71,7 @@ fn basic(name: &str, it: &mut Fields) -> Result<internal::Op> {
         "extreme_term" => {
             ExtremeTerm(it.choice("fold", &[ReduceOp::Max, ReduceOp::Min], ReduceOp::name)?)
         }
+        "chosen_terms" => ChosenTerms(it.choice("gives", &Unknown::ALL, Unknown::name)?),
         "offsets" => Bags(BagOp::Offsets { len: it.take("len")? }),
         "bag_sum" => Bags(BagOp::Sum { padding: it.or_default("padding")? }),
         "bag_spread" => {

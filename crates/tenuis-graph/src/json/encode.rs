@@ -112,6 +112,7 @@ fn sparse(op: &SparseOp) -> Record {
         MatMul(structure) => node("matmul_as").structure(*structure),
         SampledMatMul => node("sampled_matmul"),
         ExtremeTerm(op) => node("extreme_term").with("fold", op.name()),
+        ChosenTerms(unknown) => node("chosen_terms").with("gives", unknown.name()),
         Bags(BagOp::Offsets { len }) => node("offsets").with("len", *len),
         Bags(BagOp::Sum { padding }) => node("bag_sum").with("padding", *padding),
         Bags(BagOp::Spread { rows, padding }) => {

@@ -214,7 +214,7 @@ fn sparse(op: &SparseOp, old: &[&[usize]], operands: &mut [Symbol]) -> Result<()
         SampledMatMul => product(old, operands, 1),
         Bags(_) => Err(fixed_shapes()),
         Zeros(..) | Convert(_) | StoreAll(_) | StoreLike | Prune(_) | AddAll | Retain => Ok(()),
-        Softmax { .. } | ExtremeTerm(_) | Values | WithValues | ValuesAt => Ok(()),
+        Softmax { .. } | ExtremeTerm(_) | ChosenTerms(_) | Values | WithValues | ValuesAt => Ok(()),
     }
 }
 

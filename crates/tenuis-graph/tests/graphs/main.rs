@@ -17,4 +17,5 @@ mod sample;
 mod saving;
 mod semi_structured;
 mod sizes;
+mod tables;
 mod training;

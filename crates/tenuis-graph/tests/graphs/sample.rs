@@ -13,6 +13,8 @@ pub(crate) const SAVED: &str = include_str!("../samples/every-node-v1.json");
 
 pub(crate) const COMPOSITES: &str = include_str!("../samples/composites-v2.json");
 
+pub(crate) const AGGREGATES: &str = include_str!("../samples/aggregates-v2.json");
+
 pub(crate) fn inputs() -> Vec<Tensor> {
     let ids = Tensor::new([2_i64, 0, 2, 1]).unwrap();
     vec![noise(0, &[4, 4]), sparse_noise(1, &[4, 4], Format::Csr), ids]
@@ -40,6 +42,14 @@ pub(crate) fn composites() -> Result<Graph> {
         + nn::weighted_cross_entropy(x, ids, &row.abs()?)?;
     let slope = grad(&loss, &[x])?.remove(0);
     Graph::new(&refs(&inputs), &[&loss, &slope])
+}
+
+/// An extreme aggregate, and its gradients.
+pub(crate) fn aggregates() -> Result<Graph> {
+    let inputs = crate::compare::variables(&inputs());
+    let [x, links, _] = &inputs[..] else { unreachable!("there are three") };
+    let loss = links.aggregate(x, Aggregation::Min)?.square()?.sum(..)?;
+    Graph::new(&refs(&inputs), &refs(&grad(&loss, &[x, links])?))
 }
 
 fn dense(x: &Symbol, ids: &Symbol) -> Result<Vec<Symbol>> {

@@ -35,10 +35,17 @@ fn the_sample_and_a_new_file_give_what_the_graph_gives() -> Result<()> {
 }
 
 #[test]
-fn the_sample_of_composites_gives_what_its_graph_gives() -> Result<()> {
-    let graph = sample::composites()?;
-    for (case, text) in [sample::COMPOSITES, &graph.to_json()?].into_iter().enumerate() {
-        assert_close(&sample::outputs(&Graph::from_json(text)?)?, &sample::outputs(&graph)?, case);
+fn the_samples_of_version_2_give_what_their_graphs_give() -> Result<()> {
+    let samples =
+        [(sample::COMPOSITES, sample::composites()?), (sample::AGGREGATES, sample::aggregates()?)];
+    for (saved, graph) in samples {
+        for (case, text) in [saved, &graph.to_json()?].into_iter().enumerate() {
+            assert_close(
+                &sample::outputs(&Graph::from_json(text)?)?,
+                &sample::outputs(&graph)?,
+                case,
+            );
+        }
     }
     Ok(())
 }
@@ -52,7 +59,8 @@ fn the_sample_has_every_operation_that_the_manual_lists() {
     assert!(names.len() > 40, "{names:?}");
     for name in names {
         let node = format!("\"op\": \"{name}\"");
-        assert!(SAVED.contains(&node) || sample::COMPOSITES.contains(&node), "{name}");
+        let samples = [SAVED, sample::COMPOSITES, sample::AGGREGATES];
+        assert!(samples.iter().any(|sample| sample.contains(&node)), "{name}");
     }
 }
 

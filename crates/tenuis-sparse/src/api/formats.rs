@@ -161,6 +161,7 @@ pub trait Formats: SparseBackend {
     }
 
     /// The softmax of the stored entries along an axis. Absent ones count as -∞ and stay absent.
+    /// A lane that stores only -∞ gives zeros, as an empty one does.
     fn sparse_softmax(&self, axis: isize) -> Result<Self> {
         named("sparse_softmax", || softmax(self, axis, false))
     }
@@ -193,12 +194,20 @@ pub(super) fn stored_like<V: SparseBackend>(target: &V, x: &V) -> Result<V> {
 }
 
 fn softmax<V: Formats>(x: &V, axis: isize, log: bool) -> Result<V> {
-    match (x.is_sparse(), log) {
-        (false, false) => x.softmax(axis),
-        (false, true) => x.log_softmax(axis),
-        (true, _) => {
-            let axis = resolve_axis("sparse_softmax", axis, x.ndim())?;
-            V::apply_sparse(SparseOp::Softmax { axis, log }, &[x])
-        }
+    if !x.is_sparse() {
+        return softmax_of_dense(x, axis, log);
+    }
+    let axis = resolve_axis("sparse_softmax", axis, x.ndim())?;
+    V::apply_sparse(SparseOp::Softmax { axis, log }, &[x])
+}
+
+/// `sparse_softmax` along a dense axis.
+pub(crate) fn softmax_of_dense<V: Reduce>(x: &V, axis: isize, log: bool) -> Result<V> {
+    let x = x.cast(x.dtype().inexact())?;
+    let is_empty = x.equal(f64::NEG_INFINITY)?.all(keepdims(axis))?;
+    let x = is_empty.if_else(0, x)?;
+    match log {
+        true => is_empty.if_else(f64::NEG_INFINITY, x.log_softmax(axis)?),
+        false => is_empty.if_else(0, x.softmax(axis)?),
     }
 }

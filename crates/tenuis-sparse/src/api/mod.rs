@@ -7,6 +7,7 @@ mod stored;
 
 pub use dense_methods::{choose, densified, zeros_beside};
 pub use formats::Formats;
+pub(crate) use formats::softmax_of_dense;
 pub use products::{Aggregation, Products};
 pub use stored::StoredValues;
 use tenuis_core::Result;

@@ -7,7 +7,7 @@ use tenuis_dense::prelude::*;
 
 use super::Formats;
 use crate::format::{Format, Structure};
-use crate::op::SparseOp;
+use crate::op::{SparseOp, Unknown};
 
 /// How [`Products::aggregate`] combines the terms of a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -113,7 +113,7 @@ pub trait Products: Formats {
                 return self.matmul(rhs);
             }
             let inner = Self::apply_sparse(SparseOp::ExtremeTerm(op), &[self, rhs])?;
-            self.gather(&inner, 1)?.try_mul(rhs.gather(&inner, 0)?)?.to_dense()
+            Self::apply_sparse(SparseOp::ChosenTerms(Unknown::Product), &[self, &inner, rhs])
         })
     }
 }

@@ -38,7 +38,7 @@ fn merge<T: Real, I: Index>(
     values: [&Dense; 2],
     subtract: bool,
 ) -> Result<(Compressed, Dense)> {
-    let [a, b] = patterns.map(Lanes::<I>::of);
+    let [a, b] = patterns.map(|x| Lanes::<I>::of(x));
     let [a_values, b_values] = values.map(|values| values.flat().as_slice::<T>());
     let sign = if subtract { -T::one() } else { T::one() };
     let work_before = |lane: usize| a.indptr[lane].position() + b.indptr[lane].position() + lane;

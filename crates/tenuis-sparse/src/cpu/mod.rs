@@ -8,6 +8,7 @@ mod bits;
 mod bsr;
 mod buckets;
 mod decode;
+mod extremes;
 mod from_dense;
 mod lane_sums;
 mod pieces;
@@ -15,6 +16,7 @@ mod regroup;
 mod scatter;
 mod sddmm;
 pub(crate) mod semi;
+mod sparse_dots;
 mod spgemm;
 mod spmm;
 mod spmv;
@@ -28,6 +30,7 @@ use std::ops::{AddAssign, Range};
 pub(crate) use add::add;
 pub(crate) use bsr::bsr_matmul;
 use bytemuck::Pod;
+pub(crate) use extremes::extreme_places;
 pub(crate) use from_dense::from_dense;
 pub(crate) use lane_sums::lane_sums;
 use num_traits::Float;
@@ -35,6 +38,7 @@ pub(crate) use regroup::regroup;
 pub use scatter::distinct_positions;
 pub(crate) use scatter::scatter_matmul;
 pub(crate) use sddmm::sddmm;
+pub(crate) use sparse_dots::sparse_dots;
 pub(crate) use spgemm::spgemm;
 pub(crate) use spmm::spmm;
 pub(crate) use spmv::Inspection;
@@ -47,7 +51,7 @@ use tenuis_core::{DType, Device, Element, Result, Shape};
 use tenuis_dense::Dense;
 pub(crate) use triplets::from_triplets;
 
-use crate::pattern::Compressed;
+use crate::pattern::Ragged;
 
 /// The types whose arithmetic the kernels are compiled for.
 trait Real: Element + Summand + Vectors + Float + AddAssign {}
@@ -82,7 +86,7 @@ struct Lanes<'a, I> {
 }
 
 impl<'a, I: Index> Lanes<'a, I> {
-    fn of(pattern: &'a Compressed) -> Self {
+    fn of(pattern: &'a Ragged) -> Self {
         Self {
             indptr: pattern.indptr.flat().as_slice(),
             indices: pattern.indices.flat().as_slice(),

@@ -11,7 +11,7 @@ use tenuis_dense::internal::radix_sort;
 use tenuis_dense::prelude::*;
 
 use super::{Lanes, Output, Real, dispatch, is_tuned};
-use crate::pattern::Compressed;
+use crate::pattern::Ragged;
 
 /// From this many entries on, the parallel product by the pattern's cached transpose is faster.
 const MANY_ENTRIES: usize = 1 << 19;
@@ -21,7 +21,7 @@ const FEW_ENTRIES: usize = 1 << 13;
 
 /// The occupied rows and their products.
 pub(crate) fn scatter_matmul(
-    pattern: &Compressed,
+    pattern: &Ragged,
     values: &Dense,
     dense: &Dense,
     dtype: DType,
@@ -42,7 +42,7 @@ pub(crate) fn scatter_matmul(
 }
 
 fn product<T: Real, I: Index>(
-    pattern: &Compressed,
+    pattern: &Ragged,
     values: &Dense,
     dense: &Dense,
 ) -> Result<(Dense, Dense)> {

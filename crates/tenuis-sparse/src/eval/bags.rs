@@ -1,7 +1,6 @@
 //! Sums of bags of rows, and the row-sparse gradients of those and of plain gathers.
 //!
-//! Both are products with the bags as a matrix. The kernels used here read a lane's entries as they
-//! come, so its places need be neither distinct nor in order.
+//! Both are products with the bags as [`Ragged`] lanes.
 
 use tenuis_core::internal::{Span, element_count};
 use tenuis_core::{Result, ensure};
@@ -12,7 +11,7 @@ use super::matmul::spmm;
 use crate::array::{Array, Parts};
 use crate::bags::BagOp;
 use crate::entries::Groups;
-use crate::pattern::Compressed;
+use crate::pattern::Ragged;
 use crate::sparse::Sparse;
 use crate::{cpu, device};
 
@@ -93,12 +92,12 @@ struct Bags {
 
 impl Bags {
     /// A lane for each bag, and a place for each row, with indices no narrower than `least`.
-    fn pattern(&self, least: DType) -> Result<Compressed> {
+    fn pattern(&self, least: DType) -> Result<Ragged> {
         let Self { offsets, ids, rows, .. } = self;
         let dtype =
             DType::index_for(ids.shape()[0].max(offsets.shape()[0]).max(*rows)).promote(least);
         let [offsets, ids] = [offsets, ids].map(|indices| indices.cast(dtype)?.contiguous());
-        Ok(Compressed::new(offsets?, ids?, *rows))
+        Ok(Ragged::new(offsets?, ids?, *rows))
     }
 
     /// For each bag, the weighted sum of its rows of `table`.
@@ -134,7 +133,7 @@ impl Bags {
         }
         let (groups, index) = (Groups::of(&pattern.indices)?, pattern.indices.dtype());
         let bags = groups.sorted(&pattern.lane_of_each()?)?.cast(index)?.contiguous()?;
-        let by_row = Compressed::new(groups.starts.cast(index)?, bags, pattern.lanes());
+        let by_row = Ragged::new(groups.starts.cast(index)?, bags, pattern.lanes());
         let firsts = groups.starts.narrow(0, groups.count(), 0)?;
         let rows = groups.sorted(&pattern.indices)?.take(&firsts, 0)?;
         Ok((rows, spmm(&by_row, &groups.sorted(weights)?, matrix, dtype)?))

@@ -8,10 +8,10 @@ use tenuis_dense::prelude::*;
 
 use super::{Few, semi};
 use crate::array::{Array, Parts};
-use crate::cpu;
 use crate::entries::{Cells, Entries, Groups, compact, sample};
 use crate::format::Signature;
 use crate::sparse::Sparse;
+use crate::{cpu, fallback};
 
 /// A primitive of the operands at the positions of a coalesced pattern.
 pub(super) fn at_stored(pattern: &Sparse, op: &Primitive, operands: &[&Array]) -> Result<Array> {
@@ -53,14 +53,30 @@ fn is_uniform(x: &Dense) -> bool {
     x.shape().iter().zip(x.strides()).all(repeats)
 }
 
+/// The dtype in which so many terms can be added one by one, and stay within a relative 10⁻⁴.
+pub fn summing_dtype(dtype: DType, terms: usize) -> DType {
+    /// So many roundings of an `f32` make an error of at most 3 · 10⁻⁵.
+    const MOST_IN_F32: usize = 512;
+    match terms {
+        _ if terms < 2 || !dtype.is_inexact() => dtype,
+        ..=MOST_IN_F32 => dtype.widened(),
+        _ => dtype.promote(DType::F64),
+    }
+}
+
 pub(super) fn add_all(parts: &[&Array]) -> Result<Array> {
     let Some(first) = parts[0].as_sparse() else { unreachable!("only sparse shares are kept") };
-    if first.groups().is_some() {
-        let mut sum = parts[0].clone();
-        return parts[1..].iter().try_for_each(|&part| sum.try_add_assign(part)).map(|()| sum);
+    let (dtype, wide) = (parts[0].dtype(), summing_dtype(parts[0].dtype(), parts.len()));
+    let aligned = parts.iter().map(|part| part.as_sparse().filter(|part| part.aligns_with(first)));
+    if let Some(aligned) = aligned.collect::<Option<Vec<_>>>() {
+        let mut sum = first.values().cast(wide)?;
+        aligned[1..].iter().try_for_each(|part| sum.try_add_assign(part.values()))?;
+        return Ok(first.holding(sum.cast(dtype)?).coalesced()?.into_owned().into());
     }
-    if parts.iter().all(|part| part.as_sparse().is_some_and(|part| part.aligns_with(first))) {
-        return parts[1..].iter().try_fold(parts[0].clone(), |sum, &part| sum.try_add(part));
+    if first.groups().is_some() {
+        let mut sum = parts[0].cast(wide)?;
+        parts[1..].iter().try_for_each(|&part| sum.try_add_assign(part))?;
+        return sum.cast(dtype);
     }
     let entries = parts.iter().map(|part| Entries::of(part, 0)).collect::<Result<_>>()?;
     Entries::concat(entries)?.build(first.structure)
@@ -96,7 +112,10 @@ pub(super) fn binary_by_entries(
     let (shape, indexed) = (&result.ty.shape, result.structure.indexed);
     let spread = |x: &Sparse| x.entries()?.broadcast(shape)?.deepen(indexed);
     let (entries, operands) = match (lhs.as_sparse(), rhs.as_sparse()) {
-        (Some(a), Some(b)) if op.zeros() == BinaryZeros::Both => union(spread(a)?, spread(b)?)?,
+        (Some(a), Some(b)) if op.zeros() == BinaryZeros::Both => {
+            permit_stretching([a, b], result)?;
+            union(spread(a)?, spread(b)?)?
+        }
         (Some(a), b) if b.is_none_or(|b| spread_size(a, shape) <= spread_size(b, shape)) => {
             intersection(spread(a)?, rhs)?
         }
@@ -106,6 +125,20 @@ pub(super) fn binary_by_entries(
     let values =
         operands[0].binary(op, &operands[1])?.broadcast_to(entries.cells.values_shape())?;
     Entries { values, ..entries }.build(result.structure)
+}
+
+/// An operand that is stretched over most of a large result makes that dense in all but name.
+fn permit_stretching(operands: [&Sparse; 2], result: &Signature) -> Result<()> {
+    const SMALL: usize = 1 << 20;
+    let shape = &result.ty.shape;
+    let half = shape.iter().map(|&len| len as f64).product::<f64>() / 2.0;
+    if !operands.iter().any(|x| x.shape != *shape && spread_size(x, shape) > half) {
+        return Ok(());
+    }
+    fallback::permit(
+        result,
+        SMALL.max(operands[0].values().size()?).max(operands[1].values().size()?),
+    )
 }
 
 /// How many values an operand has once it is broadcast, roughly.

@@ -1,58 +1,91 @@
 //! Reading and writing at chosen positions.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use tenuis_core::internal::{Span, element_count};
 use tenuis_core::{Result, Shape};
-use tenuis_dense::internal::{Backend, Primitive, iota};
+use tenuis_dense::internal::{Backend, Primitive, Spans, iota};
 use tenuis_dense::prelude::*;
 
 use crate::array::{Array, Parts};
-use crate::entries::{Cells, Entries, Pairs, sample, unravel};
+use crate::entries::{Cells, Entries, Pairs, unravel};
 use crate::format::{Format, Signature};
 use crate::pattern::Compressed;
 use crate::sparse::Sparse;
 use crate::{cpu, device};
 
+/// An axis is searched, rather than filtered, for at most this share of its positions.
+const FEW: f64 = 0.25;
+
 pub(super) fn slice(x: &Sparse, spans: &[Span], result: &Signature) -> Result<Array> {
-    let Some(pattern) = x.matrix_pattern() else { return slice_entries(x, spans, result) };
-    // The lanes are picked first, so that the others cost nothing.
-    let [major, minor] = x.format().orient([0, 1]);
+    let (x, spans) = in_lanes(x, spans)?;
+    let is_whole = spans.iter().zip(&*x.shape).all(|(span, &len)| *span == Span::run(0, len));
+    if is_whole && result.structure == x.structure {
+        return Ok(x.into_owned().into());
+    }
+    sliced_entries(&x, &spans)?.build(result.structure)
+}
+
+/// The lanes of a compressed matrix that a slice touches, so that the others cost nothing, and the
+/// slice within those. Any other array stays whole, as does a matrix that is cut more finely across.
+fn in_lanes<'a>(x: &'a Sparse, spans: &[Span]) -> Result<(Cow<'a, Sparse>, Spans)> {
+    const FEW_LANES: usize = 64;
+    let ([major, minor], mut spans) = (x.format().orient([0, 1]), Spans::from_slice(spans));
+    let share = |axis: usize| spans[axis].len as f64 / x.shape[axis] as f64;
+    let Some(pattern) = x.matrix_pattern().filter(|_| {
+        spans[major] != Span::run(0, x.shape[major])
+            && (spans[major].len <= FEW_LANES || share(major) <= share(minor).max(FEW))
+    }) else {
+        return Ok((Cow::Borrowed(x), spans));
+    };
     let (span, side) = (spans[major], x.format().block().map_or(1, |block| block[major]));
-    let (mut spans, device) = ([spans[0], spans[1]], &result.ty.device);
     let lanes = if span.step != 1 && x.format().block().is_none() {
-        let picks =
-            iota::<Dense>(span.len, device)?.try_mul(span.step as i64)?.try_add(span.start)?;
-        spans[major].start = 0;
-        spans[major].step = 1;
-        gather_lanes(x, pattern, &picks)?
+        let picks = iota::<Dense>(span.len, x.values().device())?;
+        spans[major] = Span::run(0, span.len);
+        gather_lanes(x, pattern, &picks.try_mul(span.step as i64)?.try_add(span.start)?)?
     } else {
-        let last = span.start.wrapping_add_signed(span.len.saturating_sub(1) as isize * span.step);
-        let (first, end) =
-            (span.start.min(last) / side, (span.start.max(last) + span.len.min(1)).div_ceil(side));
+        let reach = reach(span);
+        let (first, end) = (reach.start / side, reach.end.div_ceil(side));
         spans[major].start -= first * side;
         let shape = x.shape.clone().with(major, (end - first) * side);
         view_lanes(x, pattern, Span::run(first, end - first), &shape)?
     };
-    let is_whole = |axis: usize| spans[axis] == Span::run(0, lanes.shape[axis]);
-    if is_whole(major) && is_whole(minor) && result.structure == x.structure {
-        return Ok(lanes.into());
-    }
-    slice_entries(&lanes, &spans, result)
+    Ok((Cow::Owned(lanes), spans))
 }
 
-fn slice_entries(x: &Sparse, spans: &[Span], result: &Signature) -> Result<Array> {
-    let entries = x.entries()?;
+/// From the lowest position of a span to its highest.
+fn reach(span: Span) -> Range<usize> {
+    let last = span.start.wrapping_add_signed(span.len.saturating_sub(1) as isize * span.step);
+    span.start.min(last)..span.start.max(last) + span.len.min(1)
+}
+
+/// The entries of a slice, and perhaps others.
+fn entries_near(x: &Sparse, spans: &[Span]) -> Result<Entries> {
+    let share = |axis: usize| reach(spans[axis]).len() as f64 / x.shape[axis] as f64;
+    let mut narrow =
+        (0..x.structure.indexed).filter(|&axis| spans[axis].len > 0 && share(axis) <= FEW);
+    let Some(axis) = narrow.next() else { return x.entries() };
+    let (reach, device) = (reach(spans[axis]), x.values().device());
+    let bound = |at: usize| Dense::full(1, at, (DType::I64, device));
+    match x.entries_between(axis, [&bound(reach.start)?, &bound(reach.end - 1)?])? {
+        Some((entries, _)) => Ok(entries),
+        None => x.entries(),
+    }
+}
+
+fn sliced_entries(x: &Sparse, spans: &[Span]) -> Result<Entries> {
+    let (entries, shape) = (entries_near(x, spans)?, spans.iter().map(|span| span.len).collect());
     let (spans, dense_spans) = spans.split_at(entries.cells.indexed());
     let mut entries = entries.filter(&is_inside(&entries.cells, spans)?)?;
     for (coordinate, span) in entries.cells.coords.iter_mut().zip(spans) {
         *coordinate = coordinate.try_sub(span.start)?.floor_divide(span.step as i64)?;
     }
-    entries.cells.shape = result.ty.shape.clone();
+    entries.cells.shape = shape;
     let all = [Span::run(0, entries.cells.len)];
     let spans = all.iter().chain(dense_spans).copied().collect();
     entries.values = Dense::apply(Primitive::Slice(spans), &[&entries.values])?;
-    entries.build(result.structure)
+    Ok(entries)
 }
 
 /// Neighbouring lanes, whose indices and values are views.
@@ -110,9 +143,16 @@ pub(super) fn take(x: &Sparse, indices: &Dense, axis: usize, result: &Signature)
     }
     let picks = positions("indices", indices, x.shape[axis])?;
     if x.format() == Format::RowSparse {
-        let (len, device) = (picks.shape()[0], picks.device().clone());
-        let rows = Cells { shape: x.shape.clone(), coords: vec![picks], len, device };
-        return sample(&x.clone().into(), &rows)?.values.reshape(shape.clone()).map(Array::from);
+        return rows_at(x, &picks)?.reshape(shape.clone()).map(Array::from);
+    }
+    if indices.ndim() == 0 {
+        let mut spans: Spans = x.shape.iter().map(|&len| Span::run(0, len)).collect();
+        spans[axis] = Span::run(picks.item()?, 1);
+        let (x, spans) = in_lanes(x, &spans)?;
+        let mut entries = sliced_entries(&x, &spans)?;
+        entries.cells.coords.remove(axis);
+        entries.cells.shape = shape.clone();
+        return entries.build(result.structure);
     }
     if let Some(pattern) = x.matrix_pattern()
         && result.structure == x.structure
@@ -120,12 +160,31 @@ pub(super) fn take(x: &Sparse, indices: &Dense, axis: usize, result: &Signature)
     {
         return gather_lanes(x, pattern, &picks).map(Array::from);
     }
-    let entries = x.entries()?;
-    let pairs = Pairs::matching(&entries.cells.coords[axis], &picks)?;
-    let mut taken = entries.take(&pairs.items)?;
-    taken.cells.coords.splice(axis..=axis, unravel(&pairs.probes, indices.shape())?);
+    let are_few = picks.shape()[0] as f64 <= FEW * x.shape[axis] as f64;
+    let (mut taken, probes) =
+        if are_few && let Some(found) = x.entries_between(axis, [&picks; 2])? {
+            found
+        } else {
+            let entries = x.entries()?;
+            let pairs = Pairs::matching(&entries.cells.coords[axis], &picks)?;
+            (entries.take(&pairs.items)?, pairs.probes)
+        };
+    taken.cells.coords.splice(axis..=axis, unravel(&probes, indices.shape())?);
     taken.cells.shape = shape.clone();
     taken.build(result.structure)
+}
+
+/// The rows of a row-sparse array at `i64` positions, with zeros for those that it lacks.
+fn rows_at(x: &Sparse, picks: &Dense) -> Result<Dense> {
+    let (rows, values) = (x.pattern.indices().flatten()?, x.values());
+    let shape = x.shape.clone().with(0, picks.shape()[0]);
+    let Some(last) = x.stored().checked_sub(1) else {
+        return Dense::zeros(shape, (values.dtype(), values.device()));
+    };
+    let nearest = rows.searchsorted(&picks.cast(rows.dtype())?, Side::Left)?.minimum(last)?;
+    let column: Shape = shape.iter().map(|_| 1).collect();
+    let is_stored = rows.take(&nearest, 0)?.equal(picks)?.reshape(column.with(0, shape[0]))?;
+    is_stored.if_else(values.take(&nearest, 0)?, false)
 }
 
 /// The lanes of a matrix without blocks at `i64` positions.
@@ -207,7 +266,7 @@ fn moved(
 pub(super) fn retain(x: &Sparse, rows: &Dense) -> Result<Array> {
     let rows = positions("rows", rows, x.shape[0])?.unique()?.values;
     if x.format() == Format::RowSparse && x.values().shape()[0] > 0 {
-        let values = Array::from(x.clone()).take(&Array::from(&rows), 0)?.into_dense()?;
+        let values = rows_at(x, &rows)?;
         return Sparse::from_rows(&x.shape, &rows.cast(x.index_dtype())?, values).map(Array::from);
     }
     let entries = x.entries()?.deepen(1)?;

@@ -14,7 +14,7 @@ use crate::api::SparseBackend;
 use crate::array::{Array, Parts};
 use crate::entries::{Cells, Entries, Groups, Pairs, unravel};
 use crate::format::{Format, Signature, Structure};
-use crate::pattern::Compressed;
+use crate::pattern::{Compressed, Ragged};
 use crate::sparse::Sparse;
 use crate::{Formats, cpu, device, fallback};
 
@@ -186,23 +186,18 @@ fn occupied_rows(matrix: &Sparse, rhs: &Dense, dtype: DType) -> Result<(Dense, D
     Ok((rows, spmm(&pattern, &values, rhs, dtype)?))
 }
 
-/// The rows that have entries, and the CSR matrix of just those.
-pub(super) fn compact_rows(matrix: &Sparse) -> Result<(Dense, Compressed, Dense)> {
+/// The rows that have entries, and the lanes and values of just those.
+pub(super) fn compact_rows(matrix: &Sparse) -> Result<(Dense, Ragged, Dense)> {
     let Entries { cells, values, .. } = matrix.entries()?.deepen(2)?;
     let groups = Groups::of(&cells.coords[0])?;
     let rows = groups.distinct(&cells.project(0..1))?.coords.remove(0);
     let columns = groups.sorted(&cells.coords[1])?.contiguous()?;
-    let pattern = Compressed::new(groups.starts.clone(), columns, matrix.shape[1]);
+    let pattern = Ragged::new(groups.starts.clone(), columns, matrix.shape[1]);
     Ok((rows, pattern, groups.sorted(&values)?))
 }
 
 /// CSR × dense.
-pub(super) fn spmm(
-    pattern: &Compressed,
-    values: &Dense,
-    rhs: &Dense,
-    dtype: DType,
-) -> Result<Dense> {
+pub(super) fn spmm(pattern: &Ragged, values: &Dense, rhs: &Dense, dtype: DType) -> Result<Dense> {
     let is_cpu = rhs.device().is_cpu();
     // Converting or packing a table costs more than gathering a few rows of it.
     let is_ready = cpu::is_readable(rhs, dtype) && (is_cpu || rhs.dtype() == dtype);
@@ -218,7 +213,7 @@ pub(super) fn spmm(
 }
 
 pub(super) fn spmm_by_segments(
-    pattern: &Compressed,
+    pattern: &Ragged,
     values: &Dense,
     rhs: &Dense,
     dtype: DType,
@@ -228,11 +223,15 @@ pub(super) fn spmm_by_segments(
     Dense::apply(Primitive::Segment(ReduceOp::Sum), &[&terms, &pattern.indptr])?.cast(dtype)
 }
 
-fn by_sparse(lhs: &Sparse, rhs: &Sparse, dtype: DType) -> Result<Array> {
-    let is_modest = |x: &Sparse| match *x.shape {
+/// Whether it is a matrix whose offsets as CSR cost no more than what it holds now.
+pub(super) fn is_modest(x: &Sparse) -> bool {
+    match *x.shape {
         [rows, _] => x.format() == Format::Csr || rows <= x.values().layout().size(),
         _ => false,
-    };
+    }
+}
+
+fn by_sparse(lhs: &Sparse, rhs: &Sparse, dtype: DType) -> Result<Array> {
     if is_modest(lhs) && is_modest(rhs) && cpu::is_tuned(dtype.widened(), lhs.values().device()) {
         let (a, b) = (restructure(lhs, Structure::CSR)?, restructure(rhs, Structure::CSR)?);
         if let Some(product) = cpu::spgemm(&a, &b, dtype.widened())? {

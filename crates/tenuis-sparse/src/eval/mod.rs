@@ -7,6 +7,7 @@ mod bags;
 mod compare;
 mod convert;
 mod elementwise;
+mod extremes;
 mod index;
 mod layout;
 mod matmul;
@@ -21,6 +22,7 @@ use std::borrow::Cow;
 
 pub(crate) use compare::allclose;
 pub(crate) use convert::{convert, to_dense};
+pub use elementwise::summing_dtype;
 use tenuis_core::internal::named;
 use tenuis_core::{BinaryOp, Result};
 use tenuis_dense::internal::composite::{Composite, Few};
@@ -192,13 +194,18 @@ fn sparse_op(op: &SparseOp, inputs: &[&Array], result: Option<Signature>) -> Res
         (SampledMatMul, Some(result)) => {
             sampled::sampled_matmul(&*pattern()?, inputs[1], inputs[2], result.ty.dtype)
         }
-        (ExtremeTerm(op), _) => sampled::extreme_term(*op, first_sparse(inputs), inputs[1]),
+        (ExtremeTerm(op), _) => extremes::extreme_term(*op, first_sparse(inputs), inputs[1]),
+        (ChosenTerms(unknown), Some(result)) => {
+            extremes::chosen_terms(*unknown, &*pattern()?, &inputs[1..], &result)
+        }
         (Bags(op), _) => bags::evaluate(*op, inputs),
 
         (Values, _) => Ok(pattern()?.values().clone().into()),
         (WithValues, _) => first_sparse(inputs).with_values(inputs[1].elements()?).map(Array::from),
         (ValuesAt, _) => elementwise::values_at(first_sparse(inputs), inputs[1]).map(Array::from),
-        (MatMul(_) | SampledMatMul, None) => unreachable!("the shape of a product is known"),
+        (MatMul(_) | SampledMatMul | ChosenTerms(_), None) => {
+            unreachable!("the shape of a product is known")
+        }
     }
 }
 

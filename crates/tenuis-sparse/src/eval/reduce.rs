@@ -5,6 +5,7 @@ use tenuis_core::{BinaryOp, Result};
 use tenuis_dense::internal::{Backend, Primitive, iota};
 use tenuis_dense::prelude::*;
 
+use crate::api::softmax_of_dense;
 use crate::entries::{Cells, Entries, Groups};
 use crate::format::Signature;
 use crate::sparse::Sparse;
@@ -122,16 +123,18 @@ pub(super) fn softmax(x: &Sparse, axis: usize, log: bool) -> Result<Array> {
     let (values, indexed) = (x.cell_values()?, x.structure.indexed);
     let dtype = values.dtype().inexact();
     if axis >= indexed {
-        let axis = (axis - indexed + 1) as isize;
-        let result = if log { values.log_softmax(axis)? } else { values.softmax(axis)? };
+        let result = softmax_of_dense(&values, (axis - indexed + 1) as isize, log)?;
         return x.holding_cells(&result).map(Array::from);
     }
     let others: Dims = (0..indexed).filter(|&other| other != axis).collect();
     let groups = Groups::of(&x.cells()?.project(others.into_iter()).keys()?)?;
     let (ids, values) = (groups.ids()?, values.cast(dtype.widened())?);
-    let shifted = values.try_sub(groups.fold(ReduceOp::Max, &values)?.take(&ids, 0)?)?;
+    // A lane of -∞ alone counts as empty: it is not shifted, and its zeros are divided by 1.
+    let largest = groups.fold(ReduceOp::Max, &values)?;
+    let is_empty = largest.equal(f64::NEG_INFINITY)?;
+    let shifted = values.try_sub(is_empty.if_else(0, largest)?.take(&ids, 0)?)?;
     let powers = shifted.exp()?;
-    let totals = groups.fold(ReduceOp::Sum, &powers)?;
+    let totals = is_empty.if_else(1, groups.fold(ReduceOp::Sum, &powers)?)?;
     let result = match log {
         true => shifted.try_sub(totals.log()?.take(&ids, 0)?)?,
         false => powers.try_div(totals.take(&ids, 0)?)?,

@@ -1,18 +1,21 @@
-//! Parts of a matrix product: its values at given positions, and its extreme terms.
+//! The values of a matrix product at given positions.
 
 use tenuis_core::Result;
-use tenuis_core::internal::ReduceOp;
+use tenuis_core::internal::{ReduceOp, parallel};
 use tenuis_dense::internal::{Backend, Primitive};
 use tenuis_dense::prelude::*;
 
 use super::convert::restructure;
 use super::elementwise::at_stored;
-use super::matmul::lanes_of;
+use super::matmul::{is_modest, lanes_of};
 use crate::array::{Array, Parts};
-use crate::entries::{Cells, Pairs, sample};
+use crate::entries::{Cells, Entries, Pairs, compact, sample};
 use crate::format::{Format, Structure};
 use crate::sparse::Sparse;
 use crate::{Products, cpu, device};
+
+/// How many terms the general definition writes out at a time, unless the factors have more entries.
+const TERMS_AT_ONCE: usize = 1 << 18;
 
 /// `lhs @ rhs` at the positions of a coalesced pattern (SDDMM).
 pub(super) fn sampled_matmul(
@@ -31,6 +34,11 @@ pub(super) fn sampled_matmul(
         (Parts::Dense(a), Parts::Dense(b)) if let Some(values) = tuned(pattern, a, b, dtype)? => {
             values
         }
+        (Parts::Sparse(a), Parts::Sparse(b))
+            if let Some(values) = tuned_sparse(pattern, [a, b], wide)? =>
+        {
+            values
+        }
         _ => by_cells(pattern, lhs, rhs, wide)?,
     };
     pattern.holding_cells(&values.cast(dtype)?).map(Array::from)
@@ -42,11 +50,7 @@ fn tuned(pattern: &Sparse, lhs: &Dense, rhs: &Dense, dtype: DType) -> Result<Opt
     if !is_plain || !(on_device || cpu::is_tuned(wide, lhs.device())) {
         return Ok(None);
     }
-    let matrix = match pattern.format() {
-        Format::Csr | Format::Csc => pattern.clone(),
-        Format::Coo if pattern.structure.indexed == 2 => restructure(pattern, Structure::CSR)?,
-        _ => return Ok(None),
-    };
+    let Some(matrix) = as_compressed(pattern)? else { return Ok(None) };
     let [by_lane, by_place] = matrix.format().orient([lhs.clone(), rhs.t()?]);
     if on_device {
         return device::sddmm(lanes_of(&matrix), &by_lane, &by_place, dtype);
@@ -66,56 +70,123 @@ fn tuned(pattern: &Sparse, lhs: &Dense, rhs: &Dense, dtype: DType) -> Result<Opt
     cpu::sddmm(lanes_of(&matrix), &*by_lane.packed(stored)?, &*by_place.packed(stored)?).map(Some)
 }
 
+fn tuned_sparse(pattern: &Sparse, [lhs, rhs]: [&Sparse; 2], dtype: DType) -> Result<Option<Dense>> {
+    if !cpu::is_tuned(dtype, lhs.values().device()) || !is_modest(lhs) {
+        return Ok(None);
+    }
+    let columns = Array::from(rhs.clone()).t()?;
+    let Some(columns) = columns.as_sparse().filter(|&x| is_modest(x) && pattern.shape.len() == 2)
+    else {
+        return Ok(None);
+    };
+    let Some(matrix) = as_compressed(pattern)? else { return Ok(None) };
+    let [by_lane, by_place] =
+        matrix.format().orient([lhs, columns]).map(|x| restructure(x, Structure::CSR));
+    cpu::sparse_dots(lanes_of(&matrix), [&by_lane?, &by_place?], dtype)
+}
+
+/// A matrix as CSR or CSC, if that keeps the order of its values.
+fn as_compressed(matrix: &Sparse) -> Result<Option<Sparse>> {
+    Ok(match matrix.format() {
+        Format::Csr | Format::Csc => Some(matrix.clone()),
+        Format::Coo if matrix.structure.indexed == 2 => Some(restructure(matrix, Structure::CSR)?),
+        _ => None,
+    })
+}
+
 pub(super) fn by_cells(pattern: &Sparse, lhs: &Array, rhs: &Array, dtype: DType) -> Result<Dense> {
     let (stored, rank) = (pattern.cells()?, pattern.shape.len());
     let (cells, inner) = (stored.deepen(rank)?, lhs.shape()[lhs.ndim() - 1]);
-    // Each factor is read as `[batch…, row or column, inner]`.
-    let lines = |axis: usize| {
-        let lines = cells.project((0..rank - 2).chain([axis]));
-        Cells { shape: [&lines.shape[..], &[inner]].concat().into(), ..lines }
+    let lines = |factor: Array, axis: usize| {
+        let at = cells.project((0..rank - 2).chain([axis]));
+        let shape = [&at.shape[..], &[inner]].concat().into();
+        Lines { factor, at: Cells { shape, ..at } }
     };
-    let (rows, columns) = ((lhs, &lines(rank - 2)), (&rhs.t()?, &lines(rank - 1)));
-    let dots = match (rows.0.as_sparse(), columns.0.as_sparse()) {
-        (_, Some(sparse)) => sparse_dots((sparse, columns.1), rows, dtype)?,
-        (Some(sparse), _) => sparse_dots((sparse, rows.1), columns, dtype)?,
-        _ => {
-            let read = |(x, lines)| sample(x, lines)?.values.cast(dtype);
-            read(rows)?.try_mul(read(columns)?)?.broadcast_to([cells.len, inner])?.sum(1)?
+    let (rows, columns) = (lines(lhs.clone(), rank - 2), lines(rhs.t()?, rank - 1));
+    let dots = match (rows.stored()?, columns.stored()?) {
+        (None, None) => dense_dots([&rows, &columns], dtype)?,
+        (Some(own), None) => own.dots(&columns, dtype)?,
+        (None, Some(own)) => own.dots(&rows, dtype)?,
+        // Each cell goes along the shorter of its two lines, so a hub's costs only its partner's.
+        (Some(mut of_rows), Some(mut of_columns)) => {
+            let is_row_shorter = of_rows.lens.less(&of_columns.lens)?;
+            of_rows.lens = is_row_shorter.if_else(of_rows.lens, 0)?;
+            of_columns.lens = is_row_shorter.if_else(0, of_columns.lens)?;
+            of_rows.dots(&columns, dtype)?.try_add(of_columns.dots(&rows, dtype)?)?
         }
     };
     dots.cast(dtype)?.reshape(stored.values_shape())
 }
 
-/// The dot product of each line of a sparse factor with the matching line of the other.
-fn sparse_dots(
-    (sparse, lines): (&Sparse, &Cells),
-    (other, other_lines): (&Array, &Cells),
-    dtype: DType,
-) -> Result<Dense> {
-    let inner_axis = lines.indexed();
-    let entries = sparse.entries()?.deepen(sparse.shape.len())?.broadcast(&lines.shape)?;
-    let [table, probes] = entries.cells.project(0..inner_axis).joint_keys(lines)?;
-    let pairs = Pairs::matching(&table, &probes)?;
-    let mut partners = other_lines.take(&pairs.probes)?;
-    partners.coords.push(entries.cells.coords[inner_axis].take(&pairs.items, 0)?);
-    let found = sample(other, &partners)?;
-    let mut terms = entries.values.take(&pairs.items, 0)?.cast(dtype)?.try_mul(found.values)?;
-    if let Some(is_stored) = found.is_stored {
-        terms = is_stored.if_else(terms, false)?;
-    }
-    Dense::apply(Primitive::Segment(ReduceOp::Sum), &[&terms, &pairs.offsets])
+/// A factor as `[batch…, row or column, inner]`, and the line of it that each cell reads.
+struct Lines {
+    factor: Array,
+    at: Cells,
 }
 
-pub(super) fn extreme_term(op: ReduceOp, matrix: &Sparse, rhs: &Array) -> Result<Array> {
-    let by_rows = restructure(matrix, Structure::CSR)?;
-    let (pattern, rhs) = (lanes_of(&by_rows), rhs);
-    let terms = by_rows
-        .values()
-        .unsqueeze(1)?
-        .try_mul(rhs.take(&Array::from(&pattern.indices), 0)?.into_dense()?)?;
-    let fold = |op, x: &Dense| Dense::apply(Primitive::Segment(op), &[x, &pattern.indptr]);
-    let best = fold(op, &terms)?.take(&pattern.lane_of_each()?, 0)?;
-    let is_best = terms.equal(best)?.logical_or(terms.isnan()?)?;
-    let places = is_best.if_else(pattern.indices.unsqueeze(1)?, pattern.places)?;
-    fold(ReduceOp::Min, &places)?.cast(DType::I64).map(Array::from)
+impl Lines {
+    fn stored(&self) -> Result<Option<StoredLines>> {
+        let Some(sparse) = self.factor.as_sparse() else { return Ok(None) };
+        let entries = sparse.entries()?.deepen(sparse.shape.len())?.broadcast(&self.at.shape)?;
+        let [keys, wanted] = entries.cells.project(0..self.at.indexed()).joint_keys(&self.at)?;
+        let order = keys.argsort(0)?;
+        let keys = keys.take(&order, 0)?;
+        let starts = keys.searchsorted(&wanted, Side::Left)?;
+        let lens = keys.searchsorted(&wanted, Side::Right)?.try_sub(&starts)?;
+        Ok(Some(StoredLines { entries: entries.take(&order)?, starts, lens }))
+    }
+}
+
+/// A factor's entries, line after line, and those that each cell reads.
+struct StoredLines {
+    entries: Entries,
+    starts: Dense,
+    lens: Dense,
+}
+
+impl StoredLines {
+    /// The dot product of each cell's line with its line of the other factor.
+    fn dots(&self, other: &Lines, dtype: DType) -> Result<Dense> {
+        let Self { entries: Entries { cells, values, .. }, starts, lens } = self;
+        // Each pass reads all of a sparse partner, so it does at least as much work of its own.
+        let (partner, stored) = match other.factor.parts() {
+            Parts::Dense(dense) => (compact(dense)?.contiguous()?.into(), 0),
+            Parts::Sparse(sparse) => (other.factor.clone(), sparse.values().size()?),
+        };
+        let (at_once, total) = (TERMS_AT_ONCE.max(stored), lens.sum(..)?.item::<usize>()?);
+        let limits = Dense::arange(at_once, total, at_once, (DType::I64, &cells.device))?;
+        let mut ends = lens.cumsum(0)?.searchsorted(&limits, Side::Right)?.to_vec::<usize>()?;
+        ends.push(other.at.len);
+        ends.dedup();
+
+        let (mut dots, mut start) = (Vec::new(), 0);
+        for end in ends {
+            let (starts, lens) = (starts.slice(s![start..end])?, lens.slice(s![start..end])?);
+            let pairs = Pairs::in_ranges(&starts, &starts.try_add(lens)?)?;
+            let mut partners = other.at.take(&pairs.probes.try_add(start)?)?;
+            partners.coords.push(cells.coords[other.at.indexed()].take(&pairs.items, 0)?);
+            let found = sample(&partner, &partners)?;
+            let mut terms = values.take(&pairs.items, 0)?.cast(dtype)?.try_mul(found.values)?;
+            if let Some(is_stored) = found.is_stored {
+                terms = is_stored.if_else(terms, false)?;
+            }
+            dots.push(Dense::apply(Primitive::Segment(ReduceOp::Sum), &[&terms, &pairs.offsets])?);
+            start = end;
+        }
+        Dense::concat(&dots, 0)
+    }
+}
+
+fn dense_dots(factors: [&Lines; 2], dtype: DType) -> Result<Dense> {
+    let Cells { shape, len, device, .. } = &factors[0].at;
+    let inner = shape[shape.len() - 1];
+    let mut dots = vec![Dense::zeros(0, (dtype, device))?];
+    for cells in parallel::ranges(*len, TERMS_AT_ONCE.div_ceil(inner.max(1))) {
+        let [rows, columns] = factors.map(|Lines { factor, at }| {
+            let at = at.map(cells.len(), |coordinate| coordinate.slice(s![cells.clone()]))?;
+            sample(factor, &at)?.values.cast(dtype)
+        });
+        dots.push(rows?.try_mul(columns?)?.broadcast_to([cells.len(), inner])?.sum(1)?);
+    }
+    Dense::concat(&dots, 0)
 }

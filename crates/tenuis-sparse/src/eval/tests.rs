@@ -245,6 +245,39 @@ fn sampled_products() {
 }
 
 #[test]
+fn sampled_products_of_sparse_factors() {
+    for_each_matrix(|random, x| {
+        let types = (x.values().dtype(), x.index_dtype());
+        // The larger has too many terms for the general definition to write out at once.
+        for (inner, len) in [(1, 5), (400, 20_000)] {
+            let [lhs, rhs] = [0, 1].map(|axis| random.csr([x.shape[axis], inner], len, types));
+            let got = cpu::sparse_dots(lanes_of(x), [&lhs, &rhs], types.0)?.unwrap();
+            let (lhs, rhs) = (Array::from(lhs), Array::from(rhs).t()?);
+            assert_eq!(got, sampled::by_cells(x, &lhs, &rhs, types.0)?);
+            assert_eq!(got, sampled::by_cells(x, &lhs.to_dense()?, &rhs, types.0)?);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn extreme_terms() {
+    for_each_matrix(|random, x| {
+        let (pattern, values) = (lanes_of(x), x.values());
+        for (op, width) in [(ReduceOp::Max, 0), (ReduceOp::Max, 19), (ReduceOp::Min, 300)] {
+            // The quotients are ties, infinities and NaN.
+            let [top, bottom] = [0; 2].map(|_| random.dense(&[x.shape[1], width], values.dtype()));
+            let dense = top.try_div(bottom)?;
+            let want = extremes::by_segments(op, pattern, values, &(&dense).into())?;
+            for_each_level(|_| {
+                assert_eq!(cpu::extreme_places(op, pattern, values, &dense).unwrap(), want);
+            });
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn sparse_products() {
     for_each_matrix(|random, x| {
         let (dtype, index) = (x.values().dtype(), x.index_dtype());

@@ -1,36 +1,37 @@
 //! Entries grouped by row or by column.
 
+use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
 use tenuis_core::Result;
-use tenuis_core::internal::CsrParts;
-use tenuis_dense::internal::true_positions;
 use tenuis_dense::prelude::*;
 
-use super::cached;
+use super::{Ragged, cached};
 use crate::cpu;
-use crate::entries::{offsets_of, owners_of};
+use crate::entries::offsets_of;
 
 /// A list of lanes, which are rows or columns, of entries or of blocks. The lanes of a batch of
 /// matrices follow one another.
 pub(crate) struct Compressed {
-    /// Where each lane starts in `indices`, from 0, and where the last one ends.
-    pub(crate) indptr: Dense,
-    /// The place of each entry in its lane, strictly ascending there.
-    pub(crate) indices: Dense,
-    /// How many places a lane has.
-    pub(crate) places: usize,
-    /// What products with vectors on the CPU have learnt of it.
-    pub(crate) inspection: cpu::Inspection,
+    /// In each, the places strictly ascend.
+    lanes: Ragged,
     regrouped: OnceLock<Arc<Compressed>>,
     /// Which of these entries each of the regrouped ones is.
     order: OnceLock<Dense>,
 }
 
+impl Deref for Compressed {
+    type Target = Ragged;
+
+    fn deref(&self) -> &Ragged {
+        &self.lanes
+    }
+}
+
 impl Compressed {
     pub(crate) fn new(indptr: Dense, indices: Dense, places: usize) -> Self {
-        let (inspection, regrouped, order) = Default::default();
-        Self { indptr, indices, places, inspection, regrouped, order }
+        let (regrouped, order) = Default::default();
+        Self { lanes: Ragged::new(indptr, indices, places), regrouped, order }
     }
 
     /// From the lane and the place of each entry, sorted and distinct.
@@ -42,27 +43,6 @@ impl Compressed {
         let dtype = DType::index_for(lanes.max(places).max(lane.shape()[0])).promote(least_index);
         let indptr = offsets_of(lane, lanes)?.cast(dtype)?;
         Ok(Self::new(indptr, place.packed(dtype)?.into_owned(), places))
-    }
-
-    pub(crate) fn lanes(&self) -> usize {
-        self.indptr.shape()[0] - 1
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.indices.shape()[0]
-    }
-
-    /// The `i64` lane of each entry.
-    pub(crate) fn lane_of_each(&self) -> Result<Dense> {
-        owners_of(&self.indptr, self.len())
-    }
-
-    /// The lanes that have entries, and the pattern of just those.
-    pub(crate) fn without_empty_lanes(&self) -> Result<(Dense, Self)> {
-        let (starts, ends) = (self.indptr.slice(s![..-1])?, self.indptr.slice(s![1..])?);
-        let lanes = true_positions(&starts.less(&ends)?)?;
-        let indptr = ends.take(&lanes, 0)?.pad([(1, 0)], 0)?;
-        Ok((lanes, Self::new(indptr, self.indices.clone(), self.places)))
     }
 
     /// The same entries with lanes and places swapped.
@@ -100,10 +80,5 @@ impl Compressed {
         let order = self.indices.argsort(0)?;
         let (lane, place) = (self.indices.take(&order, 0)?, self.lane_of_each()?.take(&order, 0)?);
         Ok((Self::from_sorted([&lane, &place], [self.places, self.lanes()], lane.dtype())?, order))
-    }
-
-    /// What a kernel takes; `values` are contiguous.
-    pub(crate) fn parts<'a>(&'a self, values: &'a Dense) -> CsrParts<'a> {
-        CsrParts { indptr: self.indptr.flat(), indices: self.indices.flat(), values: values.flat() }
     }
 }

@@ -1,5 +1,6 @@
 //! Choosing among elements, and comparing them, at the cost of the entries.
 
+use tenuis_dense::Subscript;
 use tenuis_sparse::prelude::*;
 
 use crate::samples::{Random, assert_as_dense};
@@ -84,6 +85,34 @@ fn an_error_names_the_call_that_was_made() -> Result<()> {
             assert!(message.starts_with(&format!("{name}: ")), "{name}: {message}");
             assert!(message.split(": ").skip(1).all(|part| part.contains(' ')), "{message}");
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn repeated_slices_and_gathers_give_what_the_first_does() {
+    let mut random = Random(35);
+    for x in [&[16, 18][..], &[8, 8, 6]].map(|shape| random.sparse(shape, DType::F32)).concat() {
+        for (axis, at) in (0..x.ndim() as isize).flat_map(|axis| (0..4).map(move |at| (axis, at))) {
+            let mut backwards = vec![Subscript::from(..); axis as usize];
+            backwards.push(Subscript::from(at..).step(-2));
+            assert_as_dense("select", [&x], |[x]| x.select(at, axis));
+            assert_as_dense("narrow", [&x], |[x]| x.narrow(at, 2, axis));
+            assert_as_dense("slice", [&x], |[x]| x.slice(&backwards));
+            assert_as_dense("take", [&x], |[x]| x.take([-1, at as i64], axis));
+            assert_as_dense("the transpose's", [&x], |[x]| x.t()?.select(at, axis));
+        }
+    }
+}
+
+#[test]
+fn a_lane_that_stores_only_minus_infinity_counts_as_empty() -> Result<()> {
+    let low = f64::NEG_INFINITY;
+    let x = Array::new([[1.0, 1.0], [low, low]])?;
+    for format in [Format::Csr, Format::Csc, Format::Coo, Format::RowSparse, Format::Dense] {
+        let x = x.to_format(format)?;
+        assert_eq!(x.sparse_softmax(1)?.to_vec::<f64>()?, [0.5, 0.5, 0.0, 0.0]);
+        assert_eq!(x.sparse_log_softmax(1)?.to_vec::<f64>()?[2..], [low, low]);
     }
     Ok(())
 }

@@ -36,7 +36,7 @@ fn product<T: Real, I: Index>(
     patterns: [&Compressed; 2],
     values: [&Dense; 2],
 ) -> Result<Option<(Compressed, Dense)>> {
-    let ([a, b], places) = (patterns.map(Lanes::<I>::of), patterns[1].places);
+    let ([a, b], places) = (patterns.map(|x| Lanes::<I>::of(x)), patterns[1].places);
     // One straight loop over the entries has no ends of rows to mispredict.
     let (mut running_terms, mut total) = (Buffer::<usize>::scratch(a.indices.len() + 1)?, 0_usize);
     running_terms[0] = 0;

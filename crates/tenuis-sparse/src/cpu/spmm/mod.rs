@@ -13,16 +13,11 @@ use tenuis_dense::prelude::*;
 
 use super::table::stored_dtype;
 use super::{Output, Real, dispatch, spmv};
-use crate::pattern::Compressed;
+use crate::pattern::Ragged;
 
 /// The product in `dtype`, a float. Only the rows that it needs are read of a `dense` that
 /// [`is_readable`](super::is_readable).
-pub(crate) fn spmm(
-    pattern: &Compressed,
-    values: &Dense,
-    dense: &Dense,
-    dtype: DType,
-) -> Result<Dense> {
+pub(crate) fn spmm(pattern: &Ragged, values: &Dense, dense: &Dense, dtype: DType) -> Result<Dense> {
     let (wide, index) = (dtype.widened(), pattern.indices.dtype());
     let (values, dense) = (values.packed(wide)?, dense.packed(stored_dtype(dense, dtype))?);
     let width = dense.shape()[1];
@@ -35,11 +30,7 @@ pub(crate) fn spmm(
     }
 }
 
-fn by_vector<T: Real, I: Index>(
-    pattern: &Compressed,
-    values: &Dense,
-    vector: &Dense,
-) -> Result<Dense> {
+fn by_vector<T: Real, I: Index>(pattern: &Ragged, values: &Dense, vector: &Dense) -> Result<Dense> {
     let mut out = Output::<T>::new([pattern.lanes(), 1])?;
     spmv::spmv::<T, I>(pattern, values.flat().as_slice(), vector.flat().as_slice(), out.slice())?;
     Ok(out.finish())

@@ -10,7 +10,7 @@ use tenuis_dense::prelude::*;
 
 use crate::cpu::strip::{add_strip, load_strip, store_strip};
 use crate::cpu::{Lanes, Output, Real, cut, dispatch};
-use crate::pattern::Compressed;
+use crate::pattern::Ragged;
 
 /// The bytes in a row of a panel: two cache lines.
 const PANEL_ROW: usize = 128;
@@ -24,22 +24,18 @@ const LEAST_REUSE: usize = 16;
 const AHEAD: usize = 256;
 
 /// Whether to pack a factor with rows of so many bytes. If so, they are longer than a panel's.
-pub(super) fn pay(pattern: &Compressed, row_bytes: usize) -> bool {
+pub(super) fn pay(pattern: &Ragged, row_bytes: usize) -> bool {
     pattern.places <= LARGEST_PANEL / PANEL_ROW
         && pattern.places.saturating_mul(row_bytes) > LARGEST_PANEL
         && pattern.len() >= LEAST_REUSE * pattern.places
 }
 
 /// Values and `dense` are contiguous, of one tuned dtype.
-pub(super) fn product(pattern: &Compressed, values: &Dense, dense: &Dense) -> Result<Dense> {
+pub(super) fn product(pattern: &Ragged, values: &Dense, dense: &Dense) -> Result<Dense> {
     dispatch!(dense.dtype(), pattern.indices.dtype(), by_panels(pattern, values, dense))
 }
 
-fn by_panels<T: Real, I: Index>(
-    pattern: &Compressed,
-    values: &Dense,
-    dense: &Dense,
-) -> Result<Dense> {
+fn by_panels<T: Real, I: Index>(pattern: &Ragged, values: &Dense, dense: &Dense) -> Result<Dense> {
     let (lanes, width, places) = (Lanes::<I>::of(pattern), dense.shape()[1], pattern.places);
     let (values, dense): (&[T], &[T]) = (values.flat().as_slice(), dense.flat().as_slice());
     let stride = PANEL_ROW / size_of::<T>();

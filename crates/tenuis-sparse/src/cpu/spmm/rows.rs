@@ -14,7 +14,7 @@ use crate::cpu::decode::{Decode, with_decoder};
 use crate::cpu::strip::{add_strip, store_strip};
 use crate::cpu::table::{Item, Vector};
 use crate::cpu::{Lanes, Lookahead, dispatch};
-use crate::pattern::Compressed;
+use crate::pattern::Ragged;
 
 /// The bytes of the result that the strips pass over in turn, while they are in the cache.
 const PART: usize = 16 << 10;
@@ -24,7 +24,7 @@ const STREAMED_PART: usize = 1 << 10;
 
 /// Values and `dense` are contiguous. `dense` and `dtype` widen to the dtype of the values.
 pub(super) fn product(
-    pattern: &Compressed,
+    pattern: &Ragged,
     values: &Dense,
     dense: &Dense,
     dtype: DType,
@@ -35,7 +35,7 @@ pub(super) fn product(
 }
 
 fn by_rows<T: Item, I: Index>(
-    pattern: &Compressed,
+    pattern: &Ragged,
     values: &Dense,
     dense: &Dense,
     result: Type,

@@ -22,7 +22,7 @@ use tenuis_core::{Result, with_vectors};
 
 use super::strip::{WIDEST_VECTOR, add_terms};
 use super::{Lanes, Real};
-use crate::pattern::{Compressed, cached};
+use crate::pattern::{Ragged, cached};
 
 /// Smaller patterns stay in the cache anyway.
 const WORTH_INSPECTING: usize = 1 << 18;
@@ -51,7 +51,7 @@ impl Inspection {
 }
 
 pub(super) fn spmv<T: Real, I: Index>(
-    pattern: &Compressed,
+    pattern: &Ragged,
     values: &[T],
     vector: &[T],
     out: &mut [T],
