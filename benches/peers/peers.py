@@ -15,6 +15,7 @@ import scipy.io
 import scipy.sparse as sp
 import scipy.special
 import torch
+import torch.nn.functional as F
 from jax import Array
 from sklearn.datasets import load_svmlight_file
 from sklearn.utils.extmath import randomized_svd
@@ -56,7 +57,7 @@ def sparse_times_dense(path: Path, *columns: int) -> Contestants:
     peers = {"scipy": lambda: a @ x, "torch": lambda: ta @ tx}
     if columns:
         peers["torch-reduce"] = lambda: torch.sparse.mm(ta, tx, "sum")
-        peers["torch-fbgemm"] = lambda: torch.nn.functional.embedding_bag(
+        peers["torch-fbgemm"] = lambda: F.embedding_bag(
             ta.col_indices(),
             tx,
             ta.crow_indices(),
@@ -149,6 +150,71 @@ def dense_layer(_: Path) -> Contestants:
     )
 
 
+def forward_and_backward(function: Callable, *other_shapes: tuple[int, ...]) -> Contestants:
+    """A function of a (4096, 768) parameter and perhaps others, and its gradients."""
+    params = [torch.from_numpy(noise(*s)).requires_grad_() for s in [(4096, 768), *other_shapes]]
+    upstream = torch.rand_like(function(*params))
+    return {"torch": lambda: torch.autograd.grad(function(*params), params, upstream)}
+
+
+@workload
+def fused_softmax(_: Path) -> Contestants:
+    """softmax over the rows of (4096, 768), forward and backward"""
+    return forward_and_backward(lambda x: x.softmax(1))
+
+
+@workload
+def fused_log_softmax(_: Path) -> Contestants:
+    """log_softmax over the rows of (4096, 768), forward and backward"""
+    return forward_and_backward(lambda x: x.log_softmax(1))
+
+
+@workload
+def fused_layer_norm(_: Path) -> Contestants:
+    """layer_norm of (4096, 768) with a scale and a shift, forward and backward"""
+    return forward_and_backward(
+        lambda x, scale, shift: F.layer_norm(x, (768,), scale, shift), (768,), (768,)
+    )
+
+
+@workload
+def fused_var(_: Path) -> Contestants:
+    """the variance of the rows of (4096, 768), forward and backward"""
+    return forward_and_backward(lambda x: x.var(1))
+
+
+@workload
+def fused_std(_: Path) -> Contestants:
+    """the deviation of the columns of (4096, 768), forward and backward"""
+    return forward_and_backward(lambda x: x.std(0))
+
+
+@workload
+def fused_cross_entropy(_: Path) -> Contestants:
+    """cross-entropy of (4096, 768) logits, forward and backward"""
+    labels = torch.randint(768, (4096,))
+    return forward_and_backward(lambda x: F.cross_entropy(x, labels))
+
+
+@workload
+def fused_binary_cross_entropy(_: Path) -> Contestants:
+    """binary cross-entropy of (4096, 768) logits, forward and backward"""
+    targets = torch.rand(4096, 768)
+    return forward_and_backward(lambda x: F.binary_cross_entropy_with_logits(x, targets))
+
+
+@workload
+def fused_gelu(_: Path) -> Contestants:
+    """gelu of (4096, 768), forward and backward"""
+    return forward_and_backward(F.gelu)
+
+
+@workload
+def fused_silu(_: Path) -> Contestants:
+    """silu of (4096, 768), forward and backward"""
+    return forward_and_backward(F.silu)
+
+
 @workload
 def sparse_spmv_stencil(inputs: Path) -> Contestants:
     """stencil @ vector"""
@@ -196,7 +262,7 @@ def dense_half_layer(batch: int) -> Contestants:
     [outputs, inputs]. The other order is some 80 times slower at batch 1.
     """
     x, w = (torch.from_numpy(noise(rows, 4096)).half() for rows in (batch, 4096))
-    peers: Contestants = {"torch": lambda: torch.nn.functional.linear(x, w)}
+    peers: Contestants = {"torch": lambda: F.linear(x, w)}
     if batch == 1:
         peers["torch-mv"] = lambda: torch.mv(w, x[0])
     return peers
@@ -417,9 +483,7 @@ def train_logistic(inputs: Path) -> Contestants:
             entries = slice(int(offsets[0]), int(offsets[-1]))
             logits = model(indices[entries], offsets - offsets[0], values[entries])[:, 0]
             optimizer.zero_grad()
-            torch.nn.functional.binary_cross_entropy_with_logits(
-                logits, y[start : start + 1024]
-            ).backward()
+            F.binary_cross_entropy_with_logits(logits, y[start : start + 1024]).backward()
             optimizer.step()
 
     return {"torch": epoch}
@@ -457,7 +521,7 @@ def train_gcn(inputs: Path) -> Contestants:
 
     def step(propagate: Callable) -> None:
         optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(propagate(propagate(x @ w1).relu() @ w2), y).backward()
+        F.cross_entropy(propagate(propagate(x @ w1).relu() @ w2), y).backward()
         optimizer.step()
 
     return {
