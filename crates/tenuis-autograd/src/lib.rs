@@ -17,6 +17,9 @@
 //! # Ok::<(), tenuis_autograd::Error>(())
 //! ```
 
+// The docs of forwarded methods link to their traits by this name.
+extern crate self as tenuis_autograd;
+
 mod control;
 mod custom;
 mod derivative;
@@ -61,7 +64,7 @@ pub mod internal {
         derivatives, seed_of, zeros,
     };
     pub use crate::op::Op;
-    pub use crate::ops::{Arith, Differentiable, Imply, Is, WithArrays, WithNumbers};
+    pub use crate::ops::{Arith, Differentiable, Imply, Is, WithArrays, WithNumbers, ops};
     pub use crate::param::{Attached, Positions};
     pub use crate::random::dropout::dropout_mask;
     pub use crate::tape::{ParamId, Version, records};

@@ -4,6 +4,7 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 use std::sync::Arc;
 
 use tenuis_core::Result;
+use tenuis_macros::forwarded;
 use tenuis_random::Draws;
 use tenuis_sparse::SparseOps;
 
@@ -12,7 +13,7 @@ use crate::custom::{CustomOp, Erased};
 use crate::update::UpdateOp;
 
 /// How a value type takes gradients and runs control flow. Being hidden, it also seals [`Ops`].
-pub trait Differentiable: SparseOps + Draws {
+pub trait Differentiable: Sized {
     /// The results of a custom operation.
     fn apply_custom(op: Arc<dyn Erased<Self>>, inputs: &[&Self]) -> Result<Vec<Self>>;
 
@@ -45,8 +46,11 @@ pub trait Differentiable: SparseOps + Draws {
 /// assert_eq!(swish(&Tensor::new(0.0)?)?.item::<f64>()?, 0.0);
 /// # Ok::<(), tenuis_autograd::Error>(())
 /// ```
+#[forwarded(ops)]
 pub trait Ops:
-    Differentiable
+    SparseOps
+    + Draws
+    + Differentiable
     + Tree<Self, Owned = Self>
     + std::fmt::Debug
     + Send

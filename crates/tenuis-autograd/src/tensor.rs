@@ -20,7 +20,7 @@ use crate::param::Training;
 use crate::random::dropout::dropout_mask;
 use crate::tape::{self, Mode, Origin, ParamId};
 use crate::update::UpdateOp;
-use crate::{Gradients, Ops};
+use crate::{CustomOp, Gradients, Ops};
 
 /// A dense or sparse array whose gradient can be taken.
 ///
@@ -242,10 +242,13 @@ impl ArrayLike for Tensor {
     tenuis_sparse::format_aware_methods!();
 }
 
-tenuis_dense::array_methods!(Tensor);
-impl Formats for Tensor {}
-impl Products for Tensor {}
-impl SparseOps for Tensor {}
+tenuis_dense::array_methods!(Tensor, inspect);
+tenuis_sparse::sparse_methods!(Tensor, stored_values);
+
+/// # Gradients
+impl Tensor {
+    crate::ops::ops!();
+}
 
 impl Ops for Tensor {
     fn detach(&self) -> Self {

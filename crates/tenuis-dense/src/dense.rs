@@ -49,7 +49,7 @@ impl ArrayLike for Dense {
     }
 }
 
-crate::array_methods!(Dense);
+crate::array_methods!(Dense, inspect);
 
 impl Dense {
     /// The step between neighbours along each axis, in elements.

@@ -13,6 +13,9 @@
 //! # Ok::<(), tenuis_dense::Error>(())
 //! ```
 
+// The docs of forwarded methods link to their traits by this name.
+extern crate self as tenuis_dense;
+
 mod access;
 mod api;
 mod args;
@@ -52,8 +55,8 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod internal {
     pub use crate::api::{
-        Backend, OnPattern, Runs, assign_anew, detached, iota, operators, precise, true_positions,
-        widened,
+        Backend, OnPattern, Runs, assign_anew, detached, forwarded, iota, operators, precise,
+        true_positions, widened,
     };
     pub use crate::args::Arg;
     pub use crate::chain::{Chain, Source, Step};

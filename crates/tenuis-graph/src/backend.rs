@@ -7,7 +7,7 @@ use tenuis_autograd::internal::{
     self, Branch, Differentiable, Erased, Looped, Recipe, UpdateOp, ensure_alike,
     ensure_same_states, zeros,
 };
-use tenuis_autograd::{Ops, Tensor};
+use tenuis_autograd::{CustomOp, Ops, Tensor};
 use tenuis_core::Result;
 use tenuis_dense::internal::composite::{Composite, Few};
 use tenuis_dense::internal::{Backend, Primitive};
@@ -74,9 +74,12 @@ impl ArrayLike for Symbol {
 
 tenuis_dense::array_methods!(Symbol);
 tenuis_autograd::leaf!(Symbol);
-impl Formats for Symbol {}
-impl Products for Symbol {}
-impl SparseOps for Symbol {}
+tenuis_sparse::sparse_methods!(Symbol);
+
+/// # Gradients
+impl Symbol {
+    internal::ops!();
+}
 
 impl Ops for Symbol {
     fn detach(&self) -> Self {

@@ -3,7 +3,7 @@
 use tenuis_core::internal::{Key, named};
 use tenuis_core::{Device, Result, Scalar, ensure};
 use tenuis_dense::internal::Type;
-use tenuis_dense::{Create, Dense, Indexing, Inspect};
+use tenuis_dense::{Dense, ArrayOps, Inspect};
 
 use crate::defaults::default_key;
 use crate::distribution::Given;
@@ -12,7 +12,7 @@ use crate::family::Family;
 use crate::zipfian::Zipfian;
 
 /// The array types that can draw with the default generator: all, and the symbols of a graph.
-pub trait Draws: Indexing {
+pub trait Draws: ArrayOps {
     /// The results of a draw with a fresh key.
     #[doc(hidden)]
     fn draw_fresh(op: DrawOp, operands: &[&Self]) -> Result<Vec<Self>>;
@@ -50,7 +50,7 @@ impl DrawOp {
     }
 
     /// The device whose default generator it uses.
-    pub fn device<'a>(&'a self, operands: &[&'a impl Indexing]) -> &'a Device {
+    pub fn device<'a>(&'a self, operands: &[&'a impl ArrayOps]) -> &'a Device {
         match self {
             Self::Sample { result, .. } => &result.device,
             Self::Zipfian(_) => operands[0].device(),

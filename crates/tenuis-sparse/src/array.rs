@@ -113,7 +113,8 @@ impl ArrayLike for Array {
     crate::format_aware_methods!();
 }
 
-tenuis_dense::array_methods!(Array);
+tenuis_dense::array_methods!(Array, inspect);
+crate::sparse_methods!(Array, stored_values);
 
 impl Inspect for Array {
     fn elements(&self) -> Result<Dense> {

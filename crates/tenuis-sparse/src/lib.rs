@@ -18,6 +18,9 @@
 //! # Ok::<(), tenuis_sparse::Error>(())
 //! ```
 
+// The docs of forwarded methods link to their traits by this name.
+extern crate self as tenuis_sparse;
+
 mod api;
 mod array;
 mod bags;
@@ -65,6 +68,7 @@ pub mod prelude {
 pub mod internal {
     pub use tenuis_core::Shape;
 
+    pub use crate::api::forwarded;
     pub use crate::api::{SparseBackend, assign_in_format, choose, densified, zeros_beside};
     pub use crate::bags::BagOp;
     pub use crate::blank::Blank;

@@ -57,7 +57,7 @@ fn ensure_dense_stands_alone(sh: &Shell) -> Result<()> {
     let tree = cmd!(sh, "cargo tree --package=tenuis-dense --all-features --edges=no-dev");
     let tree = tree.args(["--locked", "--prefix=none"]).read()?;
     for name in tree.lines().filter_map(|line| line.split(' ').next()) {
-        let is_allowed = matches!(name, "tenuis-core" | "tenuis-dense");
+        let is_allowed = matches!(name, "tenuis-core" | "tenuis-dense" | "tenuis-macros");
         ensure!(is_allowed || !name.starts_with("tenuis"), "tenuis-dense depends on {name}");
     }
     Ok(())

@@ -2,13 +2,15 @@
 
 use tenuis_core::internal::{Dims, Storage, Stored, element_count};
 use tenuis_core::{DType, Device, Element, Result, Scalar, Shape, ensure, error};
+use tenuis_macros::forwarded;
 
-use super::{ArrayLike, Backend};
+use super::Backend;
 use crate::args::{Nested, Placement};
+use crate::prelude::*;
 use crate::primitive::{Primitive, Type};
-use crate::{Dense, Elementwise, Indexing, Reshape, s};
 
 /// Constructors. Those that take a [`Placement`] take a dtype, or a dtype and a device.
+#[forwarded(create)]
 pub trait Create: ArrayLike {
     /// An array from a number, or from nested arrays, slices or `Vec`s.
     ///
@@ -155,6 +157,8 @@ pub trait Create: ArrayLike {
         flat.reshape([side, side]).map(Self::constant)
     }
 }
+
+impl<V: ArrayLike> Create for V {}
 
 /// Marks a new array whose shape is another's, with a step that does nothing. A graph can then tell
 /// that the shape is not the array's own.

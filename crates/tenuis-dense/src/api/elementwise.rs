@@ -4,10 +4,11 @@ use std::borrow::Cow;
 
 use tenuis_core::internal::named;
 use tenuis_core::{BinaryOp, DType, Result, UnaryOp, binary_table, unary_table};
+use tenuis_macros::forwarded;
 
-use super::Create;
 use super::operators::{assign, binary};
 use crate::args::{Arg, Operand};
+use crate::prelude::*;
 use crate::primitive::{Primitive, comparison_dtype};
 
 macro_rules! unary_methods {
@@ -29,18 +30,6 @@ macro_rules! binary_methods {
     )*};
 }
 
-macro_rules! assigning_methods {
-    ($($method:ident $variant:ident $operator:literal;)*) => {$(
-        #[doc = concat!("The `", $operator, "` operator, returning its error.")]
-        ///
-        /// # Errors
-        /// Also if the result has another shape, or a higher kind of dtype, than this array.
-        fn $method(&mut self, other: impl Operand<Self>) -> Result<()> {
-            assign(BinaryOp::$variant, self, other.into_arg())
-        }
-    )*};
-}
-
 /// Functions of each element.
 ///
 /// Operands broadcast as in NumPy, and dtypes promote as in [`DType::promote`]. Functions whose
@@ -51,7 +40,8 @@ macro_rules! assigning_methods {
 /// [`DType`](crate::ErrorKind::DType) if the function has no meaning for the dtype, as `floor` has
 /// none for complex numbers; [`Value`](crate::ErrorKind::Value) if an integer scalar does not fit
 /// the array's dtype.
-pub trait Elementwise: Create {
+#[forwarded(elementwise)]
+pub trait Elementwise: ArrayLike {
     /// Applies a function chosen at run time.
     fn unary(&self, op: UnaryOp) -> Result<Self> {
         Self::apply(Primitive::Unary(op), &[self])
@@ -77,11 +67,36 @@ pub trait Elementwise: Create {
     unary_table!(unary_methods);
     binary_table!(binary_methods);
 
-    assigning_methods! {
-        try_add_assign Add "+=";
-        try_sub_assign Sub "-=";
-        try_mul_assign Mul "*=";
-        try_div_assign Div "/=";
+    /// The `+=` operator, returning its error.
+    ///
+    /// # Errors
+    /// Also if the result has another shape, or a higher kind of dtype, than this array.
+    fn try_add_assign(&mut self, other: impl Operand<Self>) -> Result<()> {
+        assign(BinaryOp::Add, self, other.into_arg())
+    }
+
+    /// The `-=` operator, returning its error.
+    ///
+    /// # Errors
+    /// As [`try_add_assign`](Self::try_add_assign).
+    fn try_sub_assign(&mut self, other: impl Operand<Self>) -> Result<()> {
+        assign(BinaryOp::Sub, self, other.into_arg())
+    }
+
+    /// The `*=` operator, returning its error.
+    ///
+    /// # Errors
+    /// As [`try_add_assign`](Self::try_add_assign).
+    fn try_mul_assign(&mut self, other: impl Operand<Self>) -> Result<()> {
+        assign(BinaryOp::Mul, self, other.into_arg())
+    }
+
+    /// The `/=` operator, returning its error.
+    ///
+    /// # Errors
+    /// As [`try_add_assign`](Self::try_add_assign).
+    fn try_div_assign(&mut self, other: impl Operand<Self>) -> Result<()> {
+        assign(BinaryOp::Div, self, other.into_arg())
     }
 
     /// Limits each element to `min..=max`. NaN stays NaN.
@@ -134,6 +149,8 @@ pub trait Elementwise: Create {
         })
     }
 }
+
+impl<V: ArrayLike> Elementwise for V {}
 
 /// An operand as an array; a number becomes a 0-d one of `dtype`, on the device of `beside`.
 pub(super) fn as_array<'a, V: Create>(

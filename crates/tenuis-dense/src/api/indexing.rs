@@ -2,10 +2,12 @@
 
 use tenuis_core::internal::{Tuple, named, resolve_axis};
 use tenuis_core::{Result, Shape, ensure};
+use tenuis_macros::forwarded;
 
 use super::elementwise::{as_array, is_zero};
-use super::{Reduce, iota};
+use super::iota;
 use crate::args::{Indices, Operand, Subscript, resolve_subscripts};
+use crate::prelude::*;
 use crate::primitive::{Primitive, Type};
 
 /// Reading and writing at positions that arrays give. Negative indices count from the end.
@@ -15,7 +17,8 @@ use crate::primitive::{Primitive, Type};
 /// [`Shape`](crate::ErrorKind::Shape) if indices and values do not fit the array, and
 /// [`DType`](crate::ErrorKind::DType) for indices that are not integers or for values of a higher
 /// kind than the array that they are written to.
-pub trait Indexing: Reduce {
+#[forwarded(indexing)]
+pub trait Indexing: ArrayLike {
     /// The slices at `indices` along an axis, whose place the indices' shape takes.
     ///
     /// ```
@@ -118,6 +121,8 @@ pub trait Indexing: Reduce {
         })
     }
 }
+
+impl<V: ArrayLike> Indexing for V {}
 
 /// Where the elements that `indices` choose along an axis lie in the flattened array.
 fn flat_positions<V: Indexing>(

@@ -2,6 +2,7 @@
 
 use tenuis_core::internal::{Span, Storage, Tuple, named, resolve_axis};
 use tenuis_core::{DType, Device, Element, FromElement, Result, Shape, ensure, error};
+use tenuis_macros::forwarded;
 
 use super::{ArrayOps, iota};
 use crate::cpu::kernels;
@@ -23,6 +24,7 @@ pub struct Unique<V> {
 ///
 /// Those that give Rust values take the dtype's own type or a wider one of the same kind, so
 /// `item::<f64>()` reads any float. `usize` reads any integer that is not negative.
+#[forwarded(inspect)]
 pub trait Inspect: ArrayOps {
     /// The elements as a dense array on the same device, if the fallback policy permits.
     #[doc(hidden)]

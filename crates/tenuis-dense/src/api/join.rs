@@ -2,11 +2,12 @@
 
 use std::borrow::Borrow;
 
-use tenuis_core::internal::{Dims, Span, Tuple, named, resolve_axis};
-use tenuis_core::{Result, Scalar, Shape, bail, ensure, error};
+use tenuis_core::internal::{Dims, Span, Tuple, named, resolve_axis, try_collect};
+use tenuis_core::{Result, Scalar, Shape, bail, ensure};
+use tenuis_macros::forwarded;
 
-use super::Reshape;
 use super::reshape::reshaped;
+use crate::prelude::*;
 use crate::primitive::{Primitive, Spans};
 
 /// Joining, splitting, repeating and padding.
@@ -16,7 +17,8 @@ use crate::primitive::{Primitive, Spans};
 /// # Errors
 /// [`Shape`](crate::ErrorKind::Shape) if the parts do not fit each other, and
 /// [`Value`](crate::ErrorKind::Value) if there are none.
-pub trait Join: Reshape {
+#[forwarded(join)]
+pub trait Join: ArrayLike {
     /// Joins arrays along an axis that they have.
     fn concat(parts: &[impl Borrow<Self>], axis: isize) -> Result<Self> {
         let parts: Vec<&Self> = parts.iter().map(Borrow::borrow).collect();
@@ -74,7 +76,7 @@ pub trait Join: Reshape {
                 start += len;
                 self.narrow(start - len, len, axis)
             };
-            lens.iter().map(part).collect()
+            try_collect(lens.iter().map(part))
         })
     }
 
@@ -84,12 +86,8 @@ pub trait Join: Reshape {
             ensure!(count > 0, Value, "chunk: there must be at least one part");
             let len = self.shape()[resolve_axis("chunk", axis, self.ndim())?];
             let start = |part: usize| part * (len / count) + part.min(len % count);
-            let mut parts = Vec::new();
-            parts.try_reserve_exact(count).map_err(|cause| error!(Memory, "chunk: {cause}"))?;
-            for part in 0..count {
-                parts.push(self.narrow(start(part), start(part + 1) - start(part), axis)?);
-            }
-            Ok(parts)
+            let part = |part| self.narrow(start(part), start(part + 1) - start(part), axis);
+            try_collect((0..count).map(part))
         })
     }
 
@@ -146,6 +144,8 @@ pub trait Join: Reshape {
         })
     }
 }
+
+impl<V: ArrayLike> Join for V {}
 
 fn concat_each<V: Join>(
     parts: &[impl Borrow<V>],

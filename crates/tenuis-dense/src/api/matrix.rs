@@ -2,9 +2,10 @@
 
 use tenuis_core::internal::{Span, Tuple, named};
 use tenuis_core::{Result, Shape, bail, ensure};
+use tenuis_macros::forwarded;
 
-use super::Indexing;
 use super::reshape::spans_with;
+use crate::prelude::*;
 use crate::primitive::Primitive;
 
 /// Operations on matrices, which are the last two axes of a batch. An `offset` above 0 names a
@@ -12,7 +13,8 @@ use crate::primitive::Primitive;
 ///
 /// # Errors
 /// [`Shape`](crate::ErrorKind::Shape) if the array has too few axes.
-pub trait Matrix: Indexing {
+#[forwarded(matrix)]
+pub trait Matrix: ArrayLike {
     /// The matrix of all products of an element of this array and one of `other`.
     fn outer(&self, other: &Self) -> Result<Self> {
         named("outer", || self.flatten()?.unsqueeze(1)?.try_mul(&other.flatten()?))
@@ -67,6 +69,8 @@ pub trait Matrix: Indexing {
         Self::apply(Primitive::Triangle { upper: true, offset }, &[self])
     }
 }
+
+impl<V: ArrayLike> Matrix for V {}
 
 /// Where a diagonal lies in a flattened matrix.
 fn diagonal_span(rows: usize, columns: usize, offset: isize) -> Span {

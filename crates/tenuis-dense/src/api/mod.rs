@@ -1,11 +1,12 @@
 //! The NumPy-like methods, written once for every array type.
 //!
-//! Each trait holds one family. Its methods resolve their arguments and compose primitives, and
-//! know nothing of how an array type carries those out.
+//! Each trait holds one family, and every [`ArrayLike`] type has all of them. Their methods resolve
+//! their arguments and compose primitives, and know nothing of how an array type carries those out.
 
 mod create;
 mod elementwise;
 mod indexing;
+mod inherent;
 mod inspect;
 mod join;
 mod matrix;
@@ -19,6 +20,7 @@ mod sorting;
 
 use tenuis_core::internal::element_count;
 use tenuis_core::{DType, Device, MatMul, Result, Shape};
+use tenuis_macros::forwarded;
 
 pub use create::{Create, iota};
 pub use elementwise::Elementwise;
@@ -80,6 +82,7 @@ pub fn widened<V: ArrayLike>(x: &V) -> Result<V> {
 /// [`Memory`](crate::ErrorKind::Memory) or [`Device`](crate::ErrorKind::Device), and any that takes
 /// an axis with [`Axis`](crate::ErrorKind::Axis). Their docs list only the other errors. Negative
 /// axes count from the end.
+#[forwarded(array_like)]
 pub trait ArrayLike: Backend {
     /// The length of each axis.
     fn shape(&self) -> &[usize];
@@ -157,33 +160,35 @@ pub trait ArrayLike: Backend {
 }
 
 /// All the method families at once, as a bound for code that serves any array type.
-pub trait ArrayOps: Matrix + Segments + MatMul<Output = Self> {}
+pub trait ArrayOps:
+    Create
+    + Elementwise
+    + Reshape
+    + Join
+    + Reduce
+    + Indexing
+    + Sorting
+    + Segments
+    + Matrix
+    + MatMul<Output = Self>
+{
+}
 
-/// Gives a [`Backend`] that is [`ArrayLike`] every method family, `matmul` and the operators.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! array_methods {
-    ($type:ty) => {
-        impl $crate::Create for $type {}
-        impl $crate::Elementwise for $type {}
-        impl $crate::Reshape for $type {}
-        impl $crate::Join for $type {}
-        impl $crate::Reduce for $type {}
-        impl $crate::Indexing for $type {}
-        impl $crate::Sorting for $type {}
-        impl $crate::Segments for $type {}
-        impl $crate::Matrix for $type {}
-        impl $crate::ArrayOps for $type {}
+impl<V: ArrayLike + MatMul<Output = V>> ArrayOps for V {}
 
-        impl $crate::MatMul for $type {
-            type Output = Self;
+/// What [`array_methods!`](crate::array_methods) is made of.
+pub mod forwarded {
+    pub use tenuis_core::{binary_table, reduce_table, unary_table};
 
-            fn matmul(&self, rhs: &Self) -> $crate::Result<Self> {
-                use $crate::internal::{Backend, Primitive};
-                Backend::apply(Primitive::MatMul, &[self, rhs])
-            }
-        }
-
-        $crate::array_operators!($type);
-    };
+    pub use super::array_like;
+    pub use super::create::create;
+    pub use super::elementwise::elementwise;
+    pub use super::indexing::indexing;
+    pub use super::inspect::inspect;
+    pub use super::join::join;
+    pub use super::matrix::matrix;
+    pub use super::reduce::reduce;
+    pub use super::reshape::reshape;
+    pub use super::segments::segments;
+    pub use super::sorting::sorting;
 }

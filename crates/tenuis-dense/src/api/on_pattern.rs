@@ -93,6 +93,3 @@ impl<V: ArrayLike> ArrayLike for OnPattern<'_, V> {
         self.value.device()
     }
 }
-
-impl<V: ArrayLike> Create for OnPattern<'_, V> {}
-impl<V: ArrayLike> Elementwise for OnPattern<'_, V> {}

@@ -2,12 +2,13 @@
 
 use tenuis_core::internal::{Dims, ReduceOp, named, resolve_axis};
 use tenuis_core::{DType, Result, Shape, ensure, reduce_table};
+use tenuis_macros::forwarded;
 
 use super::norms::{norm, variance};
 use super::reshape::reshaped;
-use super::{Elementwise, Join};
 use crate::args::Axes;
 use crate::composite::{LogSumExp, Softmax, apply_composite};
+use crate::prelude::*;
 use crate::primitive::Primitive;
 
 macro_rules! reduce_methods {
@@ -26,7 +27,8 @@ macro_rules! reduce_methods {
 /// # Errors
 /// [`Empty`](crate::ErrorKind::Empty) for the largest or smallest of no elements, and
 /// [`DType`](crate::ErrorKind::DType) where complex numbers would need an order.
-pub trait Reduce: Elementwise + Join {
+#[forwarded(reduce)]
+pub trait Reduce: ArrayLike {
     reduce_table!(reduce_methods);
 
     /// The mean; NaN of no elements.
@@ -127,6 +129,8 @@ pub trait Reduce: Elementwise + Join {
         })
     }
 }
+
+impl<V: ArrayLike> Reduce for V {}
 
 fn reduce<V: Reduce>(x: &V, op: ReduceOp, axes: &Axes) -> Result<V> {
     let (keep, axes) = (axes.keep, axes.resolve(op.name(), x.ndim())?);

@@ -2,14 +2,16 @@
 
 use tenuis_core::internal::{Dims, Span, Tuple, named, resolve_axis};
 use tenuis_core::{DType, Result, Shape, bail, ensure};
+use tenuis_macros::forwarded;
 
-use super::Create;
 use crate::args::{Axes, Integer, NewShape, Subscript, resolve_subscripts};
+use crate::prelude::*;
 use crate::primitive::{Primitive, Spans};
 
 /// Other arrangements of the same elements. On dense arrays all are views, which copy nothing;
 /// only `reshape` and `flatten` copy when strides cannot express their result.
-pub trait Reshape: Create {
+#[forwarded(reshape)]
+pub trait Reshape: ArrayLike {
     /// The elements, in row-major order, under another shape. One length may be -1.
     ///
     /// # Errors
@@ -142,6 +144,8 @@ pub trait Reshape: Create {
         })
     }
 }
+
+impl<V: ArrayLike> Reshape for V {}
 
 /// The whole of every axis but one.
 pub(super) fn spans_with(shape: &[usize], axis: usize, span: Span) -> Spans {

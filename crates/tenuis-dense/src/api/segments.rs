@@ -2,10 +2,12 @@
 
 use tenuis_core::internal::{ReduceOp, Tuple, named};
 use tenuis_core::{DType, Result, Shape, Side, ensure};
+use tenuis_macros::forwarded;
 
+use super::iota;
 use super::reduce::precise;
-use super::{Sorting, iota};
 use crate::args::Indices;
+use crate::prelude::*;
 use crate::primitive::Primitive;
 
 /// Reductions of the slices along axis 0 by group. `ids` gives each slice's group, in any order,
@@ -21,7 +23,8 @@ use crate::primitive::Primitive;
 /// # Errors
 /// [`Shape`](crate::ErrorKind::Shape) unless there is one id for each slice, and
 /// [`Index`](crate::ErrorKind::Index) for an id that is negative or not below `count`.
-pub trait Segments: Sorting {
+#[forwarded(segments)]
+pub trait Segments: ArrayLike {
     /// The sum of each group. Integers and `bool` give `i64`.
     fn segment_sum(&self, ids: impl Indices<Self>, count: usize) -> Result<Self> {
         named("segment_sum", || {
@@ -55,6 +58,8 @@ pub trait Segments: Sorting {
         })
     }
 }
+
+impl<V: ArrayLike> Segments for V {}
 
 fn checked_ids<V: Segments>(
     x: &V,

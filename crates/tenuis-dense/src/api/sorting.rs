@@ -2,16 +2,18 @@
 
 use tenuis_core::internal::{named, resolve_axis};
 use tenuis_core::{Result, Side, ensure};
+use tenuis_macros::forwarded;
 
-use super::Indexing;
 use super::reduce::along_last_axis;
+use crate::prelude::*;
 use crate::primitive::Primitive;
 
 /// Sorting and searching. Sorts are stable, and NaN counts as greater than any number.
 ///
 /// # Errors
 /// [`DType`](crate::ErrorKind::DType) for complex numbers, which have no order.
-pub trait Sorting: Indexing {
+#[forwarded(sorting)]
+pub trait Sorting: ArrayLike {
     /// The elements in ascending order along an axis.
     fn sort(&self, axis: isize) -> Result<Self> {
         named("sort", || self.gather(&self.argsort(axis)?, axis))
@@ -50,3 +52,5 @@ pub trait Sorting: Indexing {
         Self::apply(Primitive::SearchSorted(side), &[self, values])
     }
 }
+
+impl<V: ArrayLike> Sorting for V {}

@@ -5,6 +5,7 @@ use tenuis_core::{Result, Shape, ensure};
 use tenuis_dense::internal::Type;
 use tenuis_dense::prelude::*;
 use tenuis_dense::{Indices, Placement};
+use tenuis_macros::forwarded;
 
 use super::SparseBackend;
 use crate::format::{Format, Structure};
@@ -22,6 +23,7 @@ use crate::{Array, Coo};
 /// axes, a semi-structured one just two, and blocks must divide them.
 /// [`Format`](crate::ErrorKind::Format) if a dense array is given where a pattern is needed, or a
 /// group has more non-zero elements than a semi-structured format keeps.
+#[forwarded(formats)]
 pub trait Formats: SparseBackend {
     /// How the elements are stored.
     fn format(&self) -> Format {
@@ -171,6 +173,8 @@ pub trait Formats: SparseBackend {
         named("sparse_log_softmax", || softmax(self, axis, true))
     }
 }
+
+impl<V: SparseBackend> Formats for V {}
 
 pub(super) fn zeros<V: SparseBackend>(ty: Type, structure: Structure) -> Result<V> {
     V::apply_sparse(SparseOp::Zeros(ty, structure), &[])

@@ -11,15 +11,15 @@ pub(crate) use formats::softmax_of_dense;
 pub use products::{Aggregation, Products};
 pub use stored::StoredValues;
 use tenuis_core::Result;
-use tenuis_dense::ArrayOps;
 use tenuis_dense::internal::{Primitive, assign_anew};
+use tenuis_dense::{ArrayLike, ArrayOps, MatMul};
 
 use crate::Array;
 use crate::format::{Format, Structure};
 use crate::op::SparseOp;
 
 /// How an array type carries out sparse operations. Being hidden, it also seals the traits above it.
-pub trait SparseBackend: ArrayOps + From<Array> {
+pub trait SparseBackend: ArrayLike + MatMul<Output = Self> + From<Array> {
     /// The format, and which axes its pattern covers.
     fn structure(&self) -> Structure;
 
@@ -28,11 +28,42 @@ pub trait SparseBackend: ArrayOps + From<Array> {
 }
 
 /// All the dense and sparse method families at once, as a bound for code that serves any format.
-pub trait SparseOps: Products {}
+pub trait SparseOps: ArrayOps + Formats + Products {}
 
-impl Formats for Array {}
-impl Products for Array {}
-impl SparseOps for Array {}
+impl<V: SparseBackend> SparseOps for V {}
+
+/// Gives a [`SparseBackend`] the methods that know of formats as its own. `stored_values` adds those
+/// of [`StoredValues`].
+#[doc(hidden)]
+#[macro_export]
+macro_rules! sparse_methods {
+    ($type:ty $(, $stored_values:ident)?) => {
+        const _: () = {
+            use ::std::borrow::Borrow;
+            use ::tenuis_dense::{Indices, Placement, Scalar, Shape};
+            use $crate::internal::forwarded::*;
+            use $crate::*;
+
+            /// # Formats
+            impl $type {
+                formats!();
+                $($stored_values!();)?
+            }
+
+            /// # Sparse products
+            impl $type {
+                products!();
+            }
+        };
+    };
+}
+
+/// What [`sparse_methods!`](crate::sparse_methods) is made of.
+pub mod forwarded {
+    pub use super::formats::formats;
+    pub use super::products::products;
+    pub use super::stored::stored_values;
+}
 
 /// An assigning operation by way of a new array, which is given the target's format.
 ///

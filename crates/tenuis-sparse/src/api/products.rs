@@ -4,8 +4,9 @@ use tenuis_core::internal::{ReduceOp, named};
 use tenuis_core::{Result, Scalar, ensure};
 use tenuis_dense::internal::matmul_shape;
 use tenuis_dense::prelude::*;
+use tenuis_macros::forwarded;
 
-use super::Formats;
+use super::{Formats, SparseBackend};
 use crate::format::{Format, Structure};
 use crate::op::{SparseOp, Unknown};
 
@@ -28,7 +29,8 @@ pub enum Aggregation {
 ///
 /// # Errors
 /// As [`matmul`](MatMul::matmul).
-pub trait Products: Formats {
+#[forwarded(products)]
+pub trait Products: SparseBackend {
     /// The product in a format of your choice, by way of nothing dense if a factor is sparse.
     ///
     /// Sparse × dense stores the rows that have entries, and dense × sparse the columns that do.
@@ -117,6 +119,8 @@ pub trait Products: Formats {
         })
     }
 }
+
+impl<V: SparseBackend> Products for V {}
 
 fn add_scaled<V: Formats>(addend: &V, beta: Scalar, product: V, alpha: Scalar) -> Result<V> {
     let scaled = |x: V, by: Scalar| {

@@ -6,6 +6,7 @@ use tenuis_core::internal::{Span, Tuple, named};
 use tenuis_core::{Result, Scalar, Shape, bail, ensure};
 use tenuis_dense::internal::{Primitive, Type, iota};
 use tenuis_dense::prelude::*;
+use tenuis_macros::forwarded;
 
 use super::SparseOps;
 use super::formats::{stored_like, zeros};
@@ -17,6 +18,7 @@ use crate::{Coo, Format, SparseShape};
 
 /// Reading and replacing the stored entries. Duplicates are added up first. A dense array counts as
 /// storing everything, so its values are itself.
+#[forwarded(stored_values)]
 pub trait StoredValues: SparseOps + Inspect {
     /// The array, without any record of how it was made.
     #[doc(hidden)]

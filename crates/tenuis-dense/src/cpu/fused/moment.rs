@@ -1,7 +1,7 @@
 //! Sums of squares along axes, in one pass over memory.
 //!
 //! A lane is cut into blocks that fit the cache. The spread of each is found in two passes, and the
-//! spreads are merged in `f64` (Chan, Golub and LeVeque, 1979).
+//! spreads are merged in `f64` (Chan et al., 1979).
 
 use tenuis_core::internal::simd::vectorize;
 use tenuis_core::internal::{Buffer, Dims, Lanes, parallel};
