@@ -3,7 +3,7 @@
 use tenuis_core::internal::{Key, named};
 use tenuis_core::{Device, Result, Scalar, ensure};
 use tenuis_dense::internal::Type;
-use tenuis_dense::{Dense, ArrayOps, Inspect};
+use tenuis_dense::{ArrayOps, Dense, Inspect};
 
 use crate::defaults::default_key;
 use crate::distribution::Given;
