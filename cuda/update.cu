@@ -1,13 +1,35 @@
-// The optimizers' steps, in place, on a whole weight or on some of its rows. The formulas and the
-// meaning of their settings are those of `UpdateRule` in tenuis-core.
+// The optimizers' steps, in place, on a whole weight or on some of its rows. Each formula is the
+// fused form of a rule in tenuis-optim, and `UpdateKernel` in tenuis-core explains the other numbers.
 
 #include "fold.cuh"
 
-enum class UpdateFormula : u32 { Sgd, Momentum, Velocity, RootSquare, Adam, Ftrl, RowRootSquare };
+enum class UpdateFormula : u32 {
+  Assign,
+  Sgd,
+  Momentum,
+  Velocity,
+  RootSquare,
+  RowRootSquare,
+  Adam,
+  Ftrl
+};
+
+// An idle row's weights and states may shrink at every step. As on the CPU, they become zero
+// instead of subnormal, and a weight whose decay could be subnormal adds none to a state.
+template <class T>
+constexpr T kLeastNormal = is<T, f32> ? 0x1p-126 : 0x1p-1022;
+
+template <class T>
+constexpr T kNegligible = is<T, f32> ? 0x1p-103 : 0x1p-970;
+
+template <class T>
+__device__ T zero_below(T x, T limit = T(kLeastNormal<T>)) {
+  return fabs(x) < limit ? 0 : x;
+}
 
 struct Update {
   UpdateFormula formula;
-  f64 settings[4];  // in the order of the formula's fields
+  f64 settings[4];  // the rule's own
   f64 lr;
   f64 scale;
   f64 l2;
@@ -30,7 +52,7 @@ struct Update {
   template <class T>
   __device__ T adjusted(T g, T w) const {
     const T limit = clip;
-    if (T(l2) != 0) g += T(l2) * w;
+    if (T(l2) != 0) g += T(l2) * zero_below(w, kNegligible<T>);
     return g > limit ? limit : g < -limit ? -limit : g;
   }
 
@@ -48,10 +70,18 @@ struct Update {
 
   template <class T>
   __device__ void step(T g, T& w, T& first, T& second) const {
-    const T rate = lr, a = settings[0], b = settings[1], c = settings[2];
     g = adjusted(g, w);
+    w *= T(1 - decay);
+    apply_rule(g, w, first, second);
+    w = zero_below(w), first = zero_below(first), second = zero_below(second);
+  }
+
+  template <class T>
+  __device__ void apply_rule(T g, T& w, T& first, T& second) const {
+    const T rate = lr, a = settings[0], b = settings[1], c = settings[2];
     T direction = g;
     switch (formula) {
+      case UpdateFormula::Assign: w = g; return;
       case UpdateFormula::Sgd:
       case UpdateFormula::RowRootSquare: break;
       case UpdateFormula::Momentum:
@@ -59,7 +89,7 @@ struct Update {
         direction = c != 0 ? g + a * first : first;
         break;
       case UpdateFormula::Velocity:
-        first = a * first - rate * g - T(decay) * w;
+        first = a * first - rate * g - b * zero_below(w, kNegligible<T>);
         w += first;
         return;
       case UpdateFormula::RootSquare:
@@ -79,7 +109,7 @@ struct Update {
         w = fabs(first) <= a ? 0 : (copysign(a, first) - first) / ((c + root) / rate + b);
         return;
     }
-    w = w * T(1 - decay) - rate * direction;
+    w -= rate * direction;
   }
 
   template <class Kind>
@@ -135,12 +165,13 @@ struct Update {
         }
       };
       const T before = len ? sums[target] : 0;
-      T squares = 0;
+      f64 squares = 0;
       for_each_own([&](i64, T, T g) { squares += g * g; });
-      const T sum = before + fold_in_warp(squares, 1, team, [](T a, T b) { return a + b; }) / width;
-      const T divisor = sqrt(sum + T(settings[0])) + T(settings[1]);
+      const T total = fold_in_warp(T(squares), 1, team, [](T a, T b) { return a + b; });
+      const T sum = zero_below(before + total / width);
+      const T divisor = sqrt(sum + T(settings[2])) + T(settings[3]);
       for_each_own([&](i64 at, T w, T g) {
-        w = w * T(1 - decay) - T(lr) * (g / divisor);
+        w = zero_below(w * T(1 - decay) - T(lr) * (g / divisor));
         store<Kind>(weight, at, w);
         if (master) master[at] = w;
       });

@@ -68,5 +68,5 @@ pub mod internal {
     pub use crate::param::{Attached, Positions};
     pub use crate::random::dropout::dropout_mask;
     pub use crate::tape::{ParamId, Version, records};
-    pub use crate::update::{Slope, UpdateOp};
+    pub use crate::update::{UpdateOp, UpdateOperator};
 }

@@ -19,7 +19,7 @@ use crate::ops::Differentiable;
 use crate::param::Training;
 use crate::random::dropout::dropout_mask;
 use crate::tape::{self, Mode, Origin, ParamId};
-use crate::update::UpdateOp;
+use crate::update::{self, UpdateOp};
 use crate::{CustomOp, Gradients, Ops};
 
 /// A dense or sparse array whose gradient can be taken.
@@ -199,11 +199,7 @@ impl Differentiable for Tensor {
     }
 
     fn apply_update(op: UpdateOp, targets: &mut [&mut Self], inputs: &[&Self]) -> Result<()> {
-        let mut values: SmallVec<[_; 4]> =
-            targets.iter_mut().map(|target| &mut target.array).collect();
-        op.evaluate(&mut values, &arrays(inputs))?;
-        drop(values);
-        targets.iter_mut().try_for_each(|target| target.update(|_| Ok(())))
+        update::apply(&op, targets, &arrays(inputs))
     }
 
     fn fresh_dropout_mask(&self, rate: f64) -> Result<Self> {

@@ -18,7 +18,8 @@ use crate::{Graph, Options};
 /// A graph whose first outputs are the next values of its first inputs, the *state*.
 ///
 /// An update operator that gives such values directly from the state runs last, on the caller's
-/// own tensors. So it copies nothing, and a lazy one costs the rows that it touches.
+/// own tensors. So it copies nothing, a lazy one costs the rows that it touches, and a half keeps a
+/// master copy. To use an optimizer instead, see [`OptimizerStep`](crate::OptimizerStep).
 ///
 /// ```
 /// use tenuis_autograd::prelude::*;
@@ -136,7 +137,11 @@ impl TrainingStep {
         for Update { op, targets, inputs } in &self.updates {
             let inputs: Vec<_> = results.by_ref().take(inputs.len()).map(Tensor::from).collect();
             let mut targets: Vec<_> = targets.iter().filter_map(|&at| state[at].take()).collect();
-            Tensor::apply_update(*op, &mut targets, &inputs.iter().collect::<Vec<_>>())?;
+            // A half keeps a master copy from run to run, even if it is no parameter.
+            if targets.len() == 1 + op.states() {
+                targets[0].keep_master()?;
+            }
+            Tensor::apply_update(op.clone(), &mut targets, &inputs.iter().collect::<Vec<_>>())?;
         }
         for (part, value) in self.assigned.iter().filter_map(|&at| state[at].take()).zip(values) {
             part.update(|array| {
@@ -150,12 +155,12 @@ impl TrainingStep {
 
 /// The step as an update whose targets are parts of the state, and whose results are their `next`.
 fn final_update(body: &Body, step: &Step, next: &[usize]) -> Option<Update> {
-    let Op::Update { op, targets } = step.op else { return None };
+    let Op::Update { ref op, targets } = step.op else { return None };
     let (targets, inputs) = step.operands.split_at(targets);
     let targets: Vec<_> = targets.iter().map(|&target| before_detaching(body, target)).collect();
     let is_final =
         targets.iter().zip(step.results.clone()).all(|(&at, result)| next.get(at) == Some(&result));
-    is_final.then(|| Update { op, targets, inputs: inputs.to_vec() })
+    is_final.then(|| Update { op: op.clone(), targets, inputs: inputs.to_vec() })
 }
 
 fn before_detaching(body: &Body, mut value: usize) -> usize {

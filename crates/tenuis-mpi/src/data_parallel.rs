@@ -32,7 +32,7 @@ impl Group {
         let mut replicas = tensors_mut(model);
         replicas.retain(|tensor| self.0.tables.of(tensor).is_none());
         // Rank 0 assigns too, so that older gradients are outdated on all ranks alike.
-        assign(replicas, values)
+        assign(replicas, values.into_iter().map(|value| (value, None)))
     }
 
     /// Replaces the gradients of a model's parameters by their mean over the ranks, each weighted

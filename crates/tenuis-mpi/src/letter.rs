@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use tenuis_core::Result;
-use tenuis_core::internal::{Storage, element_count};
+use tenuis_core::internal::{Storage, element_count, reserve};
 use tenuis_sparse::internal::Components;
 use tenuis_sparse::prelude::*;
 
@@ -56,6 +56,7 @@ impl Letter {
             let words = [dtype, part.ndim()].into_iter().chain(part.shape().iter().copied());
             head.extend(words.flat_map(usize::to_ne_bytes));
             if !is_body(part) {
+                reserve(&mut head, bytes_of(part).len())?;
                 head.extend_from_slice(bytes_of(part));
             }
         }

@@ -4,6 +4,7 @@
 //! rank the same bits. Here an element is folded once, in an order that the number of ranks fixes,
 //! for as many bytes as a ring would send.
 
+use tenuis_core::internal::reserve;
 use tenuis_core::{Result, bail};
 use tenuis_sparse::prelude::*;
 
@@ -84,10 +85,12 @@ impl Job {
                 let array = RowSparse::try_from(arrays[at].to(host)?)?;
                 let (ids, mut picks) = (array.indices(), vec![Vec::new(); ranks]);
                 for (pick, id) in ids.to_vec::<i64>()?.into_iter().enumerate() {
-                    picks[id as usize % ranks].push(pick);
+                    let own = &mut picks[id as usize % ranks];
+                    reserve(own, 1)?;
+                    own.push(pick as i64);
                 }
-                for (picks, letter) in picks.iter().zip(letters) {
-                    let (ids, values) = (ids.take(picks, 0)?, array.values().take(picks, 0)?);
+                for (picks, letter) in picks.into_iter().map(Dense::from).zip(letters) {
+                    let (ids, values) = (ids.take(&picks, 0)?, array.values().take(&picks, 0)?);
                     Rows { ids, values }.push_to(letter);
                 }
             }

@@ -2,7 +2,7 @@
 
 use std::ops::{AddAssign, Mul, Range};
 
-use tenuis_core::internal::{parallel, simd};
+use tenuis_core::internal::{parallel, simd, try_collect};
 use tenuis_core::{Element, Result};
 use tenuis_sparse::internal::distinct_positions;
 use tenuis_sparse::prelude::*;
@@ -67,7 +67,8 @@ impl Deal {
         let start = |rank: usize| places.partition_point(|&place| place < first(rank));
         let held = |rank: usize| {
             let run = start(rank)..start(rank + 1);
-            let held = Vec::from_iter(places[run.clone()].iter().map(|place| place - first(rank)));
+            let held =
+                try_collect(places[run.clone()].iter().map(|place| Ok(place - first(rank))))?;
             Ok((run, Dense::from(held).cast(DType::index_for(self.stride()))?))
         };
         (0..self.ranks).map(held).collect()

@@ -12,21 +12,30 @@
 //! assert_eq!(table.narrow(2, 2, 0)?.to_vec::<f32>()?, [1.0, 1.0, 0.75, 0.75]);
 //! # Ok::<(), tenuis_autograd::Error>(())
 //! ```
+//!
+//! Each optimizer applies a [`Rule`], and you can write your own.
 
 mod checkpoint;
 mod engine;
 mod optimizer;
-mod optimizers;
 mod parameters;
-mod settings;
+mod rule;
+mod rules;
+mod schedule;
 mod state;
-mod store;
+mod step;
 pub mod update;
 
 pub use checkpoint::{Checkpoint, SavedRun};
+pub use engine::RuleOptimizer;
 pub use optimizer::Optimizer;
-pub use optimizers::{Adagrad, Adam, AdamW, Ftrl, RmsProp, Sgd};
 pub use parameters::Parameters;
+pub use rule::Rule;
+pub use rules::adagrad::{Adagrad, RmsProp};
+pub use rules::adam::{Adam, AdamW};
+pub use rules::ftrl::Ftrl;
+pub use rules::sgd::Sgd;
+pub use schedule::Schedule;
 
 /// What only the macros and the other tenuis crates need. It may change in any release.
 #[doc(hidden)]
@@ -34,4 +43,6 @@ pub mod internal {
     pub use tenuis_autograd::{Tensor, impl_visit};
 
     pub use crate::parameters::{assign, tensors_mut};
+    pub use crate::rules::FORMULAS;
+    pub use crate::update::operator::{Formula, Operator};
 }

@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use tenuis_autograd::internal::{Found, Visit};
 use tenuis_autograd::prelude::*;
 
+use crate::engine::id_of;
+
 /// A model, or a part of one: a tensor, a struct that is listed in
 /// [`parameters!`](crate::parameters!) or [`tree!`](tenuis_autograd::tree!), or an `Option`, `Box`,
 /// `Vec`, array, tuple or `BTreeMap` of those.
@@ -49,18 +51,24 @@ pub fn tensors_mut(model: &mut (impl Parameters + ?Sized)) -> Vec<&mut Tensor> {
     list
 }
 
-/// Gives each tensor a value. Clones of one parameter that get equal values stay clones, so that a
-/// loss can still use them together.
-pub fn assign(tensors: Vec<&mut Tensor>, values: Vec<Array>) -> Result<()> {
+/// Gives each tensor a value, and that value's master copy or none. Clones of one parameter that get
+/// equal values stay clones, so that a loss can still use them together.
+pub fn assign(
+    tensors: Vec<&mut Tensor>,
+    values: impl IntoIterator<Item = (Array, Option<Array>)>,
+) -> Result<()> {
     let mut assigned: HashMap<_, &Tensor> = HashMap::new();
-    for (tensor, value) in tensors.into_iter().zip(values) {
-        let id = tensor.version().map(|version| version.param);
+    for (tensor, (value, master)) in tensors.into_iter().zip(values) {
+        let id = id_of(tensor);
         match id.and_then(|id| assigned.get(&id)) {
             Some(&clone) if *clone.as_array() == value => tensor.clone_from(clone),
-            _ => tensor.update(|array| {
-                *array = value;
-                Ok(())
-            })?,
+            _ => {
+                tensor.update(|array| {
+                    *array = value;
+                    Ok(())
+                })?;
+                tensor.set_master(master);
+            }
         }
         assigned.extend(id.zip(Some(&*tensor)));
     }

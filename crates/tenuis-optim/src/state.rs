@@ -1,113 +1,112 @@
 //! What an optimizer remembers of one parameter, and that parameter's step.
 
-use tenuis_autograd::internal::{Slope, Version};
+use smallvec::SmallVec;
+use tenuis_autograd::internal::{Positions, Version};
 use tenuis_autograd::prelude::*;
-use tenuis_core::internal::UpdateRule;
-use tenuis_core::{Shape, ensure};
 
-use crate::settings::{Method, Settings};
-use crate::store::{Named, Store};
+use crate::rule::AnyRule;
+use crate::step::{Plan, StepGradient, Update};
 
 /// Copying a parameter of this many bytes takes longer than a whole sparse step.
 const LARGE: usize = 1 << 20;
 
-/// The name of the `f32` copy of a half.
-const MASTER: &str = "master";
-
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct State {
     pub(crate) steps: u64,
-    /// Those of the method, then the master copy, each with its name.
-    pub(crate) arrays: Store,
-    /// The value that the last step left, and its rule.
-    last: Option<(Version, UpdateRule)>,
+    /// One for each of the rule's states.
+    pub(crate) arrays: Vec<Dense>,
+    made_for: Option<Purpose>,
+    /// The value that the last step left, and that step.
+    last: Option<(Version, Update)>,
 }
 
-/// A step that is ready, and needs no more memory.
-pub(crate) struct Move {
-    rule: UpdateRule,
-    slope: Slope,
-}
-
-/// The name and the shape of each array that is kept for a weight.
-pub(crate) fn slots(
-    settings: &Settings,
-    weight: &Dense,
-) -> impl Iterator<Item = (&'static str, Shape)> {
-    let shape = weight.shape();
-    let own = if settings.row_wise { &shape[..shape.len().min(1)] } else { shape };
-    let has_master = settings.keeps_master && weight.dtype() != weight.dtype().widened();
-    let states = settings.state_names().iter().map(move |&name| (name, own.into()));
-    states.chain(has_master.then(|| (MASTER, shape.into())))
+/// What a state's arrays mean.
+#[derive(Clone, Debug)]
+struct Purpose {
+    names: &'static [&'static str],
+    is_row_wise: bool,
+    positions: Positions,
 }
 
 impl State {
-    pub(crate) fn new(settings: &Settings, weight: &Dense) -> Result<Self> {
-        let placement = (weight.dtype().widened(), weight.device());
-        let zeros = |(name, shape)| Ok((name, Dense::zeros(shape, placement)?));
-        Ok(Self::resumed(0, slots(settings, weight).map(zeros).collect::<Result<_>>()?))
+    /// The state of a weight after so many steps. `array` gives each of the rule's, by its name and
+    /// shape.
+    pub(crate) fn new(
+        rule: &dyn AnyRule,
+        weight: &Array,
+        steps: u64,
+        mut array: impl FnMut(&str, &[usize]) -> Result<Dense>,
+    ) -> Result<Self> {
+        let (names, is_row_wise) = (rule.states(), rule.is_row_wise());
+        let values = weight.coalesce()?.values()?;
+        let rank = if is_row_wise { values.ndim().min(1) } else { values.ndim() };
+        let arrays = names.iter().map(|name| array(name, &values.shape()[..rank]));
+        let made_for = Some(Purpose { names, is_row_wise, positions: Positions::of(weight)? });
+        Ok(Self { steps, arrays: arrays.collect::<Result<_>>()?, made_for, last: None })
     }
 
-    pub(crate) fn resumed(steps: u64, arrays: Vec<Named>) -> Self {
-        Self { steps, arrays: Store::new(arrays), last: None }
+    /// Whether it was made for such a rule, and for the positions that the parameter stores now.
+    pub(crate) fn fits(&self, rule: &dyn AnyRule, param: &Tensor) -> Result<bool> {
+        let Some(Purpose { names, is_row_wise, positions }) = &self.made_for else {
+            return Ok(false);
+        };
+        Ok((*names, *is_row_wise) == (rule.states(), rule.is_row_wise())
+            && (self.step_that_gave(param).is_some()
+                || positions.are_those_of(param.as_array())?))
+    }
+
+    fn step_that_gave(&self, param: &Tensor) -> Option<&Update> {
+        let (version, update) = self.last.as_ref()?;
+        (param.version() == Some(*version)).then_some(update)
     }
 
     /// Does all that can fail, and changes no value that a user can see.
-    pub(crate) fn prepare(
+    pub(crate) fn plan(
         &mut self,
-        settings: &Settings,
+        mut update: Update,
+        is_lazy: bool,
         param: &mut Tensor,
         gradient: &Array,
-    ) -> Result<Move> {
-        let rule = settings.rule(self.steps);
-        let last_rule = self.last.filter(|last| Some(last.0) == param.version()).map(|last| last.1);
-        // FTRL's weights follow from its states and settings, so once set they stay.
-        let is_settled = settings.method == Method::Ftrl && last_rule == Some(rule);
-        let is_lazy = settings.is_lazy || is_settled || rule.ignores_zeros();
-        let slope = match param.is_sparse() {
-            true => Slope::of(&gradient.sparse_mask(param.as_array())?.values()?, is_lazy)?,
-            false => Slope::of(gradient, is_lazy)?,
+    ) -> Result<(Update, Plan)> {
+        param.coalesce_in_place()?;
+        if !self.fits(&*update.rule, param)? {
+            // The old arrays go first, so that both are never held.
+            *self = Self::default();
+            let placement = (param.dtype().widened(), param.device());
+            let zeros = |_: &str, shape: &[usize]| Dense::zeros(shape, placement);
+            *self = Self::new(&*update.rule, param.as_array(), 0, zeros)?;
+        }
+        match update.rounding_seed {
+            Some(_) => param.set_master(None),
+            None => param.keep_master()?,
+        }
+        update.count = self.steps + 1;
+        let is_lazy = is_lazy || update.ignores_zeros(self.step_that_gave(param));
+        let gradient = match param.is_sparse() {
+            true => StepGradient::of(&gradient.sparse_mask(param.as_array())?.values()?, is_lazy)?,
+            false => StepGradient::of(gradient, is_lazy)?,
         };
-
-        let weight = writable(param)?;
-        let held = self
-            .arrays
-            .named()?
-            .into_iter()
-            .map(|(name, array)| (name, Shape::from(array.shape())));
-        ensure!(
-            held.eq(slots(settings, weight)),
-            Shape,
-            "its pattern or its method has changed since its last step; use a new optimizer"
-        );
-        if let (Some((MASTER, master)), None) = (self.arrays.last_mut(), last_rule) {
-            // What someone else has written to the weight overrules the master copy.
-            *master = master.cast(weight.dtype())?.equal(weight)?.if_else(&*master, weight)?;
-        }
-        let takes_few_rows = settings.is_lazy && slope.rows.is_some();
-        if takes_few_rows && rule.states() == 2 && weight.device().is_cpu() {
-            self.arrays.pair(self.steps == 0)?;
-        } else {
-            self.arrays.unpair()?;
-        }
-        self.arrays.iter_mut().try_for_each(|array| array.storage_mut().map(drop))?;
-        Ok(Move { rule, slope })
+        let mut targets = self.targets(param);
+        warn_if_shared(targets[0])?;
+        update.plan(gradient, &mut targets).map(|plan| (update, plan))
     }
 
-    pub(crate) fn apply(&mut self, param: &mut Tensor, planned: &Move) -> Result<()> {
-        param.update(|weight| {
-            let arrays = self.arrays.iter_mut();
-            planned.slope.descend(planned.rule, [weight.values_mut()].into_iter().chain(arrays))
-        })?;
+    pub(crate) fn apply(&mut self, param: &mut Tensor, update: Update, plan: Plan) -> Result<()> {
+        plan.apply(&mut self.targets(param))?;
+        param.finish_step();
         self.steps += 1;
-        self.last = param.version().map(|version| (version, planned.rule));
+        self.last = param.version().map(|version| (version, update));
         Ok(())
+    }
+
+    fn targets<'a>(&'a mut self, param: &'a mut Tensor) -> SmallVec<[&'a mut Dense; 4]> {
+        let (weight, master) = param.arrays_mut();
+        let stored = Array::values_mut;
+        [stored(weight)].into_iter().chain(&mut self.arrays).chain(master.map(stored)).collect()
     }
 }
 
-/// The stored values of a parameter, which nothing else shares.
-fn writable(param: &mut Tensor) -> Result<&Dense> {
-    let weight = param.arrays_mut().0.values_mut();
+fn warn_if_shared(weight: &Dense) -> Result<()> {
     if !weight.is_writable() && weight.size()? * weight.dtype().size() >= LARGE {
         log::warn!(
             "step copies a parameter of shape {:?}, which a clone, a view or an unfreed graph \
@@ -115,6 +114,5 @@ fn writable(param: &mut Tensor) -> Result<&Dense> {
             weight.shape()
         );
     }
-    weight.storage_mut()?;
-    Ok(weight)
+    Ok(())
 }

@@ -1,16 +1,22 @@
-//! Memory is counted for the whole process, so this test has a program of its own.
+//! Memory is counted for the whole process, so these tests have a program of their own, and
+//! take turns.
+
+use std::sync::Mutex;
 
 use peak_alloc::PeakAlloc;
 use tenuis_autograd::prelude::*;
 use tenuis_core::memory;
 use tenuis_optim::update::{Step, sgd_mom_update};
-use tenuis_optim::{Optimizer, Sgd};
+use tenuis_optim::{Adam, Optimizer, Sgd};
 
 #[global_allocator]
 static HEAP: PeakAlloc = PeakAlloc;
 
+static TURN: Mutex<()> = Mutex::new(());
+
 #[test]
 fn ten_thousand_steps_take_no_more_memory_than_the_first() -> Result<()> {
+    let _turn = TURN.lock();
     let shape = [100_000, 16];
     let mut table = Tensor::param(Tensor::ones(shape, DType::F32)?);
     let mut optimizer = Sgd::new(1e-3).momentum(0.9).lazy();
@@ -35,5 +41,29 @@ fn ten_thousand_steps_take_no_more_memory_than_the_first() -> Result<()> {
     assert!(peaks[1] <= peaks[0] && peaks[0] < 3 * table.as_array().nbytes(), "{peaks:?}");
     assert!(heaps[1] < heaps[0] + 10_000, "the heap grows by a byte a step or more: {heaps:?}");
     assert_eq!((weight.stored()?, velocity.stored()?), (5, 5));
+    Ok(())
+}
+
+#[test]
+fn a_state_is_freed_with_its_parameter_or_its_optimizer() -> Result<()> {
+    let _turn = TURN.lock();
+    let (mut optimizer, before) = (Adam::new(0.1).lazy(), memory::usage().live);
+    let megabytes = || (memory::usage().live - before) >> 20;
+    let trained = |optimizer: &mut Adam| -> Result<(Tensor, Tensor)> {
+        let mut table = Tensor::param(Tensor::ones([1 << 16, 16], DType::BF16)?);
+        let loss = table.take([7], 0)?.sum(..)?;
+        optimizer.step([&mut table], &loss.backward()?)?;
+        Ok((table, loss))
+    };
+    for _ in 0..5 {
+        let (table, _loss) = trained(&mut optimizer)?;
+        let _twin = optimizer.clone();
+        assert_eq!(megabytes(), 2 + 3 * 4);
+        drop(table);
+        assert_eq!(megabytes(), 0);
+    }
+    let _kept = trained(&mut optimizer)?;
+    drop(optimizer);
+    assert_eq!(megabytes(), 2 + 4);
     Ok(())
 }

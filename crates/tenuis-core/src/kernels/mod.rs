@@ -24,7 +24,7 @@ pub use chain::{Link, MOST_CHAIN_INPUTS, MOST_LINKS, Term};
 pub use fused::{Attribute, Attributes, FusedCall};
 pub use operands::{CsrParts, Flat, Input, Lanes, MapFn, SemiParts, View, index_error};
 pub use random::{Draw, Key, Parameter, Sampler, largest_span, weights_error};
-pub use update::{UpdateFormula, UpdateGradient, UpdateRows, UpdateRule};
+pub use update::{UpdateGradient, UpdateKernel, UpdateRows};
 
 use crate::layout::Layout;
 use crate::ops::{ReduceOp, Side};
@@ -156,22 +156,6 @@ pub trait DenseKernels: Sync {
     /// The batch shapes are equal, and strides may be anything, 0 and negative included. All three
     /// have one dtype, which is not `bool`.
     fn matmul(&self, lhs: View<'_>, rhs: View<'_>, out: &mut Storage) -> Result<()>;
-
-    /// Applies one step of an optimizer in place.
-    ///
-    /// The weight has a float dtype. The states have that dtype widened, and the weight's length
-    /// unless the formula says otherwise. For a half, one more may follow those of the rule: the
-    /// master copy, which takes the step and is then rounded to the weight.
-    ///
-    /// For a lazy step, the CPU alone also takes a rule's two states as one *pair* of twice the
-    /// length, in which each row of the first is followed by that of the second.
-    fn update(
-        &self,
-        rule: UpdateRule,
-        gradient: UpdateGradient<'_>,
-        weight: &mut Storage,
-        states: &mut [&mut Storage],
-    ) -> Result<()>;
 }
 
 /// Memory of an accelerator, which frees itself. Its owner downcasts it to its own type.
@@ -203,6 +187,23 @@ pub trait Accelerator: DenseKernels + RefUnwindSafe {
 
     /// Fills `out` with random numbers.
     fn draw(&self, draw: &Draw<'_>, out: &mut Storage) -> Result<()>;
+
+    /// Whether it has the [update kernel](UpdateKernel::name) of this name. If not, the rule's
+    /// definition runs. Every accelerator has `"assign"`.
+    fn has_update(&self, name: &str) -> bool;
+
+    /// Applies one step of an optimizer in place.
+    ///
+    /// The weight has a float dtype. The states have that dtype widened, and the weight's length or
+    /// one number a row. The `f32` master copy of a half takes the step, and is rounded to the weight.
+    fn update(
+        &self,
+        kernel: UpdateKernel,
+        gradient: UpdateGradient<'_>,
+        weight: &mut Storage,
+        states: &mut [&mut Storage],
+        master: Option<&mut Storage>,
+    ) -> Result<()>;
 
     /// Multiplies a sparse matrix with at least one entry by row-major rows of `width`. Values,
     /// `dense` and `out` have one float dtype. Other dtypes go through the dense families.

@@ -2,67 +2,32 @@
 
 use super::Flat;
 
-/// One step for a weight `w`. Each formula starts from `g = clip(scale * gradient + l2 * w)`.
+/// The numbers of a fused step. The rule is given `clip(scale * gradient + l2 * w)` for the
+/// gradient and `w * (1 - decay)` for the weight. Results that are subnormal become zero.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct UpdateRule {
-    /// What is done with `g`.
-    pub formula: UpdateFormula,
+pub struct UpdateKernel {
+    /// The name of the rule's kernel; `tenuis-optim` defines the rules. `"assign"` is no rule, and
+    /// writes the gradient over the weight.
+    pub name: &'static str,
+    /// The rule's own settings.
+    pub settings: [f64; 4],
     /// The learning rate.
     pub lr: f64,
     /// The factor of the gradient.
     pub scale: f64,
     /// The weight decay that goes through the states.
     pub l2: f64,
-    /// The limit of `g` in both directions. It may be infinite.
+    /// The limit of the gradient in both directions. It may be infinite.
     pub clip: f64,
     /// The share of itself that the weight loses, whatever the gradient.
     pub decay: f64,
 }
 
-/// A way to move a weight. Unless it says otherwise, it gives the direction `d` of
-/// `w' = w * (1 - decay) - lr * d`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[expect(missing_docs, reason = "the variants' docs explain their fields")]
-pub enum UpdateFormula {
-    /// `d = g`.
-    Sgd,
-    /// `u' = momentum * u + gain * g`, and `d = u'`, or `g + momentum * u'` if `nesterov`.
-    Momentum { momentum: f64, gain: f64, nesterov: bool },
-    /// `u' = momentum * u - lr * g - decay * w`, and `w' = w + u'`.
-    Velocity { momentum: f64 },
-    /// `h' = keep * h + gain * g²`, and `d = g / (sqrt(h' + floor) + eps)`.
-    RootSquare { keep: f64, gain: f64, floor: f64, eps: f64 },
-    /// `h' = h + mean(g²)` over each row, and `d = g / (sqrt(h' + floor) + eps)`. The weight has
-    /// as many rows as `h` has elements.
-    RowRootSquare { floor: f64, eps: f64 },
-    /// `m` and `v` are running means of `g` and `g²`, and `d = m' / (sqrt(v') + eps)`.
-    Adam { beta1: f64, beta2: f64, eps: f64 },
-    /// `n' = n + g²`, `z' = z + g - (sqrt(n') - sqrt(n)) * w / lr`, and
-    /// `w' = (clamp(z', -l1, l1) - z') / ((beta + sqrt(n')) / lr + l2)`, or 0 within `l1`.
-    Ftrl { l1: f64, l2: f64, beta: f64 },
-}
-
-impl UpdateRule {
-    /// A formula with the gradient as it is, and no decay.
-    pub fn new(formula: UpdateFormula, lr: f64) -> Self {
-        Self { formula, lr, scale: 1.0, l2: 0.0, clip: f64::INFINITY, decay: 0.0 }
-    }
-
-    /// The number of states: `u`; `h`; `m` and `v`; or `z` and `n`.
-    pub fn states(&self) -> usize {
-        use UpdateFormula::*;
-        match self.formula {
-            Sgd => 0,
-            Momentum { .. } | Velocity { .. } | RootSquare { .. } | RowRootSquare { .. } => 1,
-            Adam { .. } | Ftrl { .. } => 2,
-        }
-    }
-
-    /// Whether a gradient of zero leaves any weight and its states as they are.
-    pub fn ignores_zeros(&self) -> bool {
-        use UpdateFormula::*;
-        matches!(self.formula, Sgd | RootSquare { keep: 1.0, .. } | RowRootSquare { .. })
-            && (self.l2, self.decay) == (0.0, 0.0)
+impl UpdateKernel {
+    /// With the gradient and the weight as they are.
+    pub fn named(name: &'static str) -> Self {
+        let (settings, clip) = ([0.0; 4], f64::INFINITY);
+        Self { name, settings, lr: 1.0, scale: 1.0, l2: 0.0, clip, decay: 0.0 }
     }
 }
 
@@ -74,7 +39,7 @@ pub struct UpdateGradient<'a> {
     /// The rows that have values, unless all do.
     pub rows: Option<UpdateRows<'a>>,
     /// One more factor, in the dtype of the states. If it is 0 or not finite, nothing changes.
-    pub scale: Option<Flat<'a>>,
+    pub factor: Option<Flat<'a>>,
 }
 
 /// The rows of a row-sparse gradient.

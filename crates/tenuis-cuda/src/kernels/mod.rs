@@ -21,7 +21,7 @@ mod walk;
 
 use tenuis_core::internal::{
     Accelerator, CsrParts, DenseKernels, DeviceBuffer, Draw, Flat, FusedCall, Input, Lanes, Layout,
-    Link, MapFn, ReduceOp, SemiParts, Storage, UpdateGradient, UpdateRule, View,
+    Link, MapFn, ReduceOp, SemiParts, Storage, UpdateGradient, UpdateKernel, View,
 };
 use tenuis_core::{DType, Result, Side};
 
@@ -134,16 +134,6 @@ impl DenseKernels for Gpu {
     fn matmul(&self, lhs: View<'_>, rhs: View<'_>, out: &mut Storage) -> Result<()> {
         matmul::matmul(self, lhs, rhs, out.into())
     }
-
-    fn update(
-        &self,
-        rule: UpdateRule,
-        gradient: UpdateGradient<'_>,
-        weight: &mut Storage,
-        states: &mut [&mut Storage],
-    ) -> Result<()> {
-        update::update(self, rule, gradient, weight, states)
-    }
 }
 
 impl Accelerator for Gpu {
@@ -180,6 +170,21 @@ impl Accelerator for Gpu {
 
     fn draw(&self, draw: &Draw<'_>, out: &mut Storage) -> Result<()> {
         random::draw(self, draw, out)
+    }
+
+    fn has_update(&self, name: &str) -> bool {
+        update::has_update(name)
+    }
+
+    fn update(
+        &self,
+        kernel: UpdateKernel,
+        gradient: UpdateGradient<'_>,
+        weight: &mut Storage,
+        states: &mut [&mut Storage],
+        master: Option<&mut Storage>,
+    ) -> Result<()> {
+        update::update(self, kernel, gradient, weight, states, master)
     }
 
     fn spmm(

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use tenuis_core::Result;
-use tenuis_core::internal::{Storage, UpdateFormula, UpdateGradient, UpdateRule};
+use tenuis_core::internal::{Storage, UpdateGradient, UpdateKernel};
 
 use super::arguments::{Array, Code, Divisor, WARP_SIZE, kind, pack_len};
 use crate::gpu::Gpu;
@@ -33,17 +33,29 @@ twins! {
     }
 }
 
+/// The kernels' names, in the order of `UpdateFormula` there.
+const FORMULAS: [&str; 8] =
+    ["assign", "sgd", "momentum", "velocity", "root_square", "row_root_square", "adam", "ftrl"];
+
+#[derive(Clone, Copy, Debug)]
+enum UpdateFormula {}
+
+pub(super) fn has_update(name: &str) -> bool {
+    FORMULAS.contains(&name)
+}
+
 pub(super) fn update(
     gpu: &Gpu,
-    rule: UpdateRule,
+    kernel: UpdateKernel,
     gradient: UpdateGradient<'_>,
     weight: &mut Storage,
     states: &[&mut Storage],
+    master: Option<&mut Storage>,
 ) -> Result<()> {
-    let UpdateRule { formula, lr, scale, l2, clip, decay } = rule;
-    let UpdateGradient { values, rows, scale: factor } = gradient;
-    let (code, settings) = encode(formula);
-    let is_by_rows = matches!(formula, UpdateFormula::RowRootSquare { .. });
+    let UpdateKernel { name, settings, lr, scale, l2, clip, decay } = kernel;
+    let UpdateGradient { values, rows, factor } = gradient;
+    let code = FORMULAS.iter().take_while(|&&known| known != name).count() as u32;
+    let is_by_rows = name == "row_root_square";
     let width = match is_by_rows {
         true => weight.len() / states[0].len(),
         false => rows.map_or(values.len, |rows| rows.width),
@@ -52,7 +64,6 @@ pub(super) fn update(
     let (fills_in, pack) = (rows.is_some_and(|rows| !rows.is_lazy), pack_len(dtype));
     let count = if fills_in { weight.len() } else { values.len } / width;
     let rows_align = rows.is_none() || width.is_multiple_of(pack);
-    let (own, master) = states.split_at(rule.states());
     let job = Update {
         formula: Code(code, PhantomData),
         settings,
@@ -65,7 +76,7 @@ pub(super) fn update(
         rows: rows.map(|rows| rows.positions.into()).unwrap_or_default(),
         factor: factor.map(Array::from).unwrap_or_default(),
         weight: weight.into(),
-        states: [own.first(), own.get(1), master.first()]
+        states: [states.first(), states.get(1), master.as_ref()]
             .map(|state| state.map(|state| Array::from(&**state)).unwrap_or_default()),
         stored: values.len / width,
         count,
@@ -81,15 +92,15 @@ pub(super) fn update(
     gpu.launch_over(&job, kind(dtype), count * width.div_ceil(pack))
 }
 
-fn encode(formula: UpdateFormula) -> (u32, [f64; 4]) {
-    use UpdateFormula::*;
-    match formula {
-        Sgd => (0, [0.0; 4]),
-        Momentum { momentum, gain, nesterov } => (1, [momentum, gain, nesterov.into(), 0.0]),
-        Velocity { momentum } => (2, [momentum, 0.0, 0.0, 0.0]),
-        RootSquare { keep, gain, floor, eps } => (3, [keep, gain, floor, eps]),
-        Adam { beta1, beta2, eps } => (4, [beta1, beta2, eps, 0.0]),
-        Ftrl { l1, l2, beta } => (5, [l1, l2, beta, 0.0]),
-        RowRootSquare { floor, eps } => (6, [floor, eps, 0.0, 0.0]),
+#[test]
+fn formulas_match_their_twins() {
+    struct Variant(&'static str);
+
+    impl std::fmt::Debug for Variant {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            let mut words = self.0.split('_');
+            words.try_for_each(|word| write!(f, "{}{}", word[..1].to_uppercase(), &word[1..]))
+        }
     }
+    crate::twin::check::variants("UpdateFormula", &FORMULAS.map(Variant));
 }

@@ -16,12 +16,10 @@ mod segment;
 mod sort;
 mod strided;
 mod transpose;
-mod update;
 
 pub(crate) use index::are_positions;
 use tenuis_core::internal::{
-    DenseKernels, Flat, Input, Lanes, Layout, Link, MapFn, ReduceOp, Span, Storage, UpdateGradient,
-    UpdateRule, View,
+    DenseKernels, Flat, Input, Lanes, Layout, Link, MapFn, ReduceOp, Span, Storage, View,
 };
 use tenuis_core::{DType, Device, Result, Side};
 
@@ -144,17 +142,6 @@ impl DenseKernels for Cpu {
 
     fn matmul(&self, lhs: View<'_>, rhs: View<'_>, out: &mut Storage) -> Result<()> {
         matmul::matmul(lhs, rhs, out)
-    }
-
-    fn update(
-        &self,
-        rule: UpdateRule,
-        gradient: UpdateGradient<'_>,
-        weight: &mut Storage,
-        states: &mut [&mut Storage],
-    ) -> Result<()> {
-        update::update(rule, gradient, weight, states);
-        Ok(())
     }
 }
 

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 use tenuis_autograd::internal::{self, Erased, UpdateOp};
-use tenuis_core::internal::UpdateFormula;
 use tenuis_core::{BinaryOp, Result, bail, ensure};
 use tenuis_dense::internal::composite::Composite;
 use tenuis_dense::internal::{Chain, Primitive, Type, ensure_arity};
@@ -89,7 +88,7 @@ impl Op {
             Self::Draw(op) => op.name(),
             Self::DropoutMask(_) => "dropout",
             Self::SplitKey => "split_key",
-            Self::Update { op, .. } => op.name,
+            Self::Update { op, .. } => op.name(),
             Self::Custom(custom) => custom.op.name(),
             Self::Loop(it) => it.name(),
             Self::Cond(_) => "cond",
@@ -208,13 +207,7 @@ impl Op {
 }
 
 fn updated(op: &UpdateOp, targets: usize, operands: &[Signature]) -> Result<Signatures> {
-    let (name, least) = (op.name, 1 + op.rule.states());
-    let has_targets = (least..=least + 1).contains(&targets);
-    ensure!(has_targets, Value, "{name}: it has {targets} targets, not {least}");
-    let l1 = if let UpdateFormula::Ftrl { l1, .. } = op.rule.formula { l1 } else { 0.0 };
-    ensure!(op.rule.clip >= 0.0 && l1 >= 0.0, Value, "{name}: clip and lambda1 are from 0 up");
-    ensure_arity(name, operands.len(), targets + 1..=targets + 2)?;
-    let (targets, inputs) = operands.split_at(targets);
+    let (targets, inputs) = operands.split_at(targets.min(operands.len()));
     op.check(targets, inputs).map(|()| targets.into())
 }
 

@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 use tenuis_autograd::internal::{self, UpdateOp};
-use tenuis_core::internal::{ReduceOp, Span, UpdateFormula, UpdateRule};
+use tenuis_core::internal::{ReduceOp, Span};
 use tenuis_core::{BinaryOp, Result, UnaryOp, bail};
 use tenuis_dense::internal::composite::Composite;
 use tenuis_dense::internal::{Primitive, Spans};
+use tenuis_optim::internal::{FORMULAS, Operator};
 use tenuis_random::internal::{DrawOp, Family, Zipfian};
 use tenuis_sparse::internal::{BagOp, SparseOp, Unknown};
 use tenuis_sparse::prelude::*;
@@ -168,29 +169,22 @@ fn sample(it: &mut Fields) -> Result<DrawOp> {
 }
 
 fn update(it: &mut Fields) -> Result<UpdateOp> {
-    use UpdateFormula::*;
-    let formula = match &*it.take::<String>("formula")? {
-        "sgd" => Sgd,
-        "momentum" => Momentum {
-            momentum: it.real("momentum")?,
-            gain: it.real("gain")?,
-            nesterov: it.or_default("nesterov")?,
-        },
-        "velocity" => Velocity { momentum: it.real("momentum")? },
-        "root_square" => RootSquare {
-            keep: it.real("keep")?,
-            gain: it.real("gain")?,
-            floor: it.real("floor")?,
-            eps: it.real("eps")?,
-        },
-        "adam" => Adam { beta1: it.real("beta1")?, beta2: it.real("beta2")?, eps: it.real("eps")? },
-        "ftrl" => Ftrl { l1: it.real("lambda1")?, l2: it.real("lambda2")?, beta: it.real("beta")? },
-        other => bail!(Parse, "there is no formula {other:?}"),
-    };
-    let [lr, scale, l2, clip, decay] =
-        ["lr", "scale", "l2", "clip", "decay"].map(|key| it.real(key));
-    let rule = UpdateRule { formula, lr: lr?, scale: scale?, l2: l2?, clip: clip?, decay: decay? };
-    Ok(UpdateOp { name: label(it, "update")?, rule, is_lazy: it.or_default("lazy")? })
+    let (formula, mut settings) = (it.choice("formula", FORMULAS, |it| it.name)?, [0.0; 4]);
+    for (setting, key) in settings.iter_mut().zip(formula.numbers.iter().chain(formula.flags)) {
+        let is_flag = formula.flags.contains(key);
+        *setting = if is_flag { it.or_default::<bool>(key)?.into() } else { it.real(key)? };
+    }
+    Ok(std::sync::Arc::new(Operator {
+        name: label(it, "update")?,
+        formula,
+        settings,
+        lr: it.real("lr")?,
+        scale: it.real("scale")?,
+        l2: it.real("l2")?,
+        clip: it.real("clip")?,
+        decay: it.real("decay")?,
+        is_lazy: it.or_default("lazy")?,
+    }))
 }
 
 fn looped(it: &mut Fields) -> Result<Loop> {

@@ -1,10 +1,13 @@
 //! The name and the fields of each kind of node. [`decode`](super::decode) is its mirror.
 
 use serde_json::{Value, json};
+use std::any::Any;
+
 use tenuis_autograd::internal::{self, UpdateOp};
 use tenuis_core::Result;
-use tenuis_core::internal::{ReduceOp, Span, UpdateFormula, UpdateRule};
+use tenuis_core::internal::{ReduceOp, Span};
 use tenuis_dense::internal::Primitive;
+use tenuis_optim::internal::Operator;
 use tenuis_random::internal::{DrawOp, Zipfian};
 use tenuis_sparse::internal::{BagOp, SparseOp};
 use tenuis_sparse::prelude::*;
@@ -122,32 +125,16 @@ fn sparse(op: &SparseOp) -> Record {
     }
 }
 
-fn update(&UpdateOp { name, rule, is_lazy }: &UpdateOp) -> Record {
-    use UpdateFormula::*;
-    let UpdateRule { formula, lr, scale, l2, clip, decay } = rule;
-    let of = |formula: &str| node("update").with("formula", formula);
-    let own = match formula {
-        Sgd => of("sgd"),
-        Momentum { momentum, gain, nesterov } => {
-            of("momentum").real("momentum", momentum).real("gain", gain).flag("nesterov", nesterov)
-        }
-        Velocity { momentum } => of("velocity").real("momentum", momentum),
-        RootSquare { keep, gain, floor, eps } => of("root_square")
-            .real("keep", keep)
-            .real("gain", gain)
-            .real("floor", floor)
-            .real("eps", eps),
-        Adam { beta1, beta2, eps } => {
-            of("adam").real("beta1", beta1).real("beta2", beta2).real("eps", eps)
-        }
-        Ftrl { l1, l2, beta } => {
-            of("ftrl").real("lambda1", l1).real("lambda2", l2).real("beta", beta)
-        }
-        RowRootSquare { .. } => unreachable!("only an optimizer takes this step, never a graph"),
-    };
+fn update(op: &UpdateOp) -> Record {
+    let operator = (&**op as &dyn Any).downcast_ref().expect("there is one type of operator");
+    let &Operator { name, formula, settings, lr, scale, l2, clip, decay, is_lazy } = operator;
+    let own = formula.numbers.iter().copied().zip(settings);
+    let flags = formula.flags.iter().zip(&settings[formula.numbers.len()..]);
     let common = [("lr", lr), ("scale", scale), ("l2", l2), ("clip", clip), ("decay", decay)];
-    let all = common.into_iter().fold(own, |record, (key, value)| record.real(key, value));
-    all.flag("lazy", is_lazy).with("label", name)
+    let record = node("update").with("formula", formula.name);
+    let record = own.chain(common).fold(record, |record, (key, value)| record.real(key, value));
+    let record = flags.fold(record, |record, (key, &value)| record.flag(key, value != 0.0));
+    record.flag("lazy", is_lazy).with("label", name)
 }
 
 fn looped(Loop { schedule, carried, scanned, gathered, .. }: &Loop) -> Record {

@@ -1,8 +1,9 @@
 //! Whole training steps in a graph.
 
 use tenuis_autograd::prelude::*;
-use tenuis_graph::TrainingStep;
+use tenuis_graph::{OptimizerStep, TrainingStep};
 use tenuis_optim::update::{Moments, Step, adamw_update, mp_adamw_update, sgd_update};
+use tenuis_optim::{Adam, Optimizer, Schedule, Sgd};
 
 use crate::compare::{assert_close, every_setting, model, noise, refs};
 
@@ -80,5 +81,49 @@ fn updates_are_pure_and_run_in_loops() -> Result<()> {
         assert_eq!(model.graph(&inputs)?.compile_with(options)?.run(&refs(&inputs))?, due);
     }
     assert_eq!(inputs[1], noise(1, &[5]).cast(DType::F32)?);
+    Ok(())
+}
+
+#[test]
+fn small_steps_of_a_half_add_up_from_run_to_run() -> Result<()> {
+    let mut w = Tensor::ones(2, DType::BF16)?;
+    let model = model!(|[w]| {
+        let mut next = w.clone();
+        sgd_update(&mut next, &w.ones_like()?, Step::new(1.0 / 1024.0))?;
+        [next]
+    });
+    let step = TrainingStep::new(&model.graph(std::slice::from_ref(&w))?, 1)?;
+    for _ in 0..512 {
+        step.run(&mut [&mut w], &[])?;
+    }
+    assert_eq!(w.to_vec::<f32>()?, [0.5; 2]);
+    Ok(())
+}
+
+#[test]
+fn a_compiled_step_follows_an_optimizer_as_eager_code_does() -> Result<()> {
+    let model = model!(|[table, scale, _unused, ids]| {
+        [(nn::embedding(table, ids, None)? * scale).square()?.sum(..)?]
+    });
+    let [(mut params, mut optimizer), (mut due, mut eager)] = [(); 2].map(|()| {
+        let half = Tensor::ones(3, DType::BF16).unwrap();
+        let params = [noise(0, &[50, 3]), half, noise(1, &[2])].map(Tensor::param);
+        let adam = Adam::new(0.1).weight_decay(0.5).lazy().group([&params[1]], Sgd::new(1e-3));
+        (params, adam.schedule(Schedule::cosine(4, 0.5).after_warm_up(2)))
+    });
+    let with_ids = |params: &[Tensor], ids: [i32; 2]| [params, &[ids.to_vec().into()]].concat();
+    let step = OptimizerStep::new(&model.graph(&with_ids(&params, [0, 0]))?, 3)?;
+    let place = address(&params[0]);
+    for ids in [[3, 7], [7, 7], [49, 0], [3, 0], [7, 8]] {
+        let loss = (model.eager)(&with_ids(&due, ids))?;
+        eager.step(&mut due, &loss[0].backward()?)?;
+        assert_close(
+            &step.run(&mut optimizer, &mut params, &[&Tensor::new(ids)?])?,
+            &loss,
+            &Tensor::new(ids)?,
+        );
+        assert_close(&params, &due, "the parameters");
+    }
+    assert!(address(&params[0]) == place && params[1].get::<f32>([0])? < 1.0);
     Ok(())
 }

@@ -17,7 +17,7 @@ use tenuis_sparse::Array;
 const MANIFEST: &str = "manifest.safetensors";
 const PARTS: &str = "tenuis-parts-";
 const KEY: &str = "tenuis.distributed";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Manifest {
@@ -66,7 +66,11 @@ impl Manifest {
         let text = metadata.get(KEY).ok_or_else(|| error!(Parse, "its metadata has no {KEY:?}"))?;
         let malformed = |cause| error!(Parse, "the metadata under {KEY:?} is malformed: {cause}");
         let AnyVersion { version } = serde_json::from_str(text).map_err(malformed)?;
-        ensure!(version == VERSION, Unsupported, "version {version} needs a newer tenuis");
+        ensure!(
+            (1..=VERSION).contains(&version),
+            Unsupported,
+            "version {version} needs a newer tenuis"
+        );
         serde_json::from_str(text).map_err(malformed)
     }
 }

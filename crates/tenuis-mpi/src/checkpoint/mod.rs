@@ -81,7 +81,7 @@ impl Group {
             call.insist(ErrorKind::Value, subject, format_args!("{names:?}"));
             if let Some(table) = self.0.tables.of(tensor) {
                 table.checked(call, tensor)?;
-                // The count of steps is the one array that has no rows.
+                // Only the count of steps and the group's number have no rows.
                 let sharded = arrays.extract_if(.., |(_, array)| array.ndim() > 0).collect();
                 let blocks = Blocks::of(&table, &self.0.tables);
                 receipts.extend(write_table(call, folder, &mut manifest, name, blocks, sharded)?);

@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use tenuis_autograd::prelude::*;
+use tenuis_core::internal::try_collect;
 
 use super::{Sharding, Tables};
 use crate::call::Call;
@@ -38,7 +39,7 @@ impl Blocks {
             if let Some(rows) = self.rows(block) {
                 for array in make(block, rows.clone())? {
                     for (rank, letter) in letters.iter_mut().enumerate() {
-                        letter.push(array.take(self.offsets(rank, &rows), 0)?);
+                        letter.push(array.take(&self.offsets(rank, &rows)?, 0)?);
                     }
                 }
             }
@@ -76,8 +77,8 @@ impl Blocks {
             }
             let (block, mut letters) = (first + call.rank(), call.exchange(letters)?);
             let Some(rows) = self.rows(block) else { break };
-            let offsets = (0..call.size()).flat_map(|rank| self.offsets(rank, &rows));
-            let order = Dense::from(Vec::from_iter(offsets)).argsort(0)?;
+            let offsets = (0..call.size()).map(|rank| self.offsets(rank, &rows));
+            let order = Dense::concat(&offsets.collect::<Result<Vec<_>>>()?, 0)?.argsort(0)?;
             let interleave = |_| {
                 let parts = Vec::from_iter(letters.iter_mut().map(Letter::take));
                 Dense::concat(&parts, 0)?.take(&order, 0)
@@ -99,8 +100,8 @@ impl Blocks {
     }
 
     /// Where a rank's rows are in a block.
-    fn offsets(self, rank: usize, rows: &Range<usize>) -> Vec<i64> {
-        let offset = |held| (self.deal.row(rank, held) - rows.start) as i64;
-        self.deal.held_within(rank, rows).map(offset).collect()
+    fn offsets(self, rank: usize, rows: &Range<usize>) -> Result<Dense> {
+        let offset = |held| Ok((self.deal.row(rank, held) - rows.start) as i64);
+        try_collect(self.deal.held_within(rank, rows).map(offset)).map(Dense::from)
     }
 }

@@ -8,10 +8,10 @@ use tenuis_autograd::ErrorKind;
 use tenuis_autograd::prelude::*;
 use tenuis_io::safetensors;
 use tenuis_mpi::{Group, ShardedTable};
-use tenuis_optim::{Adagrad, Adam, Checkpoint, Optimizer};
+use tenuis_optim::{Adagrad, Adam, Checkpoint, Optimizer, Parameters};
 use tenuis_random::Generator;
 
-use crate::model::{Model, TABLE, whole};
+use crate::model::{Model, TABLE, sharded, whole};
 use crate::{assert_error, assert_passed, in_jobs, launch, pick, shared_folder};
 
 const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/version-1");
@@ -99,6 +99,32 @@ fn opens_the_sample_of_version_1() {
         assert_eq!(whole(model.sharded.as_ref().unwrap())?.as_array(), &Array::concat(&blocks, 0)?);
         (3..6).try_for_each(|step| model.step(group, step, &mut optimizer))?;
         model.assert_trained(6, Adam::new(0.1).lazy());
+        Ok(())
+    });
+}
+
+/// Two ranks saved each after one step, the first without master copies. The steps that follow are
+/// too small for a half.
+#[test]
+fn halves_in_groups_go_on_from_either_version() {
+    in_jobs(&[2, 3], |group, _| {
+        for name in ["version-1-halves", "version-2"] {
+            let table = sharded(group, &Tensor::ones([5, 2], DType::BF16)?)?;
+            let mut model = (table, Tensor::param(Tensor::ones(2, DType::F16)?));
+            let mut optimizer = Adam::new(0.125).group([&model.1], Adam::new(0.25));
+            let step = |model: &mut (ShardedTable, Tensor), optimizer: &mut Adam| {
+                let loss = model.0.embedding([0, 1, 2, 3, 4], None)?.sum(..)? + model.1.sum(..)?;
+                let mut grads = loss.backward()?;
+                group.average_gradients(model, &mut grads, 1)?;
+                optimizer.step(model.parameters_mut(), &grads)
+            };
+            let folder = SAMPLE.replace("version-1", name);
+            group.load(&model, folder)?.unwrap().restore(&mut model, &mut optimizer)?;
+            optimizer = optimizer.schedule(tenuis_optim::Schedule::from_fn(|_| 1.0 / 2048.0));
+            (0..64).try_for_each(|_| step(&mut model, &mut optimizer))?;
+            assert_eq!(whole(&model.0)?.to_vec::<f32>()?, [1.0 - 0.125 * 33.0 / 32.0; 10]);
+            assert_eq!(model.1.to_vec::<f32>()?, [1.0 - 0.25 * 33.0 / 32.0; 2]);
+        }
         Ok(())
     });
 }
@@ -206,10 +232,10 @@ fn a_failed_save_leaves_the_last_one_and_damage_is_named() {
         );
         on_first(&|| Ok(fs::remove_file(block(1))?))?;
         refusal(ErrorKind::Io, "block-1.safetensors");
-        let later = [("tenuis.distributed".into(), r#"{"version":2}"#.into())].into();
+        let later = [("tenuis.distributed".into(), r#"{"version":3}"#.into())].into();
         let none = || Vec::<(&str, Array)>::new();
         on_first(&|| safetensors::write(folder.join("manifest.safetensors"), none(), &later))?;
-        refusal(ErrorKind::Unsupported, "version 2 needs a newer tenuis");
+        refusal(ErrorKind::Unsupported, "version 3 needs a newer tenuis");
         Ok(())
     });
 }

@@ -67,16 +67,6 @@ fn tensors_are_named_by_their_fields() -> Result<()> {
 }
 
 #[test]
-fn the_parts_of_a_tuple_are_named_by_their_positions() -> Result<()> {
-    let (param, constant) = (Tensor::param(Tensor::new(1.0)?), Tensor::new(2.0)?);
-    let mut model = (constant.clone(), vec![(Some(constant), param.clone())]);
-    let names: Vec<_> = model.named_tensors().into_iter().map(|(name, _)| name).collect();
-    assert_eq!(names, ["0", "1.0.0", "1.0.1"]);
-    assert_eq!(model.parameters_mut(), [&param]);
-    Ok(())
-}
-
-#[test]
 fn a_refusal_says_what_the_file_has() -> Result<()> {
     let (folder, param) = (tempfile::tempdir()?, Tensor::param(Tensor::new(1.0)?));
     let (path, mut model) = (folder.path().join("model.safetensors"), vec![param.clone()]);
@@ -92,7 +82,7 @@ fn a_refusal_says_what_the_file_has() -> Result<()> {
 fn resumes(optimizer: impl Optimizer + Clone) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("run.safetensors");
-    for fresh in [optimizer.clone(), optimizer.lazy().master_weights()] {
+    for fresh in [optimizer.clone(), optimizer.clone().lazy(), optimizer.stochastic_rounding(3)] {
         let (mut model, mut optimizer, mut generator) =
             (Model::new(0)?, fresh.clone(), Generator::new(1));
         model.train(&mut optimizer, &mut generator)?;
@@ -132,6 +122,39 @@ fn the_first_version_of_the_format_resumes() -> Result<()> {
     Ok(())
 }
 
+fn in_groups(model: &Model, rates: [f64; 3], order: [usize; 2]) -> impl Optimizer + use<> {
+    order.into_iter().fold(Adam::new(rates[0]), |optimizer, layer| match layer {
+        0 => optimizer.group([&model.layers[0].weight], Sgd::new(rates[1]).momentum(0.5)),
+        _ => optimizer.group([&model.layers[1].weight], Adam::new(rates[2])),
+    })
+}
+
+/// Each was saved after one round of training, which halved the first rate. The first has no master
+/// copy of its table, and knows its groups by their order alone.
+#[test]
+fn samples_with_groups_and_a_half_resume() -> Result<()> {
+    const RATES: [f64; 3] = [0.125, 0.5, 0.25];
+    for (name, rates, order) in [
+        ("version-1-halves", [9.0; 3], [0, 1]),
+        ("version-1-halves", RATES, [1, 0]),
+        ("version-2", [9.0; 3], [1, 0]),
+    ] {
+        let (mut model, mut resumed, mut generator) =
+            (Model::new(0)?, Model::new(1)?, Generator::new(1));
+        let mut optimizer = in_groups(&model, RATES, [0, 1]);
+        model.train(&mut optimizer, &mut generator)?;
+        let mut fresh = in_groups(&resumed, rates, order);
+        SavedRun::load(SAMPLE.replace("version-1", name))?.restore(&mut resumed, &mut fresh)?;
+        let rates = resumed.layers.iter().map(|layer| fresh.lr_of(&layer.weight));
+        assert_eq!((fresh.lr(), rates.collect(), fresh.steps()), (0.0625, vec![0.5, 0.25], 3));
+
+        resumed.train(&mut fresh, &mut generator.clone())?;
+        model.train(&mut optimizer, &mut generator)?;
+        assert!(resumed.table.allclose(&model.table, 0.0, 0.03)?, "{name}");
+    }
+    Ok(())
+}
+
 #[test]
 fn a_file_that_does_not_fit_changes_nothing() -> Result<()> {
     fn refusal(change: impl Fn(&mut Model), mut optimizer: impl Optimizer) -> Result<String> {
@@ -147,7 +170,6 @@ fn a_file_that_does_not_fit_changes_nothing() -> Result<()> {
     let shallow = |model: &mut Model| model.layers[1].bias = None;
     assert!(refusal(shallow, sample_optimizer())?.contains("layers.1.bias"));
     assert!(refusal(|_| (), Sgd::new(0.125))?.contains("exp_avg"));
-    assert!(refusal(|_| (), Adam::new(0.125))?.contains("table/master"));
     assert!(
         refusal(|_| (), sample_optimizer().group([], Sgd::new(1.0)))?.contains("learning rates")
     );
@@ -162,7 +184,7 @@ fn plain_safetensors_hold_a_model_and_later_versions_are_refused() -> Result<()>
     SavedRun::load(&path)?.restore_model(&mut other)?;
     assert_eq!(other, model);
 
-    let metadata = BTreeMap::from([("tenuis.training".into(), "2".into())]);
+    let metadata = BTreeMap::from([("tenuis.training".into(), "3".into())]);
     tenuis_io::safetensors::write(&path, model.named_tensors(), &metadata)?;
     assert_eq!(kind(SavedRun::load(&path)), ErrorKind::Unsupported);
     Ok(())

@@ -86,7 +86,7 @@ const CASES: [(&[usize], DType); 7] = [
     (&[1800, 19], DType::F16),
 ];
 
-fn as_dense_gradients(optimizer: impl Optimizer + Clone + std::fmt::Debug) -> Result<()> {
+fn as_dense_gradients(optimizer: impl Optimizer + Clone) -> Result<()> {
     for (shape, dtype) in CASES {
         let trained = |format| {
             let (mut optimizer, mut w) =
@@ -108,12 +108,11 @@ fn row_sparse_gradients_give_the_dense_result() -> Result<()> {
     for_each_optimizer!(as_dense_gradients)
 }
 
-fn as_the_rows_alone(optimizer: impl Optimizer + Clone + std::fmt::Debug) -> Result<()> {
+fn as_the_rows_alone(optimizer: impl Optimizer + Clone) -> Result<()> {
     for (shape, dtype) in CASES {
         let (first, rows) = (waves(shape, 9, dtype)?, Vec::from_iter((1..shape[0]).step_by(3)));
         let (mut whole, mut part) = (Tensor::param(&first), Tensor::param(first.take(&rows, 0)?));
-        let [mut lazy, mut eager] =
-            [optimizer.clone().lazy(), optimizer.clone()].map(Optimizer::master_weights);
+        let [mut lazy, mut eager] = [optimizer.clone().lazy(), optimizer.clone()];
         for seed in [1, 4] {
             let gradient = some_rows(&whole, seed)?;
             step(&mut lazy, &mut whole, &gradient)?;
@@ -128,29 +127,6 @@ fn as_the_rows_alone(optimizer: impl Optimizer + Clone + std::fmt::Debug) -> Res
 #[test]
 fn a_lazy_step_is_a_step_of_the_stored_rows_alone() -> Result<()> {
     for_each_optimizer!(as_the_rows_alone)
-}
-
-/// The states change their layout whenever the gradient changes its format.
-fn with_mixed_formats(optimizer: impl Optimizer + Clone + std::fmt::Debug) -> Result<()> {
-    use Format::{Dense, RowSparse};
-    for (shape, dtype) in CASES {
-        let trained = |formats: [Format; 4]| {
-            let mut optimizer = optimizer.clone().lazy();
-            let mut w = Tensor::param(waves(shape, 9, dtype)?);
-            for (seed, format) in formats.into_iter().enumerate() {
-                step(&mut optimizer, &mut w, &waves(shape, seed, dtype)?.to_format(format)?)?;
-            }
-            Result::<_>::Ok(w)
-        };
-        let mixed = trained([RowSparse, Dense, RowSparse, RowSparse])?;
-        assert!(mixed == trained([Dense; 4])?, "{optimizer:?}: {shape:?}");
-    }
-    Ok(())
-}
-
-#[test]
-fn a_lazy_optimizer_takes_dense_gradients_in_between() -> Result<()> {
-    for_each_optimizer!(with_mixed_formats)
 }
 
 fn as_its_values(optimizer: impl Optimizer + Clone) -> Result<()> {
@@ -175,21 +151,10 @@ fn a_sparse_parameter_trains_its_stored_values() -> Result<()> {
 }
 
 #[test]
-fn master_weights_add_up_steps_too_small_for_a_half() -> Result<()> {
-    for dtype in [DType::F16, DType::BF16] {
-        let one = Tensor::ones(3, dtype)?;
-        let (mut plain, mut kept) = (Tensor::param(&one), Tensor::param(&one));
-        let (mut without, mut with) =
-            (Sgd::new(1.0 / 8192.0), Sgd::new(1.0 / 8192.0).master_weights());
-        for _ in 0..128 {
-            step(&mut without, &mut plain, &one)?;
-            step(&mut with, &mut kept, &one)?;
-        }
-        assert_eq!((plain.get::<f32>([0])?, kept.get::<f32>([0])?), (1.0, 1.0 - 1.0 / 64.0));
-
-        no_grad(|| kept.assign(s![0], 5.0))?;
-        step(&mut with, &mut kept, &one)?;
-        assert_eq!(kept.get::<f32>([0])?, 5.0);
-    }
+fn a_row_too_long_for_a_kernels_copy_takes_the_same_step() -> Result<()> {
+    let first = Tensor::ones([2, (1 << 20) + 1], DType::BF16)?;
+    let mut w = Tensor::param(&first);
+    step(&mut Sgd::new(0.5).weight_decay(0.5), &mut w, &first.to_row_sparse()?.retain([1])?)?;
+    assert_eq!(w, first * Tensor::new([[0.75], [0.25]])?.cast(DType::BF16)?);
     Ok(())
 }

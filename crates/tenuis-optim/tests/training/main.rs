@@ -2,14 +2,20 @@
 
 mod checkpoints;
 mod formulas;
+mod groups;
+mod halves;
+mod models;
 mod operators;
+mod own_rules;
+mod schedules;
 mod steps;
 
 use tenuis_autograd::ErrorKind;
 use tenuis_autograd::prelude::*;
-use tenuis_optim::Optimizer;
+use tenuis_io::{Sink, Source};
+use tenuis_optim::{Checkpoint, Optimizer, Parameters, SavedRun};
 
-/// Calls a function with an optimizer of each method, and with and without weight decay.
+/// Calls a function with an optimizer of each rule, and with and without weight decay.
 macro_rules! for_each_optimizer {
     ($test:expr) => {{
         use tenuis_optim::*;
@@ -22,6 +28,7 @@ macro_rules! for_each_optimizer {
             $test(Adam::new(0.1).weight_decay(decay))?;
             $test(AdamW::new(0.1).weight_decay(decay))?;
             $test(Ftrl::new(0.1).weight_decay(decay))?;
+            $test(RuleOptimizer::new(crate::own_rules::LION, 0.1).weight_decay(decay))?;
         }
         Ok(())
     }};
@@ -44,6 +51,21 @@ fn step(optimizer: &mut impl Optimizer, w: &mut Tensor, gradient: &Tensor) -> Re
     let mut grads = Gradients::default();
     grads.set(w, gradient)?;
     optimizer.step([w], &grads)
+}
+
+fn scalars<const N: usize>(values: [f64; N]) -> [Tensor; N] {
+    values.map(|value| Tensor::param(Tensor::new(value).unwrap()))
+}
+
+/// The bytes of a checkpoint.
+fn saved(model: &impl Parameters, optimizer: &impl Optimizer) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    Checkpoint::new(model).optimizer(optimizer).save(Sink::writer(&mut bytes))?;
+    Ok(bytes)
+}
+
+fn opened(bytes: &[u8]) -> Result<SavedRun> {
+    SavedRun::load(Source::reader(bytes))
 }
 
 fn kind<T: std::fmt::Debug>(result: Result<T>) -> ErrorKind {

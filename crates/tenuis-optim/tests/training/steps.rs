@@ -2,13 +2,9 @@
 
 use tenuis_autograd::ErrorKind;
 use tenuis_autograd::prelude::*;
-use tenuis_optim::{Adagrad, Adam, AdamW, Ftrl, Optimizer, Sgd};
+use tenuis_optim::{Adagrad, Adam, AdamW, Ftrl, Optimizer, RmsProp, Sgd};
 
-use crate::{kind, step};
-
-fn scalars<const N: usize>(values: [f64; N]) -> [Tensor; N] {
-    values.map(|value| Tensor::param(Tensor::new(value).unwrap()))
-}
+use crate::{for_each_optimizer, kind, saved, scalars, step};
 
 #[test]
 fn a_step_writes_in_place() -> Result<()> {
@@ -22,19 +18,6 @@ fn a_step_writes_in_place() -> Result<()> {
     }
     assert_eq!(w.to_vec::<f64>()?, [1.0, 1.0 - 0.5 * (3.0 / 4.0) - 0.5 * (4.0 / 6.0)]);
     assert_eq!(address(&w), before);
-    Ok(())
-}
-
-#[test]
-fn each_group_has_its_own_method_and_rate() -> Result<()> {
-    let [mut a, mut b, mut c] = scalars([0.0; 3]);
-    let mut optimizer = Sgd::new(1.0).group([&b, &c], Adagrad::new(8.0).eps(0.0));
-    optimizer.set_lr(0.5);
-    optimizer.set_lr_of(&b, 0.25);
-    assert_eq!((optimizer.lr(), optimizer.lr_of(&a), optimizer.lr_of(&c)), (0.5, 0.5, 0.25));
-    let grads = ((&a + &b - &c) * 3.0).backward()?;
-    optimizer.step([&mut a, &mut b, &mut c], &grads)?;
-    assert_eq!(Tensor::stack(&[a, b, c], 0)?.to_vec::<f64>()?, [-1.5, -0.25, 0.25]);
     Ok(())
 }
 
@@ -75,5 +58,74 @@ fn ftrl_steps_every_row_again_once_its_rate_changes() -> Result<()> {
         step(&mut optimizer, &mut w, &Tensor::new([0.0, 1.0])?.to_format(format)?).map(|()| w)
     };
     assert_eq!(trained(Format::RowSparse)?, trained(Format::Dense)?);
+    Ok(())
+}
+
+fn starts_afresh(optimizer: impl Optimizer + Clone) -> Result<()> {
+    let before = Tensor::new([[5.0_f32, 0.0], [0.0, 0.0]])?;
+    let after = Tensor::new([[0.0_f32, 0.0], [0.0, 7.0]])?;
+    for format in [Format::Coo, Format::Csr, Format::Csc, Format::Bsr([1, 2]), Format::RowSparse] {
+        for dtype in [DType::F32, DType::BF16] {
+            let [before, after] = [&before, &after].map(|x| x.cast(dtype)?.to_format(format));
+            let (mut w, after, mut used) = (Tensor::param(before?), after?, optimizer.clone());
+            let gradient = Tensor::ones([2, 2], dtype)?;
+            step(&mut used, &mut w, &gradient)?;
+            no_grad(|| w.copy_from(&after))?;
+            let file = tenuis_io::load(tenuis_io::Source::reader(&saved(&w, &used)?[..]))?;
+            assert_eq!(Vec::from_iter(file.names()), ["", "optimizer/lr", "optimizer/steps"]);
+
+            let mut fresh = Tensor::param(after);
+            step(&mut used, &mut w, &gradient)?;
+            step(&mut optimizer.clone(), &mut fresh, &gradient)?;
+            assert_eq!(w, fresh, "{used:?}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_state_ends_with_its_pattern() -> Result<()> {
+    for_each_optimizer!(starts_afresh)
+}
+
+#[test]
+fn a_state_outlasts_an_assignment_of_the_same_pattern_but_not_another_shape() -> Result<()> {
+    let matrix = |x: f64| Tensor::new([[x, 0.0]])?.to_csr();
+    let (mut w, mut optimizer) = (Tensor::param(matrix(5.0)?), Sgd::new(1.0).momentum(0.5));
+    step(&mut optimizer, &mut w, &matrix(2.0)?)?;
+    no_grad(|| w.copy_from(&matrix(9.0)?))?;
+    step(&mut optimizer, &mut w, &matrix(2.0)?)?;
+    assert_eq!(w, matrix(6.0)?);
+
+    no_grad(|| w.resize([2, 2]))?;
+    step(&mut optimizer, &mut w, &Tensor::ones([2, 2], DType::F64)?)?;
+    assert_eq!(w.get::<f64>([0, 0])?, 5.0);
+    Ok(())
+}
+
+/// Everything here shrinks by about a half in each step, so it passes the subnormals in 150.
+#[test]
+fn idle_rows_reach_zero_without_becoming_subnormal() -> Result<()> {
+    let optimizers: [Box<dyn Optimizer>; 6] = [
+        Box::new(Sgd::new(1.0).weight_decay(0.4)),
+        Box::new(Sgd::new(0.5).momentum(0.3).weight_decay(0.4)),
+        Box::new(Sgd::new(0.1).momentum(0.6)),
+        Box::new(RmsProp::new(0.1).alpha(0.6).eps(0.0)),
+        Box::new(AdamW::new(1.0).betas([0.6, 0.6]).weight_decay(0.4)),
+        Box::new(tenuis_optim::RuleOptimizer::new(crate::own_rules::Lion(0.5, 0.6), 0.1)),
+    ];
+    for mut optimizer in optimizers {
+        let mut w = Tensor::param(Tensor::ones([2, 9], DType::F32)?);
+        let mut gradient = w.detach();
+        for _ in 0..250 {
+            step(&mut optimizer, &mut w, &gradient)?;
+            gradient = Tensor::zeros_in(Format::RowSparse, [2, 9], DType::F32)?;
+            let file = tenuis_io::load(tenuis_io::Source::reader(&saved(&w, &optimizer)?[..]))?;
+            for (name, array) in file.iter().filter(|(_, array)| array.ndim() == 2) {
+                let x: f32 = array.get([1, 8])?;
+                assert!(x == 0.0 || x.is_normal(), "{name} is {x:e} in {optimizer:?}");
+            }
+        }
+    }
     Ok(())
 }

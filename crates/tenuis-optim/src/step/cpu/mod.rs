@@ -1,67 +1,68 @@
-//! Optimizers' steps, each one pass over the rows that it changes.
+//! Fused steps on the CPU: cutting the work into tasks, and widening halves.
 
-mod formulas;
+mod rows;
 
 use std::array::from_fn;
 use std::ops::Range;
 
 use bytemuck::Pod;
 use half::slice::HalfFloatSliceExt;
-use tenuis_core::internal::{Index, Storage, UpdateGradient, UpdateRows, UpdateRule, parallel};
+use tenuis_core::internal::{
+    Flat, Index, Storage, UpdateGradient, UpdateKernel, UpdateRows, parallel,
+};
 use tenuis_core::{DType, bf16, f16, with_index};
 
-use self::formulas::{Rows, sweep};
+pub(crate) use self::rows::{Real, Rows};
+
+/// A rule's loop over some rows, given the rate and the rule's settings.
+type Sweep<A> = fn(Rows<'_, A>, A, [f64; 4]);
+
+pub(super) type Sweeps = (Sweep<f32>, Sweep<f64>);
 
 pub(super) fn update(
-    mut rule: UpdateRule,
+    numbers: &UpdateKernel,
+    (sweep_f32, sweep_f64): Sweeps,
     gradient: UpdateGradient<'_>,
     weight: &mut Storage,
     states: &mut [&mut Storage],
+    master: Option<&mut Storage>,
 ) {
-    if let Some(scale) = gradient.scale {
-        let scale = match scale.dtype() {
-            DType::F32 => scale.as_slice::<f32>()[0].into(),
-            _ => scale.as_slice::<f64>()[0],
-        };
-        if scale == 0.0 || !scale.is_finite() {
-            return;
-        }
-        rule.scale *= scale;
-    }
-    let rule = &rule;
+    let mut states = states.iter_mut().map(|state| &mut **state);
+    let states = [states.next(), states.next(), master];
+    let f32s = |rows: Rows<'_, f32>| sweep_f32(rows, numbers.lr as f32, numbers.settings);
+    let f64s = |rows: Rows<'_, f64>| sweep_f64(rows, numbers.lr, numbers.settings);
     match weight.dtype() {
-        DType::F16 => split(gradient, weight, states, |rows| sweep_halves::<f16>(rule, rows)),
-        DType::BF16 => split(gradient, weight, states, |rows| sweep_halves::<bf16>(rule, rows)),
-        DType::F32 => split(gradient, weight, states, |rows| sweep::<f32>(rule, rows)),
-        _ => split(gradient, weight, states, |rows| sweep::<f64>(rule, rows)),
+        DType::F16 => split(numbers, gradient, weight, states, |rows| widened::<f16>(rows, f32s)),
+        DType::BF16 => split(numbers, gradient, weight, states, |rows| widened::<bf16>(rows, f32s)),
+        DType::F32 => split(numbers, gradient, weight, states, f32s),
+        _ => split(numbers, gradient, weight, states, f64s),
     }
 }
 
 /// Cuts the weight and the states into runs, and hands each to `work` with its gradient.
 fn split<T: Pod + Send + Sync, A: Pod + Send>(
+    numbers: &UpdateKernel,
     UpdateGradient { values, rows, .. }: UpdateGradient<'_>,
     weight: &mut Storage,
-    states: &mut [&mut Storage],
-    work: impl Fn(Rows<'_, T, A>) + Sync,
+    states: [Option<&mut Storage>; 3],
+    work: impl Fn(Rows<'_, A, T>) + Sync,
 ) {
     let (values, len) = (values.as_slice::<T>(), weight.len());
-    let row_len = states.first().map_or(1, |state| len.div_ceil(state.len()));
+    let row_len = states[0].as_ref().map_or(1, |state| len / state.len());
     let width = rows.map_or(row_len, |rows| rows.width);
-    let task_rows = parallel::task_len(width * (1 + states.len()) + 1);
+    let task_rows = parallel::task_len(width * (1 + states.iter().flatten().count()) + 1);
     let mut cuts: Vec<_> = match rows {
         Some(rows) if rows.is_lazy => {
             let firsts = (task_rows..rows.positions.len).step_by(task_rows);
-            [0].into_iter().chain(firsts.map(|first| start_of(rows, first))).collect()
+            let starts = firsts.map(|first| position(rows.positions, first) * width);
+            [0].into_iter().chain(starts).collect()
         }
         _ => (0..len).step_by(task_rows * width).collect(),
     };
     cuts.push(len);
 
-    let (mut weight, mut rest) = (weight.as_mut_slice::<T>(), <[&mut [A]; 3]>::default());
-    let is_paired = states.first().is_some_and(|state| state.len() > len);
-    for (k, state) in states.iter_mut().enumerate() {
-        rest[if is_paired { 2 * k } else { k }] = state.as_mut_slice();
-    }
+    let mut weight = weight.as_mut_slice::<T>();
+    let mut rest = states.map(|state| state.map(Storage::as_mut_slice::<A>).unwrap_or_default());
     let widths = rest.each_ref().map(|state| state.len() / (len / width));
     let tasks = cuts.array_windows().enumerate().map(|(task, &[start, end])| {
         let states = from_fn(|k| take_front(&mut rest[k], (end - start) / width * widths[k]));
@@ -74,7 +75,7 @@ fn split<T: Pod + Send + Sync, A: Pod + Send>(
                 let own = first..rows.positions.len.min(first + task_rows);
                 let gradient = &values[own.start * width..own.end * width];
                 let starts = &starts_within(rows, own, run.start);
-                return work(Rows { gradient, starts, width, weight, states });
+                return work(Rows { numbers, gradient, starts, width, weight, states });
             }
             Some(rows) => {
                 filled = fill_in(values, rows, run);
@@ -82,7 +83,7 @@ fn split<T: Pod + Send + Sync, A: Pod + Send>(
             }
             None => &values[run],
         };
-        work(Rows { gradient, starts: &[0], width: gradient.len(), weight, states });
+        work(Rows { numbers, gradient, starts: &[0], width: gradient.len(), weight, states });
     });
 }
 
@@ -91,9 +92,8 @@ fn take_front<'a, T>(rest: &mut &'a mut [T], len: usize) -> &'a mut [T] {
     rest.split_off_mut(..len).expect("the runs add up to it")
 }
 
-/// Where in the weight one of the rows starts.
-fn start_of(UpdateRows { positions, width, .. }: UpdateRows<'_>, row: usize) -> usize {
-    with_index!(positions.dtype(), |I| positions.as_slice::<I>()[row].position() * width)
+pub(super) fn position(positions: Flat<'_>, at: usize) -> usize {
+    with_index!(positions.dtype(), |I| positions.as_slice::<I>()[at].position())
 }
 
 /// Where some of the rows start, counted from `origin`.
@@ -121,15 +121,15 @@ fn fill_in<T: Pod>(values: &[T], rows: UpdateRows<'_>, run: Range<usize>) -> Vec
     filled
 }
 
-/// Steps the master copy of the weight, or else a passing copy of each row, and rounds that.
-fn sweep_halves<H>(rule: &UpdateRule, rows: Rows<'_, H, f32>)
+/// Steps the master copy of a half weight, or else a passing copy of each row, and rounds that.
+fn widened<H>(rows: Rows<'_, f32, H>, sweep: impl Fn(Rows<'_, f32>))
 where
     [H]: HalfFloatSliceExt,
 {
-    let Rows { gradient, starts, width, weight, mut states } = rows;
-    let (gradient, master) = (&gradient.to_f32_vec(), std::mem::take(&mut states[rule.states()]));
+    let Rows { numbers, gradient, starts, width, weight, mut states } = rows;
+    let (gradient, master) = (&gradient.to_f32_vec(), std::mem::take(&mut states[2]));
     if !master.is_empty() {
-        sweep(rule, Rows { gradient, starts, width, weight: master, states });
+        sweep(Rows { numbers, gradient, starts, width, weight: master, states });
         for &start in starts {
             weight[start..][..width].convert_from_f32_slice(&master[start..][..width]);
         }
@@ -143,7 +143,7 @@ where
             &mut state[start / width * own_width..][..own_width]
         });
         weight[start..][..width].convert_to_f32_slice(&mut wide);
-        sweep(rule, Rows { gradient, starts: &[0], width, weight: &mut wide, states });
+        sweep(Rows { numbers, gradient, starts: &[0], width, weight: &mut wide, states });
         weight[start..][..width].convert_from_f32_slice(&wide);
     }
 }

@@ -4,9 +4,9 @@
 //! targets share one list of rows, which grows by those of each gradient, and the kernel sees their
 //! stored values as a dense weight.
 
-use tenuis_core::{Result, Shape};
+use tenuis_autograd::prelude::*;
+use tenuis_core::Shape;
 use tenuis_dense::internal::iota;
-use tenuis_sparse::prelude::*;
 
 /// Makes all targets store the same rows, the gradient's among them, and changes no value. Gives
 /// where the gradient's rows are among those, unless all rows are stored.

@@ -1,0 +1,21 @@
+//! Saving a run and resuming it. `docs/training.md` has the layout of the file.
+
+mod restore;
+mod save;
+
+pub use restore::SavedRun;
+pub use save::Checkpoint;
+
+const VERSION_KEY: &str = "tenuis.training";
+const VERSION: &str = "2";
+
+const OPTIMIZER: &str = "optimizer/";
+const RATES: &str = "optimizer/lr";
+/// Version 1 has no such count, and does not say which group a parameter is in.
+const STEPS: &str = "optimizer/steps";
+const GENERATOR: &str = "generator/state";
+const EXTRA: &str = "extra/";
+
+fn state_name(param: &str, part: &str) -> String {
+    format!("{OPTIMIZER}{param}/{part}")
+}
