@@ -6,6 +6,7 @@ use tenuis_macros::forwarded;
 
 use super::norms::{norm, variance};
 use super::reshape::reshaped;
+use super::widened;
 use crate::args::Axes;
 use crate::composite::{LogSumExp, Softmax, apply_composite};
 use crate::prelude::*;
@@ -151,7 +152,10 @@ fn real_reduction<V: Reduce>(
 }
 
 fn softmax<V: Reduce>(x: &V, axis: isize, log: bool) -> Result<V> {
-    along_last_axis(x, axis, |x| apply_composite(Softmax { log }, &[x]))
+    // The gradient reads the result, and a logarithm in halves tells too little of a probability.
+    let operand = if log { widened(x)? } else { x.clone() };
+    along_last_axis(&operand, axis, |x| apply_composite(Softmax { log }, &[x]))?
+        .cast(x.dtype().inexact())
 }
 
 /// Applies a function that works along the last axis to another one.

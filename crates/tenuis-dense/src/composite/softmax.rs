@@ -56,9 +56,8 @@ impl Rules for Softmax {
             .cast(dtype)?)
     }
 
-    /// A rounded logarithm would give imprecise probabilities, so those are computed again.
     fn saved(&self) -> Option<Saved> {
-        Some(if self.log { Saved::Operands } else { Saved::Results })
+        Some(Saved::Results)
     }
 
     fn derivative<V: ArrayOps>(
@@ -77,7 +76,7 @@ impl Rules for Softmax {
     }
 }
 
-/// The gradient of [`Softmax`], from what that saves and the gradient of its result.
+/// The gradient of [`Softmax`], from its result and the gradient of that.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SoftmaxGradient {
     log: bool,
@@ -93,18 +92,18 @@ impl Rules for SoftmaxGradient {
     }
 
     fn result_types(&self, operands: &[Type]) -> Result<Few<Type>> {
-        let [saved, g] = exactly(operands)?;
-        last_axis(saved)?;
-        ensure_wide(saved)?;
-        ensure_type("gradient", g, saved)?;
-        one(saved.clone())
+        let [y, g] = exactly(operands)?;
+        last_axis(y)?;
+        ensure_wide(y)?;
+        ensure_type("gradient", g, y)?;
+        one(y.clone())
     }
 
     fn define<V: ArrayOps>(&self, operands: &[&V]) -> Result<Few<V>> {
-        let &[saved, g] = exactly(operands)?;
+        let &[y, g] = exactly(operands)?;
         one(match self.log {
-            true => g.try_sub(saved.softmax(-1)?.try_mul(g.sum(keepdims(-1))?)?)?,
-            false => saved.try_mul(g.try_sub(g.try_mul(saved)?.sum(keepdims(-1))?)?)?,
+            true => g.try_sub(y.exp()?.try_mul(g.sum(keepdims(-1))?)?)?,
+            false => y.try_mul(g.try_sub(g.try_mul(y)?.sum(keepdims(-1))?)?)?,
         })
     }
 

@@ -1,12 +1,14 @@
 //! The error function and its relatives.
 //!
-//! The `f32` kernels compute in `f64` lanes, with approximations only as long as `f32` needs. That
-//! spares them the separate ranges and the compensated square that `f32` arithmetic would take.
+//! `erf` and `erfc` of `f32` compute in `f64` lanes, with approximations only as long as `f32` needs.
+//! That spares them separate ranges. `gelu` runs in every layer of a model, so it gives up the last
+//! bits for lanes of its own width.
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E, PI, SQRT_2};
 
 use tenuis_core::internal::simd::Isa;
 
+use super::exp::expm1_reduced;
 use super::format::{Format, at_least, at_most, polynomial, power_of_two};
 
 /// From here on, `erf` rounds to 1 in `f32`.
@@ -77,21 +79,43 @@ pub(super) fn erfc_f32(isa: Isa, x: f32) -> f32 {
 /// `x Φ(x) = max(x, 0) - |x| Φ(-|x|)`, in which the tail is never taken from 1.
 #[inline(always)]
 pub(super) fn gelu_f32(isa: Isa, x: f32) -> f32 {
-    let distance = f64::from(at_most(TAIL_LIMIT as f32, x.abs()));
-    let result = isa.mul_add(-distance, normal_tail(isa, distance), at_least(0.0, x).into());
-    (result as f32).copysign(x)
+    let (distance, positive) = (at_most(TAIL_LIMIT as f32, x.abs()), at_least(0.0, x));
+    let result = if isa.has_fma() {
+        let (gaussian, ratio) = tail_factors(isa, distance);
+        (distance * ratio * gaussian).mul_add(-1.0 / GAUSSIAN_SCALE, positive)
+    } else {
+        (f64::from(positive) - f64::from(distance) * normal_tail(isa, distance.into())) as f32
+    };
+    result.copysign(x)
 }
 
-/// `Φ(x) + x φ(x)`. A gradient needs no last digit, so this stays in `f32` lanes.
+/// `Φ(x) + x φ(x)`.
 #[inline(always)]
 pub(super) fn gelu_slope_f32(isa: Isa, x: f32) -> f32 {
+    let distance = at_most(TAIL_LIMIT as f32, x.abs());
+    let (gaussian, ratio) = tail_factors(isa, distance);
+    let of_negative = gaussian * isa.mul_add(distance, -PEAK_DENSITY as f32, ratio);
+    let of_negative = of_negative * (1.0 / GAUSSIAN_SCALE);
+    if x < 0.0 { of_negative } else { 1.0 - of_negative }
+}
+
+/// Keeps `exp(-x²/2)` a normal `f32` up to [`TAIL_LIMIT`].
+const GAUSSIAN_SCALE: f32 = (1_u64 << 60) as f32;
+
+/// `exp(-x²/2)` times [`GAUSSIAN_SCALE`], and `Φ(-x)` over `exp(-x²/2)`, in `f32` lanes. Only a fused
+/// multiply-add keeps the rounding of `x²` out of the first.
+#[inline(always)]
+fn tail_factors(isa: Isa, x: f32) -> (f32, f32) {
     const NUMERATOR: [f32; 5] = narrowed(TAIL_NUMERATOR);
     const DENOMINATOR: [f32; 6] = narrowed(TAIL_DENOMINATOR);
-    let distance = at_most(TAIL_LIMIT as f32, x.abs());
-    let tail = polynomial(isa, distance, &NUMERATOR) / polynomial(isa, distance, &DENOMINATOR);
-    let gaussian = super::exp::exp(isa, distance * distance * -0.5);
-    let of_negative = gaussian * isa.mul_add(distance, -PEAK_DENSITY as f32, tail);
-    if x < 0.0 { of_negative } else { 1.0 - of_negative }
+    const ROUNDER: f32 = f32::ROUNDER + f32::EXPONENT_BIAS + 60.0;
+    let (half, (ln_2_high, ln_2_low)) = (x * -0.5, f32::LN_2_PARTS);
+    let rounded = isa.mul_add(half, x * LOG2_E as f32, ROUNDER);
+    let n = rounded - ROUNDER;
+    let r = isa.mul_add(n, -ln_2_low, isa.mul_add(half, x, n * -ln_2_high));
+    let power: f32 = power_of_two(rounded.to_bits());
+    let gaussian = isa.mul_add(power, expm1_reduced(isa, r), power);
+    (gaussian, polynomial(isa, x, &NUMERATOR) / polynomial(isa, x, &DENOMINATOR))
 }
 
 pub(super) fn gelu_slope_f64(x: f64) -> f64 {

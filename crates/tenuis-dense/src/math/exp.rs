@@ -106,6 +106,6 @@ fn nearest_power<T: Format>(isa: Isa, x: T, bias: T) -> (T::Bits, T) {
 }
 
 #[inline(always)]
-fn expm1_reduced<T: ExpSeries>(isa: Isa, r: T) -> T {
+pub(super) fn expm1_reduced<T: ExpSeries>(isa: Isa, r: T) -> T {
     isa.mul_add(r * r, polynomial(isa, r, T::SERIES), r)
 }

@@ -57,7 +57,7 @@ pub trait Real: Float + FloatConst + Pod + Send + Sync {
     /// `1 - erf(x)`, within 0.65 ULP in `f32`. For `f64` it calls `libm`.
     fn fast_erfc(isa: Isa, x: Self) -> Self;
 
-    /// `x Φ(x)`, where `Φ` is the normal distribution function, within 0.65 ULP in `f32`. For
+    /// `x Φ(x)`, where `Φ` is the normal distribution function, within 5.8 ULP in `f32`. For
     /// `f64` it calls `libm`. Both keep their relative accuracy in the negative tail.
     fn fast_gelu(isa: Isa, x: Self) -> Self;
 

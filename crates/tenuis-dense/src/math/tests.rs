@@ -59,7 +59,7 @@ fn cases<T: Real>() -> [Case<T>; 12] {
         case("erf", kernel!(each fast_erf), libm::erf, 0.55, 0.0),
         case("erfc", kernel!(each fast_erfc), libm::erfc, 0.65, 0.0),
         // In `f64` the plain formula is the less accurate one; the tail has a test of its own.
-        case("gelu", kernel!(each fast_gelu), gelu, 0.65, 4096.0),
+        case("gelu", kernel!(each fast_gelu), gelu, 5.8, 4096.0),
         case("sin", kernel!(slice sin_slice), libm::sin, 1.62, 0.0),
         case("cos", kernel!(slice cos_slice), libm::cos, 1.62, 0.0),
     ]

@@ -6,32 +6,60 @@ use tenuis_core::internal::parallel;
 use tenuis_core::internal::simd::Simd;
 use tenuis_core::{Result, with_vectors};
 
-use super::row::{Cursor, Spread, Vector, pass};
+use super::row::{Cursor, Spread, Vector, pass, rough_mean};
 use super::{Float, elements, for_float, row_len, written};
 use crate::prelude::*;
 use crate::primitive::Type;
 
 /// What standardises one row.
-struct Standard<S: Simd, T: Float> {
+#[derive(Clone, Copy)]
+struct Standard<T> {
     mean: (T, T),
     /// One over the deviation.
-    factor: Vector<S, T>,
+    factor: T,
 }
 
-impl<S: Simd, T: Float> Standard<S, T> {
-    /// `None` if the variance is out of range.
+impl<T: Float> Standard<T> {
     #[inline(always)]
-    fn of(simd: S, row: &[T], eps: f64) -> Option<Self> {
-        let spread = Spread::of(simd, row, true);
-        let factor = T::of(1.0 / (spread.squares * (1.0 / row.len() as f64) + eps).sqrt());
-        let mean = spread.split_mean();
-        factor.is_normal().then_some(Self { mean, factor: Vector::splat(simd, factor) })
+    fn apply<S: Simd>(self, at: Cursor<S>, row: &[T]) -> Vector<S, T> {
+        (at.load(row) - at.fill(self.mean.0) - at.fill(self.mean.1)) * at.splat(self.factor)
     }
+}
 
-    #[inline(always)]
-    fn apply(&self, at: Cursor<S>, row: &[T]) -> Vector<S, T> {
-        (at.load(row) - at.fill(self.mean.0) - at.fill(self.mean.1)) * self.factor
+/// Calls `visit` with the number of each row and what standardises it. Gives `false` as soon as a
+/// variance is out of range.
+#[inline(always)]
+fn each_row<S: Simd, T: Float>(
+    simd: S,
+    x: &[T],
+    len: usize,
+    eps: f64,
+    mut visit: impl FnMut(usize, Standard<T>),
+) -> bool {
+    // Each step for a short row waits for the one before, so several rows take each step together.
+    const MOST_ROWS: usize = 16;
+    let batch = (1024 / len).clamp(1, MOST_ROWS);
+    for (first, rows) in (0..).step_by(batch).zip(x.chunks(batch * len)) {
+        let (count, row) = (rows.len() / len, |at: usize| &rows[at * len..][..len]);
+        let (mut pivots, mut factors) = ([T::ZERO; MOST_ROWS], [T::ZERO; MOST_ROWS]);
+        let mut spreads = [Spread { mean: 0.0, squares: 0.0 }; MOST_ROWS];
+        for (at, pivot) in pivots[..count].iter_mut().enumerate() {
+            *pivot = rough_mean(simd, row(at));
+        }
+        for (at, spread) in spreads[..count].iter_mut().enumerate() {
+            *spread = Spread::of(simd, row(at), Some(pivots[at]));
+        }
+        for (factor, spread) in factors[..count].iter_mut().zip(&spreads) {
+            *factor = T::of(1.0 / (spread.squares * (1.0 / len as f64) + eps).sqrt());
+        }
+        for (at, &factor) in factors[..count].iter().enumerate() {
+            if !(factor >= T::min_positive_value() && factor.is_finite()) {
+                return false;
+            }
+            visit(first + at, Standard { mean: spreads[at].split_mean(), factor });
+        }
     }
+    true
 }
 
 pub(crate) fn forward([x, scale, shift]: [&Dense; 3], eps: f64) -> Result<Option<Dense>> {
@@ -40,30 +68,50 @@ pub(crate) fn forward([x, scale, shift]: [&Dense; 3], eps: f64) -> Result<Option
         let [x, scale, shift] = [x, scale, shift].map(elements::<T>);
         let y = written(ty, |out: &mut [T]| {
             parallel::for_each_rows(out, len, 2 * len, |first, out| {
-                with_vectors!(|simd| {
-                    let rows = x[first * len..].chunks_exact(len);
-                    for (row, out) in rows.zip(out.chunks_exact_mut(len)) {
-                        let Some(standard) = Standard::of(simd, row, eps) else {
-                            declines.store(true, Relaxed);
-                            break;
-                        };
-                        pass::<_, T, 0>(
+                let x = &x[first * len..][..out.len()];
+                let is_in_range = with_vectors!(|simd| each_row(
+                    simd,
+                    x,
+                    len,
+                    eps,
+                    #[inline(always)]
+                    |number, standard| {
+                        let place = number * len..(number + 1) * len;
+                        row_forward(
                             simd,
-                            len,
-                            #[inline(always)]
-                            |at| {
-                                let y = standard.apply(at, row);
-                                at.store(out, y.mul_add(at.load(scale), at.load(shift)));
-                                []
-                            },
+                            standard,
+                            [&x[place.clone()], scale, shift],
+                            &mut out[place],
                         );
-                    }
-                });
+                    },
+                ));
+                if !is_in_range {
+                    declines.store(true, Relaxed);
+                }
             });
         })?;
         Ok((!declines.into_inner()).then_some(y))
     }
     for_float!(x, run(&x.contiguous()?, &scale.contiguous()?, &shift.contiguous()?, eps))
+}
+
+#[inline(always)]
+fn row_forward<S: Simd, T: Float>(
+    simd: S,
+    standard: Standard<T>,
+    [row, scale, shift]: [&[T]; 3],
+    out: &mut [T],
+) {
+    let (scale, shift) = (&scale[..row.len()], &shift[..row.len()]);
+    pass::<_, T, 0>(
+        simd,
+        row.len(),
+        #[inline(always)]
+        |at| {
+            at.store(out, standard.apply(at, row).mul_add(at.load(scale), at.load(shift)));
+            []
+        },
+    );
 }
 
 pub(crate) fn gradient([x, scale, g]: [&Dense; 3], eps: f64) -> Result<Option<[Dense; 3]>> {
@@ -79,16 +127,21 @@ pub(crate) fn gradient([x, scale, g]: [&Dense; 3], eps: f64) -> Result<Option<[D
             let inputs = x.chunks(task_len).zip(g.chunks(task_len));
             let tasks = inputs.zip(out.chunks_mut(task_len)).zip(of_tasks);
             parallel::for_each(tasks, |(((x, g), out), sums)| {
-                with_vectors!(|simd| {
-                    let rows = x.chunks_exact(len).zip(g.chunks_exact(len));
-                    for ((row, g), out) in rows.zip(out.chunks_exact_mut(len)) {
-                        let Some(standard) = Standard::of(simd, row, eps) else {
-                            declines.store(true, Relaxed);
-                            break;
-                        };
-                        row_gradient(simd, &standard, [row, scale, g], out, sums);
-                    }
-                });
+                let is_in_range = with_vectors!(|simd| each_row(
+                    simd,
+                    x,
+                    len,
+                    eps,
+                    #[inline(always)]
+                    |number, standard| {
+                        let place = number * len..(number + 1) * len;
+                        let inputs = [&x[place.clone()], scale, &g[place.clone()]];
+                        row_gradient(simd, standard, inputs, &mut out[place], sums);
+                    },
+                ));
+                if !is_in_range {
+                    declines.store(true, Relaxed);
+                }
             });
         })?;
         let sums = sums.sum(0)?;
@@ -102,13 +155,13 @@ pub(crate) fn gradient([x, scale, g]: [&Dense; 3], eps: f64) -> Result<Option<[D
 #[inline(always)]
 fn row_gradient<S: Simd, T: Float>(
     simd: S,
-    standard: &Standard<S, T>,
+    standard: Standard<T>,
     [row, scale, g]: [&[T]; 3],
     out: &mut [T],
     sums: &mut [T],
 ) {
     let len = row.len();
-    let (of_scale, of_shift) = sums.split_at_mut(len);
+    let ((of_scale, of_shift), scale) = (sums[..2 * len].split_at_mut(len), &scale[..len]);
     let [shift, stretch] = pass(
         simd,
         len,
@@ -131,7 +184,7 @@ fn row_gradient<S: Simd, T: Float>(
         |at| {
             let rest =
                 at.load(g) * at.load(scale) - standard.apply(at, row).mul_add(stretch, shift);
-            at.store(out, rest * standard.factor);
+            at.store(out, rest * at.splat(standard.factor));
             []
         },
     );

@@ -7,7 +7,7 @@ use tenuis_core::internal::simd::vectorize;
 use tenuis_core::internal::{Buffer, Dims, Lanes, parallel};
 use tenuis_core::{Result, with_vectors};
 
-use super::row::Spread;
+use super::row::{Spread, rough_mean};
 use super::{Float, elements, for_float, written};
 use crate::api::Backend;
 use crate::composite::Moment;
@@ -103,7 +103,8 @@ fn spreads<T: Float>(x: &[T], lanes: Lanes, centred: bool) -> Result<Option<Buff
             return with_vectors!(|simd| {
                 for (number, part) in (first..).zip(parts) {
                     let (x, len) = block_at(number);
-                    *part = Spread::of(simd, &x[..len], centred);
+                    let mean = if centred { Some(rough_mean(simd, &x[..len])) } else { None };
+                    *part = Spread::of(simd, &x[..len], mean);
                 }
             });
         }

@@ -77,6 +77,11 @@ impl<S: Simd> Cursor<S> {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn splat<T: Float>(self, value: T) -> Vector<S, T> {
+        Vector::splat(self.simd, value)
+    }
+
     /// One value, and zeros past the row's end.
     #[inline(always)]
     pub(super) fn fill<T: Float>(self, value: T) -> Vector<S, T> {
@@ -121,6 +126,19 @@ fn add<S: Simd, T: Float, const N: usize>(sums: &mut [Vector<S, T>; N], terms: [
     }
 }
 
+/// The mean of a row, rounded. It is measured from the first value, so that of equal ones is exact.
+#[inline(always)]
+pub(super) fn rough_mean<S: Simd, T: Float>(simd: S, row: &[T]) -> T {
+    let first = row[0];
+    let [sum] = pass(
+        simd,
+        row.len(),
+        #[inline(always)]
+        |at| [at.load(row) - at.fill(first)],
+    );
+    T::of(first.wide() + sum * (1.0 / row.len() as f64))
+}
+
 /// The mean of some values, and the sum of their squared distances from it.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
@@ -131,20 +149,10 @@ pub(super) struct Spread {
 }
 
 impl Spread {
-    /// That of a row, whose mean counts as 0 unless it is `centred`.
+    /// That of a row, given its [`rough_mean`]. Without one, the mean counts as 0.
     #[inline(always)]
-    pub(super) fn of<S: Simd, T: Float>(simd: S, row: &[T], centred: bool) -> Self {
-        let (len, first, mut pivot) = (row.len(), row[0], T::ZERO);
-        if centred {
-            // Measured from the first value, the mean of equal ones is exact.
-            let [sum] = pass(
-                simd,
-                len,
-                #[inline(always)]
-                |at| [at.load(row) - at.fill(first)],
-            );
-            pivot = T::of(first.wide() + sum * (1.0 / len as f64));
-        }
+    pub(super) fn of<S: Simd, T: Float>(simd: S, row: &[T], mean: Option<T>) -> Self {
+        let (len, pivot, centred) = (row.len(), mean.unwrap_or(T::ZERO), mean.is_some());
         let sums = pass(
             simd,
             len,

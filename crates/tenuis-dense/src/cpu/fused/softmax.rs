@@ -48,10 +48,10 @@ pub(crate) fn forward(x: &Dense, log: bool) -> Result<Dense> {
     for_float!(x, run(&x.contiguous()?, log))
 }
 
-/// `saved` is the softmax, or for its logarithm the operand.
-pub(crate) fn gradient(saved: &Dense, g: &Dense, log: bool) -> Result<Dense> {
-    let (saved, g) = (&saved.contiguous()?, &g.contiguous()?);
-    if log { for_float!(g, of_log(saved, g)) } else { for_float!(g, of_softmax(saved, g)) }
+/// `y` is the result of the forward pass.
+pub(crate) fn gradient(y: &Dense, g: &Dense, log: bool) -> Result<Dense> {
+    let (y, g) = (&y.contiguous()?, &g.contiguous()?);
+    if log { for_float!(g, of_log(y, g)) } else { for_float!(g, of_softmax(y, g)) }
 }
 
 fn of_softmax<T: Float>(y: &Dense, g: &Dense) -> Result<Dense> {
@@ -83,17 +83,24 @@ fn of_softmax<T: Float>(y: &Dense, g: &Dense) -> Result<Dense> {
     })
 }
 
-fn of_log<T: Float>(x: &Dense, g: &Dense) -> Result<Dense> {
-    let (len, g) = (row_len(x), elements::<T>(g));
-    map_rows(
-        x,
-        #[inline(always)]
-        |row: Row<T>, out| {
-            let g = &g[row.number * len..][..len];
-            let share = long_sum(g) / row.total;
-            out.iter_mut().zip(g).for_each(|(out, &g)| *out = g - *out * share);
-        },
-    )
+fn of_log<T: Float>(y: &Dense, g: &Dense) -> Result<Dense> {
+    let (len, ty, y, g) = (row_len(y), Type::of(y), elements::<T>(y), elements::<T>(g));
+    written(ty, |out: &mut [T]| {
+        parallel::for_each_rows(out, len, COST * len, |first, out| {
+            vectorize(
+                #[inline(always)]
+                |isa| {
+                    for (number, out) in (first..).zip(out.chunks_exact_mut(len)) {
+                        let (y, g) = (&y[number * len..][..len], &g[number * len..][..len]);
+                        let total = long_sum(g);
+                        for ((out, &y), &g) in out.iter_mut().zip(y).zip(g) {
+                            *out = isa.mul_add(T::fast_exp(isa, y), -total, g);
+                        }
+                    }
+                },
+            );
+        });
+    })
 }
 
 pub(crate) fn logsumexp(x: &Dense, result: &Type) -> Result<Dense> {
