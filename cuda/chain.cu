@@ -61,7 +61,7 @@ struct Instruction {
 };
 
 struct Chain {
-  Operand operands[kChainOperands];  // the output, then the inputs
+  WalkOperand operands[kChainOperands];  // the output, then the inputs
   Walk walk;
   Instruction links[kLinks];
   i32 input_count;

@@ -7,7 +7,7 @@
 #include "walk.cuh"
 
 struct Map {
-  Operand operands[4];  // the output, then the inputs
+  WalkOperand operands[4];  // the output, then the inputs
   Walk walk;
   u32 function;
 
@@ -21,11 +21,11 @@ struct Map {
       // Loads that need no conversion go first, so that they are all in flight together.
       Pack<T, N> values[kInputs];
       unrolled<kInputs>([&](int k) {
-        const Operand& input = operands[1 + k];
+        const WalkOperand& input = operands[1 + k];
         if (input.is_plain<T>(runs[1 + k])) values[k] = input.plain<T, N>(runs[1 + k]);
       });
       unrolled<kInputs>([&](int k) {
-        const Operand& input = operands[1 + k];
+        const WalkOperand& input = operands[1 + k];
         if (!input.is_plain<T>(runs[1 + k])) values[k] = input.read<T, N>(runs[1 + k]);
       });
       operands[0].write(runs[0], Function::apply(function, values));

@@ -15,7 +15,7 @@ constexpr DType kDType = is<T, i64>   ? DType::I64
                          : is<T, f64> ? DType::F64
                                       : DType::C128;
 
-struct Operand {
+struct WalkOperand {
   Array array;            // null for a constant
   u64 constant[2];        // the bytes of a wide value
   i64 strides[kMaxRank];  // innermost first
@@ -63,7 +63,7 @@ struct Walk {
 
   // Finds a pack in as many operands as there are runs.
   template <int N, int kOperands>
-  __device__ void locate(i64 pack, const Operand* operands, Run (&runs)[kOperands]) const {
+  __device__ void locate(i64 pack, const WalkOperand* operands, Run (&runs)[kOperands]) const {
     Quotient place = lens[0].divide(pack);
     const i64 column = place.remainder * N;
     const int count = min(row_len - column, i64{N});

@@ -52,17 +52,17 @@ pub trait CustomOp: Send + Sync + 'static {
     fn backward<V: Ops>(&self, inputs: &[V], outputs: &[V], grads: &[V]) -> Result<Vec<Option<V>>>;
 }
 
-/// A [`CustomOp`] for one value type, which unlike it can be a trait object. An output that nothing
-/// used has no gradient here, rather than zeros.
+/// A [`CustomOp`] fixed to one value type, so that it can be a trait object. The gradient of an
+/// unused output is `None` here, not zeros.
 #[expect(missing_docs, reason = "they are those of `CustomOp`")]
-pub trait Erased<V>: Send + Sync {
+pub trait DynCustomOp<V>: Send + Sync {
     fn name(&self) -> &str;
     fn forward(&self, inputs: &[&Array]) -> Result<Vec<Array>>;
     fn results_like(&self, inputs: &[V]) -> Result<Option<Vec<V>>>;
     fn backward(&self, inputs: &[V], outputs: &[V], grads: &[Option<V>]) -> Result<Vec<Option<V>>>;
 }
 
-impl<V: Ops, T: CustomOp> Erased<V> for T {
+impl<V: Ops, T: CustomOp> DynCustomOp<V> for T {
     fn name(&self) -> &str {
         CustomOp::name(self)
     }

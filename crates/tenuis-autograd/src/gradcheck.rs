@@ -113,16 +113,17 @@ impl GradCheck {
         {
             for element in 0..as_reals(&inputs[input].values()?)?.shape()[0] {
                 let at = |step: f64| function(&nudged(inputs, input, element, step)?);
-                let slopes = at(self.step)?.try_sub(at(-self.step)?)?.try_div(2.0 * self.step)?;
-                for (output, (slope, row)) in
-                    slopes.to_vec::<f64>()?.into_iter().zip(&jacobian).enumerate()
+                let estimates =
+                    at(self.step)?.try_sub(at(-self.step)?)?.try_div(2.0 * self.step)?;
+                for (output, (estimate, row)) in
+                    estimates.to_vec::<f64>()?.into_iter().zip(&jacobian).enumerate()
                 {
                     let derivative = row[slot][element];
                     ensure!(
-                        (derivative - slope).abs() <= self.atol + self.rtol * slope.abs(),
+                        (derivative - estimate).abs() <= self.atol + self.rtol * estimate.abs(),
                         Gradient,
                         "the derivative of output {output} by value {element} of input {input} is \
-                         {derivative}, but finite differences give {slope}"
+                         {derivative}, but finite differences give {estimate}"
                     );
                 }
             }

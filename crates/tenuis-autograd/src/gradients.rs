@@ -9,7 +9,7 @@ use tenuis_core::{Result, ensure, error};
 use tenuis_sparse::internal::Signature;
 use tenuis_sparse::prelude::*;
 
-use crate::derivative::{Input, Sum, conform};
+use crate::derivative::{Accumulator, SavedInput, conform};
 use crate::tape::{ParamId, Version};
 use crate::{Ops, Tensor};
 
@@ -21,8 +21,8 @@ use crate::{Ops, Tensor};
 /// # use tenuis_autograd::prelude::*;
 /// let table = Tensor::param(Tensor::ones([1000], DType::F64)?);
 /// let mut grads = Gradients::default();
-/// for (id, slope) in [(7, 3.0), (42, 4.0)] {
-///     grads.accumulate((table.take([id], 0)? * slope).backward()?)?;
+/// for (id, factor) in [(7, 3.0), (42, 4.0)] {
+///     grads.accumulate((table.take([id], 0)? * factor).backward()?)?;
 /// }
 /// assert_eq!(grads.clip_norm(2.5)?, 5.0);
 /// assert_eq!(grads.get(&table).unwrap().values()?.to_vec::<f64>()?, [1.5, 2.0]);
@@ -38,19 +38,19 @@ pub struct Gradients {
 #[derive(Clone, Debug)]
 struct Gradient {
     taken_at: Version,
-    sum: Sum<Tensor>,
+    sum: Accumulator<Tensor>,
     /// The sum in the parameter's dtype, once it was asked for.
     total: OnceLock<Tensor>,
 }
 
 impl Gradient {
     fn new(taken_at: Version, value: Tensor, dtype: DType) -> Self {
-        Self { taken_at, sum: Sum::of(value, dtype), total: OnceLock::new() }
+        Self { taken_at, sum: Accumulator::of(value, dtype), total: OnceLock::new() }
     }
 
     /// The sum with the range and the digits that the parameter's dtype may lack.
     fn wide(&self) -> Result<Tensor> {
-        Ok(self.sum.clone().wide_total()?.expect("a gradient has a share"))
+        Ok(self.sum.clone().wide_total()?.expect("a gradient has a contribution"))
     }
 
     fn total(&self) -> Result<&Tensor> {
@@ -107,7 +107,7 @@ impl Gradients {
         if gradient.is_sparse() && !param.is_sparse() && param.ndim() > 0 {
             gradient = gradient.to_row_sparse()?;
         }
-        let input = Input {
+        let input = SavedInput {
             signature: Signature::of(param),
             value: Some(param.detach()),
             takes_rows: true,
@@ -131,22 +131,22 @@ impl Gradients {
     /// # Errors
     /// [`Gradient`](crate::ErrorKind::Gradient) if a parameter changed between the two losses.
     pub fn accumulate(&mut self, mut other: Self) -> Result<()> {
-        for (param, share) in &mut other.by_param {
+        for (param, added) in &mut other.by_param {
             if let Some(own) = self.by_param.get_mut(param) {
-                share.total.take();
-                own.ensure_taken_at(share.taken_at)
-                    .and_then(|()| own.sum.prepare_to_join(&mut share.sum))
+                added.total.take();
+                own.ensure_taken_at(added.taken_at)
+                    .and_then(|()| own.sum.prepare_to_join(&mut added.sum))
                     .map_err(|error| error.context("accumulate"))?;
             }
         }
-        for (param, share) in other.by_param {
+        for (param, added) in other.by_param {
             match self.by_param.entry(param) {
                 Entry::Vacant(place) => {
-                    place.insert(share);
+                    place.insert(added);
                 }
                 Entry::Occupied(mut own) => {
                     own.get_mut().total.take();
-                    own.get_mut().sum.join(share.sum);
+                    own.get_mut().sum.join(added.sum);
                 }
             }
         }
@@ -183,8 +183,8 @@ impl Gradients {
         })
     }
 
-    /// Scales the gradients down, if need be, so that their [`norm`](Self::norm) is at most `limit`.
-    /// Gives the norm that they had.
+    /// Scales the gradients down, if need be, so that their [`norm`](Self::norm) is at most
+    /// `limit`. Gives the norm that they had.
     ///
     /// # Errors
     /// [`Value`](crate::ErrorKind::Value) if the limit is negative or NaN, and

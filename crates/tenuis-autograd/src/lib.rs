@@ -57,13 +57,13 @@ pub mod prelude {
 pub mod internal {
     pub use crate::control::eager::lengthened;
     pub use crate::control::tree::{FieldName, Found, Visit, Visitor, any};
-    pub use crate::control::{Branch, Looped, Recipe, ensure_alike, ensure_same_states};
-    pub use crate::custom::Erased;
+    pub use crate::control::{Branch, LoopResults, LoopSpec, ensure_alike, ensure_same_states};
+    pub use crate::custom::DynCustomOp;
     pub use crate::derivative::{
-        Input, Needs, Part, Parts, Step, Sum, composite_derivatives, conform, custom_derivatives,
-        derivatives, seed_of, zeros,
+        Accumulator, Contribution, Contributions, Needs, SavedInput, SavedValues,
+        composite_derivatives, conform, custom_derivatives, derivatives, seed_of, zeros,
     };
-    pub use crate::op::Op;
+    pub use crate::op::BasicOp;
     pub use crate::ops::{Arith, Differentiable, Imply, Is, WithArrays, WithNumbers, ops};
     pub use crate::param::{Attached, Positions};
     pub use crate::random::dropout::dropout_mask;

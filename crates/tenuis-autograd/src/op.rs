@@ -3,16 +3,16 @@
 use tenuis_dense::internal::Primitive;
 use tenuis_sparse::internal::SparseOp;
 
-/// One step of a computation, with one result.
+/// An operation that is not composed of others. It has one result.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Op {
+pub enum BasicOp {
     /// One that every array has.
     Primitive(Primitive),
     /// One that knows of formats.
     Sparse(SparseOp),
 }
 
-impl Op {
+impl BasicOp {
     /// The name of the method that users know it by.
     pub fn name(&self) -> &'static str {
         match self {

@@ -8,14 +8,14 @@ use tenuis_macros::forwarded;
 use tenuis_random::Draws;
 use tenuis_sparse::SparseOps;
 
-use crate::control::{Branch, Looped, Recipe, Tree};
-use crate::custom::{CustomOp, Erased};
+use crate::control::{Branch, LoopResults, LoopSpec, Tree};
+use crate::custom::{CustomOp, DynCustomOp};
 use crate::update::UpdateOp;
 
 /// How a value type takes gradients and runs control flow. Being hidden, it also seals [`Ops`].
 pub trait Differentiable: Sized {
     /// The results of a custom operation.
-    fn apply_custom(op: Arc<dyn Erased<Self>>, inputs: &[&Self]) -> Result<Vec<Self>>;
+    fn apply_custom(op: Arc<dyn DynCustomOp<Self>>, inputs: &[&Self]) -> Result<Vec<Self>>;
 
     /// Replaces each target by its result. A failure changes no value.
     fn apply_update(op: UpdateOp, targets: &mut [&mut Self], inputs: &[&Self]) -> Result<()>;
@@ -24,7 +24,7 @@ pub trait Differentiable: Sized {
     fn fresh_dropout_mask(&self, rate: f64) -> Result<Self>;
 
     /// Carries out `foreach` or `while_loop`.
-    fn run_loop(recipe: Recipe<'_, Self>) -> Result<Looped<Self>>;
+    fn run_loop(spec: LoopSpec<'_, Self>) -> Result<LoopResults<Self>>;
 
     /// Carries out `cond`, whose predicate is one `bool`.
     fn branch(predicate: &Self, branches: [Branch<'_, Self>; 2]) -> Result<Vec<Self>>;
@@ -74,17 +74,18 @@ pub trait Ops:
     }
 }
 
-/// The gradient of a single number with respect to each of `wrt`; zeros if it does not depend on it.
+/// The gradient of a single number with respect to each of `wrt`; zeros if it does not depend on
+/// it.
 ///
-/// Unlike [`backward`](crate::Tensor::backward) it frees nothing, takes intermediate results as well
-/// as parameters, and can be differentiated again.
+/// Unlike [`backward`](crate::Tensor::backward) it frees nothing, takes intermediate results as
+/// well as parameters, and can be differentiated again.
 ///
 /// ```
 /// # use tenuis_autograd::prelude::*;
 /// let x = Tensor::param(Tensor::new(2.0)?);
-/// let slope = grad(&x.pow(3)?, &[&x])?.remove(0);
-/// let curvature = grad(&slope, &[&x])?.remove(0);
-/// assert_eq!((slope.item::<f64>()?, curvature.item::<f64>()?), (12.0, 12.0));
+/// let gradient = grad(&x.pow(3)?, &[&x])?.remove(0);
+/// let curvature = grad(&gradient, &[&x])?.remove(0);
+/// assert_eq!((gradient.item::<f64>()?, curvature.item::<f64>()?), (12.0, 12.0));
 /// # Ok::<(), tenuis_autograd::Error>(())
 /// ```
 ///

@@ -12,9 +12,9 @@ use tenuis_sparse::SparseOps;
 use tenuis_sparse::internal::{SparseBackend, SparseOp, Structure, assign_in_format};
 use tenuis_sparse::prelude::*;
 
-use crate::control::{Branch, Looped, Recipe, eager, trial};
-use crate::custom::Erased;
-use crate::op::Op;
+use crate::control::{Branch, LoopResults, LoopSpec, eager, trial};
+use crate::custom::DynCustomOp;
+use crate::op::BasicOp;
 use crate::ops::Differentiable;
 use crate::param::Training;
 use crate::random::dropout::dropout_mask;
@@ -104,7 +104,7 @@ impl Backend for Tensor {
     #[inline]
     fn apply(op: Primitive, inputs: &[&Self]) -> Result<Self> {
         if trial::is_on() {
-            return trial::apply(Op::Primitive(op), inputs);
+            return trial::apply(BasicOp::Primitive(op), inputs);
         }
         if !tape::records(inputs) {
             let converts = matches!(op, Primitive::Cast(_) | Primitive::Transfer(_));
@@ -113,7 +113,7 @@ impl Backend for Tensor {
             return Ok(result);
         }
         let result = Array::apply(op.clone(), &arrays(inputs))?;
-        Ok(tape::record(Op::Primitive(op), inputs, result))
+        Ok(tape::record(BasicOp::Primitive(op), inputs, result))
     }
 
     fn apply_composite(op: Composite, operands: &[&Self]) -> Result<Few<Self>> {
@@ -147,7 +147,7 @@ impl Backend for Tensor {
         // The buffer is given away only if the record does not hold on to it.
         let inputs: SmallVec<[_; 3]> =
             before.iter().chain([&&self]).chain(after).copied().collect();
-        let pending = tape::Pending::new(Op::Primitive(op.clone()), &inputs);
+        let pending = tape::Pending::new(BasicOp::Primitive(op.clone()), &inputs);
         drop(inputs);
         Ok(pending.finish(self.array.apply_owned(op, &arrays(before), &arrays(after))?))
     }
@@ -175,7 +175,7 @@ impl SparseBackend for Tensor {
 
     fn apply_sparse(op: SparseOp, inputs: &[&Self]) -> Result<Self> {
         if trial::is_on() {
-            return trial::apply(Op::Sparse(op), inputs);
+            return trial::apply(BasicOp::Sparse(op), inputs);
         }
         if !tape::records(inputs) {
             let converts = matches!(op, SparseOp::Convert(_) | SparseOp::Prune(_));
@@ -184,12 +184,12 @@ impl SparseBackend for Tensor {
             return Ok(result);
         }
         let result = Array::apply_sparse(op.clone(), &arrays(inputs))?;
-        Ok(tape::record(Op::Sparse(op), inputs, result))
+        Ok(tape::record(BasicOp::Sparse(op), inputs, result))
     }
 }
 
 impl Differentiable for Tensor {
-    fn apply_custom(op: Arc<dyn Erased<Self>>, inputs: &[&Self]) -> Result<Vec<Self>> {
+    fn apply_custom(op: Arc<dyn DynCustomOp<Self>>, inputs: &[&Self]) -> Result<Vec<Self>> {
         let results = match trial::is_on() {
             true => trial::custom(&*op, inputs),
             false => op.forward(&arrays(inputs)),
@@ -206,8 +206,8 @@ impl Differentiable for Tensor {
         dropout_mask(default_key(self.device())?, &self.array, rate).map(Self::from)
     }
 
-    fn run_loop(recipe: Recipe<'_, Self>) -> Result<Looped<Self>> {
-        eager::run_loop(recipe)
+    fn run_loop(spec: LoopSpec<'_, Self>) -> Result<LoopResults<Self>> {
+        eager::run_loop(spec)
     }
 
     fn branch(predicate: &Self, [yes, no]: [Branch<'_, Self>; 2]) -> Result<Vec<Self>> {

@@ -43,7 +43,7 @@ struct Factor<T>([T; 2]);
 
 /// A stack of matrices whose rows or whose columns lie side by side.
 #[derive(Clone, Copy)]
-pub(crate) struct Operand {
+pub(crate) struct MatrixStack {
     array: Array,
     is_column_major: bool,
     leading: c_int,
@@ -54,8 +54,8 @@ pub(crate) struct Operand {
 /// The result of halves may be `f32`.
 #[derive(Clone, Copy)]
 pub(crate) struct Product {
-    pub(crate) lhs: Operand,
-    pub(crate) rhs: Operand,
+    pub(crate) lhs: MatrixStack,
+    pub(crate) rhs: MatrixStack,
     pub(crate) out: Array,
     pub(crate) batches: usize,
     pub(crate) m: usize,
@@ -63,7 +63,7 @@ pub(crate) struct Product {
     pub(crate) n: usize,
 }
 
-impl Operand {
+impl MatrixStack {
     /// `None` if cuBLAS cannot follow these strides.
     pub(crate) fn new(array: Array, shape: [usize; 3], strides: [isize; 3]) -> Option<Self> {
         // The distance between lines, if `along` is the axis that they run along.

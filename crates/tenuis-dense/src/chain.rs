@@ -5,30 +5,30 @@ use tenuis_core::internal::{Input, Layout, Link, MOST_CHAIN_INPUTS, MOST_LINKS, 
 use tenuis_core::{DType, Device, Result, Shape, bail, ensure};
 
 use crate::cpu::kernels;
-use crate::cpu::map::{Operand, Program};
+use crate::cpu::map::{HostInput, Program};
 use crate::cpu::prepared::Routine;
 use crate::eval::as_inputs;
-use crate::primitive::{Call, Primitive, Type};
+use crate::primitive::{MapArgs, Primitive, Type};
 use crate::{ArrayLike, Dense};
 
-/// An operand of a step of a [`Chain`].
+/// An operand of a node of a [`Chain`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Source {
+pub enum ChainValue {
     /// The chain's input at this position.
     Input(usize),
-    /// The result of this earlier step.
-    Step(usize),
+    /// The result of this earlier node.
+    Node(usize),
 }
 
 /// A primitive of a [`Chain`], and its operands.
-pub type Step = (Primitive, SmallVec<[Source; 3]>);
+pub type ChainNode = (Primitive, SmallVec<[ChainValue; 3]>);
 
 /// Elementwise primitives with one result, which run in one pass over memory and give the values
 /// that they would give one by one. The inputs broadcast, and may have any strides.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Chain {
     inputs: SmallVec<[DType; MOST_CHAIN_INPUTS]>,
-    steps: Vec<Step>,
+    nodes: Vec<ChainNode>,
     links: Vec<Link>,
     precision: DType,
 }
@@ -37,13 +37,13 @@ impl Chain {
     /// The most arrays that one chain reads.
     pub const MOST_INPUTS: usize = MOST_CHAIN_INPUTS;
 
-    /// The most steps of one chain.
-    pub const MOST_STEPS: usize = MOST_LINKS;
+    /// The most nodes of one chain.
+    pub const MOST_NODES: usize = MOST_LINKS;
 
-    /// The type that holds all values of a step: `f32`, `f64`, or `bool`, which goes with either.
-    /// The steps of a chain agree in it. `None` if the primitive cannot be a step.
+    /// The type that holds all values of a node: `f32`, `f64`, or `bool`, which goes with either.
+    /// The nodes of a chain agree in it. `None` if the primitive cannot be a node.
     pub fn precision(op: &Primitive, operands: &[DType]) -> Option<DType> {
-        let compute = Call::infallible(op, operands)?.compute;
+        let compute = MapArgs::infallible(op, operands)?.compute;
         let common = operands.iter().copied().fold(compute, DType::promote);
         if matches!(compute, DType::F32 | DType::F64) {
             return (!common.is_complex()).then_some(compute);
@@ -55,49 +55,51 @@ impl Chain {
         is_exact.then_some(common.widened())
     }
 
-    /// The precision of a chain with steps of both of these, if there can be one.
+    /// The precision of a chain with nodes of both of these, if there can be one.
     pub fn common_precision(a: DType, b: DType) -> Option<DType> {
         (a == b || [a, b].contains(&DType::Bool)).then(|| a.promote(b))
     }
 
-    /// A chain for inputs of these dtypes, whose result is that of the last step.
-    pub fn new(inputs: &[DType], steps: Vec<Step>) -> Result<Self> {
+    /// A chain for inputs of these dtypes, whose result is that of the last node.
+    pub fn new(inputs: &[DType], nodes: Vec<ChainNode>) -> Result<Self> {
         ensure!(
             (1..=Self::MOST_INPUTS).contains(&inputs.len())
-                && (1..=Self::MOST_STEPS).contains(&steps.len()),
+                && (1..=Self::MOST_NODES).contains(&nodes.len()),
             Value,
-            "a chain cannot have {} inputs and {} steps",
+            "a chain cannot have {} inputs and {} nodes",
             inputs.len(),
-            steps.len()
+            nodes.len()
         );
-        let (mut links, mut precision) = (Vec::<Link>::with_capacity(steps.len()), DType::Bool);
-        for (position, (op, sources)) in steps.iter().enumerate() {
+        let (mut links, mut precision) = (Vec::<Link>::with_capacity(nodes.len()), DType::Bool);
+        for (position, (op, sources)) in nodes.iter().enumerate() {
             let (dtypes, mut operands): (SmallVec<[_; 3]>, SmallVec<_>) = sources
                 .iter()
                 .map(|&source| match source {
-                    Source::Input(input) => (inputs[input], Term::Input(input)),
-                    Source::Step(step) => (links[step].result, Term::Register(links[step].target)),
+                    ChainValue::Input(input) => (inputs[input], Term::Input(input)),
+                    ChainValue::Node(node) => {
+                        (links[node].result, Term::Register(links[node].target))
+                    }
                 })
                 .unzip();
             let own = Self::precision(op, &dtypes);
             let common = own.and_then(|own| Self::common_precision(precision, own));
-            let (Some(common), Some(call)) = (common, Call::infallible(op, &dtypes)) else {
+            let (Some(common), Some(args)) = (common, MapArgs::infallible(op, &dtypes)) else {
                 bail!(DType, "{} of {dtypes:?} cannot join a chain of {precision}", op.name());
             };
             precision = common;
-            if let Some((position, scalar)) = call.scalar {
+            if let Some((position, scalar)) = args.scalar {
                 operands.insert(position, Term::Scalar(scalar));
             }
-            let (result, target) = (result_dtype(op, &dtypes)?, free(&links, &steps[position..]));
-            let Call { function, compute, .. } = call;
+            let (result, target) = (result_dtype(op, &dtypes)?, free(&links, &nodes[position..]));
+            let MapArgs { function, compute, .. } = args;
             links.push(Link { function, compute, operands, result, target });
         }
-        Ok(Self { inputs: inputs.into(), steps, links, precision: precision.inexact() })
+        Ok(Self { inputs: inputs.into(), nodes, links, precision: precision.inexact() })
     }
 
     /// The primitives that it is made of.
-    pub fn steps(&self) -> &[Step] {
-        &self.steps
+    pub fn nodes(&self) -> &[ChainNode] {
+        &self.nodes
     }
 
     /// The type of the result, or why these inputs do not suit.
@@ -143,9 +145,9 @@ impl Chain {
         let program = Program::new(&self.links, &self.inputs, result.size());
         let arrays: Vec<_> = self.inputs.iter().copied().zip(layouts.to_vec()).collect();
         Box::new(move |buffers, out| {
-            let mut inputs = [Operand::Output; MOST_CHAIN_INPUTS];
+            let mut inputs = [HostInput::Output; MOST_CHAIN_INPUTS];
             for ((input, bytes), (dtype, layout)) in inputs.iter_mut().zip(buffers).zip(&arrays) {
-                *input = Operand::Array { bytes, dtype: *dtype, layout };
+                *input = HostInput::Array { bytes, dtype: *dtype, layout };
             }
             program.traverse(&inputs[..arrays.len()], out, &result);
             Ok(())
@@ -179,11 +181,11 @@ fn result_dtype(op: &Primitive, operands: &[DType]) -> Result<DType> {
     Ok(op.result_type(&operands)?.dtype)
 }
 
-/// The first register that holds nothing which the remaining steps read.
-fn free(links: &[Link], remaining: &[Step]) -> usize {
-    let read = remaining.iter().flat_map(|step| &step.1).filter_map(|source| match source {
-        Source::Step(step) => links.get(*step),
-        Source::Input(_) => None,
+/// The first register that holds nothing which the remaining nodes read.
+fn free(links: &[Link], remaining: &[ChainNode]) -> usize {
+    let read = remaining.iter().flat_map(|node| &node.1).filter_map(|source| match source {
+        ChainValue::Node(node) => links.get(*node),
+        ChainValue::Input(_) => None,
     });
     read.fold(0_u64, |taken, link| taken | 1 << link.target).trailing_ones() as usize
 }

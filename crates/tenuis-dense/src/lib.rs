@@ -59,7 +59,7 @@ pub mod internal {
         true_positions, widened,
     };
     pub use crate::args::Arg;
-    pub use crate::chain::{Chain, Source, Step};
+    pub use crate::chain::{Chain, ChainNode, ChainValue};
     pub use crate::composite::apply_composite;
     pub use crate::cpu::kernels;
     pub use crate::cpu::radix::{counts_to_starts, radix_sort};

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use smallvec::smallvec;
 use tenuis_autograd::internal::{
-    self, Branch, Differentiable, Erased, Looped, Recipe, UpdateOp, ensure_alike,
-    ensure_same_states, zeros,
+    self, BasicOp, Branch, Differentiable, DynCustomOp, LoopResults, LoopSpec, UpdateOp,
+    ensure_alike, ensure_same_states, zeros,
 };
 use tenuis_autograd::{CustomOp, Ops, Tensor};
 use tenuis_core::Result;
@@ -16,7 +16,7 @@ use tenuis_random::internal::{DrawOp, trial};
 use tenuis_sparse::internal::{Signature, SparseBackend, SparseOp, Structure, assign_in_format};
 use tenuis_sparse::prelude::*;
 
-use crate::ir::{Bound, Custom, Draft, Gather, Key, Op, Schedule, Stop, close_cond};
+use crate::ir::{Bound, Custom, Gather, Key, LoopDraft, Op, Schedule, Stop, close_cond};
 use crate::scope::Scope;
 use crate::symbol::{Node, Symbol, next_number};
 
@@ -52,7 +52,7 @@ impl SparseBackend for Symbol {
     }
 
     fn apply_sparse(op: SparseOp, inputs: &[&Self]) -> Result<Self> {
-        Self::record_one(Op::Basic(internal::Op::Sparse(op)), inputs)
+        Self::record_one(Op::Basic(BasicOp::Sparse(op)), inputs)
     }
 }
 
@@ -97,7 +97,7 @@ impl Draws for Symbol {
 }
 
 impl Differentiable for Symbol {
-    fn apply_custom(op: Arc<dyn Erased<Self>>, inputs: &[&Self]) -> Result<Vec<Self>> {
+    fn apply_custom(op: Arc<dyn DynCustomOp<Self>>, inputs: &[&Self]) -> Result<Vec<Self>> {
         let inputs: Vec<Self> = inputs.iter().copied().cloned().collect();
         let results = custom_results(&*op, &inputs).map_err(|error| error.context(op.name()))?;
         let operands = [Key::Memo.fresh()].into_iter().chain(inputs).collect();
@@ -119,10 +119,10 @@ impl Differentiable for Symbol {
         )
     }
 
-    fn run_loop(recipe: Recipe<'_, Self>) -> Result<Looped<Self>> {
-        let (states, mut device) = (recipe.state.len(), Device::cpu());
-        let draft = Scope::enter(recipe.name, || {
-            let draft = trace(&recipe)?;
+    fn run_loop(spec: LoopSpec<'_, Self>) -> Result<LoopResults<Self>> {
+        let (states, mut device) = (spec.state.len(), Device::cpu());
+        let draft = Scope::enter(spec.name, || {
+            let draft = trace(&spec)?;
             device = draft.test.as_ref().map(Self::device).cloned().unwrap_or_default();
             draft.with_keys_carried()
         })?;
@@ -136,7 +136,7 @@ impl Differentiable for Symbol {
             _ => results[1 + at].clone(),
         };
         let state = (0..states).map(last).collect();
-        Ok(Looped { state, outputs: results[1 + carried..].to_vec(), steps })
+        Ok(LoopResults { state, outputs: results[1 + carried..].to_vec(), steps })
     }
 
     fn branch(predicate: &Self, branches: [Branch<'_, Self>; 2]) -> Result<Vec<Self>> {
@@ -152,7 +152,7 @@ impl Differentiable for Symbol {
     }
 }
 
-fn custom_results(op: &dyn Erased<Symbol>, inputs: &[Symbol]) -> Result<Vec<Signature>> {
+fn custom_results(op: &dyn DynCustomOp<Symbol>, inputs: &[Symbol]) -> Result<Vec<Signature>> {
     if let Some(models) = op.results_like(inputs)? {
         return Ok(models.iter().map(Signature::of).collect());
     }
@@ -170,16 +170,16 @@ fn returned(symbols: Vec<Symbol>) -> Result<Vec<Symbol>> {
     Ok(symbols)
 }
 
-fn trace(recipe: &Recipe<'_, Symbol>) -> Result<Draft> {
-    let stop = if recipe.test.is_some() { Stop::Test } else { Stop::Never };
+fn trace(spec: &LoopSpec<'_, Symbol>) -> Result<LoopDraft> {
+    let stop = if spec.test.is_some() { Stop::Test } else { Stop::Never };
     let mut draft =
-        Draft::new(Schedule { steps: recipe.steps, stop, is_reversed: false, is_frugal: false });
-    draft.carried = recipe.state.iter().map(Bound::whole).collect();
-    draft.scanned = recipe.scanned.iter().map(Bound::row).collect::<Result<_>>()?;
+        LoopDraft::new(Schedule { steps: spec.steps, stop, is_reversed: false, is_frugal: false });
+    draft.carried = spec.state.iter().map(Bound::whole).collect();
+    draft.scanned = spec.scanned.iter().map(Bound::row).collect::<Result<_>>()?;
     let inner = |list: &[Bound]| list.iter().map(|bound| bound.inner.clone()).collect();
-    draft.test = recipe.test.map(|test| test(inner(&draft.carried))).transpose()?;
-    let (outputs, next) = (recipe.body)(inner(&draft.scanned), inner(&draft.carried))?;
-    ensure_same_states(&recipe.state, &next)?;
+    draft.test = spec.test.map(|test| test(inner(&draft.carried))).transpose()?;
+    let (outputs, next) = (spec.body)(inner(&draft.scanned), inner(&draft.carried))?;
+    ensure_same_states(&spec.state, &next)?;
     draft.next = returned(next)?;
     draft.gathered = returned(outputs)?.into_iter().map(|y| (Gather::Stacked, y)).collect();
     Ok(draft)

@@ -161,12 +161,12 @@ impl Picture {
         self.edges.push(Item::Edge(from, to, label.trim_end().to_owned()));
     }
 
-    /// Draws the steps, and gives the outputs.
+    /// Draws the nodes, and gives the outputs.
     fn body(&mut self, body: &Body, mut values: Vec<Origin>) -> Vec<Origin> {
-        for step in &body.steps {
-            let operands = Vec::from_iter(step.operands.iter().map(|&at| values[at]));
-            let results = &body.values[step.results.clone()];
-            let id = match &step.op {
+        for node in &body.nodes {
+            let operands = Vec::from_iter(node.operands.iter().map(|&at| values[at]));
+            let results = &body.values[node.results.clone()];
+            let id = match &node.op {
                 Op::Loop(it) => self.looped(it, &operands, results),
                 Op::Cond(branches) => self.branches(branches, &operands, results),
                 op => {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tenuis_autograd::Tensor;
-use tenuis_autograd::internal::{Differentiable, Erased, records, zeros};
+use tenuis_autograd::internal::{Differentiable, DynCustomOp, records, zeros};
 use tenuis_core::Result;
 use tenuis_random::internal::trial;
 use tenuis_sparse::Array;
@@ -62,7 +62,10 @@ impl Function {
         let wanted: Choice = inputs.iter().map(|input| input.requires_grad()).collect();
         let expected = self.pullbacks().get(&wanted).and_then(|known| known.latest.clone());
         let (function, kept) = (Arc::clone(self), OnceLock::new());
-        Tensor::apply_custom(Arc::new(Call { function, keys, wanted, expected, kept }), inputs)
+        Tensor::apply_custom(
+            Arc::new(RecordedCall { function, keys, wanted, expected, kept }),
+            inputs,
+        )
     }
 
     fn pullbacks(&self) -> MutexGuard<'_, HashMap<Choice, Pullbacks>> {
@@ -84,7 +87,7 @@ pub(crate) fn arrays(tensors: &[&Tensor]) -> impl Iterator<Item = Value> {
 }
 
 /// One recorded call.
-struct Call {
+struct RecordedCall {
     function: Arc<Function>,
     keys: Vec<Value>,
     wanted: Choice,
@@ -93,7 +96,7 @@ struct Call {
     kept: OnceLock<Vec<Value>>,
 }
 
-impl Erased<Tensor> for Call {
+impl DynCustomOp<Tensor> for RecordedCall {
     fn name(&self) -> &str {
         "a compiled graph"
     }
@@ -132,6 +135,6 @@ impl Erased<Tensor> for Call {
             };
             pullback.backward(kept, arrays(grads))?
         };
-        pullback.shares(found)
+        pullback.gradients(found)
     }
 }

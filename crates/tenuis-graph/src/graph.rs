@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use tenuis_autograd::Tensor;
-use tenuis_autograd::internal;
+use tenuis_autograd::internal::BasicOp;
 use tenuis_core::{Error, ErrorKind, Result, bail, ensure, error};
 use tenuis_dense::internal::{Primitive, Type};
 use tenuis_random::internal::DrawOp;
@@ -225,7 +225,7 @@ impl fmt::Debug for Graph {
         let outputs = self.body.output_signatures().map(|output| Described(output).to_string());
         let [inputs, outputs] =
             [inputs.collect::<Vec<_>>(), outputs.collect()].map(|list| list.join(", "));
-        write!(f, "Graph of {} nodes: [{inputs}] -> [{outputs}]", self.body.steps.len())
+        write!(f, "Graph of {} nodes: [{inputs}] -> [{outputs}]", self.body.nodes.len())
     }
 }
 
@@ -233,8 +233,8 @@ impl fmt::Debug for Graph {
 struct Move<'a>(&'a Device);
 
 impl Rewrite for Move<'_> {
-    fn step(&self, op: &Op, operands: Symbols, _: Option<u64>) -> Result<Symbols> {
-        use internal::Op::{Primitive as Dense, Sparse};
+    fn record(&self, op: &Op, operands: Symbols, _: Option<u64>) -> Result<Symbols> {
+        use BasicOp::{Primitive as Dense, Sparse};
         let mut op = op.clone();
         match &mut op {
             Op::Constant(value) => *value = value.to(self.0)?,

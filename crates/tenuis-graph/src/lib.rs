@@ -15,9 +15,9 @@
 //! let coefficients = Symbol::variable("coefficients", [3], DType::F64);
 //! let x = Symbol::variable("x", [], DType::F64);
 //! let y = horner(&coefficients, &x)?;
-//! let slope = grad(&y, &[&x])?.remove(0);
+//! let gradient = grad(&y, &[&x])?.remove(0);
 //!
-//! let compiled = Graph::new(&[&coefficients, &x], &[&y, &slope])?.compile()?;
+//! let compiled = Graph::new(&[&coefficients, &x], &[&y, &gradient])?.compile()?;
 //! let results = compiled.run(&[&Tensor::new([1.0, 0.0, 2.0])?, &Tensor::new(3.0)?])?;
 //! assert_eq!((results[0].item::<f64>()?, results[1].item::<f64>()?), (11.0, 6.0));
 //! # Ok::<(), tenuis_autograd::Error>(())

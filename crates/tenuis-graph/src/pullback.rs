@@ -117,15 +117,15 @@ impl Pullback {
     }
 
     /// The gradient of each input that has one, from what either of those gave.
-    pub(crate) fn shares(&self, results: Vec<Tensor>) -> Result<Vec<Option<Tensor>>> {
+    pub(crate) fn gradients(&self, results: Vec<Tensor>) -> Result<Vec<Option<Tensor>>> {
         let mut results = results.into_iter();
-        let share = |&found: &Found| {
+        let gradient = |&found: &Found| {
             let value = if found == Found::Nothing { None } else { results.next() };
             let flag = if found == Found::Flagged { results.next() } else { None };
             let counts = flag.map_or(Ok(true), |flag| flag.item())?;
             Ok(value.filter(|_| counts))
         };
-        self.found.iter().map(share).collect()
+        self.found.iter().map(gradient).collect()
     }
 }
 

@@ -12,7 +12,7 @@ use tenuis_random::Generator;
 
 use crate::exec::Clock;
 use crate::function::{Function, arrays};
-use crate::ir::{Body, Described, Op, Step};
+use crate::ir::{Body, BodyNode, Described, Op};
 use crate::{Graph, Options};
 
 /// A graph whose first outputs are the next values of its first inputs, the *state*.
@@ -86,7 +86,7 @@ impl TrainingStep {
         }
         let (next, others) = body.outputs.split_at(state_len);
         let updates: Vec<_> =
-            body.steps.iter().filter_map(|step| final_update(body, step, next)).collect();
+            body.nodes.iter().filter_map(|node| final_update(body, node, next)).collect();
         let updated: HashSet<_> = updates.iter().flat_map(|update| &update.targets).collect();
         let assigned: Vec<_> =
             (0..state_len).filter(|at| next[*at] != *at && !updated.contains(at)).collect();
@@ -153,21 +153,21 @@ impl TrainingStep {
     }
 }
 
-/// The step as an update whose targets are parts of the state, and whose results are their `next`.
-fn final_update(body: &Body, step: &Step, next: &[usize]) -> Option<Update> {
-    let Op::Update { ref op, targets } = step.op else { return None };
-    let (targets, inputs) = step.operands.split_at(targets);
+/// The node as an update whose targets are parts of the state, and whose results are their `next`.
+fn final_update(body: &Body, node: &BodyNode, next: &[usize]) -> Option<Update> {
+    let Op::Update { ref op, targets } = node.op else { return None };
+    let (targets, inputs) = node.operands.split_at(targets);
     let targets: Vec<_> = targets.iter().map(|&target| before_detaching(body, target)).collect();
     let is_final =
-        targets.iter().zip(step.results.clone()).all(|(&at, result)| next.get(at) == Some(&result));
+        targets.iter().zip(node.results.clone()).all(|(&at, result)| next.get(at) == Some(&result));
     is_final.then(|| Update { op: op.clone(), targets, inputs: inputs.to_vec() })
 }
 
 fn before_detaching(body: &Body, mut value: usize) -> usize {
-    while let Some(step) = body.source(value).map(|position| &body.steps[position])
-        && step.op.as_primitive() == Some(&Primitive::Detach)
+    while let Some(node) = body.source(value).map(|position| &body.nodes[position])
+        && node.op.as_primitive() == Some(&Primitive::Detach)
     {
-        value = step.operands[0];
+        value = node.operands[0];
     }
     value
 }

@@ -30,9 +30,9 @@ pub enum Array {
     SemiStructured(SemiStructured),
 }
 
-/// An array, with the sparse formats as one.
+/// A borrowed array, for code that tells only dense from sparse.
 #[derive(Clone, Copy)]
-pub(crate) enum Parts<'a> {
+pub(crate) enum ArrayRef<'a> {
     Dense(&'a Dense),
     Sparse(&'a Sparse),
 }
@@ -84,8 +84,8 @@ impl Array {
     }
 
     #[inline]
-    pub(crate) fn parts(&self) -> Parts<'_> {
-        either!(self, x => Parts::Sparse(x), Parts::Dense(x))
+    pub(crate) fn to_ref(&self) -> ArrayRef<'_> {
+        either!(self, x => ArrayRef::Sparse(x), ArrayRef::Dense(x))
     }
 
     #[inline]
@@ -130,7 +130,9 @@ impl Inspect for Array {
     }
 
     fn flat_nonzero(&self) -> Result<Dense> {
-        let Parts::Sparse(sparse) = self.parts() else { return self.elements()?.flat_nonzero() };
+        let ArrayRef::Sparse(sparse) = self.to_ref() else {
+            return self.elements()?.flat_nonzero();
+        };
         let entries = sparse.entries()?.deepen(self.ndim())?;
         entries.filter(&entries.values)?.cells.ravel()?.sort(0)
     }

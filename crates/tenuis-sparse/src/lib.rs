@@ -24,7 +24,6 @@ extern crate self as tenuis_sparse;
 mod api;
 mod array;
 mod bags;
-mod blank;
 mod components;
 mod cpu;
 mod device;
@@ -44,6 +43,7 @@ mod serialize;
 mod sparse;
 #[cfg(feature = "sprs")]
 mod with_sprs;
+mod zeros_template;
 
 pub use api::{Aggregation, Formats, Products, SparseOps, StoredValues};
 pub use array::Array;
@@ -71,11 +71,11 @@ pub mod internal {
     pub use crate::api::forwarded;
     pub use crate::api::{SparseBackend, assign_in_format, choose, densified, zeros_beside};
     pub use crate::bags::BagOp;
-    pub use crate::blank::Blank;
     pub use crate::components::Components;
     pub use crate::cpu::distinct_positions;
     pub use crate::eval::summing_dtype;
     pub use crate::format::{Signature, Structure};
     pub use crate::op::{SparseOp, Unknown};
     pub use crate::rule::primitive_signature;
+    pub use crate::zeros_template::ZerosTemplate;
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use tenuis_core::Result;
 use tenuis_dense::prelude::*;
 
-use crate::array::{Array, Parts};
+use crate::array::{Array, ArrayRef};
 use crate::sparse::Sparse;
 
 /// How many entries are shown at each end of a long list.
@@ -42,18 +42,18 @@ fn lines(x: &Sparse, precision: Option<usize>) -> Result<Vec<String>> {
 
 impl fmt::Display for Array {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.parts() {
-            Parts::Sparse(sparse) => fmt::Display::fmt(sparse, f),
-            Parts::Dense(dense) => fmt::Display::fmt(dense, f),
+        match self.to_ref() {
+            ArrayRef::Sparse(sparse) => fmt::Display::fmt(sparse, f),
+            ArrayRef::Dense(dense) => fmt::Display::fmt(dense, f),
         }
     }
 }
 
 impl fmt::Debug for Array {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.parts() {
-            Parts::Sparse(sparse) => fmt::Display::fmt(sparse, f),
-            Parts::Dense(dense) => fmt::Debug::fmt(dense, f),
+        match self.to_ref() {
+            ArrayRef::Sparse(sparse) => fmt::Display::fmt(sparse, f),
+            ArrayRef::Dense(dense) => fmt::Debug::fmt(dense, f),
         }
     }
 }

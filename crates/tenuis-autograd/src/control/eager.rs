@@ -5,7 +5,7 @@ use tenuis_dense::internal::{Backend, Primitive};
 use tenuis_sparse::internal::Signature;
 use tenuis_sparse::prelude::*;
 
-use super::{Looped, Recipe, ensure_alike, ensure_same_states, trial};
+use super::{LoopResults, LoopSpec, ensure_alike, ensure_same_states, trial};
 use crate::derivative::zeros;
 use crate::{CustomOp, Ops, Tensor, tape};
 
@@ -14,14 +14,14 @@ use crate::{CustomOp, Ops, Tensor, tape};
 const SMALL: usize = 256;
 const BLOCK: usize = 1024;
 
-pub(crate) fn run_loop(recipe: Recipe<'_, Tensor>) -> Result<Looped<Tensor>> {
-    let limit = if trial::is_on() { 0 } else { recipe.steps };
-    let mut rows = recipe.scanned.iter().map(|x| rows_of(x, limit)).collect::<Result<Vec<_>>>()?;
-    let (mut state, mut first, mut piles) = (recipe.state.clone(), None, Vec::new());
+pub(crate) fn run_loop(spec: LoopSpec<'_, Tensor>) -> Result<LoopResults<Tensor>> {
+    let limit = if trial::is_on() { 0 } else { spec.steps };
+    let mut rows = spec.scanned.iter().map(|x| rows_of(x, limit)).collect::<Result<Vec<_>>>()?;
+    let (mut state, mut first, mut piles) = (spec.state.clone(), None, Vec::new());
     let mut device = state.first().map(|first| first.device().clone()).unwrap_or_default();
     let mut steps = 0;
     while steps < limit {
-        if let Some(test) = recipe.test {
+        if let Some(test) = spec.test {
             let goes_on = test(state.clone())?;
             device = goes_on.device().clone();
             if !goes_on.item::<bool>()? {
@@ -30,22 +30,26 @@ pub(crate) fn run_loop(recipe: Recipe<'_, Tensor>) -> Result<Looped<Tensor>> {
         }
         let output;
         let rows = rows.iter_mut().flat_map(Iterator::next).collect::<Result<_>>()?;
-        (output, state) = (recipe.body)(rows, state)?;
-        ensure_same_states(&recipe.state, &state)?;
+        (output, state) = (spec.body)(rows, state)?;
+        ensure_same_states(&spec.state, &state)?;
         let first: &Vec<_> = first.get_or_insert_with(|| output.clone());
         ensure_alike("output", [("in the first step", first), ("in a later one", &output)])?;
         piles.resize_with(output.len(), Pile::default);
         piles.iter_mut().zip(output).try_for_each(|(pile, row)| pile.push(row))?;
         steps += 1;
     }
-    let outputs: Result<_> = if steps > 0 || recipe.is_silent {
-        piles.into_iter().map(|pile| pile.stacked(recipe.steps)).collect()
+    let outputs: Result<_> = if steps > 0 || spec.has_no_outputs {
+        piles.into_iter().map(|pile| pile.stacked(spec.steps)).collect()
     } else {
         let blank =
-            |y: &Tensor| lengthened(&y.as_array().unsqueeze(0)?.narrow(0, 0, 0)?, recipe.steps);
-        trial::outputs(&recipe)?.iter().map(|y| blank(y).map(Tensor::from)).collect()
+            |y: &Tensor| lengthened(&y.as_array().unsqueeze(0)?.narrow(0, 0, 0)?, spec.steps);
+        trial::outputs(&spec)?.iter().map(|y| blank(y).map(Tensor::from)).collect()
     };
-    Ok(Looped { outputs: outputs?, state, steps: Tensor::full([], steps, (DType::I64, &device))? })
+    Ok(LoopResults {
+        outputs: outputs?,
+        state,
+        steps: Tensor::full([], steps, (DType::I64, &device))?,
+    })
 }
 
 /// Rows that need no record are made one at a time.

@@ -16,11 +16,11 @@ use tree::{leaves, outline, rebuilt};
 
 use crate::Ops;
 
-/// Runs `body` on each row of `xs` along axis 0, passing a state from step to step. Gives the steps'
-/// outputs, stacked along a new axis 0, and the last state.
+/// Runs `body` on each row of `xs` along axis 0, passing a state from step to step. Gives the
+/// steps' outputs, stacked along a new axis 0, and the last state.
 ///
-/// `xs`, the state and the outputs are [trees](Tree); the last two may be `()`. The body may use any
-/// value from outside. A state keeps its shape, dtype and format.
+/// `xs`, the state and the outputs are [trees](Tree); the last two may be `()`. The body may use
+/// any value from outside. A state keeps its shape, dtype and format.
 ///
 /// ```
 /// # use tenuis_autograd::prelude::*;
@@ -103,11 +103,11 @@ pub fn cond<V: Ops, Y: Tree<V>>(
     yes: impl Fn() -> Result<Y>,
     no: impl Fn() -> Result<Y>,
 ) -> Result<Y::Owned> {
-    let model = Model::new("the results of the two branches");
-    let (yes, no) = (|| model.keep(yes()?), || model.keep(no()?));
+    let template = TreeTemplate::new("the results of the two branches");
+    let (yes, no) = (|| template.flatten(yes()?), || template.flatten(no()?));
     as_predicate("the predicate", predicate)
         .and_then(|predicate| V::branch(&predicate, [&yes, &no]))
-        .map(|results| model.around(results))
+        .map(|results| template.fill(results))
         .map_err(|error| error.context("cond"))
 }
 
@@ -120,7 +120,7 @@ type Body<'a, V> = &'a dyn Fn(Vec<V>, Vec<V>) -> Result<(Vec<V>, Vec<V>)>;
 
 /// A loop over flat lists.
 #[expect(missing_debug_implementations, reason = "it is mostly closures")]
-pub struct Recipe<'a, V> {
+pub struct LoopSpec<'a, V> {
     /// The function that made it.
     pub name: &'static str,
     /// The most steps.
@@ -134,12 +134,12 @@ pub struct Recipe<'a, V> {
     /// From the rows and the state to the outputs and the next state.
     pub body: Body<'a, V>,
     /// Whether the outputs are known to be none.
-    pub is_silent: bool,
+    pub has_no_outputs: bool,
 }
 
 /// What a loop gives.
 #[derive(Debug)]
-pub struct Looped<V> {
+pub struct LoopResults<V> {
     /// The stacked outputs.
     pub outputs: Vec<V>,
     /// The last state.
@@ -156,32 +156,32 @@ fn run<V: Ops, S: Tree<V>, Y: Tree<V>>(
     test: Option<Test<'_, V>>,
     body: impl Fn(Vec<V>, S::Owned) -> Result<(Y, S::Owned)>,
 ) -> Result<(Y::Owned, S::Owned, V)> {
-    let model = Model::new("the outputs of two steps");
+    let template = TreeTemplate::new("the outputs of two steps");
     let body = |rows, values| {
         let (outputs, next) = body(rows, rebuilt(state, values))?;
         ensure_nested_alike("the states before and after a step", state, &next)?;
-        Ok((model.keep(outputs)?, leaves(&next)))
+        Ok((template.flatten(outputs)?, leaves(&next)))
     };
-    let is_silent = Y::only_value().is_some();
-    let recipe =
-        Recipe { name, steps, scanned, state: leaves(state), test, body: &body, is_silent };
-    let looped = V::run_loop(recipe).map_err(|error| error.context(name))?;
-    Ok((model.around(looped.outputs), rebuilt(state, looped.state), looped.steps))
+    let has_no_outputs = Y::only_value().is_some();
+    let spec =
+        LoopSpec { name, steps, scanned, state: leaves(state), test, body: &body, has_no_outputs };
+    let results = V::run_loop(spec).map_err(|error| error.context(name))?;
+    Ok((template.fill(results.outputs), rebuilt(state, results.state), results.steps))
 }
 
-/// The structure of what a closure returned last.
-struct Model<Y> {
-    /// What two of its results are called.
+/// The last tree that a closure returned. Flat results are put back into its structure.
+struct TreeTemplate<Y> {
+    /// What an error calls two results whose structures differ.
     pair: &'static str,
     last: RefCell<Option<Y>>,
 }
 
-impl<Y> Model<Y> {
+impl<Y> TreeTemplate<Y> {
     fn new(pair: &'static str) -> Self {
         Self { pair, last: RefCell::new(None) }
     }
 
-    fn keep<V>(&self, tree: Y) -> Result<Vec<V>>
+    fn flatten<V>(&self, tree: Y) -> Result<Vec<V>>
     where
         Y: Tree<V>,
     {
@@ -190,11 +190,11 @@ impl<Y> Model<Y> {
         Ok(leaves(last.insert(tree)))
     }
 
-    fn around<V>(&self, values: Vec<V>) -> Y::Owned
+    fn fill<V>(&self, values: Vec<V>) -> Y::Owned
     where
         Y: Tree<V>,
     {
-        let tree = self.last.take().map(|model| rebuilt(&model, values));
+        let tree = self.last.take().map(|template| rebuilt(&template, values));
         tree.or_else(Y::only_value).expect("a closure runs unless its result is known")
     }
 }

@@ -9,22 +9,22 @@ pub(crate) use tenuis_random::internal::trial::is_on;
 use tenuis_sparse::internal::{Signature, SparseBackend, SparseOp, primitive_signature};
 use tenuis_sparse::prelude::*;
 
-use super::{Recipe, ensure_same_states};
-use crate::custom::Erased;
-use crate::op::Op;
+use super::{LoopSpec, ensure_same_states};
+use crate::custom::DynCustomOp;
+use crate::op::BasicOp;
 use crate::{Tensor, tape};
 
 /// Outputs that have the shapes, dtypes and formats of a step's.
-pub(super) fn outputs(recipe: &Recipe<'_, Tensor>) -> Result<Vec<Tensor>> {
+pub(super) fn outputs(spec: &LoopSpec<'_, Tensor>) -> Result<Vec<Tensor>> {
     let run = |fill: Option<i32>| {
         let row = |x: &Tensor| {
             let row = x.zeros_beside(Type::of(x).shape.with(0, 1))?.select(0, 0)?;
             stand_in(&row, fill, x.requires_grad())
         };
-        let rows = recipe.scanned.iter().map(row).collect::<Result<_>>()?;
-        let state = recipe.state.iter().map(|x| stand_in(x, fill, x.requires_grad()));
-        let (outputs, next) = (recipe.body)(rows, state.collect::<Result<_>>()?)?;
-        ensure_same_states(&recipe.state, &next).map(|()| outputs)
+        let rows = spec.scanned.iter().map(row).collect::<Result<_>>()?;
+        let state = spec.state.iter().map(|x| stand_in(x, fill, x.requires_grad()));
+        let (outputs, next) = (spec.body)(rows, state.collect::<Result<_>>()?)?;
+        ensure_same_states(&spec.state, &next).map(|()| outputs)
     };
     // A body that reads its values can still fail in its own code. Others may suit it.
     let attempts =
@@ -48,14 +48,16 @@ fn stand_in(x: &Tensor, fill: Option<i32>, is_tracked: bool) -> Result<Tensor> {
 
 /// The result of an operation in a trial.
 #[cold]
-pub(crate) fn apply(op: Op, inputs: &[&Tensor]) -> Result<Tensor> {
+pub(crate) fn apply(op: BasicOp, inputs: &[&Tensor]) -> Result<Tensor> {
     let arrays = Vec::from_iter(inputs.iter().map(|x| x.as_array()));
     let signatures = Vec::from_iter(inputs.iter().map(|&x| Signature::of(x)));
     let (outcome, signature) = match &op {
-        Op::Primitive(op) => {
+        BasicOp::Primitive(op) => {
             (Array::apply(op.clone(), &arrays), Some(primitive_signature(op, &signatures)?))
         }
-        Op::Sparse(op) => (Array::apply_sparse(op.clone(), &arrays), op.signature(&signatures)?),
+        BasicOp::Sparse(op) => {
+            (Array::apply_sparse(op.clone(), &arrays), op.signature(&signatures)?)
+        }
     };
     let result = match (outcome, signature) {
         (Err(_), Some(signature)) => blank(&signature),
@@ -66,7 +68,7 @@ pub(crate) fn apply(op: Op, inputs: &[&Tensor]) -> Result<Tensor> {
 
 /// Results for a custom operation in a trial. It runs only if nothing else tells their shapes.
 #[cold]
-pub(crate) fn custom(op: &dyn Erased<Tensor>, inputs: &[&Tensor]) -> Result<Vec<Array>> {
+pub(crate) fn custom(op: &dyn DynCustomOp<Tensor>, inputs: &[&Tensor]) -> Result<Vec<Array>> {
     match op.results_like(&Vec::from_iter(inputs.iter().copied().cloned()))? {
         Some(models) => Ok(models.into_iter().map(Array::from).collect()),
         None => op.forward(&Vec::from_iter(inputs.iter().map(|x| x.as_array()))),

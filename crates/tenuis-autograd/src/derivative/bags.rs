@@ -5,7 +5,7 @@ use tenuis_dense::internal::iota;
 use tenuis_sparse::internal::{BagOp, SparseOp};
 use tenuis_sparse::prelude::*;
 
-use super::{Needs, Step};
+use super::{Needs, SavedValues};
 use crate::Ops;
 
 const WEIGHTS: usize = 3;
@@ -14,9 +14,14 @@ pub(super) fn needs(position: usize) -> Needs {
     Needs::only(1) | Needs::only(2) | Needs::only(if position == WEIGHTS { 0 } else { WEIGHTS })
 }
 
-pub(super) fn derivative<V: Ops>(op: BagOp, step: &Step<V>, position: usize, g: &V) -> Result<V> {
-    let input = |position: usize| step.inputs[position].value();
-    let (ids, offsets, rows) = (input(1), input(2), step.inputs[0].shape()[0]);
+pub(super) fn derivative<V: Ops>(
+    op: BagOp,
+    saved: &SavedValues<V>,
+    position: usize,
+    g: &V,
+) -> Result<V> {
+    let input = |position: usize| saved.inputs[position].value();
+    let (ids, offsets, rows) = (input(1), input(2), saved.inputs[0].shape()[0]);
     let (transpose, padding) = match op {
         BagOp::Sum { padding } => (BagOp::Spread { rows, padding }, padding),
         BagOp::Spread { padding, .. } => (BagOp::Sum { padding }, padding),

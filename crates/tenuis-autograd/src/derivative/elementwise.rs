@@ -5,7 +5,7 @@ use tenuis_dense::internal::{Backend, OnPattern, Primitive};
 use tenuis_dense::prelude::*;
 
 use super::unary::{self, Formula, unless_zero};
-use super::{Needs, Step, conj};
+use super::{Needs, SavedValues, conj};
 use crate::Ops;
 
 pub(super) fn needs(op: &Primitive, position: usize) -> Needs {
@@ -36,26 +36,26 @@ fn binary_needs(op: BinaryOp, position: usize) -> Needs {
 
 pub(super) fn derivative<V: Ops>(
     op: &Primitive,
-    step: &Step<V>,
+    saved: &SavedValues<V>,
     position: usize,
     g: &V,
 ) -> Result<Option<V>> {
     // A gradient matters where the result has entries, and else where the input has.
-    let input = &step.inputs[position];
+    let input = &saved.inputs[position];
     let own = input.value.as_ref().filter(|_| **input.shape() == *g.shape());
     let wrap = OnPattern::of(own.filter(|_| !g.is_sparse()).unwrap_or(g));
-    // Halves are widened, since a step on the way may overflow where the gradient does not.
+    // Halves are widened, since an intermediate value may overflow where the gradient does not.
     let widens = rounds_twice(op, position, **input.shape() != *g.shape());
     let operand = |x: &V| wrap(x).cast(if widens { x.dtype().widened() } else { x.dtype() });
     let y = || {
         if !widens || g.dtype() == g.dtype().widened() {
-            return conj(&wrap(step.output()));
+            return conj(&wrap(saved.output()));
         }
-        let inputs = step.inputs.iter().map(|input| operand(input.value()));
+        let inputs = saved.inputs.iter().map(|input| operand(input.value()));
         Backend::apply(op.clone(), &Vec::from_iter(&inputs.collect::<Result<Vec<_>>>()?))
     };
-    let (g, x) = (operand(g)?, |position: usize| conj(&operand(step.inputs[position].value())?));
-    let share = match *op {
+    let (g, x) = (operand(g)?, |position: usize| conj(&operand(saved.inputs[position].value())?));
+    let grad = match *op {
         Primitive::Unary(op) => match unary::formula(op) {
             Formula::Zero => None,
             Formula::Linear(formula) => Some(formula(&g)?),
@@ -73,10 +73,10 @@ pub(super) fn derivative<V: Ops>(
         }
         _ => unreachable!("{} is not elementwise", op.name()),
     };
-    Ok(share.map(OnPattern::into_inner))
+    Ok(grad.map(OnPattern::into_inner))
 }
 
-/// Whether a share of halves would be rounded more than once, the sum over a broadcast included.
+/// Whether a gradient of halves would be rounded more than once, the sum over a broadcast included.
 fn rounds_twice(op: &Primitive, position: usize, is_broadcast: bool) -> bool {
     use BinaryOp::{Add, Div, Mul, Sub};
     match *op {
@@ -90,7 +90,7 @@ fn rounds_twice(op: &Primitive, position: usize, is_broadcast: bool) -> bool {
     }
 }
 
-/// The share of operand `position` in `y = x(0) ∘ x(1)`. Both come conjugated.
+/// The gradient of operand `position` in `y = x(0) ∘ x(1)`. Both come conjugated.
 fn binary<E: Elementwise>(
     op: BinaryOp,
     position: usize,
@@ -99,7 +99,7 @@ fn binary<E: Elementwise>(
     y: impl Fn() -> Result<E>,
 ) -> Result<Option<E>> {
     use BinaryOp::*;
-    let share = match (op, position) {
+    let grad = match (op, position) {
         (Add, _) | (Sub | Remainder, 0) => Ok(g.clone()),
         (Sub, _) => g.try_neg(),
         (Mul, _) => g.try_mul(x(1 - position)?),
@@ -137,7 +137,7 @@ fn binary<E: Elementwise>(
         }
         _ => return Ok(None),
     };
-    share.map(Some)
+    grad.map(Some)
 }
 
 fn with_scalar<E: Elementwise>(
@@ -150,14 +150,14 @@ fn with_scalar<E: Elementwise>(
 ) -> Result<Option<E>> {
     use BinaryOp::*;
     let scalar = if let Scalar::Complex(value) = scalar { value.conj().into() } else { scalar };
-    let share = match (op, scalar, reversed) {
+    let grad = match (op, scalar, reversed) {
         (Mul, ..) | (Div, _, false) => g.binary(op, scalar),
         (Pow, _, false) if scalar.is_zero() => return Ok(None),
         (Pow, Scalar::Int(power), false) => {
             g.try_mul(x()?.pow(power as f64 - 1.0)?.try_mul(power)?)
         }
         (Pow, Scalar::Float(power), false) => g.try_mul(x()?.pow(power - 1.0)?.try_mul(power)?),
-        // A limit has no gradient to share, so one at the limit passes whole, as in `clamp`.
+        // A scalar limit takes no gradient, so at a tie all of it goes to `x`, as in `clamp`.
         (Maximum, ..) => x()?.less(scalar)?.if_else(0, g),
         (Minimum, ..) => x()?.greater(scalar)?.if_else(0, g),
         _ => {
@@ -166,5 +166,5 @@ fn with_scalar<E: Elementwise>(
             return binary(op, position, g, |at| if at == position { x() } else { constant() }, y);
         }
     };
-    share.map(Some)
+    grad.map(Some)
 }

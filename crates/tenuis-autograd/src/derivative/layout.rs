@@ -6,17 +6,17 @@ use tenuis_dense::internal::{Primitive, inverse_permutation};
 use tenuis_sparse::Format;
 use tenuis_sparse::internal::{Signature, Structure};
 
-use super::{Part, Step, zeros};
+use super::{Contribution, SavedValues, zeros};
 use crate::Ops;
 
 pub(super) fn derivative<V: Ops>(
     op: &Primitive,
-    step: &Step<V>,
+    saved: &SavedValues<V>,
     position: usize,
     g: &V,
 ) -> Result<V> {
     use Primitive::*;
-    let (x, indices) = (&step.inputs[0], || step.inputs[1].value());
+    let (x, indices) = (&saved.inputs[0], || saved.inputs[1].value());
     match (op, position) {
         (Contiguous | Cast(_) | Broadcast(_), _) | (IndexAdd { .. }, 0) => Ok(g.clone()),
         (Transfer(_), _) => g.to(&x.signature.ty.device),
@@ -30,13 +30,18 @@ pub(super) fn derivative<V: Ops>(
     }
 }
 
-/// The share of the array that a `Slice` or a `Take` read from, at the cost of what it read.
-pub(super) fn of_source<V: Ops>(op: &Primitive, step: &Step<V>, g: &V) -> Result<Part<V>> {
-    /// A table has more elements than this. Below it, keeping track of rows costs more than it saves.
+/// The gradient of the array that a `Slice` or a `Take` read from, at the cost of what it read.
+pub(super) fn of_source<V: Ops>(
+    op: &Primitive,
+    saved: &SavedValues<V>,
+    g: &V,
+) -> Result<Contribution<V>> {
+    /// A table has more elements than this. Below it, keeping track of rows costs more than it
+    /// saves.
     const SMALL: usize = 4096;
-    /// Rows are worth keeping apart from a dense gradient if that has so many times as many.
+    /// Gathered rows stay row-sparse if the whole array has this many times as many rows.
     const FEW: usize = 16;
-    let x = &step.inputs[0];
+    let x = &saved.inputs[0];
     let Signature { ty, structure } = &x.signature;
     let is_large = || element_count(&ty.shape).map(|size| size > SMALL);
     let structure = match op {
@@ -45,9 +50,12 @@ pub(super) fn of_source<V: Ops>(op: &Primitive, step: &Step<V>, g: &V) -> Result
         Primitive::Slice(_) if g.is_sparse() => Structure::ROWS,
         Primitive::Slice(spans) => {
             let is_table = x.takes_rows && is_large()?;
-            let part =
-                if is_table && spans[0].len < ty.shape[0] { Part::Rows } else { Part::Slice };
-            return Ok(part(ty.clone(), spans.clone(), g.clone()));
+            let kind = if is_table && spans[0].len < ty.shape[0] {
+                Contribution::Rows
+            } else {
+                Contribution::Slice
+            };
+            return Ok(kind(ty.clone(), spans.clone(), g.clone()));
         }
         Primitive::Take { axis: 0 } if x.takes_rows => Structure::ROWS,
         Primitive::Take { axis: 0 }
@@ -58,17 +66,17 @@ pub(super) fn of_source<V: Ops>(op: &Primitive, step: &Step<V>, g: &V) -> Result
         _ => Structure::DENSE,
     };
     let empty = zeros(&Signature { ty: ty.clone(), structure })?;
-    let share = match *op {
+    let grad = match *op {
         Primitive::Slice(ref spans) => V::apply(Primitive::SetSlice(spans.clone()), &[&empty, g])?,
         Primitive::Take { axis } => {
-            V::apply(Primitive::IndexAdd { axis }, &[&empty, step.inputs[1].value(), g])?
+            V::apply(Primitive::IndexAdd { axis }, &[&empty, saved.inputs[1].value(), g])?
         }
         _ => unreachable!("{} is neither a slice nor a gather", op.name()),
     };
     Ok(match x.signature.is_sparse() {
-        true => Part::Unmasked { share, pattern: x.value().clone() },
-        false if share.is_sparse() && !x.takes_rows => Part::FewRows(share),
-        false => Part::Whole(share),
+        true => Contribution::Unmasked { grad, pattern: x.value().clone() },
+        false if grad.is_sparse() && !x.takes_rows => Contribution::FewRows(grad),
+        false => Contribution::Whole(grad),
     })
 }
 

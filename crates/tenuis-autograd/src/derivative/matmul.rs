@@ -5,24 +5,24 @@ use tenuis_core::{Result, broadcast_shapes};
 use tenuis_sparse::internal::{SparseOp, Unknown};
 use tenuis_sparse::prelude::*;
 
-use super::{Input, Needs, Step, conj};
+use super::{Needs, SavedInput, SavedValues, conj};
 use crate::Ops;
 
 pub(super) fn needs(position: usize) -> Needs {
     Needs::only(1 - position)
 }
 
-pub(super) fn derivative<V: Ops>(step: &Step<V>, position: usize, g: &V) -> Result<V> {
-    let (input, other) = (&step.inputs[position], conj(step.inputs[1 - position].value())?);
+pub(super) fn derivative<V: Ops>(saved: &SavedValues<V>, position: usize, g: &V) -> Result<V> {
+    let (input, other) = (&saved.inputs[position], conj(saved.inputs[1 - position].value())?);
     // The axis that each factor would be given if it were a vector.
     let added = [-2, -1];
-    let is_vector = |position: usize| step.inputs[position].shape().len() == 1;
+    let is_vector = |position: usize| saved.inputs[position].shape().len() == 1;
     let as_matrix = |x: &V, position: usize| {
         if is_vector(position) { x.unsqueeze(added[position]) } else { Ok(x.clone()) }
     };
 
     let (g, other) = (as_matrix(&as_matrix(g, 1)?, 0)?, as_matrix(&other, 1 - position)?);
-    let share = if input.signature.is_sparse() {
+    let grad = if input.signature.is_sparse() {
         let (lhs, rhs) = if position == 0 { (g, other.t()?) } else { (other.t()?, g) };
         sampled(&as_matrix(&input.value().detach(), position)?, &lhs, &rhs)?
     } else if position == 1 {
@@ -33,7 +33,7 @@ pub(super) fn derivative<V: Ops>(step: &Step<V>, position: usize, g: &V) -> Resu
     } else {
         dense_product(&g, &other.t()?)?
     };
-    if is_vector(position) { share.squeeze(added[position]) } else { Ok(share) }
+    if is_vector(position) { grad.squeeze(added[position]) } else { Ok(grad) }
 }
 
 fn sampled<V: Ops>(pattern: &V, lhs: &V, rhs: &V) -> Result<V> {
@@ -54,7 +54,7 @@ fn sampled<V: Ops>(pattern: &V, lhs: &V, rhs: &V) -> Result<V> {
 }
 
 /// `lhsᵀ @ rhs`, as the gradient of a dense input.
-fn transposed_product<V: Ops>(lhs: &V, rhs: &V, input: &Input<V>) -> Result<V> {
+fn transposed_product<V: Ops>(lhs: &V, rhs: &V, input: &SavedInput<V>) -> Result<V> {
     let is_shared = input.shape().len() <= 2 && lhs.ndim() > 2 && lhs.ndim() == rhs.ndim();
     if is_shared
         && !lhs.shape().contains(&0)
@@ -89,12 +89,12 @@ pub(super) fn chosen_terms_needs(unknown: Unknown, position: usize) -> Option<Ne
 /// Each of the three is linear in its inputs, and has the other two as its derivatives.
 pub(super) fn chosen_terms<V: Ops>(
     unknown: Unknown,
-    step: &Step<V>,
+    saved: &SavedValues<V>,
     position: usize,
     g: &V,
 ) -> Result<V> {
     use Unknown::*;
-    let x = |position: usize| step.inputs[position].value();
+    let x = |position: usize| saved.inputs[position].value();
     let (unknown, inputs): (_, &[&V]) = match (unknown, position) {
         (Product, 0) => (Lhs, &[x(0), x(1), x(2), g]),
         (Product, _) => (Rhs, &[x(0), x(1), g]),

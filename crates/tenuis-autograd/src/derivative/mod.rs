@@ -1,27 +1,27 @@
 //! The derivative of each operation, written in ordinary operations over [`Ops`].
 //!
 //! So one rule serves every value type and device, and can be differentiated again. A rule reads as
-//! the mathematics does, and [`conform`] then gives its result the input's shape, dtype and pattern.
-//! The gradient of a sparse result has that result's pattern; that of a dense one is dense, but for
-//! the operations that [pass rows](Op::passes_rows).
+//! the mathematics does, and [`conform`] then gives its result the input's shape, dtype and
+//! pattern. The gradient of a sparse result has that result's pattern; that of a dense one is
+//! dense, but for the operations that [pass rows](BasicOp::passes_rows).
 //!
 //! Complex gradients follow PyTorch: that of `a + ib` is `∂L/∂a + i ∂L/∂b`.
 
+mod accumulator;
 mod bags;
 mod composite;
 mod elementwise;
 mod layout;
 mod matmul;
 mod reduce;
-mod sum;
 mod unary;
 
 use std::ops::BitOr;
 
+pub use accumulator::{Accumulator, Contribution};
 pub(crate) use bags::rows_at;
 pub use composite::composite_derivatives;
 use smallvec::SmallVec;
-pub use sum::{Part, Sum};
 use tenuis_core::internal::{Dims, Tuple};
 use tenuis_core::{Result, Shape, ensure};
 use tenuis_dense::Axes;
@@ -30,23 +30,23 @@ use tenuis_sparse::internal::{Signature, SparseOp, Structure};
 use tenuis_sparse::prelude::*;
 
 use crate::Ops;
-use crate::custom::Erased;
-use crate::op::Op;
+use crate::custom::DynCustomOp;
+use crate::op::BasicOp;
 
-/// What is remembered of one input of a step.
+/// What is remembered of one input of an operation.
 #[derive(Clone, Debug)]
-pub struct Input<V> {
+pub struct SavedInput<V> {
     /// Its shape, dtype and format.
     pub signature: Signature,
-    /// The input, if the derivative [needs](Op::needs) it, or it is sparse and has a gradient.
+    /// The input, if the derivative [needs](BasicOp::needs) it, or it is sparse and has a gradient.
     pub value: Option<V>,
     /// Whether a row-sparse gradient would be passed on as it is, rather than made dense.
     pub takes_rows: bool,
 }
 
-impl<V> Input<V> {
-    pub(crate) fn map<W>(self, convert: impl FnOnce(V) -> W) -> Input<W> {
-        Input {
+impl<V> SavedInput<V> {
+    pub(crate) fn map<W>(self, convert: impl FnOnce(V) -> W) -> SavedInput<W> {
+        SavedInput {
             signature: self.signature,
             value: self.value.map(convert),
             takes_rows: self.takes_rows,
@@ -64,25 +64,25 @@ impl<V> Input<V> {
 
 /// What is remembered of one application of an operation.
 #[derive(Debug)]
-pub struct Step<'a, V> {
+pub struct SavedValues<'a, V> {
     /// The inputs.
-    pub inputs: &'a [Input<V>],
+    pub inputs: &'a [SavedInput<V>],
     /// The result, if the derivative needs it.
     pub output: Option<V>,
 }
 
-impl<V: Clone> Step<'_, V> {
+impl<V: Clone> SavedValues<'_, V> {
     fn output(&self) -> &V {
         self.output.as_ref().expect("an operation's needs include what its derivative reads")
     }
 
-    /// The step without its first input, which only lent its pattern.
+    /// The same without its first input, which only supplied a pattern.
     fn operands(&self) -> Self {
         Self { inputs: &self.inputs[1..], output: self.output.clone() }
     }
 }
 
-/// Which of a step's first inputs, and whether its output, a derivative reads.
+/// Which of an operation's first inputs, and whether its output, a derivative reads.
 #[derive(Clone, Copy, Debug)]
 pub struct Needs {
     inputs: u8,
@@ -103,7 +103,7 @@ impl Needs {
         Self { inputs: 1 << position, ..Self::NOTHING }
     }
 
-    /// What it reads of a step that has an operand of halves.
+    /// What it reads of an operation that has an operand of halves.
     pub(crate) fn of_halves(self) -> Self {
         if self.recomputes_halves { Self { inputs: u8::MAX, ..self } } else { self }
     }
@@ -136,7 +136,7 @@ impl BitOr for Needs {
     }
 }
 
-impl Op {
+impl BasicOp {
     /// What the gradient of one input needs, or `None` if none flows to it.
     pub fn needs(&self, position: usize) -> Option<Needs> {
         match self {
@@ -191,42 +191,47 @@ fn sparse_needs(op: &SparseOp, position: usize) -> Option<Needs> {
     })
 }
 
-/// Shares of gradients, each with the position of its input.
-pub type Parts<V> = SmallVec<[(usize, Part<V>); 2]>;
+/// Contributions to gradients, each with the position of its input.
+pub type Contributions<V> = SmallVec<[(usize, Contribution<V>); 2]>;
 
-/// What the gradient `g` of a step's result adds to that of each wanted input.
-pub fn derivatives<V: Ops>(op: &Op, step: &Step<V>, g: &V, wanted: &[bool]) -> Result<Parts<V>> {
-    let (mut parts, mut start) = (Parts::new(), 0);
-    for (position, input) in step.inputs.iter().enumerate() {
-        let share = match op {
-            Op::Primitive(Primitive::Concat { axis }) => {
+/// What the gradient `g` of an operation's result adds to that of each wanted input.
+pub fn derivatives<V: Ops>(
+    op: &BasicOp,
+    saved: &SavedValues<V>,
+    g: &V,
+    wanted: &[bool],
+) -> Result<Contributions<V>> {
+    let (mut contributions, mut start) = (Contributions::new(), 0);
+    for (position, input) in saved.inputs.iter().enumerate() {
+        let grad = match op {
+            BasicOp::Primitive(Primitive::Concat { axis }) => {
                 let len = input.shape()[*axis];
                 start += len;
                 wanted[position].then(|| g.narrow(start - len, len, *axis as isize)).transpose()?
             }
             _ if !wanted[position] => None,
-            Op::Primitive(op @ (Primitive::Slice(_) | Primitive::Take { .. })) => {
-                parts.push((position, layout::of_source(op, step, g)?));
+            BasicOp::Primitive(op @ (Primitive::Slice(_) | Primitive::Take { .. })) => {
+                contributions.push((position, layout::of_source(op, saved, g)?));
                 None
             }
-            Op::Primitive(op) => primitive(op, step, position, g)?,
-            Op::Sparse(op) => sparse(op, step, position, g)?,
+            BasicOp::Primitive(op) => primitive(op, saved, position, g)?,
+            BasicOp::Sparse(op) => sparse(op, saved, position, g)?,
         };
-        if let Some(share) = share {
-            parts.push((position, Part::Whole(conform(share, input)?)));
+        if let Some(grad) = grad {
+            contributions.push((position, Contribution::Whole(conform(grad, input)?)));
         }
     }
-    Ok(parts)
+    Ok(contributions)
 }
 
 /// As [`derivatives`] for a custom operation, all of whose inputs were kept.
 pub fn custom_derivatives<V: Ops>(
-    op: &dyn Erased<V>,
-    inputs: &[Input<V>],
+    op: &dyn DynCustomOp<V>,
+    inputs: &[SavedInput<V>],
     outputs: &[V],
     grads: &[Option<V>],
     wanted: &[bool],
-) -> Result<Parts<V>> {
+) -> Result<Contributions<V>> {
     let values: Vec<_> = inputs.iter().map(|input| input.value().clone()).collect();
     let found = op.backward(&values, outputs, grads)?;
     let (given, due) = (found.len(), inputs.len());
@@ -234,7 +239,7 @@ pub fn custom_derivatives<V: Ops>(
     let found = found.into_iter().enumerate().filter_map(|(position, g)| Some((position, g?)));
     found
         .filter(|&(position, _)| wanted[position])
-        .map(|(position, g)| Ok((position, Part::Whole(conform(g, &inputs[position])?))))
+        .map(|(position, g)| Ok((position, Contribution::Whole(conform(g, &inputs[position])?))))
         .collect()
 }
 
@@ -254,22 +259,27 @@ pub fn seed_of<V: Ops>(loss: &V) -> Result<V> {
 }
 
 /// `None` stands for zero.
-fn primitive<V: Ops>(op: &Primitive, step: &Step<V>, position: usize, g: &V) -> Result<Option<V>> {
+fn primitive<V: Ops>(
+    op: &Primitive,
+    saved: &SavedValues<V>,
+    position: usize,
+    g: &V,
+) -> Result<Option<V>> {
     use Primitive::*;
     Ok(Some(match op {
         // As a broadcast view, `g` would not show the fallback policy that the result was dense.
         Binary(_) | Select
-            if !g.is_sparse() && step.inputs.iter().any(|x| x.signature.is_sparse()) =>
+            if !g.is_sparse() && saved.inputs.iter().any(|x| x.signature.is_sparse()) =>
         {
-            return elementwise::derivative(op, step, position, &g.contiguous()?);
+            return elementwise::derivative(op, saved, position, &g.contiguous()?);
         }
         Unary(_) | Binary(_) | WithScalar { .. } | Select | Root(_) => {
-            return elementwise::derivative(op, step, position, g);
+            return elementwise::derivative(op, saved, position, g);
         }
-        Reduce { op, axes, .. } => reduce::reduce(*op, axes, step, g)?,
-        Scan { op, axis } => reduce::scan(*op, *axis as isize, step, g)?,
-        Segment(op) => reduce::segment(*op, step, g)?,
-        MatMul => matmul::derivative(step, position, g)?,
+        Reduce { op, axes, .. } => reduce::reduce(*op, axes, saved, g)?,
+        Scan { op, axis } => reduce::scan(*op, *axis as isize, saved, g)?,
+        Segment(op) => reduce::segment(*op, saved, g)?,
+        MatMul => matmul::derivative(saved, position, g)?,
         Contiguous
         | Cast(_)
         | Transfer(_)
@@ -278,55 +288,60 @@ fn primitive<V: Ops>(op: &Primitive, step: &Step<V>, position: usize, g: &V) -> 
         | Permute(_)
         | Broadcast(_)
         | SetSlice(_)
-        | IndexAdd { .. } => layout::derivative(op, step, position, g)?,
+        | IndexAdd { .. } => layout::derivative(op, saved, position, g)?,
         Concat { .. } | Slice(_) | Take { .. } => unreachable!("`derivatives` has their rules"),
         Full(..) | Iota(_) | Detach | ArgReduce { .. } | ArgSort { .. } => return Ok(None),
         SearchSorted(_) | Positions { .. } => return Ok(None),
     }))
 }
 
-fn sparse<V: Ops>(op: &SparseOp, step: &Step<V>, position: usize, g: &V) -> Result<Option<V>> {
+fn sparse<V: Ops>(
+    op: &SparseOp,
+    saved: &SavedValues<V>,
+    position: usize,
+    g: &V,
+) -> Result<Option<V>> {
     use SparseOp::*;
-    let pattern = || step.inputs[0].value();
+    let pattern = || saved.inputs[0].value();
     Ok(Some(match op {
         Convert(_) | StoreAll(_) | StoreLike | Prune(_) | Mask | Retain | AddAll => g.clone(),
-        AtStored(op) => return primitive(op, &step.operands(), position - 1, g),
-        Softmax { axis, log } => reduce::softmax(*axis as isize, *log, step.output(), g)?,
-        MatMul(_) => matmul::derivative(step, position, g)?,
-        SampledMatMul => matmul::derivative(&step.operands(), position - 1, g)?,
-        ChosenTerms(unknown) => matmul::chosen_terms(*unknown, step, position, g)?,
-        Bags(op) => bags::derivative(*op, step, position, g)?,
+        AtStored(op) => return primitive(op, &saved.operands(), position - 1, g),
+        Softmax { axis, log } => reduce::softmax(*axis as isize, *log, saved.output(), g)?,
+        MatMul(_) => matmul::derivative(saved, position, g)?,
+        SampledMatMul => matmul::derivative(&saved.operands(), position - 1, g)?,
+        ChosenTerms(unknown) => matmul::chosen_terms(*unknown, saved, position, g)?,
+        Bags(op) => bags::derivative(*op, saved, position, g)?,
         Values => V::apply_sparse(WithValues, &[&pattern().detach().coalesce()?, g])?,
-        WithValues => V::apply_sparse(ValuesAt, &[step.output(), g])?,
+        WithValues => V::apply_sparse(ValuesAt, &[saved.output(), g])?,
         ValuesAt => V::apply_sparse(WithValues, &[pattern(), g])?,
         Zeros(..) | ExtremeTerm(_) => return Ok(None),
     }))
 }
 
-/// Sums a share over the axes along which the input was broadcast, and gives it the input's dtype
-/// and pattern.
-pub fn conform<V: Ops>(mut share: V, input: &Input<V>) -> Result<V> {
+/// Sums a gradient over the axes along which the input was broadcast, and gives it the input's
+/// dtype and pattern.
+pub fn conform<V: Ops>(mut grad: V, input: &SavedInput<V>) -> Result<V> {
     let (shape, dtype) = (input.shape(), input.signature.ty.dtype);
     ensure!(
         dtype.is_inexact(),
         Gradient,
         "a parameter of {dtype} has no gradient; `cast` it first"
     );
-    if *share.shape() != **shape {
-        let fits = shape.broadcast(share.shape()).is_ok_and(|both| *both == *share.shape());
-        ensure!(fits, Shape, "a gradient of shape {:?} does not fit shape {shape}", share.shape());
-        let added = share.ndim() - shape.len();
+    if *grad.shape() != **shape {
+        let fits = shape.broadcast(grad.shape()).is_ok_and(|both| *both == *grad.shape());
+        ensure!(fits, Shape, "a gradient of shape {:?} does not fit shape {shape}", grad.shape());
+        let added = grad.ndim() - shape.len();
         let is_stretched =
-            |&axis: &usize| axis < added || shape[axis - added] != share.shape()[axis];
-        let stretched: Dims = (0..share.ndim()).filter(is_stretched).collect();
-        share = layout::reshaped(&share.sum(keepdims(Axes::resolved(&stretched)))?, shape)?;
+            |&axis: &usize| axis < added || shape[axis - added] != grad.shape()[axis];
+        let stretched: Dims = (0..grad.ndim()).filter(is_stretched).collect();
+        grad = layout::reshaped(&grad.sum(keepdims(Axes::resolved(&stretched)))?, shape)?;
     }
-    share = share.cast(dtype)?;
-    match share.structure() {
-        _ if input.signature.is_sparse() => share.sparse_mask(input.value()),
-        Structure::DENSE => Ok(share),
-        Structure::ROWS if input.takes_rows => Ok(share),
-        _ => share.to_dense(),
+    grad = grad.cast(dtype)?;
+    match grad.structure() {
+        _ if input.signature.is_sparse() => grad.sparse_mask(input.value()),
+        Structure::DENSE => Ok(grad),
+        Structure::ROWS if input.takes_rows => Ok(grad),
+        _ => grad.to_dense(),
     }
 }
 
@@ -339,7 +354,7 @@ pub fn zeros<V: Ops>(Signature { ty, structure }: &Signature) -> Result<V> {
     }
 }
 
-/// The complex conjugate, with no step taken for real numbers.
+/// The complex conjugate, which records no operation for real numbers.
 fn conj<V: Elementwise>(x: &V) -> Result<V> {
     if x.dtype().is_complex() { x.conj() } else { Ok(x.clone()) }
 }

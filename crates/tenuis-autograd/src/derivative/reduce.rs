@@ -7,15 +7,20 @@ use tenuis_dense::internal::{Backend, OnPattern, Primitive, iota};
 use tenuis_dense::prelude::*;
 
 use super::layout::reshaped;
-use super::{Needs, Step, conj};
+use super::{Needs, SavedValues, conj};
 use crate::Ops;
 
 pub(super) fn needs(op: ReduceOp) -> Needs {
     if op == ReduceOp::Sum { Needs::NOTHING } else { Needs::FIRST | Needs::OUTPUT }
 }
 
-pub(super) fn reduce<V: Ops>(op: ReduceOp, axes: &[usize], step: &Step<V>, g: &V) -> Result<V> {
-    let input = &step.inputs[0];
+pub(super) fn reduce<V: Ops>(
+    op: ReduceOp,
+    axes: &[usize],
+    saved: &SavedValues<V>,
+    g: &V,
+) -> Result<V> {
+    let input = &saved.inputs[0];
     let kept: Shape = axes.iter().fold(input.shape().clone(), |shape, &axis| shape.with(axis, 1));
     let g = reshaped(g, &kept)?;
     if op == ReduceOp::Sum {
@@ -27,11 +32,11 @@ pub(super) fn reduce<V: Ops>(op: ReduceOp, axes: &[usize], step: &Step<V>, g: &V
     }
     let wrap = OnPattern::of(input.value());
     let (x, g, lane) = (wrap(input.value()), wrap(&g), || keepdims(Axes::resolved(axes)));
-    let share = if op == ReduceOp::Prod {
+    let grad = if op == ReduceOp::Prod {
         g.try_mul(products_of_others(&conj(&x.cast(x.dtype().promote(DType::F64))?)?, &lane())?)?
     } else {
         // Equal extremes share the gradient, and absent zeros are among them.
-        let y = wrap(&reshaped(step.output(), &kept)?);
+        let y = wrap(&reshaped(saved.output(), &kept)?);
         let is_extreme = x.equal(&y)?.logical_or(x.isnan()?)?;
         let mut ties = sum(&is_extreme, lane())?;
         if input.signature.is_sparse() {
@@ -41,7 +46,7 @@ pub(super) fn reduce<V: Ops>(op: ReduceOp, axes: &[usize], step: &Step<V>, g: &V
         }
         is_extreme.if_else(g.try_div(ties)?, 0)?
     };
-    Ok(share.into_inner())
+    Ok(grad.into_inner())
 }
 
 /// For each element, the product of the others in its lane.
@@ -78,7 +83,7 @@ fn sum<'a, V: Ops>(terms: &OnPattern<'a, V>, axes: Axes) -> Result<OnPattern<'a,
     })
 }
 
-pub(super) fn scan<V: Ops>(op: ReduceOp, axis: isize, step: &Step<V>, g: &V) -> Result<V> {
+pub(super) fn scan<V: Ops>(op: ReduceOp, axis: isize, saved: &SavedValues<V>, g: &V) -> Result<V> {
     if op == ReduceOp::Sum {
         return g.flip(axis)?.cumsum(axis)?.flip(axis);
     }
@@ -86,7 +91,7 @@ pub(super) fn scan<V: Ops>(op: ReduceOp, axis: isize, step: &Step<V>, g: &V) -> 
     // the reach of that recurrence. Nothing is divided, so zeros need no case of their own.
     // Double precision keeps the products on the way from overflowing before the gradient does.
     let (wide, len) = (g.dtype().promote(DType::F64), g.shape()[axis as usize]);
-    let x = conj(&step.inputs[0].value().to_dense()?.cast(wide)?)?;
+    let x = conj(&saved.inputs[0].value().to_dense()?.cast(wide)?)?;
     if len < 2 {
         return Ok(g.clone());
     }
@@ -103,15 +108,15 @@ pub(super) fn scan<V: Ops>(op: ReduceOp, axis: isize, step: &Step<V>, g: &V) -> 
     V::concat(&[part(&sums, 0, 1)?, later], axis)
 }
 
-pub(super) fn segment<V: Ops>(op: ReduceOp, step: &Step<V>, g: &V) -> Result<V> {
-    let (input, offsets) = (&step.inputs[0], step.inputs[1].value());
+pub(super) fn segment<V: Ops>(op: ReduceOp, saved: &SavedValues<V>, g: &V) -> Result<V> {
+    let (input, offsets) = (&saved.inputs[0], saved.inputs[1].value());
     let rows = iota::<V>(input.shape()[0], g.device())?;
     let segments = offsets.searchsorted(&rows, Side::Right)?.try_sub(1)?;
     match op {
         ReduceOp::Sum => g.take(&segments, 0),
         ReduceOp::Max | ReduceOp::Min => {
             let x = input.value();
-            let is_extreme = x.equal(step.output().take(&segments, 0)?)?.logical_or(x.isnan()?)?;
+            let is_extreme = x.equal(saved.output().take(&segments, 0)?)?.logical_or(x.isnan()?)?;
             let flags = is_extreme.cast(DType::I64)?;
             let ties = V::apply(Primitive::Segment(ReduceOp::Sum), &[&flags, offsets])?;
             is_extreme.if_else(g.try_div(ties.maximum(1)?)?.take(&segments, 0)?, 0)
@@ -124,9 +129,9 @@ pub(super) fn segment<V: Ops>(op: ReduceOp, step: &Step<V>, g: &V) -> Result<V> 
 pub(super) fn softmax<V: Ops>(axis: isize, log: bool, y: &V, g: &V) -> Result<V> {
     let widened = |x: &V| OnPattern::of(y)(x).cast(x.dtype().widened());
     let (y, g) = (widened(y)?, widened(g)?);
-    let share = match log {
+    let grad = match log {
         true => g.try_sub(sum(&g, keepdims(axis))?.try_mul(y.exp()?)?)?,
         false => y.try_mul(g.try_sub(sum(&g.try_mul(&y)?, keepdims(axis))?)?)?,
     };
-    Ok(share.into_inner())
+    Ok(grad.into_inner())
 }

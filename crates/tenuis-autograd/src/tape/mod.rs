@@ -7,7 +7,7 @@ mod walk;
 use std::sync::Arc;
 
 pub(crate) use node::Origin;
-use node::{Origins, Record, Rule};
+use node::{Origins, Record, RecordedOp};
 pub use node::{ParamId, Version};
 pub use pause::no_grad;
 pub(crate) use pause::{Mode, mode, watch_for_waits};
@@ -17,9 +17,9 @@ use tenuis_sparse::prelude::*;
 pub(crate) use walk::{backward, grad};
 
 use crate::Tensor;
-use crate::custom::Erased;
-use crate::derivative::{Input, Needs};
-use crate::op::Op;
+use crate::custom::DynCustomOp;
+use crate::derivative::{Needs, SavedInput};
+use crate::op::BasicOp;
 
 /// Whether an operation on these tensors is recorded.
 #[inline]
@@ -27,7 +27,7 @@ pub fn records(inputs: &[&Tensor]) -> bool {
     inputs.iter().any(|input| input.requires_grad()) && mode() != Mode::Paused
 }
 
-pub(crate) fn record(op: Op, inputs: &[&Tensor], result: Array) -> Tensor {
+pub(crate) fn record(op: BasicOp, inputs: &[&Tensor], result: Array) -> Tensor {
     Pending::new(op, inputs).finish(result)
 }
 
@@ -40,7 +40,7 @@ pub(crate) struct Pending {
 }
 
 impl Pending {
-    pub(crate) fn new(op: Op, inputs: &[&Tensor]) -> Self {
+    pub(crate) fn new(op: BasicOp, inputs: &[&Tensor]) -> Self {
         let mut needs = Needs::NOTHING;
         let origin = |(position, input): (usize, &&Tensor)| {
             let origin = input.origin.as_ref()?;
@@ -52,7 +52,8 @@ impl Pending {
             needs = needs.of_halves();
         }
         let takes_rows = op.passes_rows() && origins[0].as_ref().is_some_and(Origin::takes_rows);
-        let record = Record::new(Rule::Op(op), inputs, &origins, |position| needs.input(position));
+        let record =
+            Record::new(RecordedOp::Basic(op), inputs, &origins, |position| needs.input(position));
         Self { origins, record, needs_output: needs.output(), takes_rows }
     }
 
@@ -61,7 +62,10 @@ impl Pending {
             return array.into();
         }
         self.record.outputs.extend(self.needs_output.then(|| array.clone()));
-        Tensor::with_origin(array, Some(Origin::step(self.origins, self.record, self.takes_rows)))
+        Tensor::with_origin(
+            array,
+            Some(Origin::operation(self.origins, self.record, self.takes_rows)),
+        )
     }
 }
 
@@ -72,15 +76,15 @@ pub(crate) fn record_composite(
     results: Few<Array>,
 ) -> Few<Tensor> {
     let origins: Origins = inputs.iter().map(|input| input.origin.clone()).collect();
-    let rule = Rule::Composite(op, results.len());
-    let mut record = Record::new(rule, inputs, &origins, |_| saved == Saved::Operands);
+    let op = RecordedOp::Composite(op, results.len());
+    let mut record = Record::new(op, inputs, &origins, |_| saved == Saved::Operands);
     record.outputs.extend(results.iter().filter(|_| saved == Saved::Results).cloned());
-    let first = Origin::step(origins, record, false);
+    let first = Origin::operation(origins, record, false);
     results.into_iter().enumerate().map(|(output, array)| first.sibling(output, array)).collect()
 }
 
 pub(crate) fn record_custom(
-    op: Arc<dyn Erased<Tensor>>,
+    op: Arc<dyn DynCustomOp<Tensor>>,
     inputs: &[&Tensor],
     results: Vec<Array>,
 ) -> Vec<Tensor> {
@@ -88,15 +92,15 @@ pub(crate) fn record_custom(
         return results.into_iter().map(Tensor::from).collect();
     }
     let origins: Origins = inputs.iter().map(|input| input.origin.clone()).collect();
-    let mut record = Record::new(Rule::Custom(op), inputs, &origins, |_| true);
+    let mut record = Record::new(RecordedOp::Custom(op), inputs, &origins, |_| true);
     record.outputs.extend(results.iter().cloned());
-    let first = Origin::step(origins, record, false);
+    let first = Origin::operation(origins, record, false);
     results.into_iter().enumerate().map(|(output, array)| first.sibling(output, array)).collect()
 }
 
 impl Record {
     fn new(
-        rule: Rule,
+        op: RecordedOp,
         inputs: &[&Tensor],
         origins: &Origins,
         is_needed: impl Fn(usize) -> bool,
@@ -104,12 +108,12 @@ impl Record {
         let saved = inputs.iter().zip(origins).enumerate().map(|(position, (&input, origin))| {
             // A sparse input's gradient is given its pattern.
             let keeps = is_needed(position) || (origin.is_some() && input.is_sparse());
-            Input {
+            SavedInput {
                 signature: Signature::of(input),
                 value: keeps.then(|| input.array.clone()),
                 takes_rows: origin.as_ref().is_some_and(Origin::takes_rows),
             }
         });
-        Box::new(Self { rule, inputs: saved.collect(), outputs: Default::default() })
+        Box::new(Self { op, inputs: saved.collect(), outputs: Default::default() })
     }
 }

@@ -5,14 +5,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use smallvec::SmallVec;
 use tenuis_dense::internal::composite::Composite;
-use tenuis_sparse::internal::Blank;
+use tenuis_sparse::internal::ZerosTemplate;
 use tenuis_sparse::prelude::*;
 
 use super::{Mode, mode};
 use crate::Tensor;
-use crate::custom::Erased;
-use crate::derivative::Input;
-use crate::op::Op;
+use crate::custom::DynCustomOp;
+use crate::derivative::SavedInput;
+use crate::op::BasicOp;
 
 /// Numbers rise with time, so an input's node always has a lower one than its result's.
 fn next_number() -> u64 {
@@ -65,39 +65,39 @@ pub(super) struct Node {
 }
 
 pub(super) enum Kind {
-    Param(ParamId, Blank),
+    Param(ParamId, ZerosTemplate),
     /// `backward` takes the record away.
-    Step(Mutex<Option<Box<Record>>>),
-    /// A step that was taken in [`Mode::Unsure`], and not recorded.
+    Operation(Mutex<Option<Box<Record>>>),
+    /// An operation that ran in [`Mode::Unsure`], and was not recorded.
     Unsure,
 }
 
-/// What the derivative of a step needs. It holds no tensor, so the graph has no cycles.
+/// What the derivative of an operation needs. It holds no tensor, so the graph has no cycles.
 #[derive(Clone)]
 pub(super) struct Record {
-    pub(super) rule: Rule,
-    pub(super) inputs: SmallVec<[Input<Array>; 2]>,
+    pub(super) op: RecordedOp,
+    pub(super) inputs: SmallVec<[SavedInput<Array>; 2]>,
     pub(super) outputs: SmallVec<[Array; 1]>,
 }
 
 #[derive(Clone)]
-pub(super) enum Rule {
-    Op(Op),
+pub(super) enum RecordedOp {
+    Basic(BasicOp),
     /// With the number of its results.
     Composite(Composite, usize),
-    Custom(Arc<dyn Erased<Tensor>>),
+    Custom(Arc<dyn DynCustomOp<Tensor>>),
 }
 
 impl Origin {
     pub(crate) fn param(id: ParamId, value: &Array) -> Self {
-        Self::new(Origins::new(), Kind::Param(id, Blank::of(value)), true)
+        Self::new(Origins::new(), Kind::Param(id, ZerosTemplate::of(value)), true)
     }
 
-    pub(super) fn step(origins: Origins, record: Box<Record>, takes_rows: bool) -> Self {
+    pub(super) fn operation(origins: Origins, record: Box<Record>, takes_rows: bool) -> Self {
         if mode() == Mode::Unsure {
             return Self::new(Origins::new(), Kind::Unsure, false);
         }
-        Self::new(origins, Kind::Step(Mutex::new(Some(record))), takes_rows)
+        Self::new(origins, Kind::Operation(Mutex::new(Some(record))), takes_rows)
     }
 
     fn new(origins: Origins, kind: Kind, takes_rows: bool) -> Self {
@@ -130,7 +130,7 @@ impl Node {
     }
 
     pub(super) fn record(&self) -> Option<MutexGuard<'_, Option<Box<Record>>>> {
-        let Kind::Step(record) = &self.kind else { return None };
+        let Kind::Operation(record) = &self.kind else { return None };
         Some(record.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }

@@ -9,9 +9,10 @@ use tenuis_core::{Result, bail, ensure};
 use tenuis_sparse::prelude::*;
 
 use super::no_grad;
-use super::node::{Kind, Node, Origin, Record, Rule};
+use super::node::{Kind, Node, Origin, Record, RecordedOp};
 use crate::derivative::{
-    Input, Part, Step, Sum, composite_derivatives, custom_derivatives, derivatives, seed_of,
+    Accumulator, Contribution, SavedInput, SavedValues, composite_derivatives, custom_derivatives,
+    derivatives, seed_of,
 };
 use crate::{Gradients, Ops, Tensor};
 
@@ -35,8 +36,8 @@ pub(crate) fn backward(loss: &Tensor) -> Result<Gradients> {
     );
     no_grad(|| {
         while let Some((node, mut sums)) = walk.next_node()? {
-            if let (Kind::Param(_, blank), Some(version)) = (&node.kind, node.version()) {
-                let zeros = || blank.zeros().map(Tensor::from);
+            if let (Kind::Param(_, template), Some(version)) = (&node.kind, node.version()) {
+                let zeros = || template.zeros().map(Tensor::from);
                 gradients.insert(version, finish(sums.pop().flatten(), zeros)?.detach());
             } else if let Some(record) = node.record().and_then(|mut record| record.take()) {
                 walk.send_back(&node, *record, sums)?;
@@ -96,7 +97,7 @@ struct Walk(BTreeMap<u64, Visit>);
 
 struct Visit {
     node: Arc<Node>,
-    sums: Vec<Sum<Tensor>>,
+    sums: Vec<Accumulator<Tensor>>,
 }
 
 impl Walk {
@@ -127,7 +128,7 @@ impl Walk {
             }
         }
         if let Some(sum) = walk.sum_for(root) {
-            sum.add(Part::Whole(seed))?;
+            sum.add(Contribution::Whole(seed))?;
         }
         Ok(walk)
     }
@@ -136,15 +137,15 @@ impl Walk {
         origin.is_some_and(|origin| self.0.contains_key(&origin.node.number))
     }
 
-    fn sum_for(&mut self, origin: &Origin) -> Option<&mut Sum<Tensor>> {
+    fn sum_for(&mut self, origin: &Origin) -> Option<&mut Accumulator<Tensor>> {
         let sums = &mut self.0.get_mut(&origin.node.number)?.sums;
-        sums.resize_with(sums.len().max(origin.output + 1), Sum::default);
+        sums.resize_with(sums.len().max(origin.output + 1), Accumulator::default);
         sums.get_mut(origin.output)
     }
 
     fn next_node(&mut self) -> Result<Option<(Arc<Node>, Sums)>> {
         let Some((_, Visit { node, sums })) = self.0.pop_last() else { return Ok(None) };
-        Ok(Some((node, sums.into_iter().map(Sum::total).collect::<Result<_>>()?)))
+        Ok(Some((node, sums.into_iter().map(Accumulator::total).collect::<Result<_>>()?)))
     }
 
     /// Sends the gradients of a node's outputs on to its inputs.
@@ -154,7 +155,7 @@ impl Walk {
         if sums.iter().all(Option::is_none) || !wanted.contains(&true) {
             return Ok(());
         }
-        let attach = |(input, origin): (Input<Array>, &Option<Origin>)| {
+        let attach = |(input, origin): (SavedInput<Array>, &Option<Origin>)| {
             input.map(|array| Tensor::with_origin(array, origin.clone()))
         };
         let inputs: SmallVec<[_; 2]> =
@@ -162,30 +163,30 @@ impl Walk {
         let this = Origin { node: Arc::clone(node), output: 0 };
         let mut outputs =
             record.outputs.into_iter().enumerate().map(|(at, array)| this.sibling(at, array));
-        let (name, parts) = match &record.rule {
-            Rule::Op(op) => {
+        let (name, contributions) = match &record.op {
+            RecordedOp::Basic(op) => {
                 let Some(g) = sums.pop().flatten() else { return Ok(()) };
-                let step = Step { inputs: &inputs, output: outputs.next() };
-                (op.name(), derivatives(op, &step, &g, &wanted))
+                let saved = SavedValues { inputs: &inputs, output: outputs.next() };
+                (op.name(), derivatives(op, &saved, &g, &wanted))
             }
-            Rule::Composite(op, results) => {
+            RecordedOp::Composite(op, results) => {
                 let outputs: SmallVec<[_; 1]> = outputs.collect();
                 sums.resize(*results, None);
                 (op.rules().name(), composite_derivatives(op, &inputs, &outputs, &sums, &wanted))
             }
-            Rule::Custom(op) => {
+            RecordedOp::Custom(op) => {
                 let outputs: Vec<_> = outputs.collect();
                 sums.resize(outputs.len(), None);
                 (op.name(), custom_derivatives(&**op, &inputs, &outputs, &sums, &wanted))
             }
         };
-        for (position, part) in
-            parts.map_err(|error| error.context(format_args!("the derivative of {name}")))?
+        for (position, contribution) in contributions
+            .map_err(|error| error.context(format_args!("the derivative of {name}")))?
         {
             if let Some(sum) =
                 node.origins[position].as_ref().and_then(|origin| self.sum_for(origin))
             {
-                sum.add(part)?;
+                sum.add(contribution)?;
             }
         }
         Ok(())

@@ -8,7 +8,7 @@ use tenuis_core::{DType, Result};
 
 use super::arguments::Code;
 use super::map::COPY;
-use super::walk::{Operand, Source, Strided, Walk, traverse};
+use super::walk::{Strided, Walk, WalkInput, WalkOperand, traverse};
 use crate::gpu::Gpu;
 use crate::twin::twins;
 
@@ -28,7 +28,7 @@ twins! {
     }
 
     struct Chain {
-        operands: [Operand; CHAIN_OPERANDS],
+        operands: [WalkOperand; CHAIN_OPERANDS],
         walk: Walk,
         links: [Instruction; LINKS],
         input_count: i32,
@@ -47,9 +47,9 @@ pub(super) fn chain(
 ) -> Result<()> {
     let out = Strided::from(out);
     let sources = inputs.iter().map(|input| match *input {
-        Input::Array(view) => Source::Array(view.into()),
-        Input::Scalar(value) => Source::Constant(value),
-        Input::Output => Source::Array(out),
+        Input::Array(view) => WalkInput::Array(view.into()),
+        Input::Scalar(value) => WalkInput::Constant(value),
+        Input::Output => WalkInput::Array(out),
     });
     let (input_count, link_count) = (inputs.len() as i32, links.len() as i32);
     let links = std::array::from_fn(|k| links.get(k).map(instruction).unwrap_or_default());

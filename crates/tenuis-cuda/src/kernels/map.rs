@@ -5,13 +5,13 @@ use tenuis_core::internal::{Input, Layout, MapFn, View};
 use tenuis_core::{DType, Result, UnaryOp};
 
 use super::arguments::{Array, wide};
-use super::walk::{Operand, Source, Strided, Walk, traverse};
+use super::walk::{Strided, Walk, WalkInput, WalkOperand, traverse};
 use crate::gpu::{Gpu, Temporary};
 use crate::twin::twins;
 
 twins! {
     struct Map {
-        operands: [Operand; 4],
+        operands: [WalkOperand; 4],
         walk: Walk,
         function: u32,
     }
@@ -26,12 +26,12 @@ pub(super) fn map(
 ) -> Result<()> {
     let out = Strided::from(out);
     let mut casts: [Option<(Temporary, Layout)>; 3] = Default::default();
-    let mut sources = SmallVec::<[Source<'_>; 3]>::new();
+    let mut sources = SmallVec::<[WalkInput<'_>; 3]>::new();
     for (i, (input, cast)) in inputs.iter().zip(&mut casts).enumerate() {
         let read_as = if function == MapFn::Select && i == 0 { DType::Bool } else { compute };
         let array = match *input {
             Input::Scalar(value) => {
-                sources.push(Source::Constant(value.cast(read_as)));
+                sources.push(WalkInput::Constant(value.cast(read_as)));
                 continue;
             }
             Input::Array(view) => view.into(),
@@ -41,7 +41,7 @@ pub(super) fn map(
             MapFn::Identity => [array.0.dtype(), out.0.dtype()].contains(&compute),
             _ => reads_exactly(array.0.dtype(), read_as),
         };
-        sources.push(Source::Array(if is_direct {
+        sources.push(WalkInput::Array(if is_direct {
             array
         } else {
             let (temporary, layout) = cast.insert(contiguous(gpu, array, read_as)?);
@@ -91,7 +91,7 @@ pub(super) fn copy(gpu: &Gpu, mut from: Strided<'_>, mut to: Strided<'_>) -> Res
     if let Some(bits) = bits {
         (from.0, to.0) = (Array::new(from.0.address(), bits), Array::new(to.0.address(), bits));
     }
-    launch(gpu, "unary", COPY, wide(from.0.dtype()), &[Source::Array(from)], to)
+    launch(gpu, "unary", COPY, wide(from.0.dtype()), &[WalkInput::Array(from)], to)
 }
 
 /// A number that is in no table.
@@ -101,12 +101,12 @@ fn apply(
     gpu: &Gpu,
     function: MapFn,
     compute: DType,
-    sources: &[Source<'_>],
+    sources: &[WalkInput<'_>],
     out: Strided<'_>,
 ) -> Result<()> {
     use UnaryOp::{Digamma, Erfinv, Lgamma, Trigamma};
     let (table, row, compute) = match (function, sources) {
-        (MapFn::Identity, &[Source::Array(from)]) => return copy(gpu, from, out),
+        (MapFn::Identity, &[WalkInput::Array(from)]) => return copy(gpu, from, out),
         (MapFn::Identity, _) => ("unary", COPY, compute),
         (MapFn::Unary(op @ (Erfinv | Lgamma | Digamma | Trigamma)), _) => {
             ("unary", op as u32, DType::F64)
@@ -123,7 +123,7 @@ fn launch(
     table: &str,
     function: u32,
     wide: DType,
-    sources: &[Source<'_>],
+    sources: &[WalkInput<'_>],
     out: Strided<'_>,
 ) -> Result<()> {
     traverse(wide, sources, out, &|operands, walk| {

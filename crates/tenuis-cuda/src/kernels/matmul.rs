@@ -109,8 +109,13 @@ fn in_runs(gpu: &Gpu, cublas: &Cublas, product: Product, run_len: usize) -> Resu
 }
 
 /// The operand as cuBLAS takes it, and what must outlive the call.
-fn for_cublas(gpu: &Gpu, view: View<'_>, shape: [usize; 3]) -> Result<(cublas::Operand, Matrices)> {
-    let describe = |it: Matrices| Some((cublas::Operand::new(it.array, shape, it.strides)?, it));
+fn for_cublas(
+    gpu: &Gpu,
+    view: View<'_>,
+    shape: [usize; 3],
+) -> Result<(cublas::MatrixStack, Matrices)> {
+    let describe =
+        |it: Matrices| Some((cublas::MatrixStack::new(it.array, shape, it.strides)?, it));
     match describe(Matrices::of(gpu, view, shape)?) {
         Some(described) => Ok(described),
         None => {

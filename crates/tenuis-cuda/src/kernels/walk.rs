@@ -12,7 +12,7 @@ use crate::twin::twins;
 twins! {
     const MAX_RANK: usize = 6;
 
-    struct Operand {
+    struct WalkOperand {
         array: Array,
         constant: [u64; 2],
         strides: [isize; MAX_RANK],
@@ -46,7 +46,7 @@ impl<'a> From<View<'a>> for Strided<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Source<'a> {
+pub(super) enum WalkInput<'a> {
     Array(Strided<'a>),
     Constant(Scalar),
 }
@@ -62,25 +62,25 @@ struct Axis<const OPERANDS: usize> {
 type Axes<const OPERANDS: usize> = SmallVec<[Axis<OPERANDS>; MAX_RANK]>;
 
 /// Launches a kernel on the output and the inputs.
-type Launch<'a, const OPERANDS: usize> = &'a dyn Fn([Operand; OPERANDS], Walk) -> Result<()>;
+type Launch<'a, const OPERANDS: usize> = &'a dyn Fn([WalkOperand; OPERANDS], Walk) -> Result<()>;
 
 /// Covers `out` with launches of a kernel that computes in `wide`: one, unless more axes remain
 /// after merging than a kernel takes.
 pub(super) fn traverse<const OPERANDS: usize>(
     wide: DType,
-    sources: &[Source<'_>],
+    sources: &[WalkInput<'_>],
     out: Strided<'_>,
     launch: Launch<OPERANDS>,
 ) -> Result<()> {
-    let mut operands = [Operand::default(); OPERANDS];
+    let mut operands = [WalkOperand::default(); OPERANDS];
     let mut layouts = [None; OPERANDS];
-    for (k, source) in [Source::Array(out)].iter().chain(sources).enumerate() {
+    for (k, source) in [WalkInput::Array(out)].iter().chain(sources).enumerate() {
         match *source {
-            Source::Array(Strided(array, layout)) => {
+            WalkInput::Array(Strided(array, layout)) => {
                 operands[k].array = array.skip(layout.offset());
                 layouts[k] = Some(layout);
             }
-            Source::Constant(value) => operands[k].constant = bytes_as(value, wide),
+            WalkInput::Constant(value) => operands[k].constant = bytes_as(value, wide),
         }
     }
     run_axes(pack_len(wide), operands, &merged_axes(out.1.shape(), layouts), launch)
@@ -88,14 +88,14 @@ pub(super) fn traverse<const OPERANDS: usize>(
 
 fn run_axes<const OPERANDS: usize>(
     pack_len: usize,
-    mut operands: [Operand; OPERANDS],
+    mut operands: [WalkOperand; OPERANDS],
     axes: &[Axis<OPERANDS>],
     launch: Launch<OPERANDS>,
 ) -> Result<()> {
     if let Some((outermost, inner)) = axes.split_last().filter(|_| axes.len() > MAX_RANK) {
         return (0..outermost.len as isize).try_for_each(|i| {
             let at = |k: usize| operands[k].array.step(i * outermost.strides[k]);
-            let operands = array::from_fn(|k| Operand { array: at(k), ..operands[k] });
+            let operands = array::from_fn(|k| WalkOperand { array: at(k), ..operands[k] });
             run_axes(pack_len, operands, inner, launch)
         });
     }
@@ -109,7 +109,7 @@ fn run_axes<const OPERANDS: usize>(
             operand.strides[i] = stride;
         }
     }
-    for Operand { array, strides, is_aligned, .. } in &mut operands {
+    for WalkOperand { array, strides, is_aligned, .. } in &mut operands {
         let rows_align = strides[1..].iter().all(|stride| stride % pack_len as isize == 0);
         *is_aligned = strides[0] == 1 && rows_align && array.is_aligned(pack_len);
     }

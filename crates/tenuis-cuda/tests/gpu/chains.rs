@@ -1,48 +1,48 @@
-//! Fused chains, which must give on the GPU what their steps give there one by one.
+//! Fused chains, which must give on the GPU what their nodes give there one by one.
 
 use tenuis_core::{BinaryOp, UnaryOp};
-use tenuis_dense::internal::{Backend, Chain, Primitive, Source, Step};
+use tenuis_dense::internal::{Backend, Chain, ChainNode, ChainValue, Primitive};
 use tenuis_dense::prelude::*;
 
 use crate::compare::{Within, assert_matches, on_gpu};
 use crate::inputs::{FLOATS, LENS, edges, fractions, misaligned, reals, whole};
 
-fn step(op: Primitive, sources: &[Source]) -> Step {
+fn node(op: Primitive, sources: &[ChainValue]) -> ChainNode {
     (op, sources.into())
 }
 
-fn binary(op: BinaryOp, lhs: Source, rhs: Source) -> Step {
-    step(Primitive::Binary(op), &[lhs, rhs])
+fn binary(op: BinaryOp, lhs: ChainValue, rhs: ChainValue) -> ChainNode {
+    node(Primitive::Binary(op), &[lhs, rhs])
 }
 
 #[track_caller]
-fn check(steps: Vec<Step>, inputs: &[&Dense]) -> Result<()> {
+fn check(nodes: Vec<ChainNode>, inputs: &[&Dense]) -> Result<()> {
     let dtypes: Vec<_> = inputs.iter().map(|x| x.dtype()).collect();
-    let case = format!("{steps:?} of {dtypes:?} {:?}", inputs[0].shape());
+    let case = format!("{nodes:?} of {dtypes:?} {:?}", inputs[0].shape());
     let moved: Vec<_> = inputs.iter().map(|x| on_gpu(x)).collect();
     let (inputs, mut results) = (Vec::from_iter(&moved), Vec::new());
-    for (op, sources) in &steps {
+    for (op, sources) in &nodes {
         let operands = sources.iter().map(|source| match *source {
-            Source::Input(input) => inputs[input],
-            Source::Step(step) => &results[step],
+            ChainValue::Input(input) => inputs[input],
+            ChainValue::Node(node) => &results[node],
         });
         results.push(Dense::apply(op.clone(), &operands.collect::<Vec<_>>())?);
     }
-    let expected = results[steps.len() - 1].to(&Device::cpu())?;
-    let chain = Chain::new(&dtypes, steps)?;
+    let expected = results[nodes.len() - 1].to(&Device::cpu())?;
+    let chain = Chain::new(&dtypes, nodes)?;
     assert_matches(&case, Within::Nothing, &chain.apply(&inputs)?, &expected);
     let in_place = chain.apply_owned(inputs[0].copied(dtypes[0])?, &[], &inputs[1..])?;
     assert_matches(&case, Within::Nothing, &in_place, &expected);
     Ok(())
 }
 
-/// The step alone, and with its result read by another, which shows how it was rounded.
+/// The node alone, and with its result read by another, which shows how it was rounded.
 fn check_link(op: Primitive, inputs: &[&Dense]) -> Result<()> {
-    let sources: Vec<_> = (0..inputs.len()).map(Source::Input).collect();
+    let sources: Vec<_> = (0..inputs.len()).map(ChainValue::Input).collect();
     let precision = inputs.iter().fold(DType::F32, |dtype, x| dtype.promote(x.dtype()));
-    let widen = step(Primitive::Cast(precision), &[Source::Step(0)]);
-    check(vec![step(op.clone(), &sources)], inputs)?;
-    check(vec![step(op, &sources), widen], inputs)
+    let widen = node(Primitive::Cast(precision), &[ChainValue::Node(0)]);
+    check(vec![node(op.clone(), &sources)], inputs)?;
+    check(vec![node(op, &sources), widen], inputs)
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn every_function_as_a_link() -> Result<()> {
     }
     check_link(Primitive::Cast(DType::BF16), &[&edges(DType::F32)])?;
     reals().try_for_each(|dtype| {
-        check(vec![step(Primitive::Cast(DType::F32), &[Source::Input(0)])], &[&edges(dtype)])
+        check(vec![node(Primitive::Cast(DType::F32), &[ChainValue::Input(0)])], &[&edges(dtype)])
     })
 }
 
@@ -81,8 +81,9 @@ fn the_most_inputs_in_any_layouts_and_the_most_registers() -> Result<()> {
             whole([len], DType::Bool, 1),
         ];
         // Sixteen products, which are all alive before the first is added.
-        let product = |k: usize| binary(BinaryOp::Mul, Source::Input(k % 8), Source::Input(k / 8));
-        let sum = |k| binary(BinaryOp::Add, Source::Step(k), Source::Step(15 + k));
+        let product =
+            |k: usize| binary(BinaryOp::Mul, ChainValue::Input(k % 8), ChainValue::Input(k / 8));
+        let sum = |k| binary(BinaryOp::Add, ChainValue::Node(k), ChainValue::Node(15 + k));
         check((0..16).map(product).chain((0..16).map(sum)).collect(), &inputs.each_ref())?;
     }
     Ok(())

@@ -8,9 +8,9 @@ use tenuis_core::internal::{Lanes, Layout};
 use tenuis_core::{DType, Result, Shape, broadcast_shapes, with_index};
 
 use super::map::Map;
-use super::strided::{self, Steps};
+use super::strided::{self, StridedAxes};
 use super::{index, matmul, reduce};
-use crate::primitive::{Call, Primitive, Type};
+use crate::primitive::{MapArgs, Primitive, Type};
 
 /// A kernel that is given the whole buffer of each operand, and writes its result, which is not
 /// empty, in row-major order.
@@ -19,7 +19,7 @@ pub type Routine = Box<dyn Fn(&[&[u8]], &mut [u8]) -> Result<()> + Send + Sync>;
 /// The loop of an elementwise primitive or a cast, unless it has to check its operands' values, as
 /// a power of integers does.
 pub fn map(op: &Primitive, operands: &[DType]) -> Option<Map> {
-    let Call { function, compute, scalar } = Call::infallible(op, operands)?;
+    let MapArgs { function, compute, scalar } = MapArgs::infallible(op, operands)?;
     Some(Map { scalar, ..Map::new(function, compute, operands[0]) })
 }
 
@@ -27,8 +27,8 @@ pub fn map(op: &Primitive, operands: &[DType]) -> Option<Map> {
 /// first's result is the second's operand at `position`. The loop reads the first's operands, and
 /// then the second's other one.
 pub fn pair(first: &Primitive, second: &Primitive, position: usize, dtype: DType) -> Option<Map> {
-    let call = |op| Call::infallible(op, &[dtype]).filter(|call| call.compute == dtype);
-    let (first, second) = (call(first)?, call(second)?);
+    let args = |op| MapArgs::infallible(op, &[dtype]).filter(|args| args.compute == dtype);
+    let (first, second) = (args(first)?, args(second)?);
     let (is_right, scalar) = match (first.scalar, second.scalar) {
         (scalar, None) => (position == 1, scalar),
         (None, Some((own, value))) => (own == 0, Some((2, value))),
@@ -55,9 +55,9 @@ pub fn scatter(dtype: DType, to: &Layout) -> Routine {
     })
 }
 
-fn steps(layout: &Layout) -> Steps {
+fn steps(layout: &Layout) -> StridedAxes {
     let axes = layout.shape().iter().copied().zip(layout.strides().iter().copied());
-    let mut steps = Steps::new();
+    let mut steps = StridedAxes::new();
     strided::append_merged(axes, &mut steps);
     steps
 }

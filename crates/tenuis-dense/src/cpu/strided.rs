@@ -15,11 +15,11 @@ const SHORT_ROW: usize = 8;
 pub(super) const LOOKAHEAD: usize = 8;
 
 /// The length and stride of some axes, outermost first.
-pub(super) type Steps = SmallVec<[(usize, isize); 4]>;
+pub(super) type StridedAxes = SmallVec<[(usize, isize); 4]>;
 
 /// Appends axes, merged where their strides allow.
 #[inline]
-pub(super) fn append_merged(axes: impl Iterator<Item = (usize, isize)>, steps: &mut Steps) {
+pub(super) fn append_merged(axes: impl Iterator<Item = (usize, isize)>, steps: &mut StridedAxes) {
     for (len, stride) in axes.filter(|&(len, _)| len > 1) {
         match steps.last_mut() {
             Some(outer) if outer.1 == stride * len as isize => *outer = (outer.0 * len, stride),

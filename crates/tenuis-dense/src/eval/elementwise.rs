@@ -6,7 +6,7 @@ use tenuis_core::{BinaryOp, DType, Device, Result, Scalar, UnaryOp, ensure};
 
 use crate::cpu::kernels;
 use crate::cpu::map::{is_small_pair, small_pair};
-use crate::primitive::{Call, Primitive, Type, binary_compute};
+use crate::primitive::{MapArgs, Primitive, Type, binary_compute};
 use crate::{ArrayLike, Dense, Inspect, Reduce};
 
 /// Runs the map kernel into a new array.
@@ -72,8 +72,8 @@ pub(super) fn evaluate(op: &Primitive, inputs: &[&Dense], result: Type) -> Resul
     if matches!(op, Primitive::Unary(Conj | Real)) && !inputs[0].dtype().is_complex() {
         return Ok(inputs[0].clone());
     }
-    let call = checked_call(op, inputs)?;
-    map(call.function, call.compute, &inputs_of(&call, as_inputs(inputs)), result)
+    let args = checked_args(op, inputs)?;
+    map(args.function, args.compute, &inputs_of(&args, as_inputs(inputs)), result)
 }
 
 /// Replaces `target` by `op(before…, target, after…)`, which has its shape.
@@ -84,11 +84,11 @@ pub(super) fn overwrite(
     after: &[&Dense],
 ) -> Result<()> {
     let operands = super::operands(before, target, after);
-    let call = checked_call(op, &operands).map_err(|error| error.context(op.name()))?;
+    let args = checked_args(op, &operands).map_err(|error| error.context(op.name()))?;
     drop(operands);
-    let inputs = inputs_of(&call, as_inputs(before).chain([Input::Output]).chain(as_inputs(after)));
+    let inputs = inputs_of(&args, as_inputs(before).chain([Input::Output]).chain(as_inputs(after)));
     let (out, layout) = target.view_mut()?;
-    write(call.function, call.compute, &inputs, out, layout)
+    write(args.function, args.compute, &inputs, out, layout)
 }
 
 impl Dense {
@@ -119,26 +119,26 @@ impl Dense {
 
     fn set_result(&mut self, op: &Primitive, inputs: &[&Self]) -> Result<()> {
         Type::of(self).ensure_holds(op.name(), &op.type_for(inputs)?)?;
-        let call = checked_call(op, inputs).map_err(|error| error.context(op.name()))?;
-        let inputs = inputs_of(&call, as_inputs(inputs));
+        let args = checked_args(op, inputs).map_err(|error| error.context(op.name()))?;
+        let inputs = inputs_of(&args, as_inputs(inputs));
         let (out, layout) = self.view_mut()?;
-        write(call.function, call.compute, &inputs, out, layout)
+        write(args.function, args.compute, &inputs, out, layout)
     }
 }
 
 /// The call for a primitive that has passed its type rule, unless the operands' values forbid it.
-fn checked_call(op: &Primitive, operands: &[&Dense]) -> Result<Call> {
+fn checked_args(op: &Primitive, operands: &[&Dense]) -> Result<MapArgs> {
     let dtypes: SmallVec<[_; 3]> = operands.iter().map(|x| x.dtype()).collect();
-    let call = Call::new(op, &dtypes)?;
-    if call.is_integer_power() {
-        let least = call.exponent().map_or_else(|| least(operands[operands.len() - 1]), Ok)?;
+    let args = MapArgs::new(op, &dtypes)?;
+    if args.is_integer_power() {
+        let least = args.exponent().map_or_else(|| least(operands[operands.len() - 1]), Ok)?;
         ensure!(
             least >= 0,
             Value,
             "an integer to the power {least} is no integer; `cast` the base"
         );
     }
-    Ok(call)
+    Ok(args)
 }
 
 fn least(integers: &Dense) -> Result<i64> {
@@ -147,9 +147,12 @@ fn least(integers: &Dense) -> Result<i64> {
 
 /// The inputs of the map kernel: the arrays, with the call's scalar among them.
 #[inline]
-fn inputs_of<'a>(call: &Call, arrays: impl Iterator<Item = Input<'a>>) -> SmallVec<[Input<'a>; 3]> {
+fn inputs_of<'a>(
+    args: &MapArgs,
+    arrays: impl Iterator<Item = Input<'a>>,
+) -> SmallVec<[Input<'a>; 3]> {
     let mut inputs: SmallVec<_> = arrays.collect();
-    if let Some((position, scalar)) = call.scalar {
+    if let Some((position, scalar)) = args.scalar {
         inputs.insert(position, Input::Scalar(scalar));
     }
     inputs

@@ -4,14 +4,14 @@
 //! and ends in these. Each array type gives them its own meaning: `Dense` runs a kernel, and a
 //! `Tensor` also records the step for its gradient.
 
-mod call;
+mod map_args;
 mod rule;
 
 use smallvec::SmallVec;
 use tenuis_core::internal::{Dims, ReduceOp, Span};
 use tenuis_core::{BinaryOp, DType, Device, Scalar, Shape, Side, UnaryOp};
 
-pub(crate) use call::{Call, binary_compute, comparison_dtype};
+pub(crate) use map_args::{MapArgs, binary_compute, comparison_dtype};
 pub use rule::{Type, common_dtype, ensure_arity, matmul_shape, runs_of};
 
 /// The positions to keep along each axis.

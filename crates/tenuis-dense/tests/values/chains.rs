@@ -1,6 +1,6 @@
 //! Fused chains, against their primitives run one by one.
 
-use tenuis_dense::internal::{Backend, Chain, Primitive, Source, Step};
+use tenuis_dense::internal::{Backend, Chain, ChainNode, ChainValue, Primitive};
 use tenuis_dense::prelude::*;
 use tenuis_dense::{BinaryOp, ErrorKind, UnaryOp};
 
@@ -9,21 +9,21 @@ use crate::plain::Plain;
 use crate::prepared::{elementwise, run};
 use crate::random::{Random, Values, cases};
 
-/// Random steps over the inputs, and the result of the last.
-fn steps(random: &mut Random, inputs: &[Dense]) -> Option<(Vec<Step>, Dense)> {
-    let (mut steps, mut results) = (Vec::<Step>::new(), Vec::<Dense>::new());
-    let (mut precision, most) = (DType::Bool, 1 + random.below(Chain::MOST_STEPS));
+/// Random nodes over the inputs, and the result of the last.
+fn nodes(random: &mut Random, inputs: &[Dense]) -> Option<(Vec<ChainNode>, Dense)> {
+    let (mut nodes, mut results) = (Vec::<ChainNode>::new(), Vec::<Dense>::new());
+    let (mut precision, most) = (DType::Bool, 1 + random.below(Chain::MOST_NODES));
     for _ in 0..4 * most {
         let (op, count) = elementwise(random);
         let source = |_| match random.below(3) {
-            0 if !steps.is_empty() => Source::Step(steps.len() - 1),
-            1 if !steps.is_empty() => Source::Step(random.below(steps.len())),
-            _ => Source::Input(random.below(inputs.len())),
+            0 if !nodes.is_empty() => ChainValue::Node(nodes.len() - 1),
+            1 if !nodes.is_empty() => ChainValue::Node(random.below(nodes.len())),
+            _ => ChainValue::Input(random.below(inputs.len())),
         };
         let sources: Vec<_> = (0..count).map(source).collect();
-        let value = |source: &Source| match *source {
-            Source::Input(input) => &inputs[input],
-            Source::Step(step) => &results[step],
+        let value = |source: &ChainValue| match *source {
+            ChainValue::Input(input) => &inputs[input],
+            ChainValue::Node(node) => &results[node],
         };
         let operands: Vec<_> = sources.iter().map(value).collect();
         let dtypes: Vec<_> = operands.iter().map(|x| x.dtype()).collect();
@@ -31,13 +31,13 @@ fn steps(random: &mut Random, inputs: &[Dense]) -> Option<(Vec<Step>, Dense)> {
         let Some(common) = own.and_then(|own| Chain::common_precision(precision, own)) else {
             continue;
         };
-        if let (true, Ok(result)) = (steps.len() < most, Dense::apply(op.clone(), &operands)) {
+        if let (true, Ok(result)) = (nodes.len() < most, Dense::apply(op.clone(), &operands)) {
             precision = common;
-            steps.push((op, sources.into()));
+            nodes.push((op, sources.into()));
             results.push(result);
         }
     }
-    Some((steps, results.pop()?))
+    Some((nodes, results.pop()?))
 }
 
 #[test]
@@ -51,10 +51,10 @@ fn a_chain_gives_what_its_steps_give() {
             random.array(&shape, dtype, Values::Awkward)
         };
         let inputs: Vec<_> = (0..1 + shape.iter().sum::<usize>() % 8).map(input).collect();
-        let Some((steps, expected)) = steps(random, &inputs) else { return };
+        let Some((nodes, expected)) = nodes(random, &inputs) else { return };
         let expected = Plain::of(&expected.broadcast_to(&shape[..]).unwrap());
         let dtypes: Vec<_> = inputs.iter().map(Dense::dtype).collect();
-        let (chain, inputs) = (Chain::new(&dtypes, steps).unwrap(), Vec::from_iter(&inputs));
+        let (chain, inputs) = (Chain::new(&dtypes, nodes).unwrap(), Vec::from_iter(&inputs));
 
         let result = chain.apply(&inputs).unwrap();
         expected.assert_equals(&result);
@@ -77,20 +77,20 @@ fn a_chain_over_more_than_the_cache_holds() -> Result<()> {
     let shift = Dense::new([[0.1_f32], [0.2], [0.3]])?;
     let tanh = |source| (Primitive::Unary(UnaryOp::Tanh), [source][..].into());
     let binary = |op, a, b| (Primitive::Binary(op), [a, b][..].into());
-    let steps = vec![
-        tanh(Source::Input(0)),
-        binary(BinaryOp::Mul, Source::Step(0), Source::Input(0)),
-        binary(BinaryOp::Sub, Source::Input(1), Source::Step(1)),
-        tanh(Source::Step(2)),
+    let nodes = vec![
+        tanh(ChainValue::Input(0)),
+        binary(BinaryOp::Mul, ChainValue::Node(0), ChainValue::Input(0)),
+        binary(BinaryOp::Sub, ChainValue::Input(1), ChainValue::Node(1)),
+        tanh(ChainValue::Node(2)),
     ];
-    let result = Chain::new(&[DType::F32; 2], steps)?.apply(&[&x, &shift])?;
+    let result = Chain::new(&[DType::F32; 2], nodes)?.apply(&[&x, &shift])?;
     assert!(result.allclose(&(&shift - x.tanh()? * &x).tanh()?, 1e-6, 1e-6)?);
     Ok(())
 }
 
 #[test]
 fn a_chain_takes_over_the_buffer_of_an_input_given_by_value() {
-    let square = (Primitive::Unary(UnaryOp::Square), [Source::Input(0)][..].into());
+    let square = (Primitive::Unary(UnaryOp::Square), [ChainValue::Input(0)][..].into());
     let chain = Chain::new(&[DType::F32], vec![square]).unwrap();
     let x = Dense::new([2.0_f32, 3.0]).unwrap();
     let address = x.as_slice::<f32>().unwrap().as_ptr();
@@ -112,8 +112,10 @@ fn a_chain_holds_only_what_one_float_type_can() {
     assert_eq!(Chain::precision(&Primitive::Cast(F16), &[F64]), None);
     assert_eq!(Chain::precision(&Primitive::MatMul, &[F32, F32]), None);
 
-    let step = |a, b| (add.clone(), [a, b][..].into());
-    let steps =
-        vec![step(Source::Input(0), Source::Input(0)), step(Source::Step(0), Source::Input(1))];
-    assert_fails(Chain::new(&[F32, F64], steps), ErrorKind::DType, "cannot join a chain of f32");
+    let node = |a, b| (add.clone(), [a, b][..].into());
+    let nodes = vec![
+        node(ChainValue::Input(0), ChainValue::Input(0)),
+        node(ChainValue::Node(0), ChainValue::Input(1)),
+    ];
+    assert_fails(Chain::new(&[F32, F64], nodes), ErrorKind::DType, "cannot join a chain of f32");
 }

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use tenuis_autograd::Tensor;
-use tenuis_autograd::internal::{Part, Sum};
+use tenuis_autograd::internal::{Accumulator, Contribution};
 use tenuis_core::Result;
 use tenuis_sparse::internal::Signature;
 use tenuis_sparse::prelude::*;
@@ -160,7 +160,7 @@ impl Run {
         let plan = Arc::clone(&self.plan);
         let mut checkpoints =
             plan.gathered.contains(&Gather::Recomputed).then(Checkpoints::default);
-        let mut piles: Vec<(Vec<Value>, Sum<Tensor>)> =
+        let mut piles: Vec<(Vec<Value>, Accumulator<Tensor>)> =
             plan.gathered.iter().map(|_| Default::default()).collect();
         let mut steps = 0;
         while self.goes_on(steps, &state, clock)? {
@@ -170,7 +170,7 @@ impl Run {
                 match how {
                     Gather::Stacked => list.try_reserve(1).map(|()| list.push(value))?,
                     Gather::Recomputed => {}
-                    Gather::Summed => sum.add(Part::Whole(value.into_array()?.into()))?,
+                    Gather::Summed => sum.add(Contribution::Whole(value.into_array()?.into()))?,
                 }
             }
             steps += 1;

@@ -3,9 +3,9 @@
 mod flat;
 mod keys;
 mod loops;
+mod node;
 mod plan;
 mod profile;
-mod step;
 mod tape;
 mod value;
 

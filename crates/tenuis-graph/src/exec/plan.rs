@@ -58,13 +58,13 @@ impl Plan {
             reads
         };
         let outputs = reads(&body.outputs).into_vec();
-        let mut instructions = Vec::with_capacity(body.steps.len());
-        for step in body.steps.into_iter().rev() {
-            let operands = reads(&step.operands);
+        let mut instructions = Vec::with_capacity(body.nodes.len());
+        for node in body.nodes.into_iter().rev() {
+            let operands = reads(&node.operands);
             instructions.push(Instruction {
-                action: Action::new(step.op, options)?,
+                action: Action::new(node.op, options)?,
                 operands,
-                results: step.results,
+                results: node.results,
             });
         }
         instructions.reverse();
@@ -137,7 +137,7 @@ impl Action {
         clock: &mut Clock,
     ) -> Result<Values> {
         match self {
-            Self::Plain(op) => super::step::evaluate(op, operands, results),
+            Self::Plain(op) => super::node::evaluate(op, operands, results),
             Self::Loop(it) => {
                 it.run(operands, results, clock).map_err(|error| error.context(it.name))
             }

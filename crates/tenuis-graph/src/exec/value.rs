@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tenuis_autograd::Tensor;
-use tenuis_autograd::internal::{Sum, lengthened, zeros};
+use tenuis_autograd::internal::{Accumulator, lengthened, zeros};
 use tenuis_core::Result;
 use tenuis_sparse::internal::{Signature, SparseBackend, SparseOp};
 use tenuis_sparse::prelude::*;
@@ -145,7 +145,7 @@ impl Stack {
 }
 
 /// What the steps of a loop have summed.
-pub(super) fn total(sum: Sum<Tensor>, signature: &Signature) -> Result<Array> {
+pub(super) fn total(sum: Accumulator<Tensor>, signature: &Signature) -> Result<Array> {
     sum.total()?.map_or_else(|| blank(signature), |total| Ok(total.into()))
 }
 

@@ -56,9 +56,9 @@ pub(super) fn derivatives(
         reached.push((position, value, flag));
     }
     let results = close_cond(&operands[0], start, &bound, results)?;
-    let share = |(position, value, flag): (usize, usize, Option<usize>)| {
+    let gradient = |(position, value, flag): (usize, usize, Option<usize>)| {
         let presence = flag.map_or(Presence::SURE, |flag| Presence::of(&results[flag]));
         (position, Gradient::clean(results[value].clone(), presence))
     };
-    Ok(reached.into_iter().map(share).collect())
+    Ok(reached.into_iter().map(gradient).collect())
 }

@@ -8,7 +8,7 @@ use super::{Gradient, backpropagate};
 use crate::ir::Gather;
 use crate::symbol::Symbol;
 
-/// The share of each wanted operand that has one, with its position.
+/// The gradient of each wanted operand that has one, with its position.
 pub(super) fn derivatives(
     op: &Composite,
     operands: &[Symbol],
@@ -22,6 +22,6 @@ pub(super) fn derivatives(
     let seeds = results.into_iter().zip(grads).filter_map(|(y, g)| Some((y, g.clone()?)));
     let (positions, targets): (Vec<_>, Vec<_>) =
         operands.into_iter().enumerate().filter(|&(at, _)| wanted[at]).unzip();
-    let shares = backpropagate(seeds.collect(), &targets, keeping)?;
-    Ok(positions.into_iter().zip(shares).filter_map(|(at, share)| Some((at, share?))).collect())
+    let gradients = backpropagate(seeds.collect(), &targets, keeping)?;
+    Ok(positions.into_iter().zip(gradients).filter_map(|(at, g)| Some((at, g?))).collect())
 }

@@ -11,7 +11,7 @@ use tenuis_sparse::prelude::*;
 
 use super::backpropagate;
 use super::presence::{Gradient, Presence, constant_flag, flag_of};
-use crate::ir::{Bound, Draft, Gather, Loop, Op, Reach, Region, Schedule, Stop};
+use crate::ir::{Bound, Gather, Loop, LoopDraft, Op, Reach, Region, Schedule, Stop};
 use crate::symbol::{Id, Node, Symbol, next_number};
 
 pub(super) fn derivatives(
@@ -31,7 +31,8 @@ pub(super) fn derivatives(
     (0..grads.len())
         .filter(|&result| grads[result].is_some())
         .for_each(|result| drop(reach.mark_result(it, result)));
-    // One that is only passed on counts as captured, so that its shares are summed with care.
+    // A state that is only passed on counts as captured. Its gradient is then a summed output,
+    // which is added up more accurately than a state.
     let varies = |position: usize| position < it.carried && it.body.outputs[position] != position;
     let states: Vec<_> = (0..it.carried).filter(|&at| varies(at) && reach.has(at)).collect();
     let others: Vec<_> = (0..it.body.inputs).filter(|&at| !varies(at) && wanted[at]).collect();
@@ -40,13 +41,13 @@ pub(super) fn derivatives(
     let (mut seeds, mut flags) = (Vec::new(), Vec::new());
     for &state in &states {
         let (next, flag) = (&forward.next[state], Bound::whole(&flag_of(of_last[state].as_ref())?));
-        let share = backward.carry(of_last[state].clone(), next)?;
-        seeds.push((next.clone(), Gradient::clean(share, Presence::of(&flag.inner))));
+        let gradient = backward.carry(of_last[state].clone(), next)?;
+        seeds.push((next.clone(), Gradient::clean(gradient, Presence::of(&flag.inner))));
         flags.push(flag);
     }
     for ((how, each), g) in forward.gathered.iter().zip(of_gathered) {
         let Some(g) = g.clone() else { continue };
-        seeds.push((each.clone(), backward.share_of_step(*how, each, g)?));
+        seeds.push((each.clone(), backward.gradient_in_step(*how, each, g)?));
     }
     let arguments: Vec<_> = forward.bound().map(|bound| &bound.inner).collect();
     let targets: Vec<_> = states.iter().chain(&others).map(|&at| arguments[at].clone()).collect();
@@ -61,25 +62,25 @@ pub(super) fn derivatives(
             g.presence = Presence::SURE;
         }
     }
-    let mut shares = Vec::new();
+    let mut gradients = Vec::new();
     for (at, (flag, g)) in flags.into_iter().zip(of_states).enumerate() {
         let is_sure = sure.contains(&flag.inner.id());
-        shares.extend(backward.pass_on(at, flag, is_sure, g)?.map(|share| (states[at], share)));
+        gradients.extend(backward.pass_on(at, flag, is_sure, g)?.map(|g| (states[at], g)));
     }
     for (&position, g) in others.iter().zip(of_others) {
         let is_row = (it.carried..it.carried + it.scanned).contains(&position);
         let how = if is_row { Gather::Stacked } else { Gather::Summed };
-        shares.extend(g.map(|g| backward.gather(how, g)).transpose()?.map(|g| (position, g)));
+        gradients.extend(g.map(|g| backward.gather(how, g)).transpose()?.map(|g| (position, g)));
     }
 
     let mut backward = backward.draft.with_keys_carried()?;
     connect(&mut forward, &mut backward, turn, keeping)?;
     let results = backward.finish()?;
     let (last, gathered) = results[1..].split_at(backward.carried.len());
-    let shares = shares.into_iter().map(|(at, share)| (at, share.among(last, gathered)));
+    let gradients = gradients.into_iter().map(|(at, g)| (at, g.among(last, gathered)));
     let passed = (0..it.carried).filter(|&state| !varies(state));
     let passed = passed.filter_map(|state| Some((state, of_last[state].clone()?)));
-    Ok(shares.chain(passed).filter(|&(position, _)| wanted[position]).collect())
+    Ok(gradients.chain(passed).filter(|&(position, _)| wanted[position]).collect())
 }
 
 /// Of the states' flags, those that start true and stay so, given what a step finds for each state.
@@ -106,7 +107,7 @@ fn always_true(
 
 /// The backward loop while it is being built.
 struct Backward {
-    draft: Draft,
+    draft: LoopDraft,
     /// For each presence within a step, the state that says whether it has held in any.
     seen: HashMap<Vec<Id>, usize>,
 }
@@ -138,9 +139,9 @@ impl Outcome {
 }
 
 impl Backward {
-    fn of(forward: &Draft, keeping: Gather) -> Self {
+    fn of(forward: &LoopDraft, keeping: Gather) -> Self {
         let schedule = forward.schedule;
-        let mut draft = Draft::new(Schedule {
+        let mut draft = LoopDraft::new(Schedule {
             stop: if schedule.stop == Stop::Never { Stop::Never } else { Stop::Count },
             is_reversed: !schedule.is_reversed,
             is_frugal: schedule.is_frugal || keeping == Gather::Recomputed,
@@ -165,31 +166,37 @@ impl Backward {
     fn carry(&mut self, of_last: Option<Gradient>, next: &Symbol) -> Result<Symbol> {
         let first = of_last.map_or_else(|| zeros(next.signature()), Gradient::or_zeros)?;
         let state = Bound::whole(&first);
-        let share = state.inner.clone();
-        self.push(state, share.clone());
+        let gradient = state.inner.clone();
+        self.push(state, gradient.clone());
         // Zeros that stand for a missing gradient do not know the state's groups.
         let is_grouped = next.signature().structure.is_semi_structured();
-        if is_grouped { share.sparse_mask(next) } else { Ok(share) }
+        if is_grouped { gradient.sparse_mask(next) } else { Ok(gradient) }
     }
 
     /// What a step sees of the gradient of a result that gathers `each`.
-    fn share_of_step(&mut self, how: Gather, each: &Symbol, mut g: Gradient) -> Result<Gradient> {
+    fn gradient_in_step(
+        &mut self,
+        how: Gather,
+        each: &Symbol,
+        mut g: Gradient,
+    ) -> Result<Gradient> {
         if let (Some(rows), true) = (g.rows.take(), how != Gather::Summed) {
             let flag = Bound::row(&rows)?;
             g.presence = g.presence.and(&Presence::of(&flag.inner))?;
             self.draft.scanned.push(flag);
         }
-        g.try_map(|mut share| {
+        g.try_map(|mut gradient| {
             if how != Gather::Summed {
                 let inner = Symbol::argument(each.signature().clone(), false);
-                let outer = std::mem::replace(&mut share, inner.clone());
+                let outer = std::mem::replace(&mut gradient, inner.clone());
                 self.draft.scanned.push(Bound { outer, inner });
             }
-            if each.is_sparse() { share.sparse_mask(each) } else { Ok(share) }
+            if each.is_sparse() { gradient.sparse_mask(each) } else { Ok(gradient) }
         })
     }
 
-    /// Makes what a step `found` the next value of a [carried](Self::carry) gradient, and of its flag.
+    /// Makes what a step `found` the next value of a [carried](Self::carry) gradient, and of its
+    /// flag.
     fn pass_on(
         &mut self,
         state: usize,
@@ -252,7 +259,12 @@ impl Backward {
 
 /// Finishes the forward loop, and gives the backward one what it reads of the symbols made before
 /// `turn`. Views and values that never change are made again, which is cheaper than keeping them.
-fn connect(forward: &mut Draft, backward: &mut Draft, turn: u64, keeping: Gather) -> Result<()> {
+fn connect(
+    forward: &mut LoopDraft,
+    backward: &mut LoopDraft,
+    turn: u64,
+    keeping: Gather,
+) -> Result<()> {
     let captured: HashSet<Id> = forward.captured.iter().map(|bound| bound.inner.id()).collect();
     let fixed = forward.region().fixed(|x| captured.contains(&x.id()), |_| true);
     let is_own =

@@ -2,23 +2,24 @@
 
 mod branch;
 mod composite;
+mod contributions;
 mod loops;
 mod presence;
-mod shares;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use tenuis_autograd::Ops;
 use tenuis_autograd::internal::{
-    Input, Part, Step, composite_derivatives, conform, custom_derivatives, derivatives, seed_of,
+    Contribution, SavedInput, SavedValues, composite_derivatives, conform, custom_derivatives,
+    derivatives, seed_of,
 };
 use tenuis_core::{Result, ensure};
 use tenuis_dense::prelude::*;
 
+use self::contributions::{MaybeContribution, total};
 pub(crate) use self::presence::Gradient;
 use self::presence::Presence;
-use self::shares::{Share, total};
 use crate::ir::{Gather, Op, Region};
 use crate::symbol::{Id, Node, Symbol};
 
@@ -77,37 +78,39 @@ pub(crate) fn backpropagate(
         }
     }
 
-    let mut shares: HashMap<Id, Vec<Share>> = HashMap::new();
+    let mut contributions: HashMap<Id, Vec<MaybeContribution>> = HashMap::new();
     for (y, g) in seeds {
-        shares.entry(y.id()).or_default().push(whole(g)?);
+        contributions.entry(y.id()).or_default().push(whole(g)?);
     }
     for node in region.nodes.iter().rev().filter(|node| paths.nodes.contains(&node.number)) {
         let mut grads = Vec::new();
         for id in (0..node.results.len()).map(|output| (node.number, output)) {
-            let g = total(shares.remove(&id).unwrap_or_default())?;
+            let g = total(contributions.remove(&id).unwrap_or_default())?;
             if paths.targets.contains(&id) {
-                shares.insert(id, Vec::from_iter(g.clone().map(whole).transpose()?));
+                contributions.insert(id, Vec::from_iter(g.clone().map(whole).transpose()?));
             }
             grads.push(g);
         }
         if grads.iter().any(Option::is_some) {
-            let parts = send_back(node, grads, &paths.wanted(node), keeping);
-            let parts = parts.map_err(|error| {
+            let found = send_back(node, grads, &paths.wanted(node), keeping);
+            let found = found.map_err(|error| {
                 error.context(format_args!("the derivative of {}", node.op.name()))
             })?;
-            for (position, part) in parts {
-                shares.entry(node.operands[position].id()).or_default().push(part);
+            for (position, contribution) in found {
+                contributions.entry(node.operands[position].id()).or_default().push(contribution);
             }
         }
     }
-    let totals =
-        paths.targets.iter().map(|id| Ok((id, total(shares.remove(id).unwrap_or_default())?)));
+    let totals = paths
+        .targets
+        .iter()
+        .map(|id| Ok((id, total(contributions.remove(id).unwrap_or_default())?)));
     let totals: HashMap<_, _> = totals.collect::<Result<_>>()?;
     Ok(targets.iter().map(|target| totals[&target.id()].clone()).collect())
 }
 
-fn whole(g: Gradient) -> Result<Share> {
-    g.try_map(|value| Ok(Part::Whole(value)))
+fn whole(g: Gradient) -> Result<MaybeContribution> {
+    g.try_map(|value| Ok(Contribution::Whole(value)))
 }
 
 /// The targets, and the nodes from which a gradient flows to one.
@@ -134,44 +137,45 @@ fn send_back(
     mut grads: Vec<Option<Gradient>>,
     wanted: &[bool],
     keeping: Gather,
-) -> Result<Vec<(usize, Share)>> {
+) -> Result<Vec<(usize, MaybeContribution)>> {
     // The derivative may take for granted that one of the gradients exists, as it counts only then.
     let any = Presence::any(grads.iter().flatten().map(|g| &g.presence))?;
     for g in grads.iter_mut().flatten().filter(|g| g.presence == any) {
         (g.presence, g.is_clean) = (Presence::SURE, true);
     }
-    let input = |x: &Symbol| Input {
+    let input = |x: &Symbol| SavedInput {
         signature: x.signature().clone(),
         value: Some(x.clone()),
         takes_rows: x.takes_rows(),
     };
     let inputs: Vec<_> = node.operands.iter().map(input).collect();
-    let shares = match &node.op {
+    let contributions = match &node.op {
         Op::Loop(it) => conformed(loops::derivatives(it, node, &grads, wanted, keeping)?, &inputs),
         Op::Cond(branches) => {
-            let shares = branch::derivatives(branches, &node.operands, &grads, wanted, keeping)?;
-            conformed(shares, &inputs)
+            let contributions =
+                branch::derivatives(branches, &node.operands, &grads, wanted, keeping)?;
+            conformed(contributions, &inputs)
         }
         Op::Composite(op) if op.rules().saved().is_none() => {
             conformed(composite::derivatives(op, &node.operands, &grads, wanted, keeping)?, &inputs)
         }
         _ => plain(node, &inputs, grads, wanted),
     };
-    shares?.into_iter().map(|(at, share)| Ok((at, share.within(&any)?))).collect()
+    contributions?.into_iter().map(|(at, g)| Ok((at, g.within(&any)?))).collect()
 }
 
 /// As [`send_back`], for a node that has a derivative of its own.
 fn plain(
     node: &Arc<Node>,
-    inputs: &[Input<Symbol>],
+    inputs: &[SavedInput<Symbol>],
     grads: Vec<Option<Gradient>>,
     wanted: &[bool],
-) -> Result<Vec<(usize, Share)>> {
+) -> Result<Vec<(usize, MaybeContribution)>> {
     let grads = grads.into_iter().map(|g| g.map(Gradient::or_zeros).transpose());
     let (grads, mut results) = (grads.collect::<Result<Vec<_>>>()?, Node::symbols(node));
-    let (keys, parts) = match (&node.op, &grads[..]) {
+    let (keys, found) = match (&node.op, &grads[..]) {
         (Op::Basic(op), [Some(g)]) => {
-            (0, derivatives(op, &Step { inputs, output: results.pop() }, g, wanted)?)
+            (0, derivatives(op, &SavedValues { inputs, output: results.pop() }, g, wanted)?)
         }
         (Op::Composite(op), _) => (0, composite_derivatives(op, inputs, &results, &grads, wanted)?),
         (Op::Custom(custom), _) => {
@@ -179,19 +183,19 @@ fn plain(
         }
         _ => unreachable!("no gradient flows through {}", node.op.name()),
     };
-    Ok(parts.into_iter().map(|(at, part)| (keys + at, Gradient::sure(part))).collect())
+    Ok(found.into_iter().map(|(at, g)| (keys + at, Gradient::sure(g))).collect())
 }
 
-/// A subgraph's shares have their patterns already, but for semi-structured zeros. Masking a stack
-/// again would join its rows.
+/// A subgraph's gradients have their patterns already, but for semi-structured zeros. Masking a
+/// stack again would join its rows.
 fn conformed(
-    shares: Vec<(usize, Gradient)>,
-    inputs: &[Input<Symbol>],
-) -> Result<Vec<(usize, Share)>> {
+    contributions: Vec<(usize, Gradient)>,
+    inputs: &[SavedInput<Symbol>],
+) -> Result<Vec<(usize, MaybeContribution)>> {
     let fit = |at: usize, g: Symbol| {
         let due = &inputs[at].signature;
         let fits = g.signature() == due && !due.structure.is_semi_structured();
-        if fits { Ok(g) } else { conform(g, &inputs[at]) }.map(Part::Whole)
+        if fits { Ok(g) } else { conform(g, &inputs[at]) }.map(Contribution::Whole)
     };
-    shares.into_iter().map(|(at, g)| Ok((at, g.try_map(|value| fit(at, value))?))).collect()
+    contributions.into_iter().map(|(at, g)| Ok((at, g.try_map(|value| fit(at, value))?))).collect()
 }

@@ -1,9 +1,9 @@
 //! Gradients that exist in some runs only.
 //!
-//! On tensors no gradient comes from a branch that was not taken, or from a state that no later step
-//! read. Zeros cannot stand for that, since an infinite slope turns them into NaN. So such a
-//! gradient has a flag. Derivatives ignore the flag and pass it on, and what they computed is
-//! replaced by zeros only where it is added to another gradient, or leaves a subgraph.
+//! On tensors no gradient comes from a branch that was not taken, or from a state that no later
+//! step read. Zeros cannot stand for that, since an infinite derivative turns them into NaN. So
+//! such a gradient has a flag. Derivatives ignore the flag and pass it on, and what they computed
+//! is replaced by zeros only where it is added to another gradient, or leaves a subgraph.
 
 use tenuis_autograd::internal::zeros;
 use tenuis_core::Result;
@@ -15,7 +15,7 @@ use crate::symbol::{Id, Symbol, next_number};
 /// Past so many, flags are joined into one. That bounds the cost of comparing them.
 const MOST_FLAGS: usize = 32;
 
-/// The gradient of a symbol, or a share of it.
+/// The gradient of a symbol, or a contribution to it.
 #[derive(Clone)]
 pub(crate) struct Gradient<T = Symbol> {
     pub(crate) value: T,

@@ -10,7 +10,7 @@ use tenuis_sparse::internal::Signature;
 use super::{Op, Region};
 use crate::symbol::{Id, Node, Symbol, Symbols};
 
-/// Values are numbered: first the inputs, then the results of each step in turn.
+/// Values are numbered: first the inputs, then the results of each node in turn.
 #[derive(Clone, Default)]
 pub(crate) struct Body {
     /// How many values are inputs.
@@ -18,25 +18,26 @@ pub(crate) struct Body {
     /// The signature of each value.
     pub(crate) values: Vec<Signature>,
     /// The nodes, each after its operands.
-    pub(crate) steps: Vec<Step>,
+    pub(crate) nodes: Vec<BodyNode>,
     pub(crate) outputs: Vec<usize>,
 }
 
+/// A node whose operands and results are the numbers of values.
 #[derive(Clone)]
-pub(crate) struct Step {
+pub(crate) struct BodyNode {
     pub(crate) op: Op,
     pub(crate) operands: SmallVec<[usize; 3]>,
     pub(crate) results: Range<usize>,
 }
 
 impl Body {
-    /// One with these inputs, and no steps or outputs yet.
+    /// One with these inputs, and no nodes or outputs yet.
     pub(crate) fn taking(inputs: impl IntoIterator<Item = Signature>) -> Self {
         let values: Vec<_> = inputs.into_iter().collect();
         Self { inputs: values.len(), values, ..Self::default() }
     }
 
-    /// Appends a step whose results are known to have these signatures.
+    /// Appends a node whose results are known to have these signatures.
     pub(crate) fn push(
         &mut self,
         op: Op,
@@ -46,7 +47,7 @@ impl Body {
         let first = self.values.len();
         self.values.extend(results);
         let results = first..self.values.len();
-        self.steps.push(Step {
+        self.nodes.push(BodyNode {
             op,
             operands: operands.into_iter().collect(),
             results: results.clone(),
@@ -87,9 +88,9 @@ impl Body {
         self.outputs.iter().map(|&output| &self.values[output])
     }
 
-    /// The position of the step that gives a value, unless that is an input.
+    /// The position of the node that gives a value, unless that is an input.
     pub(crate) fn source(&self, value: usize) -> Option<usize> {
-        (value >= self.inputs).then(|| self.steps.partition_point(|step| step.results.end <= value))
+        (value >= self.inputs).then(|| self.nodes.partition_point(|node| node.results.end <= value))
     }
 
     /// A symbol for each input.
@@ -97,27 +98,27 @@ impl Body {
         self.input_signatures().iter().map(|input| Symbol::argument(input.clone(), true)).collect()
     }
 
-    /// Records the steps again on `inputs`, and gives the outputs.
+    /// Records the nodes again on `inputs`, and gives the outputs.
     pub(crate) fn replay(&self, inputs: Vec<Symbol>) -> Result<Vec<Symbol>> {
         self.replay_by(inputs, |op, operands| Symbol::record(op.clone(), operands))
     }
 
-    /// As [`replay`](Self::replay), with `record` in charge of each step.
+    /// As [`replay`](Self::replay), with `record` in charge of each node.
     pub(crate) fn replay_by(
         &self,
         mut values: Vec<Symbol>,
         mut record: impl FnMut(&Op, Symbols) -> Result<Symbols>,
     ) -> Result<Vec<Symbol>> {
-        for step in &self.steps {
-            let operands = step.operands.iter().map(|&operand| values[operand].clone()).collect();
-            values.extend(record(&step.op, operands)?);
+        for node in &self.nodes {
+            let operands = node.operands.iter().map(|&operand| values[operand].clone()).collect();
+            values.extend(record(&node.op, operands)?);
         }
         Ok(self.outputs.iter().map(|&output| values[output].clone()).collect())
     }
 }
 
-/// The gradient of a loop runs it again to keep more. That run then serves the first one's users
-/// too.
+/// For each loop that its gradient extended to stack more values, the extended loop. That one runs
+/// in place of the original, so the steps are taken only once.
 fn stand_ins(region: &Region) -> HashMap<u64, &Node> {
     let mut stand_ins = HashMap::new();
     for node in region.nodes.iter().rev() {

@@ -12,7 +12,7 @@ use tenuis_sparse::internal::Signature;
 use tenuis_sparse::prelude::*;
 
 use super::op::dense;
-use super::{Bound, Draft, Op, Region};
+use super::{Bound, LoopDraft, Op, Region};
 use crate::Symbol;
 
 /// An input of a graph that each run supplies by itself.
@@ -41,7 +41,7 @@ impl Key {
     }
 }
 
-impl Draft {
+impl LoopDraft {
     /// Makes each key that the body asked for a state, which is split anew at each step.
     pub(crate) fn with_keys_carried(self) -> Result<Self> {
         let region = Region::of(self.outputs(), |x| x.node.number < self.start);

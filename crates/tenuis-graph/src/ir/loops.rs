@@ -116,8 +116,8 @@ impl Loop {
         operands: &[Symbol],
         binds_captures: bool,
         replay: impl FnOnce(u64, Vec<Symbol>) -> Result<Vec<Symbol>>,
-    ) -> Result<Draft> {
-        let mut draft = Draft::new(self.schedule);
+    ) -> Result<LoopDraft> {
+        let mut draft = LoopDraft::new(self.schedule);
         let (states, rest) = operands.split_at(self.carried);
         let (scanned, rest) = rest.split_at(self.scanned);
         let (captured, count) = rest.split_at(self.body.inputs - self.carried - self.scanned);
@@ -162,8 +162,8 @@ impl Bound {
         Self { outer: outer.clone(), inner: Symbol::argument(outer.signature().clone(), false) }
     }
 
-    /// As [`whole`](Self::whole), for a captured value. A step's share of the gradient of a large
-    /// one stays row-sparse even if the sum will not, so that it costs only its rows.
+    /// As [`whole`](Self::whole), for a captured value. A step's contribution to the gradient of a
+    /// large one stays row-sparse even if the sum will not, so that it costs only its rows.
     pub(crate) fn captured(outer: &Symbol) -> Self {
         const SMALL: usize = 1024;
         let takes_rows = outer.takes_rows() || !outer.size().is_ok_and(|size| size <= SMALL);
@@ -193,9 +193,9 @@ impl Bound {
     }
 }
 
-/// A loop whose body is still symbols. Those made before `start` are captured by themselves.
+/// A loop whose body is still symbols. Any that it reads from before `start` are captured.
 #[derive(Clone)]
-pub(crate) struct Draft {
+pub(crate) struct LoopDraft {
     pub(crate) start: u64,
     pub(crate) schedule: Schedule,
     pub(crate) carried: Vec<Bound>,
@@ -211,7 +211,7 @@ pub(crate) struct Draft {
     pub(crate) extends: Vec<u64>,
 }
 
-impl Draft {
+impl LoopDraft {
     pub(crate) fn new(schedule: Schedule) -> Self {
         Self {
             start: next_number(),

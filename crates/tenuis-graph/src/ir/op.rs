@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
-use tenuis_autograd::internal::{self, Erased, UpdateOp};
+use tenuis_autograd::internal::{BasicOp, DynCustomOp, UpdateOp};
 use tenuis_core::{BinaryOp, Result, bail, ensure};
 use tenuis_dense::internal::composite::Composite;
 use tenuis_dense::internal::{Chain, Primitive, Type, ensure_arity};
@@ -26,7 +26,7 @@ pub(crate) enum Op {
     Argument,
 
     Constant(Array),
-    Basic(internal::Op),
+    Basic(BasicOp),
     /// Its results are dense. Symbols take the definition where an operand is sparse.
     Composite(Composite),
     /// From a key and the draw's operands.
@@ -62,7 +62,7 @@ pub(crate) struct Fused {
 
 #[derive(Clone)]
 pub(crate) struct Custom {
-    pub(crate) op: Arc<dyn Erased<Symbol>>,
+    pub(crate) op: Arc<dyn DynCustomOp<Symbol>>,
     pub(crate) results: Vec<Signature>,
 }
 
@@ -72,7 +72,7 @@ pub(super) fn dense(ty: Type) -> Signature {
 
 impl From<Primitive> for Op {
     fn from(op: Primitive) -> Self {
-        Self::Basic(internal::Op::Primitive(op))
+        Self::Basic(BasicOp::Primitive(op))
     }
 }
 
@@ -98,11 +98,11 @@ impl Op {
     }
 
     pub(crate) fn as_primitive(&self) -> Option<&Primitive> {
-        if let Self::Basic(internal::Op::Primitive(op)) = self { Some(op) } else { None }
+        if let Self::Basic(BasicOp::Primitive(op)) = self { Some(op) } else { None }
     }
 
     pub(crate) fn as_sparse(&self) -> Option<&SparseOp> {
-        if let Self::Basic(internal::Op::Sparse(op)) = self { Some(op) } else { None }
+        if let Self::Basic(BasicOp::Sparse(op)) = self { Some(op) } else { None }
     }
 
     /// The subgraphs that it owns.
@@ -139,9 +139,11 @@ impl Op {
     pub(crate) fn passes_gradient(&self, position: usize) -> bool {
         match self {
             Self::Basic(op) => op.needs(position).is_some(),
-            _ => {
-                matches!(self, Self::Composite(_) | Self::Custom(_) | Self::Loop(_) | Self::Cond(_))
-            }
+            Self::Composite(_) | Self::Custom(_) | Self::Loop(_) | Self::Cond(_) => true,
+            Self::Variable(_) | Self::Key(_) | Self::Argument | Self::Constant(_) => false,
+            Self::Draw(_) | Self::DropoutMask(_) | Self::SplitKey | Self::Update { .. } => false,
+            // The compiler makes these after gradients are taken.
+            Self::PanelProduct { .. } | Self::Fused(_) => false,
         }
     }
 
@@ -158,10 +160,10 @@ impl Op {
                 unreachable!("{name} is given its type")
             }
             Self::Constant(value) => takes(0).map(|()| smallvec![Signature::of(value)])?,
-            Self::Basic(internal::Op::Primitive(op)) => {
+            Self::Basic(BasicOp::Primitive(op)) => {
                 smallvec![primitive_signature(op, operands)?]
             }
-            Self::Basic(internal::Op::Sparse(op)) => match op.signature(operands)? {
+            Self::Basic(BasicOp::Sparse(op)) => match op.signature(operands)? {
                 Some(result) => smallvec![result],
                 None => {
                     bail!(Unsupported, "{name}: a graph does not know how many entries are stored")

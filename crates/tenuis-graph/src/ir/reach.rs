@@ -10,7 +10,7 @@ pub(crate) struct Reach<'a> {
     /// Whether it follows only the ways that a gradient takes.
     is_for_gradients: bool,
     is_reached: Vec<bool>,
-    /// The same for subgraphs, by their step's position and their own.
+    /// The same for subgraphs, by their node's position and their own.
     inner: HashMap<(usize, usize), Reach<'a>>,
 }
 
@@ -28,9 +28,9 @@ impl<'a> Reach<'a> {
         self.is_reached[value]
     }
 
-    /// That of a subgraph of a step that was reached.
-    pub(crate) fn inside(&self, step: usize, subgraph: usize) -> &Self {
-        &self.inner[&(step, subgraph)]
+    /// That of a subgraph of a node that was reached.
+    pub(crate) fn inside(&self, node: usize, subgraph: usize) -> &Self {
+        &self.inner[&(node, subgraph)]
     }
 
     /// Marks a value and all that it needs, and gives the inputs that were not marked before.
@@ -45,9 +45,9 @@ impl<'a> Reach<'a> {
                 inputs.push(value);
                 continue;
             };
-            let (step, follows_all) = (&body.steps[position], !self.is_for_gradients);
-            let result = value - step.results.start;
-            let operands = match &step.op {
+            let (node, follows_all) = (&body.nodes[position], !self.is_for_gradients);
+            let result = value - node.results.start;
+            let operands = match &node.op {
                 Op::Loop(it) => self.enter(position, 0, &it.body).mark_result(it, result),
                 Op::Cond(branches) => {
                     let mut operands = vec![0];
@@ -57,11 +57,11 @@ impl<'a> Reach<'a> {
                     }
                     operands
                 }
-                op => (0..step.operands.len())
+                op => (0..node.operands.len())
                     .filter(|&at| follows_all || op.passes_gradient(at))
                     .collect(),
             };
-            unseen.extend(operands.into_iter().map(|at| step.operands[at]));
+            unseen.extend(operands.into_iter().map(|at| node.operands[at]));
         }
         inputs
     }
@@ -85,8 +85,8 @@ impl<'a> Reach<'a> {
         operands
     }
 
-    fn enter(&mut self, step: usize, subgraph: usize, body: &'a Body) -> &mut Self {
+    fn enter(&mut self, node: usize, subgraph: usize, body: &'a Body) -> &mut Self {
         let is_for_gradients = self.is_for_gradients;
-        self.inner.entry((step, subgraph)).or_insert_with(|| Self::new(body, is_for_gradients))
+        self.inner.entry((node, subgraph)).or_insert_with(|| Self::new(body, is_for_gradients))
     }
 }

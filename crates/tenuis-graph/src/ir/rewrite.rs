@@ -2,18 +2,18 @@
 
 use tenuis_core::Result;
 
-use super::{Body, Draft, Op, close_cond};
+use super::{Body, LoopDraft, Op, close_cond};
 use crate::symbol::{Symbol, Symbols, next_number};
 
 /// A change. A subgraph is rebuilt on its captured symbols themselves, so a change sees what they
 /// are.
 pub(crate) trait Rewrite {
-    /// Records a step that has no subgraph. Directly in a loop's body, symbols whose numbers are
+    /// Records a node that has no subgraph. Directly in a loop's body, symbols whose numbers are
     /// below `loop_start` are the same in every step.
-    fn step(&self, op: &Op, operands: Symbols, loop_start: Option<u64>) -> Result<Symbols>;
+    fn record(&self, op: &Op, operands: Symbols, loop_start: Option<u64>) -> Result<Symbols>;
 
     /// Records a loop whose body is rebuilt.
-    fn close(&self, draft: Draft) -> Result<Symbols> {
+    fn close(&self, draft: LoopDraft) -> Result<Symbols> {
         draft.finish()
     }
 
@@ -47,7 +47,7 @@ pub(crate) trait Rewrite {
                 let start = next_number();
                 close_cond(&operands[0], start, &[], [branch(0, None)?, branch(1, None)?])
             }
-            _ => self.step(op, operands, loop_start),
+            _ => self.record(op, operands, loop_start),
         })
     }
 }

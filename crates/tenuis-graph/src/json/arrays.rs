@@ -11,23 +11,23 @@ use tenuis_dense::internal::Type;
 use tenuis_sparse::internal::Components;
 use tenuis_sparse::prelude::*;
 
-use super::fields::{Fields, Record, real, to_complex, to_real, typed};
+use super::fields::{Fields, JsonObject, real, to_complex, to_real, typed};
 
 /// An array of up to so many elements is written for people to read.
 const MOST_LISTED: usize = 32;
 
-pub(super) fn encode(mut record: Record, array: &Array) -> Result<Record> {
+pub(super) fn encode(mut object: JsonObject, array: &Array) -> Result<JsonObject> {
     let Components { format, shape, indptr, indices, values } =
         Components::of(&array.to(&Device::cpu())?);
     if array.is_sparse() {
-        record = record.with("format", format).with("shape", shape);
+        object = object.with("format", format).with("shape", shape);
     }
     for (key, part) in [("indptr", indptr), ("indices", indices), ("values", Some(values))] {
         if let Some(part) = part {
-            record = record.with_json(key, encode_dense(&part)?);
+            object = object.with_json(key, encode_dense(&part)?);
         }
     }
-    Ok(record)
+    Ok(object)
 }
 
 pub(super) fn decode(it: &mut Fields) -> Result<Array> {
@@ -41,16 +41,16 @@ pub(super) fn decode(it: &mut Fields) -> Result<Array> {
         .assemble()
 }
 
-fn encode_dense(x: &Dense) -> Result<Record> {
-    let (record, bytes) = (Record::default().ty(&Type::of(x)), Bytes::of(x)?);
+fn encode_dense(x: &Dense) -> Result<JsonObject> {
+    let (object, bytes) = (JsonObject::default().ty(&Type::of(x)), Bytes::of(x)?);
     if x.size()? <= MOST_LISTED {
         // Only the payload of a NaN is lost in a list.
         let list = list_of(x)?;
         if Bytes::of(&from_list(list.clone(), &Type::of(x))?)?.as_slice() == bytes.as_slice() {
-            return Ok(record.with("list", list));
+            return Ok(object.with("list", list));
         }
     }
-    Ok(record.with_json("base64", bytes))
+    Ok(object.with_json("base64", bytes))
 }
 
 fn decode_dense(object: Value) -> Result<Dense> {

@@ -1,7 +1,7 @@
-//! What a type rule cannot check, since it is known only in a run. The methods that record a node
-//! see to it, but a file's nodes come from no method.
+//! Checks of operands' values, which a type rule cannot make. The methods that record a node ensure
+//! valid values, but nodes that are read from a file bypass those methods.
 
-use tenuis_autograd::internal;
+use tenuis_autograd::internal::BasicOp;
 use tenuis_dense::internal::Primitive;
 use tenuis_sparse::internal::{BagOp, Signature, SparseOp};
 
@@ -9,10 +9,12 @@ use crate::ir::Op;
 
 /// The position of an operand whose values must rise from 0 to some length, and that length.
 pub(super) fn offsets(op: &Op, given: &[Signature]) -> Option<(usize, usize)> {
-    let Op::Basic(op) = op else { return None };
     let (offsets, rows) = match op {
-        internal::Op::Primitive(op) => of_primitive(op),
-        internal::Op::Sparse(op) => of_sparse(op),
+        Op::Basic(BasicOp::Primitive(op)) => of_primitive(op),
+        Op::Basic(BasicOp::Sparse(op)) => of_sparse(op),
+        Op::Variable(_) | Op::Key(_) | Op::Argument | Op::Constant(_) | Op::Composite(_) => None,
+        Op::Draw(_) | Op::DropoutMask(_) | Op::SplitKey | Op::Update { .. } | Op::Custom(_) => None,
+        Op::Loop(_) | Op::Cond(_) | Op::PanelProduct { .. } | Op::Fused(_) => None,
     }?;
     Some((offsets, given[rows].ty.shape[0]))
 }

@@ -3,10 +3,10 @@
 use tenuis_core::{Result, UnaryOp};
 use tenuis_dense::internal::composite::{Attribute, Composite};
 
-use super::fields::{Fields, Record};
+use super::fields::{Fields, JsonObject};
 
-pub(super) fn encode(mut op: Composite) -> Record {
-    let node = Record::default().with("op", op.rules().key());
+pub(super) fn encode(mut op: Composite) -> JsonObject {
+    let node = JsonObject::default().with("op", op.rules().key());
     op.attributes().into_iter().fold(node, |node, (key, attribute)| match attribute {
         Attribute::Flag(flag) => node.flag(key, *flag),
         Attribute::Count(count) => node.with(key, *count),

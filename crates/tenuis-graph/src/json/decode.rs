@@ -1,7 +1,7 @@
 //! The operation that a node's name and fields stand for. [`encode`](super::encode) is its mirror.
 
 use serde_json::Value;
-use tenuis_autograd::internal::{self, UpdateOp};
+use tenuis_autograd::internal::{BasicOp, UpdateOp};
 use tenuis_core::internal::{ReduceOp, Span};
 use tenuis_core::{BinaryOp, Result, UnaryOp, bail};
 use tenuis_dense::internal::composite::Composite;
@@ -55,9 +55,9 @@ pub(super) fn operation(name: &str, it: &mut Fields) -> Result<Unlinked> {
     }))
 }
 
-fn basic(name: &str, it: &mut Fields) -> Result<internal::Op> {
+fn basic(name: &str, it: &mut Fields) -> Result<BasicOp> {
     use SparseOp::*;
-    Ok(internal::Op::Sparse(match name {
+    Ok(BasicOp::Sparse(match name {
         "zeros" => Zeros(it.ty()?, it.structure()?),
         "to_format" => Convert(it.structure()?),
         "store_all" => StoreAll(it.structure()?),
@@ -79,7 +79,7 @@ fn basic(name: &str, it: &mut Fields) -> Result<internal::Op> {
             Bags(BagOp::Spread { rows: it.take("rows")?, padding: it.or_default("padding")? })
         }
         _ if it.or_default("at_stored")? => AtStored(primitive(name, it)?),
-        _ => return primitive(name, it).map(internal::Op::Primitive),
+        _ => return primitive(name, it).map(BasicOp::Primitive),
     }))
 }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use std::any::Any;
 
-use tenuis_autograd::internal::{self, UpdateOp};
+use tenuis_autograd::internal::{BasicOp, UpdateOp};
 use tenuis_core::Result;
 use tenuis_core::internal::{ReduceOp, Span};
 use tenuis_dense::internal::Primitive;
@@ -12,20 +12,20 @@ use tenuis_random::internal::{DrawOp, Zipfian};
 use tenuis_sparse::internal::{BagOp, SparseOp};
 use tenuis_sparse::prelude::*;
 
-use super::fields::{Record, scalar};
+use super::fields::{JsonObject, scalar};
 use super::{arrays, composite};
 use crate::ir::{Gather, Loop, Op, Stop};
 
-fn node(name: &str) -> Record {
-    Record::default().with("op", name)
+fn node(name: &str) -> JsonObject {
+    JsonObject::default().with("op", name)
 }
 
 /// `body` gives the number of each body that it owns, in turn.
-pub(super) fn operation(op: &Op, mut body: impl FnMut() -> Option<usize>) -> Result<Record> {
+pub(super) fn operation(op: &Op, mut body: impl FnMut() -> Option<usize>) -> Result<JsonObject> {
     Ok(match op {
         Op::Constant(value) => arrays::encode(node("constant"), value)?,
-        Op::Basic(internal::Op::Primitive(op)) => primitive(op),
-        Op::Basic(internal::Op::Sparse(op)) => sparse(op),
+        Op::Basic(BasicOp::Primitive(op)) => primitive(op),
+        Op::Basic(BasicOp::Sparse(op)) => sparse(op),
         Op::Composite(op) => composite::encode(op.clone()),
         Op::Draw(DrawOp::Sample { family, numbers, result }) => {
             let parameters = Value::from_iter(numbers.iter().map(|number| number.map(scalar)));
@@ -42,11 +42,13 @@ pub(super) fn operation(op: &Op, mut body: impl FnMut() -> Option<usize>) -> Res
         Op::Update { op, targets } => update(op).with("targets", *targets),
         Op::Loop(it) => looped(it).with("body", body()),
         Op::Cond(_) => node("cond").with("then", body()).with("else", body()),
-        _ => unreachable!("{} is no node of a graph", op.name()),
+        Op::Variable(_) | Op::Key(_) | Op::Argument => unreachable!("an input is not a node"),
+        Op::Custom(_) => unreachable!("a graph with a custom operation is refused before this"),
+        Op::PanelProduct { .. } | Op::Fused(_) => unreachable!("only compiled bodies have these"),
     })
 }
 
-fn primitive(op: &Primitive) -> Record {
+fn primitive(op: &Primitive) -> JsonObject {
     use Primitive::*;
     let spans = |spans: &[Span]| {
         Value::from_iter(spans.iter().map(|it| json!([it.start, it.step, it.len])))
@@ -99,7 +101,7 @@ fn primitive(op: &Primitive) -> Record {
     }
 }
 
-fn sparse(op: &SparseOp) -> Record {
+fn sparse(op: &SparseOp) -> JsonObject {
     use SparseOp::*;
     match op {
         Zeros(ty, structure) => node("zeros").ty(ty).structure(*structure),
@@ -125,19 +127,19 @@ fn sparse(op: &SparseOp) -> Record {
     }
 }
 
-fn update(op: &UpdateOp) -> Record {
+fn update(op: &UpdateOp) -> JsonObject {
     let operator = (&**op as &dyn Any).downcast_ref().expect("there is one type of operator");
     let &Operator { name, formula, settings, lr, scale, l2, clip, decay, is_lazy } = operator;
     let own = formula.numbers.iter().copied().zip(settings);
     let flags = formula.flags.iter().zip(&settings[formula.numbers.len()..]);
     let common = [("lr", lr), ("scale", scale), ("l2", l2), ("clip", clip), ("decay", decay)];
-    let record = node("update").with("formula", formula.name);
-    let record = own.chain(common).fold(record, |record, (key, value)| record.real(key, value));
-    let record = flags.fold(record, |record, (key, &value)| record.flag(key, value != 0.0));
-    record.flag("lazy", is_lazy).with("label", name)
+    let object = node("update").with("formula", formula.name);
+    let object = own.chain(common).fold(object, |object, (key, value)| object.real(key, value));
+    let object = flags.fold(object, |object, (key, &value)| object.flag(key, value != 0.0));
+    object.flag("lazy", is_lazy).with("label", name)
 }
 
-fn looped(Loop { schedule, carried, scanned, gathered, .. }: &Loop) -> Record {
+fn looped(Loop { schedule, carried, scanned, gathered, .. }: &Loop) -> JsonObject {
     node("loop")
         .with("steps", schedule.steps)
         .with("stop", stop_name(schedule.stop))

@@ -12,9 +12,9 @@ use tenuis_sparse::prelude::*;
 /// An object that is being written. It keeps its fields in order.
 #[derive(Default)]
 #[must_use]
-pub(super) struct Record(Vec<(&'static str, Box<dyn fmt::Display>)>);
+pub(super) struct JsonObject(Vec<(&'static str, Box<dyn fmt::Display>)>);
 
-impl Record {
+impl JsonObject {
     pub(super) fn with(self, key: &'static str, value: impl Into<Value>) -> Self {
         self.with_json(key, value.into())
     }
@@ -54,7 +54,7 @@ impl Record {
     }
 }
 
-impl fmt::Display for Record {
+impl fmt::Display for JsonObject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("{")?;
         for (position, (key, value)) in self.0.iter().enumerate() {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 use smallvec::SmallVec;
-use tenuis_autograd::internal;
+use tenuis_autograd::internal::BasicOp;
 use tenuis_core::{Device, Error, ErrorKind, Result, bail, ensure, error};
 use tenuis_sparse::internal::{BagOp, Signature, SparseOp};
 
@@ -202,11 +202,11 @@ impl<'a> Linker<'a> {
     /// Offsets are known only in a run. So they pass through a node that checks them then.
     fn checked_offsets(&mut self, offsets: usize, len: usize) -> Result<usize> {
         let check = SparseOp::Bags(BagOp::Offsets { len });
-        let source = self.body.source(offsets).and_then(|at| self.body.steps[at].op.as_sparse());
+        let source = self.body.source(offsets).and_then(|at| self.body.nodes[at].op.as_sparse());
         if source == Some(&check) {
             return Ok(offsets);
         }
-        let op = Op::Basic(internal::Op::Sparse(check));
+        let op = Op::Basic(BasicOp::Sparse(check));
         let results = op.results(&self.body.values[offsets..=offsets])?;
         Ok(self.body.push(op, [offsets], results).start)
     }

@@ -6,7 +6,7 @@ use std::io::Write;
 use serde_json::Value;
 use tenuis_core::{Result, ensure};
 
-use super::fields::Record;
+use super::fields::JsonObject;
 use super::{FORMAT, MOST_LEVELS, VERSION, encode};
 use crate::Graph;
 use crate::ir::{Body, Op};
@@ -37,7 +37,7 @@ impl<'a> File<'a> {
         let Graph { variables, body, .. } = self.graph;
         write!(out, "{{\"format\": \"{FORMAT}\", \"version\": {VERSION},\n\"inputs\": ")?;
         lines(out, variables.iter().enumerate(), |out, (id, variable)| {
-            let named = Record::default().with("id", id).with("name", variable.name());
+            let named = JsonObject::default().with("id", id).with("name", variable.name());
             show(out, named.signature(&variable.signature))
         })?;
         writeln!(out, ",\n\"keys\": {},", Value::from_iter(variables.len()..body.inputs))?;
@@ -46,7 +46,7 @@ impl<'a> File<'a> {
         lines(out, &self.bodies, |out, placed| {
             show(out, "{\"inputs\": ")?;
             lines(out, placed.0.input_signatures().iter().enumerate(), |out, (id, input)| {
-                show(out, Record::default().with("id", id).signature(input))
+                show(out, JsonObject::default().with("id", id).signature(input))
             })?;
             show(out, ",\n")?;
             placed.write(out)?;
@@ -59,7 +59,7 @@ impl<'a> File<'a> {
 fn place<'a>(body: &'a Body, level: usize, bodies: &mut Vec<Placed<'a>>) -> Result<Placed<'a>> {
     ensure!(level <= MOST_LEVELS, Unsupported, "its bodies nest more than {MOST_LEVELS} deep");
     let mut numbers = Vec::new();
-    for op in body.steps.iter().map(|step| &step.op) {
+    for op in body.nodes.iter().map(|node| &node.op) {
         ensure!(
             !matches!(op, Op::Custom(_)),
             Unsupported,
@@ -80,10 +80,10 @@ impl Placed<'_> {
     fn write(&self, out: &mut dyn Write) -> Result<()> {
         let (body, mut numbers) = (self.0, self.1.iter().copied());
         show(out, "\"nodes\": ")?;
-        lines(out, &body.steps, |out, step| {
-            let record = encode::operation(&step.op, || numbers.next())?;
-            let results = Value::from_iter(step.results.clone());
-            show(out, record.with("in", &step.operands[..]).with("out", results))
+        lines(out, &body.nodes, |out, node| {
+            let object = encode::operation(&node.op, || numbers.next())?;
+            let results = Value::from_iter(node.results.clone());
+            show(out, object.with("in", &node.operands[..]).with("out", results))
         })?;
         Ok(write!(out, ",\n\"outputs\": {}", Value::from(&body.outputs[..]))?)
     }

@@ -1,4 +1,5 @@
-//! One use of an operator. It notes what the operator's rule reads, so that nothing is ignored.
+//! One use of an operator. It notes what the operator's converter reads, so that nothing is
+//! ignored.
 
 use std::cell::{Cell, RefCell};
 
@@ -9,7 +10,7 @@ use tenuis_core::{Shape, bail, ensure, error};
 use super::file::{Network, Node};
 use crate::Symbol;
 
-pub(super) struct Call<'a> {
+pub(super) struct OperatorCall<'a> {
     node: &'a Node,
     operands: Vec<Symbol>,
     pub(super) device: &'a Device,
@@ -17,7 +18,7 @@ pub(super) struct Call<'a> {
     unread: RefCell<Vec<&'a str>>,
 }
 
-impl<'a> Call<'a> {
+impl<'a> OperatorCall<'a> {
     pub(super) fn new(node: &'a Node, operands: Vec<Symbol>, device: &'a Device) -> Self {
         let unread = RefCell::new(node.attrs.keys().map(String::as_str).collect());
         Self { node, operands, device, operands_read: Cell::new(0), unread }

@@ -3,13 +3,13 @@
 use tenuis_autograd::prelude::*;
 use tenuis_core::{ensure, error};
 
-use super::call::Call;
+use super::call::OperatorCall;
 use super::file::Network;
 use super::walk::with_an_axis;
 use crate::Symbol;
 
 /// The inputs are the scanned arrays, the states and the rest. Each has its place in the subgraph.
-pub(super) fn scan(c: &Call<'_>) -> Result<Vec<Symbol>> {
+pub(super) fn scan(c: &OperatorCall<'_>) -> Result<Vec<Symbol>> {
     let ([body], operands) = (c.subgraphs()?, c.operands());
     let [of_rows, of_states, of_rest] =
         ["in_data_locs", "in_state_locs", "remain_locs"].map(|key| c.need::<Vec<usize>>(key));
@@ -30,7 +30,7 @@ pub(super) fn scan(c: &Call<'_>) -> Result<Vec<Symbol>> {
 }
 
 /// Each subgraph picks its inputs from the operator's. Some of the body's are the states.
-pub(super) fn repeat_while(c: &Call<'_>) -> Result<Vec<Symbol>> {
+pub(super) fn repeat_while(c: &OperatorCall<'_>) -> Result<Vec<Symbol>> {
     let ([test, body], operands) = (c.subgraphs()?, c.operands());
     let (of_test, of_body): (Vec<_>, Vec<_>) =
         (c.need("cond_input_locs")?, c.need("func_input_locs")?);
@@ -49,7 +49,7 @@ pub(super) fn repeat_while(c: &Call<'_>) -> Result<Vec<Symbol>> {
     counted(c, [stacked, last].concat())
 }
 
-pub(super) fn branch(c: &Call<'_>) -> Result<Vec<Symbol>> {
+pub(super) fn branch(c: &OperatorCall<'_>) -> Result<Vec<Symbol>> {
     let ([test, yes, no], operands) = (c.subgraphs()?, c.operands());
     let side = |subgraph, key| run(c, subgraph, operands, &c.need::<Vec<_>>(key)?);
     let predicate = predicate(c, test, operands, &c.need::<Vec<_>>("cond_input_locs")?)?;
@@ -62,7 +62,7 @@ fn picked<T: Clone>(list: &[T], positions: &[usize]) -> Result<Vec<T>> {
 }
 
 fn run(
-    c: &Call<'_>,
+    c: &OperatorCall<'_>,
     subgraph: &Network,
     values: &[Symbol],
     picks: &[usize],
@@ -70,7 +70,12 @@ fn run(
     subgraph.outputs(picked(values, picks)?.into_iter().map(Ok).collect(), c.device)
 }
 
-fn predicate(c: &Call<'_>, test: &Network, values: &[Symbol], picks: &[usize]) -> Result<Symbol> {
+fn predicate(
+    c: &OperatorCall<'_>,
+    test: &Network,
+    values: &[Symbol],
+    picks: &[usize],
+) -> Result<Symbol> {
     let mut outputs = run(c, test, values, picks)?;
     ensure!(outputs.len() == 1, Parse, "its condition has {} outputs", outputs.len());
     Ok(outputs.remove(0))
@@ -78,7 +83,7 @@ fn predicate(c: &Call<'_>, test: &Network, values: &[Symbol], picks: &[usize]) -
 
 /// What a step gives to be stacked, and the next states.
 fn step(
-    c: &Call<'_>,
+    c: &OperatorCall<'_>,
     body: &Network,
     values: &[Symbol],
     picks: &[usize],
@@ -89,6 +94,6 @@ fn step(
     Ok((outputs, states))
 }
 
-fn counted(c: &Call<'_>, results: Vec<Symbol>) -> Result<Vec<Symbol>> {
+fn counted(c: &OperatorCall<'_>, results: Vec<Symbol>) -> Result<Vec<Symbol>> {
     c.only("num_outputs", results.len()).map(|()| results)
 }

@@ -3,7 +3,7 @@
 use tenuis_autograd::prelude::*;
 use tenuis_core::{ensure, error};
 
-use super::call::Call;
+use super::call::OperatorCall;
 use super::file::{Entry, Network, Node};
 use super::operators;
 use crate::Symbol;
@@ -49,13 +49,13 @@ impl Node {
         earlier: &Results<'a>,
         device: &Device,
     ) -> Result<Known<'a, Vec<Symbol>>> {
-        let rule = operators::find(&self.op).expect("the operators were checked on reading");
-        let operands = match look_up(rule.needed(&self.inputs), earlier)? {
+        let converter = operators::find(&self.op).expect("the operators were checked on reading");
+        let operands = match look_up(converter.needed(&self.inputs), earlier)? {
             Ok(operands) => operands,
             missing => return Ok(missing),
         };
-        let call = Call::new(self, operands, device);
-        let results = rule.apply(&call)?;
+        let call = OperatorCall::new(self, operands, device);
+        let results = converter.apply(&call)?;
         call.finish()?;
         results.iter().map(with_an_axis).collect::<Result<_>>().map(Ok)
     }

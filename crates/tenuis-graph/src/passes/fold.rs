@@ -1,7 +1,7 @@
 //! Working out at compile time what follows from constants, or changes nothing.
 
 use smallvec::smallvec;
-use tenuis_autograd::internal;
+use tenuis_autograd::internal::BasicOp;
 use tenuis_core::{BinaryOp, Result};
 use tenuis_dense::internal::{Backend, Primitive};
 use tenuis_sparse::internal::SparseBackend;
@@ -41,8 +41,8 @@ fn as_constant(x: &Symbol) -> Option<Symbol> {
         return None;
     }
     let value = match op {
-        internal::Op::Primitive(op) => Array::apply(op.clone(), &operands),
-        internal::Op::Sparse(op) => Array::apply_sparse(op.clone(), &operands),
+        BasicOp::Primitive(op) => Array::apply(op.clone(), &operands),
+        BasicOp::Sparse(op) => Array::apply_sparse(op.clone(), &operands),
     };
     value.ok().map(Symbol::from)
 }

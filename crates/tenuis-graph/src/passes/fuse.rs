@@ -9,28 +9,28 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 use tenuis_core::internal::element_count;
 use tenuis_core::{DType, Result};
-use tenuis_dense::internal::{Chain, Source};
+use tenuis_dense::internal::{Chain, ChainValue};
 use tenuis_sparse::internal::Signature;
 
-use crate::ir::{Body, Fused, Op, Step};
+use crate::ir::{Body, BodyNode, Fused, Op};
 
 pub(crate) fn fuse(old: Body) -> Result<Body> {
     let (groups, group_of) = group(&old);
-    if groups.iter().all(|group| group.steps.len() == 1) {
+    if groups.iter().all(|group| group.nodes.len() == 1) {
         return Ok(old);
     }
     let mut new = Body::taking(old.input_signatures().iter().cloned());
     let mut renamed: Vec<_> = (0..old.values.len()).collect();
-    for (position, step) in old.steps.iter().enumerate() {
+    for (position, node) in old.nodes.iter().enumerate() {
         let group = group_of[position].map(|group| &groups[group]);
         let (op, operands) = match group.filter(|group| group.is_worth_fusing(&old)) {
-            None => (step.op.clone(), &step.operands[..]),
-            Some(group) if group.steps[0] == position => (group.fused(&old)?, &group.inputs[..]),
+            None => (node.op.clone(), &node.operands[..]),
+            Some(group) if group.nodes[0] == position => (group.fused(&old)?, &group.inputs[..]),
             Some(_) => continue,
         };
         let operands = operands.iter().map(|&value| renamed[value]);
-        let results = new.push(op, operands, old.values[step.results.clone()].iter().cloned());
-        step.results.clone().zip(results).for_each(|(old, new)| renamed[old] = new);
+        let results = new.push(op, operands, old.values[node.results.clone()].iter().cloned());
+        node.results.clone().zip(results).for_each(|(old, new)| renamed[old] = new);
     }
     new.outputs = old.outputs.iter().map(|&value| renamed[value]).collect();
     Ok(new)
@@ -44,14 +44,14 @@ enum Readers {
     Others,
 }
 
-/// The groups, and the group of each step. Going backwards, a step is met after all its readers.
+/// The groups, and the group of each node. Going backwards, a node is met after all its readers.
 fn group(body: &Body) -> (Vec<Group>, Vec<Option<usize>>) {
-    let (mut groups, mut group_of) = (Vec::<Group>::new(), vec![None; body.steps.len()]);
+    let (mut groups, mut group_of) = (Vec::<Group>::new(), vec![None; body.nodes.len()]);
     let mut readers = vec![Readers::Nobody; body.values.len()];
     body.outputs.iter().for_each(|&output| readers[output] = Readers::Others);
-    for (position, step) in body.steps.iter().enumerate().rev() {
+    for (position, node) in body.nodes.iter().enumerate().rev() {
         group_of[position] = Group::of(body, position).map(|alone| {
-            let result = step.results.start;
+            let result = node.results.start;
             if let Readers::Group(group) = readers[result]
                 && groups[group].take_in(&alone, result)
             {
@@ -61,7 +61,7 @@ fn group(body: &Body) -> (Vec<Group>, Vec<Option<usize>>) {
             groups.len() - 1
         });
         let own = group_of[position].map_or(Readers::Others, Readers::Group);
-        for &operand in &step.operands {
+        for &operand in &node.operands {
             let is_alone = [Readers::Nobody, own].contains(&readers[operand]);
             readers[operand] = if is_alone { own } else { Readers::Others };
         }
@@ -69,10 +69,10 @@ fn group(body: &Body) -> (Vec<Group>, Vec<Option<usize>>) {
     (groups, group_of)
 }
 
-/// Steps that can run as one chain.
+/// Nodes that can run as one chain.
 struct Group {
     /// Their positions, from the last to the first.
-    steps: SmallVec<[usize; 2]>,
+    nodes: SmallVec<[usize; 2]>,
     /// The values that they read and do not make.
     inputs: SmallVec<[usize; Chain::MOST_INPUTS]>,
     precision: DType,
@@ -80,58 +80,59 @@ struct Group {
 }
 
 impl Group {
-    /// One step, if it can be part of a chain.
+    /// One node, if it can be part of a chain.
     fn of(body: &Body, position: usize) -> Option<Self> {
-        let step = &body.steps[position];
-        let (op, result) = (step.op.as_primitive()?, &body.values[step.results.start]);
-        let operands = step.operands.iter().map(|&value| &body.values[value]);
+        let node = &body.nodes[position];
+        let (op, result) = (node.op.as_primitive()?, &body.values[node.results.start]);
+        let operands = node.operands.iter().map(|&value| &body.values[value]);
         if operands.clone().chain([result]).any(Signature::is_sparse) {
             return None;
         }
         let dtypes: SmallVec<[_; 3]> = operands.map(|operand| operand.ty.dtype).collect();
         let (precision, mut inputs) = (Chain::precision(op, &dtypes)?, SmallVec::new());
-        add_new(&mut inputs, &step.operands);
+        add_new(&mut inputs, &node.operands);
         let size = element_count(&result.ty.shape).ok()?;
-        Some(Self { steps: smallvec![position], inputs, precision, size })
+        Some(Self { nodes: smallvec![position], inputs, precision, size })
     }
 
-    /// Takes in the step that makes one of the inputs, if it fits.
+    /// Takes in the node that makes one of the inputs, if it fits.
     fn take_in(&mut self, maker: &Self, made: usize) -> bool {
         let mut inputs = self.inputs.iter().copied().filter(|&input| input != made).collect();
         add_new(&mut inputs, &maker.inputs);
-        let has_room = inputs.len() <= Chain::MOST_INPUTS && self.steps.len() < Chain::MOST_STEPS;
+        let has_room = inputs.len() <= Chain::MOST_INPUTS && self.nodes.len() < Chain::MOST_NODES;
         let precision = Chain::common_precision(self.precision, maker.precision);
         let Some(precision) = precision.filter(|_| has_room && maker.size == self.size) else {
             return false;
         };
-        self.steps.extend_from_slice(&maker.steps);
+        self.nodes.extend_from_slice(&maker.nodes);
         (self.inputs, self.precision) = (inputs, precision);
         true
     }
 
-    /// A plain sum may be one of loops' stacks, which costs only their filled rows if it stays
-    /// apart.
+    /// Additions alone are not fused: their operands may be loops' stacks, and an unfused sum of
+    /// those costs only the rows that were filled.
     fn is_worth_fusing(&self, body: &Body) -> bool {
-        let result = &body.values[body.steps[self.steps[0]].results.start];
-        let is_plain_sum = self.steps.iter().all(|&step| body.steps[step].op.is_addition())
+        let result = &body.values[body.nodes[self.nodes[0]].results.start];
+        let is_plain_sum = self.nodes.iter().all(|&node| body.nodes[node].op.is_addition())
             && self.inputs.iter().all(|&input| body.values[input] == *result);
-        self.steps.len() > 1 && !is_plain_sum
+        self.nodes.len() > 1 && !is_plain_sum
     }
 
     fn fused(&self, body: &Body) -> Result<Op> {
-        let steps = || self.steps.iter().rev().map(|&step| &body.steps[step]);
+        let nodes = || self.nodes.iter().rev().map(|&node| &body.nodes[node]);
         let source = |value: &usize| {
-            let input = self.inputs.iter().position(|input| input == value).map(Source::Input);
-            let step = || steps().position(|step| step.results.start == *value).map(Source::Step);
-            input.or_else(step).expect("a group makes what it is not given")
+            let input = self.inputs.iter().position(|input| input == value).map(ChainValue::Input);
+            let node =
+                || nodes().position(|node| node.results.start == *value).map(ChainValue::Node);
+            input.or_else(node).expect("a group makes what it is not given")
         };
-        let link = |step: &Step| {
-            let op = step.op.as_primitive().expect("a group has only primitives");
-            (op.clone(), step.operands.iter().map(source).collect())
+        let link = |node: &BodyNode| {
+            let op = node.op.as_primitive().expect("a group has only primitives");
+            (op.clone(), node.operands.iter().map(source).collect())
         };
         let dtypes: Vec<_> = self.inputs.iter().map(|&input| body.values[input].ty.dtype).collect();
-        let chain = Chain::new(&dtypes, steps().map(link).collect())?;
-        let names: Vec<_> = steps().map(|step| step.op.name()).collect();
+        let chain = Chain::new(&dtypes, nodes().map(link).collect())?;
+        let names: Vec<_> = nodes().map(|node| node.op.name()).collect();
         Ok(Op::Fused(Arc::new(Fused { chain, name: format!("fused({})", names.join(", ")) })))
     }
 }

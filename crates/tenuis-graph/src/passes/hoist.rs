@@ -4,10 +4,10 @@ use tenuis_core::BinaryOp;
 use tenuis_dense::internal::Primitive;
 use tenuis_sparse::prelude::*;
 
-use crate::ir::{Draft, Op, Stop};
+use crate::ir::{LoopDraft, Op, Stop};
 use crate::symbol::Node;
 
-pub(super) fn hoist(draft: &mut Draft) {
+pub(super) fn hoist(draft: &mut LoopDraft) {
     let runs = draft.schedule.stop == Stop::Never && draft.schedule.steps > 0;
     let fixed = draft.region().fixed(|x| draft.is_outside(x), |node| runs || cannot_fail(node));
     draft.hoisted.extend(fixed);

@@ -13,7 +13,7 @@ use tenuis_sparse::internal::SparseOp;
 use tenuis_sparse::prelude::*;
 
 use super::fold::constant;
-use crate::ir::{Bound, Draft, Gather, Op, Region, Stop};
+use crate::ir::{Bound, Gather, LoopDraft, Op, Region, Stop};
 use crate::symbol::{Id, Symbol, Symbols};
 
 /// The most elements of an array that exists only because of this pass.
@@ -22,7 +22,7 @@ const LARGEST: usize = 1 << 26;
 /// How far a sum of products is looked into.
 const DEEPEST: usize = 16;
 
-pub(super) fn finish(mut draft: Draft) -> Result<Symbols> {
+pub(super) fn finish(mut draft: LoopDraft) -> Result<Symbols> {
     let schedule = draft.schedule;
     let recomputes = draft.gathered.iter().any(|(how, _)| *how == Gather::Recomputed);
     if schedule.stop != Stop::Never || schedule.steps < 2 || schedule.is_frugal || recomputes {
@@ -126,7 +126,7 @@ impl Stacks {
 }
 
 /// All steps' values of `x`, if they follow from what is scanned.
-fn before(draft: &Draft, stacks: &mut Stacks, x: &Symbol) -> Result<Option<Symbol>> {
+fn before(draft: &LoopDraft, stacks: &mut Stacks, x: &Symbol) -> Result<Option<Symbol>> {
     let Some(op) = x.op().as_primitive().filter(|_| stacks.can_hold(x)) else { return Ok(None) };
     let whole = match (op, &x.node.operands[..]) {
         (Primitive::MatMul, [rows, weights]) if is_weight(draft, weights) && stacks.has(rows) => {
@@ -145,13 +145,13 @@ fn before(draft: &Draft, stacks: &mut Stacks, x: &Symbol) -> Result<Option<Symbo
     Ok(Some(whole).filter(|whole| !whole.is_sparse()))
 }
 
-fn is_weight(draft: &Draft, x: &Symbol) -> bool {
+fn is_weight(draft: &LoopDraft, x: &Symbol) -> bool {
     draft.is_outside(x) && x.ndim() == 2 && !x.is_sparse()
 }
 
 /// What gathering `each` gives, if it can be had from stacked operands.
 fn after(
-    draft: &Draft,
+    draft: &LoopDraft,
     stacks: &mut Stacks,
     recurrent: &HashSet<u64>,
     how: Gather,
@@ -174,7 +174,7 @@ fn after(
 
 /// The sum of `x` over all steps, or over those in which `flag` is true.
 fn total(
-    draft: &Draft,
+    draft: &LoopDraft,
     stacks: &mut Stacks,
     x: &Symbol,
     flag: Option<&Symbol>,
@@ -232,7 +232,7 @@ fn is_mask(x: &Symbol) -> bool {
         Op::Constant(value) => value.any(..).and_then(|any| any.item()).is_ok_and(|any: bool| !any),
         op => op.gives_zeros(),
     };
-    yes.outputs == [0] && no.source(no.outputs[0]).is_some_and(|at| is_zero(&no.steps[at].op))
+    yes.outputs == [0] && no.source(no.outputs[0]).is_some_and(|at| is_zero(&no.nodes[at].op))
 }
 
 /// Whether it is a sparse array with no entries.

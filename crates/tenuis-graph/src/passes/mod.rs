@@ -12,7 +12,7 @@ pub(crate) use fuse::fuse;
 pub(crate) use prune::only_outputs;
 use tenuis_core::Result;
 
-use crate::ir::{Body, Draft, Op, Rewrite};
+use crate::ir::{Body, LoopDraft, Op, Rewrite};
 use crate::symbol::{Symbol, Symbols};
 use crate::{Options, Pass};
 
@@ -34,7 +34,7 @@ pub(crate) fn optimize(body: &Body, options: Options) -> Result<Body> {
 struct Restructure(Options);
 
 impl Rewrite for Restructure {
-    fn step(&self, op: &Op, operands: Symbols, _: Option<u64>) -> Result<Symbols> {
+    fn record(&self, op: &Op, operands: Symbols, _: Option<u64>) -> Result<Symbols> {
         if self.0.has(Pass::Fold) {
             fold::record(op, operands)
         } else {
@@ -42,7 +42,7 @@ impl Rewrite for Restructure {
         }
     }
 
-    fn close(&self, mut draft: Draft) -> Result<Symbols> {
+    fn close(&self, mut draft: LoopDraft) -> Result<Symbols> {
         if self.0.has(Pass::Hoist) {
             hoist::hoist(&mut draft);
         }

@@ -7,7 +7,7 @@ use tenuis_sparse::prelude::*;
 
 use super::fold::constant;
 use super::hoist::hoist;
-use crate::ir::{Body, Draft, Op, Rewrite};
+use crate::ir::{Body, LoopDraft, Op, Rewrite};
 use crate::symbol::{Symbol, Symbols};
 
 /// The packing is made of ordinary nodes, which are then hoisted like any others.
@@ -17,7 +17,7 @@ pub(super) struct Pack {
 }
 
 impl Rewrite for Pack {
-    fn step(&self, op: &Op, operands: Symbols, loop_start: Option<u64>) -> Result<Symbols> {
+    fn record(&self, op: &Op, operands: Symbols, loop_start: Option<u64>) -> Result<Symbols> {
         if let (Some(Primitive::MatMul), [lhs, rhs]) = (op.as_primitive(), &operands[..])
             && gains(lhs, rhs)
         {
@@ -36,7 +36,7 @@ impl Rewrite for Pack {
         Symbol::record(op.clone(), operands)
     }
 
-    fn close(&self, mut draft: Draft) -> Result<Symbols> {
+    fn close(&self, mut draft: LoopDraft) -> Result<Symbols> {
         if self.hoists {
             hoist(&mut draft);
         }
@@ -49,7 +49,7 @@ pub(super) fn has_products(body: &Body) -> bool {
     let has = |op: &Op| {
         op.as_primitive() == Some(&Primitive::MatMul) || op.bodies().iter().any(has_products)
     };
-    body.steps.iter().any(|step| has(&step.op))
+    body.nodes.iter().any(|node| has(&node.op))
 }
 
 fn gains(lhs: &Symbol, rhs: &Symbol) -> bool {

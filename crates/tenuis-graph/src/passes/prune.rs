@@ -19,10 +19,10 @@ fn kept(old: &Body, reach: &Reach, inputs: &[usize], outputs: &[usize]) -> Body 
     let mut new = Body::taking(inputs.iter().map(|&input| old.values[input].clone()));
     let mut renamed = vec![usize::MAX; old.values.len()];
     inputs.iter().zip(0..).for_each(|(&input, value)| renamed[input] = value);
-    for (position, step) in old.steps.iter().enumerate() {
-        let is_used = |result: usize| reach.has(step.results.start + result);
-        let (operands, results) = (0..step.operands.len(), 0..step.results.len());
-        let Kept { op, operands, results } = match &step.op {
+    for (position, node) in old.nodes.iter().enumerate() {
+        let is_used = |result: usize| reach.has(node.results.start + result);
+        let (operands, results) = (0..node.operands.len(), 0..node.results.len());
+        let Kept { op, operands, results } = match &node.op {
             _ if !results.clone().any(is_used) => continue,
             Op::Loop(it) => kept_loop(it, reach.inside(position, 0), operands.len(), is_used),
             Op::Cond(branches) => kept_cond(
@@ -32,8 +32,8 @@ fn kept(old: &Body, reach: &Reach, inputs: &[usize], outputs: &[usize]) -> Body 
             ),
             op => Kept { op: op.clone(), operands: operands.collect(), results: results.collect() },
         };
-        let results = results.iter().map(|result| step.results.start + result);
-        let operands = operands.iter().map(|&at| renamed[step.operands[at]]);
+        let results = results.iter().map(|result| node.results.start + result);
+        let operands = operands.iter().map(|&at| renamed[node.operands[at]]);
         let values = new.push(op, operands, results.clone().map(|value| old.values[value].clone()));
         results.zip(values).for_each(|(old, new)| renamed[old] = new);
     }
@@ -41,7 +41,7 @@ fn kept(old: &Body, reach: &Reach, inputs: &[usize], outputs: &[usize]) -> Body 
     new
 }
 
-/// What is left of a step, with the positions of the operands and results that it still has.
+/// What is left of a node, with the positions of the operands and results that it still has.
 struct Kept {
     op: Op,
     operands: Vec<usize>,

@@ -7,12 +7,12 @@
 use std::collections::HashSet;
 
 use smallvec::{SmallVec, smallvec};
-use tenuis_autograd::internal;
+use tenuis_autograd::internal::BasicOp;
 use tenuis_core::{Result, Shape, ensure};
 use tenuis_dense::internal::Primitive;
 use tenuis_sparse::internal::SparseOp;
 
-use crate::ir::{Body, Gather, Loop, Op, Step, Stop};
+use crate::ir::{Body, BodyNode, Gather, Loop, Op, Stop};
 
 /// The old lengths of all axes that change.
 pub(super) type Changed = HashSet<usize>;
@@ -43,12 +43,12 @@ fn follow(
     changed: &Changed,
     mut is_past_seed: bool,
 ) -> Result<Vec<Loose>> {
-    for step in &body.steps {
+    for node in &body.nodes {
         // Gradients, which copy shapes freely, come after their seed. That is a `ones_like`.
         let is_single = |value: usize| body.values[value].ty.shape.iter().all(|&len| len == 1);
-        is_past_seed |= has_copied_shape(body, step) && is_single(step.results.start);
-        let operands = Vec::from_iter(step.operands.iter().map(|&value| values[value].clone()));
-        let results = match &step.op {
+        is_past_seed |= has_copied_shape(body, node) && is_single(node.results.start);
+        let operands = Vec::from_iter(node.operands.iter().map(|&value| values[value].clone()));
+        let results = match &node.op {
             Op::Loop(it) => looped(it, operands, changed, is_past_seed),
             Op::Cond(branches) => {
                 let [yes, no] = branches
@@ -56,9 +56,9 @@ fn follow(
                     .map(|it| follow(it, operands[1..].to_vec(), changed, is_past_seed));
                 Ok(yes?.iter().zip(no?).map(|(yes, no)| both(yes, &no)).collect())
             }
-            _ => Node { body, step, operands, changed, is_past_seed }.results(),
+            _ => LooseNode { body, node, operands, changed, is_past_seed }.results(),
         };
-        values.extend(results.map_err(|error| error.context(step.op.name()))?);
+        values.extend(results.map_err(|error| error.context(node.op.name()))?);
     }
     Ok(body.outputs.iter().map(|&value| values[value].clone()).collect())
 }
@@ -88,18 +88,18 @@ fn looped(
     Ok([Loose::new()].into_iter().chain(states).chain(gathered).collect())
 }
 
-/// A step that has no subgraph, with the loose axes of its operands.
-struct Node<'a> {
+/// A node that has no subgraph, with the loose axes of its operands.
+struct LooseNode<'a> {
     body: &'a Body,
-    step: &'a Step,
+    node: &'a BodyNode,
     operands: Vec<Loose>,
     changed: &'a Changed,
     is_past_seed: bool,
 }
 
-impl Node<'_> {
+impl LooseNode<'_> {
     fn results(&self) -> Result<Vec<Loose>> {
-        self.step
+        self.node
             .results
             .clone()
             .map(|value| self.result(&self.body.values[value].ty.shape))
@@ -107,23 +107,23 @@ impl Node<'_> {
     }
 
     fn shape(&self, operand: usize) -> &Shape {
-        &self.body.values[self.step.operands[operand]].ty.shape
+        &self.body.values[self.node.operands[operand]].ty.shape
     }
 
-    fn source(&self, operand: usize) -> Option<&Step> {
-        self.body.source(self.step.operands[operand]).map(|at| &self.body.steps[at])
+    fn source(&self, operand: usize) -> Option<&BodyNode> {
+        self.body.source(self.node.operands[operand]).map(|at| &self.body.nodes[at])
     }
 
     fn result(&self, shape: &Shape) -> Result<Loose> {
+        use BasicOp::{Primitive as Dense, Sparse};
         use Primitive::*;
-        use internal::Op::{Primitive as Dense, Sparse};
         let may_be_copied = || shape.iter().map(|len| self.changed.contains(len)).collect();
         // The model of such a shape need not be in the graph any more.
         let any_length = || shape.iter().map(|&len| len != 1).collect();
-        Ok(match &self.step.op {
+        Ok(match &self.node.op {
             Op::Constant(_) | Op::SplitKey => smallvec![false; shape.len()],
             Op::Basic(Dense(Full(..) | Iota(_)) | Sparse(SparseOp::Zeros(..))) => may_be_copied(),
-            _ if has_copied_shape(self.body, self.step) => any_length(),
+            _ if has_copied_shape(self.body, self.node) => any_length(),
             Op::Basic(Dense(Broadcast(_))) if self.is_past_seed => {
                 self.aligned(0, 0, shape, any_length())
             }
@@ -136,7 +136,7 @@ impl Node<'_> {
                 kept.iter().zip(new).map(|(kept, new)| kept | new).collect()
             }
             Op::Basic(Dense(Broadcast(_))) | Op::Draw(_) => {
-                let first = usize::from(matches!(self.step.op, Op::Draw(_)));
+                let first = usize::from(matches!(self.node.op, Op::Draw(_)));
                 self.aligned(first, 0, shape, may_be_copied())
             }
             Op::Basic(Dense(Permute(order))) => {
@@ -201,12 +201,12 @@ impl Node<'_> {
 }
 
 /// Whether it is the result of `full_like` or `zeros_like`, which mark theirs so.
-fn has_copied_shape(body: &Body, step: &Step) -> bool {
-    step.op.as_primitive() == Some(&Primitive::Detach)
-        && body.source(step.operands[0]).is_some_and(|at| is_filled(&body.steps[at]))
+fn has_copied_shape(body: &Body, node: &BodyNode) -> bool {
+    node.op.as_primitive() == Some(&Primitive::Detach)
+        && body.source(node.operands[0]).is_some_and(|at| is_filled(&body.nodes[at]))
 }
 
-fn is_filled(step: &Step) -> bool {
-    matches!(step.op.as_primitive(), Some(Primitive::Full(..)))
-        || matches!(step.op.as_sparse(), Some(SparseOp::Zeros(..)))
+fn is_filled(node: &BodyNode) -> bool {
+    matches!(node.op.as_primitive(), Some(Primitive::Full(..)))
+        || matches!(node.op.as_sparse(), Some(SparseOp::Zeros(..)))
 }

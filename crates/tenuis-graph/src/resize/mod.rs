@@ -7,7 +7,7 @@ mod loose;
 
 use std::sync::Arc;
 
-use tenuis_autograd::internal;
+use tenuis_autograd::internal::BasicOp;
 use tenuis_core::internal::{ReduceOp, Span};
 use tenuis_core::{Result, Shape, bail, ensure, error};
 use tenuis_dense::internal::Primitive;
@@ -38,8 +38,8 @@ impl Graph {
     /// [`Shape`](tenuis_core::ErrorKind::Shape) if the rank differs, an axis of length 0 or 1 is to
     /// change, or a node does not say what it does for another length: one that sums, contracts,
     /// splits, cuts or indexes such an axis, or joins it to an array of the old length. Likewise
-    /// for an array such as `x.ones_like()`, whose shape may have been copied from one that changes,
-    /// unless it is combined with an array that settles its shape.
+    /// for an array such as `x.ones_like()`, whose shape may have been copied from one that
+    /// changes, unless it is combined with an array that settles its shape.
     pub fn resized(&self, shapes: &[(&str, &[usize])]) -> Result<Self> {
         let run = || {
             let mut variables = self.variables.to_vec();
@@ -90,12 +90,12 @@ impl Variable {
 
 fn replay(body: &Body, inputs: Vec<Symbol>, changed: &mut Changed) -> Result<Vec<Symbol>> {
     body.values.iter().zip(&inputs).for_each(|(old, new)| note(changed, old, new));
-    let mut steps = body.steps.iter();
+    let mut nodes = body.nodes.iter();
     body.replay_by(inputs, |op, operands| {
-        let step = steps.next().expect("each step is replayed once");
-        let old = Vec::from_iter(step.operands.iter().map(|&value| &*body.values[value].ty.shape));
-        let results = node(op, &old, operands, changed)?;
-        let olds = body.values[step.results.clone()].iter();
+        let node = nodes.next().expect("each node is replayed once");
+        let old = Vec::from_iter(node.operands.iter().map(|&value| &*body.values[value].ty.shape));
+        let results = record_resized(op, &old, operands, changed)?;
+        let olds = body.values[node.results.clone()].iter();
         olds.zip(&results).for_each(|(old, new)| note(changed, old, new));
         Ok(results)
     })
@@ -107,7 +107,7 @@ fn note(changed: &mut Changed, old: &Signature, new: &Symbol) {
 }
 
 /// Records a node whose operands had the shapes `old`.
-fn node(
+fn record_resized(
     op: &Op,
     old: &[&[usize]],
     mut operands: Symbols,
@@ -124,8 +124,8 @@ fn node(
                 branches.each_ref().map(|branch| replay(branch, operands[1..].to_vec(), changed));
             return close_cond(&operands[0], start, &[], [yes?, no?]);
         }
-        Op::Basic(internal::Op::Primitive(op)) => primitive(op, old, &mut operands).map(Op::from),
-        Op::Basic(internal::Op::Sparse(it)) => sparse(it, old, &mut operands).map(|()| op.clone()),
+        Op::Basic(BasicOp::Primitive(op)) => primitive(op, old, &mut operands).map(Op::from),
+        Op::Basic(BasicOp::Sparse(it)) => sparse(it, old, &mut operands).map(|()| op.clone()),
         Op::Composite(_) | Op::DropoutMask(_) | Op::Update { .. } => Ok(op.clone()),
         Op::Draw(_) | Op::Custom(_) | Op::PanelProduct { .. } | Op::Fused(_) => Err(fixed_shapes()),
         Op::Variable(_) | Op::Key(_) | Op::Argument | Op::Constant(_) | Op::SplitKey => {

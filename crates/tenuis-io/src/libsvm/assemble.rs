@@ -7,11 +7,11 @@ use tenuis_core::{DType, Result, Scalar, with_index, with_type};
 use tenuis_dense::prelude::*;
 use tenuis_sparse::Csr;
 
-use super::rows::{Part, Pattern, Settings};
+use super::rows::{ParsedBlock, Pattern, Settings};
 use crate::fallible::{TryGrow, try_collect};
 use crate::text::join;
 
-pub(super) fn features(parts: &[Part], settings: &Settings) -> Result<Csr> {
+pub(super) fn features(parts: &[ParsedBlock], settings: &Settings) -> Result<Csr> {
     let dtype = settings.dtype;
     let values = with_type!(dtype in [F16, BF16, F32, F64], |T| {
         join(parts.iter().map(|part| part.values.flat().as_slice::<T>()))?
@@ -19,7 +19,7 @@ pub(super) fn features(parts: &[Part], settings: &Settings) -> Result<Csr> {
     matrix(&try_collect(parts.iter().map(|part| &part.features))?, values, settings.width)
 }
 
-pub(super) fn label_vector(parts: &[Part], settings: &Settings) -> Result<Dense> {
+pub(super) fn label_vector(parts: &[ParsedBlock], settings: &Settings) -> Result<Dense> {
     let labels = join(parts.iter().map(|part| &part.labels[..]))?;
     let would_change = |&label: &f64| {
         let rounded = f64::from_scalar(Scalar::Float(label).cast(settings.dtype));
@@ -32,13 +32,13 @@ pub(super) fn label_vector(parts: &[Part], settings: &Settings) -> Result<Dense>
     }
 }
 
-pub(super) fn label_matrix(parts: &[Part], settings: &Settings) -> Result<Csr> {
+pub(super) fn label_matrix(parts: &[ParsedBlock], settings: &Settings) -> Result<Csr> {
     let patterns = try_collect(parts.iter().map(|part| &part.classes))?;
     let stored: usize = patterns.iter().map(|pattern| pattern.columns.shape()[0]).sum();
     matrix(&patterns, Dense::ones([stored], settings.dtype)?, settings.classes)
 }
 
-pub(super) fn query_ids(parts: &[Part]) -> Result<Dense> {
+pub(super) fn query_ids(parts: &[ParsedBlock]) -> Result<Dense> {
     join(parts.iter().map(|part| &part.query_ids[..]))
 }
 

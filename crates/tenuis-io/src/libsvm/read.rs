@@ -5,7 +5,7 @@ use tenuis_dense::Dense;
 use tenuis_sparse::Csr;
 
 use super::joins::Order;
-use super::rows::{self, Part, Settings};
+use super::rows::{self, ParsedBlock, Settings};
 use super::{Batches, Dataset, assemble};
 use crate::Source;
 use crate::text::Text;
@@ -23,7 +23,7 @@ pub fn read<'a>(source: impl Into<Source<'a>>) -> Result<Dataset> {
 #[must_use]
 pub struct ReadOptions<Labels = Dense> {
     settings: Settings,
-    assemble_labels: fn(&[Part], &Settings) -> Result<Labels>,
+    assemble_labels: fn(&[ParsedBlock], &Settings) -> Result<Labels>,
 }
 
 impl ReadOptions {

@@ -21,7 +21,7 @@ pub(super) struct Settings {
 
 /// The rows of one block.
 #[derive(Debug)]
-pub(super) struct Part {
+pub(super) struct ParsedBlock {
     pub(super) features: Pattern,
     pub(super) values: Dense,
     /// Empty if the file is multilabel.
@@ -66,7 +66,7 @@ pub(super) fn read(
     settings: &Settings,
     query_ids: bool,
     order: &mut Order,
-) -> Result<Vec<Part>> {
+) -> Result<Vec<ParsedBlock>> {
     let parse = if settings.dtype == DType::F32 { parse::<f32> } else { parse::<f64> };
     let (mut parts, mut line) = (Vec::new(), text.line_number());
     text.parse(
@@ -82,7 +82,11 @@ pub(super) fn read(
     Ok(parts)
 }
 
-fn parse<T: Float>(fields: &mut Fields<'_>, settings: &Settings, query_ids: bool) -> Result<Part> {
+fn parse<T: Float>(
+    fields: &mut Fields<'_>,
+    settings: &Settings,
+    query_ids: bool,
+) -> Result<ParsedBlock> {
     // Counting is far cheaper than growing. An entry has a colon, and takes four bytes or more.
     let entries = memchr_iter(b':', fields.rest()).count().min(fields.rest().len() / 4);
     let mut rows = Rows::<T>::default();
@@ -99,7 +103,7 @@ fn parse<T: Float>(fields: &mut Fields<'_>, settings: &Settings, query_ids: bool
     rows.finish(settings, fields.lines_passed())
 }
 
-/// A [`Part`] while it grows.
+/// A [`ParsedBlock`] while it grows.
 #[derive(Default)]
 struct Rows<'a, T> {
     unordered: Unordered<'a>,
@@ -174,11 +178,11 @@ impl<'a, T: Float> Rows<'a, T> {
         Ok(())
     }
 
-    fn finish(mut self, settings: &Settings, lines: usize) -> Result<Part> {
+    fn finish(mut self, settings: &Settings, lines: usize) -> Result<ParsedBlock> {
         self.values.shrink_to_fit();
         let labels =
             self.labels.iter().copied().chain(self.classes.iter().map(|&class| class as f64));
-        Ok(Part {
+        Ok(ParsedBlock {
             order: self.unordered.order(self.row_ends.len(), labels)?,
             lines,
             features: Pattern::new(self.row_ends, self.columns)?,

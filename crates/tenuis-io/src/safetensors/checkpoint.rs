@@ -17,14 +17,14 @@ const KEY: &str = "tenuis";
 const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
-struct Manifest<Recipes> {
+struct Manifest<Entries> {
     version: u32,
-    arrays: Recipes,
+    arrays: Entries,
 }
 
 /// Which tensors make up an array.
 #[derive(Serialize, Deserialize)]
-struct Recipe {
+struct ArrayEntry {
     format: String,
     dtype: String,
     shape: Vec<usize>,
@@ -35,11 +35,11 @@ struct Recipe {
     values: String,
 }
 
-/// The tensors of the arrays, and the manifest, if any array needs a recipe.
+/// The tensors of the arrays, and the manifest, if any array needs an entry there.
 pub(super) fn take_apart(arrays: &[(String, Array)]) -> Result<(Tensors, Option<String>)> {
     ensure_distinct(arrays)?;
     let mut taken: HashSet<_> = arrays.iter().map(|(name, _)| name.clone()).collect();
-    let (mut tensors, mut recipes) = (Vec::new(), BTreeMap::new());
+    let (mut tensors, mut entries) = (Vec::new(), BTreeMap::new());
     for (name, array) in arrays {
         Limits::ensure_writable_rank(array.ndim())
             .map_err(|error| error.context(format_args!("{name:?}")))?;
@@ -57,7 +57,7 @@ pub(super) fn take_apart(arrays: &[(String, Array)]) -> Result<(Tensors, Option<
             name
         };
         let Components { format, shape, indptr, indices, values } = Components::of(array);
-        let recipe = Recipe {
+        let entry = ArrayEntry {
             format,
             dtype: array.dtype().to_string(),
             shape,
@@ -68,10 +68,10 @@ pub(super) fn take_apart(arrays: &[(String, Array)]) -> Result<(Tensors, Option<
                 if array.dtype() == DType::C128 { to_pairs(&values)? } else { values },
             ),
         };
-        recipes.insert(name, recipe);
+        entries.insert(name, entry);
     }
-    let manifest = (!recipes.is_empty())
-        .then(|| serde_json::json!(Manifest { version: VERSION, arrays: recipes }).to_string());
+    let manifest = (!entries.is_empty())
+        .then(|| serde_json::json!(Manifest { version: VERSION, arrays: entries }).to_string());
     Ok((tensors, manifest))
 }
 
@@ -94,11 +94,11 @@ pub(super) fn assemble(
     metadata: &mut Metadata,
     limits: &Limits,
 ) -> Result<Arrays> {
-    let recipes = metadata.remove(KEY).map(|manifest| recipes(&manifest)).transpose()?;
+    let entries = metadata.remove(KEY).map(|manifest| entries(&manifest)).transpose()?;
     let mut arrays = Arrays::default();
-    for (name, recipe) in recipes.unwrap_or_default() {
+    for (name, entry) in entries.unwrap_or_default() {
         let array =
-            limits.ensure_rank(recipe.shape.len()).and_then(|()| follow(recipe, &mut tensors));
+            limits.ensure_rank(entry.shape.len()).and_then(|()| array_of(entry, &mut tensors));
         let array = array.map_err(|error| error.context(format_args!("{name:?}")))?;
         arrays.push(name, array)?;
     }
@@ -107,7 +107,7 @@ pub(super) fn assemble(
     Ok(arrays)
 }
 
-fn recipes(manifest: &str) -> Result<BTreeMap<String, Recipe>> {
+fn entries(manifest: &str) -> Result<BTreeMap<String, ArrayEntry>> {
     let malformed = |cause| error!(Parse, "the metadata under {KEY:?} is malformed: {cause}");
     // A later version may describe its arrays in any way.
     let Manifest { version, arrays: serde::de::IgnoredAny } =
@@ -116,16 +116,16 @@ fn recipes(manifest: &str) -> Result<BTreeMap<String, Recipe>> {
     Ok(serde_json::from_str::<Manifest<_>>(manifest).map_err(malformed)?.arrays)
 }
 
-fn follow(recipe: Recipe, tensors: &mut BTreeMap<String, Dense>) -> Result<Array> {
+fn array_of(entry: ArrayEntry, tensors: &mut BTreeMap<String, Dense>) -> Result<Array> {
     let mut take = |name: String| -> Result<Dense, Error> {
         tensors.remove(&name).ok_or_else(|| error!(Parse, "its tensor {name:?} is missing"))
     };
-    let (dtype, values) = (recipe.dtype.parse()?, take(recipe.values)?);
+    let (dtype, values) = (entry.dtype.parse()?, take(entry.values)?);
     let values = if dtype == DType::C128 { from_pairs(values)? } else { values };
     ensure!(values.dtype() == dtype, Parse, "its values are {}, not {dtype}", values.dtype());
-    let (indptr, indices) = (recipe.indptr.map(&mut take), recipe.indices.map(&mut take));
+    let (indptr, indices) = (entry.indptr.map(&mut take), entry.indices.map(&mut take));
     let (indptr, indices) = (indptr.transpose()?, indices.transpose()?);
-    Components { format: recipe.format, shape: recipe.shape, indptr, indices, values }.assemble()
+    Components { format: entry.format, shape: entry.shape, indptr, indices, values }.assemble()
 }
 
 fn to_pairs(complex: &Dense) -> Result<Dense> {

@@ -10,7 +10,7 @@ use tenuis_macros::forwarded;
 
 use super::SparseOps;
 use super::formats::{stored_like, zeros};
-use crate::array::{Array, Parts};
+use crate::array::{Array, ArrayRef};
 use crate::entries::Entries;
 use crate::op::SparseOp;
 use crate::sparse::Sparse;
@@ -35,25 +35,26 @@ pub trait StoredValues: SparseOps + Inspect {
 
     /// The bytes that its values and indices take.
     fn nbytes(&self) -> usize {
-        match self.array().parts() {
-            Parts::Dense(dense) => dense.layout().size().saturating_mul(dense.dtype().size()),
-            Parts::Sparse(sparse) => sparse.nbytes(),
+        match self.array().to_ref() {
+            ArrayRef::Dense(dense) => dense.layout().size().saturating_mul(dense.dtype().size()),
+            ArrayRef::Sparse(sparse) => sparse.nbytes(),
         }
     }
 
     /// A copy that shares no memory with this array, and that no gradient flows through.
     fn deep_copy(&self) -> Result<Self> {
         let copy = |x: &Dense| x.copied(x.dtype());
-        Ok(Self::from(match self.array().parts() {
-            Parts::Dense(dense) => copy(dense)?.into(),
-            Parts::Sparse(x) => {
+        Ok(Self::from(match self.array().to_ref() {
+            ArrayRef::Dense(dense) => copy(dense)?.into(),
+            ArrayRef::Sparse(x) => {
                 Sparse::new(&x.shape, x.structure, x.pattern.map_arrays(copy)?, copy(x.values())?)
                     .into()
             }
         }))
     }
 
-    /// Takes the values of `source`, which broadcasts, keeping this array's format, dtype and device.
+    /// Takes the values of `source`, which broadcasts, keeping this array's format, dtype and
+    /// device.
     ///
     /// # Errors
     /// [`Shape`](crate::ErrorKind::Shape) if it does not broadcast. A failure changes nothing.
@@ -101,9 +102,9 @@ pub trait StoredValues: SparseOps + Inspect {
 
     /// The number of stored entries, blocks or rows.
     fn stored(&self) -> Result<usize> {
-        match self.array().parts() {
-            Parts::Dense(dense) => dense.size(),
-            Parts::Sparse(sparse) => Ok(sparse.coalesced()?.stored()),
+        match self.array().to_ref() {
+            ArrayRef::Dense(dense) => dense.size(),
+            ArrayRef::Sparse(sparse) => Ok(sparse.coalesced()?.stored()),
         }
     }
 
@@ -143,7 +144,7 @@ pub trait StoredValues: SparseOps + Inspect {
     /// # Errors
     /// [`Format`](crate::ErrorKind::Format) for a dense array; see `nonzero`.
     fn coordinates(&self) -> Result<Self> {
-        let Parts::Sparse(sparse) = self.array().parts() else {
+        let ArrayRef::Sparse(sparse) = self.array().to_ref() else {
             bail!(Format, "coordinates: a dense array has no pattern; use `nonzero`")
         };
         sparse.coalesced()?.cells()?.stacked(DType::I64).map(Self::constant)

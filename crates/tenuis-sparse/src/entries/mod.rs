@@ -17,7 +17,7 @@ use tenuis_core::{Result, Shape};
 use tenuis_dense::internal::{Type, true_positions};
 use tenuis_dense::prelude::*;
 
-use crate::array::{Array, Parts};
+use crate::array::{Array, ArrayRef};
 
 /// Values at positions, in any order. Values at the same position add up.
 #[derive(Clone)]
@@ -44,9 +44,9 @@ impl Entries {
     /// The distinct entries of an array, over at least `indexed` axes. Those of a dense array are
     /// its slices that are not all zero.
     pub(crate) fn of(x: &Array, indexed: usize) -> Result<Self> {
-        match x.parts() {
-            Parts::Sparse(sparse) => sparse.entries()?.deepen(indexed),
-            Parts::Dense(dense) => {
+        match x.to_ref() {
+            ArrayRef::Sparse(sparse) => sparse.entries()?.deepen(indexed),
+            ArrayRef::Dense(dense) => {
                 Self::nonzero(&compact(dense)?, indexed)?.broadcast(dense.shape())
             }
         }

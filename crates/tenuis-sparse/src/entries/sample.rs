@@ -6,7 +6,7 @@ use tenuis_dense::internal::{Backend, Primitive};
 use tenuis_dense::prelude::*;
 
 use super::{Cells, Entries};
-use crate::array::{Array, Parts};
+use crate::array::{Array, ArrayRef};
 
 /// What an array holds at some cells.
 pub(crate) struct Sample {
@@ -20,9 +20,9 @@ pub(crate) struct Sample {
 /// Reads an array that broadcasts to the cells' shape, without stretching it.
 pub(crate) fn sample(x: &Array, cells: &Cells) -> Result<Sample> {
     let added = cells.shape.len() - x.ndim();
-    match x.parts() {
-        Parts::Sparse(sparse) => look_up(sparse.entries()?, cells),
-        Parts::Dense(dense) => {
+    match x.to_ref() {
+        ArrayRef::Sparse(sparse) => look_up(sparse.entries()?, cells),
+        ArrayRef::Dense(dense) => {
             let x = compact(dense)?;
             let shape: Shape = std::iter::repeat_n(1, added).chain(x.shape().to_vec()).collect();
             let (lens, dense_lens) = shape.split_at(cells.indexed());

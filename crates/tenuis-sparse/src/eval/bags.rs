@@ -8,7 +8,7 @@ use tenuis_dense::internal::{Backend, Primitive, iota, true_positions};
 use tenuis_dense::prelude::*;
 
 use super::matmul::spmm;
-use crate::array::{Array, Parts};
+use crate::array::{Array, ArrayRef};
 use crate::bags::BagOp;
 use crate::entries::Groups;
 use crate::pattern::Ragged;
@@ -24,7 +24,7 @@ pub(super) fn evaluate(op: BagOp, inputs: &[&Array]) -> Result<Array> {
         BagOp::Offsets { len } => checked_offsets(&matrix.elements()?, len).map(Array::from),
         BagOp::Sum { padding } => {
             let bags = Bags::of(&inputs[1..], matrix.shape()[0], padding)?;
-            let Parts::Dense(table) = matrix.parts() else {
+            let ArrayRef::Dense(table) = matrix.to_ref() else {
                 let table = matrix.take(&Array::from(&bags.ids), 0)?.into_dense()?;
                 let rows = table.shape()[0];
                 let bags = Bags { ids: iota(rows, table.device())?, rows, ..bags };

@@ -7,7 +7,7 @@ use tenuis_core::Result;
 use tenuis_dense::prelude::*;
 
 use super::semi;
-use crate::array::{Array, Parts};
+use crate::array::{Array, ArrayRef};
 use crate::cpu;
 use crate::entries::Entries;
 use crate::format::{Format, Structure};
@@ -15,14 +15,14 @@ use crate::pattern::Pattern;
 use crate::sparse::Sparse;
 
 pub(crate) fn convert(x: &Array, structure: Structure) -> Result<Array> {
-    match x.parts() {
-        Parts::Dense(_) if !structure.is_sparse() => Ok(x.clone()),
-        Parts::Sparse(x) if !structure.is_sparse() => to_dense(x).map(Array::Dense),
-        Parts::Sparse(x) => restructure(x, structure).map(Array::from),
-        Parts::Dense(x) if structure.is_semi_structured() => {
+    match x.to_ref() {
+        ArrayRef::Dense(_) if !structure.is_sparse() => Ok(x.clone()),
+        ArrayRef::Sparse(x) if !structure.is_sparse() => to_dense(x).map(Array::Dense),
+        ArrayRef::Sparse(x) => restructure(x, structure).map(Array::from),
+        ArrayRef::Dense(x) if structure.is_semi_structured() => {
             semi::from_dense(x, structure).map(Array::from)
         }
-        Parts::Dense(dense) => match cpu::from_dense(dense, structure)? {
+        ArrayRef::Dense(dense) => match cpu::from_dense(dense, structure)? {
             Some(matrix) => Ok(matrix.into()),
             None => Entries::of(x, structure.indexed)?.build(structure),
         },

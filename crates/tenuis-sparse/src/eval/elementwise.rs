@@ -7,7 +7,7 @@ use tenuis_dense::internal::{Backend, Primitive};
 use tenuis_dense::prelude::*;
 
 use super::{Few, semi};
-use crate::array::{Array, Parts};
+use crate::array::{Array, ArrayRef};
 use crate::entries::{Cells, Entries, Groups, compact, sample};
 use crate::format::Signature;
 use crate::sparse::Sparse;
@@ -29,15 +29,15 @@ pub(super) fn values_at(pattern: &Sparse, x: &Array) -> Result<Dense> {
 
 /// The pattern's cells are worked out only if an operand needs them, and then once.
 fn read(pattern: &Sparse, cells: &mut Option<Cells>, x: &Array) -> Result<Dense> {
-    match x.parts() {
-        Parts::Sparse(x)
+    match x.to_ref() {
+        ArrayRef::Sparse(x)
             if let x = x.coalesced()?
                 && x.aligns_with(pattern) =>
         {
             x.cell_values()
         }
-        Parts::Dense(x) if is_uniform(x) => compact(x)?.reshape(()),
-        Parts::Dense(x) if let Some(values) = semi::gather(pattern, x)? => Ok(values),
+        ArrayRef::Dense(x) if is_uniform(x) => compact(x)?.reshape(()),
+        ArrayRef::Dense(x) if let Some(values) = semi::gather(pattern, x)? => Ok(values),
         _ => {
             let cells = match cells {
                 Some(cells) => cells,

@@ -8,7 +8,7 @@ use tenuis_core::{Result, Shape};
 use tenuis_dense::internal::{Backend, Primitive, Spans, iota};
 use tenuis_dense::prelude::*;
 
-use crate::array::{Array, Parts};
+use crate::array::{Array, ArrayRef};
 use crate::entries::{Cells, Entries, Pairs, unravel};
 use crate::format::{Format, Signature};
 use crate::pattern::Compressed;
@@ -28,7 +28,8 @@ pub(super) fn slice(x: &Sparse, spans: &[Span], result: &Signature) -> Result<Ar
 }
 
 /// The lanes of a compressed matrix that a slice touches, so that the others cost nothing, and the
-/// slice within those. Any other array stays whole, as does a matrix that is cut more finely across.
+/// slice within those. Any other array stays whole, as does a matrix that is cut more finely
+/// across.
 fn in_lanes<'a>(x: &'a Sparse, spans: &[Span]) -> Result<(Cow<'a, Sparse>, Spans)> {
     const FEW_LANES: usize = 64;
     let ([major, minor], mut spans) = (x.format().orient([0, 1]), Spans::from_slice(spans));
@@ -215,11 +216,13 @@ pub(super) fn index_add(x: &Sparse, indices: &Dense, values: &Array, axis: usize
     let picks = positions("indices", indices, x.shape[axis])?;
     let (values, end) = (values.cast(x.values().dtype())?, axis + indices.ndim());
     let is_gradient = axis == 0 && x.format() == Format::RowSparse && x.values().shape()[0] == 0;
-    let new = match values.parts() {
-        Parts::Dense(values) if is_gradient && values.dtype().is_float() && values.size()? > 0 => {
+    let new = match values.to_ref() {
+        ArrayRef::Dense(values)
+            if is_gradient && values.dtype().is_float() && values.size()? > 0 =>
+        {
             return super::bags::merge_rows(x, &picks, values).map(Array::from);
         }
-        Parts::Dense(values) if axis == 0 => {
+        ArrayRef::Dense(values) if axis == 0 => {
             let (len, device) = (element_count(indices.shape())?, picks.device().clone());
             let cells = Cells { shape: x.shape.clone(), coords: vec![picks], len, device };
             let rows = Entries::new(cells.clone(), values.reshape(cells.values_shape())?);
@@ -230,8 +233,8 @@ pub(super) fn index_add(x: &Sparse, indices: &Dense, values: &Array, axis: usize
             };
             return all.build(x.structure);
         }
-        Parts::Dense(values) => Entries::all(values, end)?,
-        Parts::Sparse(values) => values.entries()?.deepen(end)?,
+        ArrayRef::Dense(values) => Entries::all(values, end)?,
+        ArrayRef::Sparse(values) => values.entries()?.deepen(end)?,
     };
     let new = moved(new, &picks, axis..end, &x.shape)?;
     Entries::concat(vec![x.entries()?, new])?.build(x.structure)

@@ -11,7 +11,7 @@ use tenuis_dense::prelude::*;
 use super::convert::{convert, restructure, store_all};
 use super::semi;
 use crate::api::SparseBackend;
-use crate::array::{Array, Parts};
+use crate::array::{Array, ArrayRef};
 use crate::entries::{Cells, Entries, Groups, Pairs, unravel};
 use crate::format::{Format, Signature, Structure};
 use crate::pattern::{Compressed, Ragged};
@@ -24,9 +24,9 @@ pub(super) fn permit_dense_result(lhs: &Array, rhs: &Array, result: &Signature) 
     let is_hybrid = |x: &&Array| x.is_sparse() && x.dense_dim() > 0;
     match [lhs, rhs].into_iter().find(is_hybrid) {
         Some(hybrid) if lhs.is_sparse() && !result.is_sparse() => {
-            let held = |x: &Array| match x.parts() {
-                Parts::Dense(x) => x.size(),
-                Parts::Sparse(x) => x.values().size(),
+            let held = |x: &Array| match x.to_ref() {
+                ArrayRef::Dense(x) => x.size(),
+                ArrayRef::Sparse(x) => x.values().size(),
             };
             let product = Signature { structure: hybrid.structure(), ty: result.ty.clone() };
             fallback::permit(&product, held(lhs)?.saturating_add(held(rhs)?))
@@ -44,26 +44,26 @@ pub(super) fn matmul(lhs: &Array, rhs: &Array, result: &Signature) -> Result<Arr
         let product = product.reshape(ty.shape.clone())?;
         if is_sparse { store_all(&product, *structure) } else { Ok(product.into()) }
     };
-    let product = match (lhs.parts(), rhs.parts()) {
-        (Parts::Dense(a), Parts::Dense(b)) => return whole(a.matmul(b)?),
-        (Parts::Sparse(a), Parts::Dense(b)) if a.groups().is_some() => {
+    let product = match (lhs.to_ref(), rhs.to_ref()) {
+        (ArrayRef::Dense(a), ArrayRef::Dense(b)) => return whole(a.matmul(b)?),
+        (ArrayRef::Sparse(a), ArrayRef::Dense(b)) if a.groups().is_some() => {
             return whole(semi::times_dense(a, b, ty.dtype)?);
         }
-        (Parts::Dense(a), Parts::Sparse(b)) if b.groups().is_some() => {
+        (ArrayRef::Dense(a), ArrayRef::Sparse(b)) if b.groups().is_some() => {
             return whole(semi::dense_times(a, b, ty.dtype)?);
         }
-        (Parts::Sparse(_), Parts::Dense(b)) => by_dense(lhs, b, ty.dtype, is_sparse)?,
-        (Parts::Dense(a), Parts::Sparse(_)) => {
+        (ArrayRef::Sparse(_), ArrayRef::Dense(b)) => by_dense(lhs, b, ty.dtype, is_sparse)?,
+        (ArrayRef::Dense(a), ArrayRef::Sparse(_)) => {
             by_dense(&rhs.t()?, &a.t()?, ty.dtype, is_sparse)?.t()?.contiguous()?
         }
         // Only the columns that meet a stored row matter.
-        (Parts::Sparse(_), Parts::Sparse(b))
+        (ArrayRef::Sparse(_), ArrayRef::Sparse(b))
             if b.structure == Structure::ROWS && rhs.ndim() == 2 =>
         {
             let columns = lhs.take(&Array::from(b.pattern.indices().flatten()?), -1)?;
             by_dense(&columns, b.values(), ty.dtype, is_sparse)?
         }
-        (Parts::Sparse(a), Parts::Sparse(b)) => {
+        (ArrayRef::Sparse(a), ArrayRef::Sparse(b)) => {
             by_sparse(&*a.ungrouped()?, &*b.ungrouped()?, ty.dtype)?
         }
     };

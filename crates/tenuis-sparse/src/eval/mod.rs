@@ -30,7 +30,7 @@ use tenuis_dense::internal::{Backend, Primitive, Type};
 use tenuis_dense::prelude::*;
 
 use crate::api::{Formats, SparseBackend, StoredValues, assign_in_format};
-use crate::array::{Array, Parts};
+use crate::array::{Array, ArrayRef};
 use crate::entries::{Entries, compact};
 use crate::format::{Signature, Structure};
 use crate::op::SparseOp;
@@ -118,42 +118,44 @@ fn primitive(op: &Primitive, inputs: &[&Array]) -> Result<Array> {
         let inputs = inputs.iter().map(|x| ungrouped(x)).collect::<Result<Few<_>>>()?;
         return primitive(op, &inputs.iter().collect::<Few<_>>());
     }
-    match (op, inputs[0].parts()) {
+    match (op, inputs[0].to_ref()) {
         (MatMul, _) => {
             matmul::permit_dense_result(inputs[0], inputs[1], &result)?;
             matmul::matmul(inputs[0], inputs[1], &result)
         }
         (Binary(op), _) if stays_sparse => elementwise::binary(*op, inputs[0], inputs[1], &result),
         (Concat { axis }, _) if stays_sparse => layout::concat(inputs, *axis, &result),
-        (IndexAdd { axis }, Parts::Dense(x)) if inputs[2].is_sparse() => {
+        (IndexAdd { axis }, ArrayRef::Dense(x)) if inputs[2].is_sparse() => {
             index::add_to_dense(x, &inputs[1].elements()?, inputs[2], *axis)
         }
-        (_, Parts::Dense(_)) => densely(op, inputs),
+        (_, ArrayRef::Dense(_)) => densely(op, inputs),
 
         (Detach, _) => Ok(inputs[0].clone()),
-        (Contiguous, Parts::Sparse(x)) => Ok(x.holding(x.values().contiguous()?).into()),
-        (Transfer(device), Parts::Sparse(x)) => x.to(device).map(Array::from),
-        (Cast(_) | Unary(_) | WithScalar { .. } | Root(_), Parts::Sparse(x)) if stays_sparse => {
+        (Contiguous, ArrayRef::Sparse(x)) => Ok(x.holding(x.values().contiguous()?).into()),
+        (Transfer(device), ArrayRef::Sparse(x)) => x.to(device).map(Array::from),
+        (Cast(_) | Unary(_) | WithScalar { .. } | Root(_), ArrayRef::Sparse(x)) if stays_sparse => {
             let x = x.coalesced()?;
             Ok(x.holding(Dense::apply(op.clone(), &[x.values()])?).into())
         }
 
-        (Reshape(_), Parts::Sparse(x)) => layout::reshape(x, &result),
-        (Permute(order), Parts::Sparse(x)) => layout::permute(x, order, &result),
-        (Broadcast(shape), Parts::Sparse(x)) => {
+        (Reshape(_), ArrayRef::Sparse(x)) => layout::reshape(x, &result),
+        (Permute(order), ArrayRef::Sparse(x)) => layout::permute(x, order, &result),
+        (Broadcast(shape), ArrayRef::Sparse(x)) => {
             x.entries()?.broadcast(shape)?.build(result.structure)
         }
-        (Triangle { upper, offset }, Parts::Sparse(x)) => layout::triangle(x, *upper, *offset),
-        (Slice(spans), Parts::Sparse(x)) => index::slice(x, spans, &result),
-        (SetSlice(spans), Parts::Sparse(x)) => index::set_slice(x, spans, inputs[1]),
-        (Take { axis }, Parts::Sparse(x)) => index::take(x, &inputs[1].elements()?, *axis, &result),
-        (IndexAdd { axis }, Parts::Sparse(x)) => {
+        (Triangle { upper, offset }, ArrayRef::Sparse(x)) => layout::triangle(x, *upper, *offset),
+        (Slice(spans), ArrayRef::Sparse(x)) => index::slice(x, spans, &result),
+        (SetSlice(spans), ArrayRef::Sparse(x)) => index::set_slice(x, spans, inputs[1]),
+        (Take { axis }, ArrayRef::Sparse(x)) => {
+            index::take(x, &inputs[1].elements()?, *axis, &result)
+        }
+        (IndexAdd { axis }, ArrayRef::Sparse(x)) => {
             index::index_add(x, &inputs[1].elements()?, inputs[2], *axis)
         }
 
-        (Reduce { op, axes, .. }, Parts::Sparse(x)) => reduce::reduce(*op, x, axes, &result),
-        (ArgReduce { op, axis }, Parts::Sparse(x)) => reduce::arg_reduce(*op, x, *axis, &result),
-        (&ArgSort { descending, keep }, Parts::Sparse(x)) if Some(&keep) < x.shape.last() => {
+        (Reduce { op, axes, .. }, ArrayRef::Sparse(x)) => reduce::reduce(*op, x, axes, &result),
+        (ArgReduce { op, axis }, ArrayRef::Sparse(x)) => reduce::arg_reduce(*op, x, *axis, &result),
+        (&ArgSort { descending, keep }, ArrayRef::Sparse(x)) if Some(&keep) < x.shape.last() => {
             sort::first_positions(x, descending, keep)
         }
         _ => densely(op, inputs),

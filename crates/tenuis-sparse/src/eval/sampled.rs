@@ -8,13 +8,14 @@ use tenuis_dense::prelude::*;
 use super::convert::restructure;
 use super::elementwise::at_stored;
 use super::matmul::{is_modest, lanes_of};
-use crate::array::{Array, Parts};
+use crate::array::{Array, ArrayRef};
 use crate::entries::{Cells, Entries, Pairs, compact, sample};
 use crate::format::{Format, Structure};
 use crate::sparse::Sparse;
 use crate::{Products, cpu, device};
 
-/// How many terms the general definition writes out at a time, unless the factors have more entries.
+/// How many terms the general definition writes out at a time, unless the factors have more
+/// entries.
 const TERMS_AT_ONCE: usize = 1 << 18;
 
 /// `lhs @ rhs` at the positions of a coalesced pattern (SDDMM).
@@ -30,11 +31,13 @@ pub(super) fn sampled_matmul(
         return at_stored(pattern, &Primitive::Detach, &[&product]);
     }
     let wide = dtype.widened();
-    let values = match (lhs.parts(), rhs.parts()) {
-        (Parts::Dense(a), Parts::Dense(b)) if let Some(values) = tuned(pattern, a, b, dtype)? => {
+    let values = match (lhs.to_ref(), rhs.to_ref()) {
+        (ArrayRef::Dense(a), ArrayRef::Dense(b))
+            if let Some(values) = tuned(pattern, a, b, dtype)? =>
+        {
             values
         }
-        (Parts::Sparse(a), Parts::Sparse(b))
+        (ArrayRef::Sparse(a), ArrayRef::Sparse(b))
             if let Some(values) = tuned_sparse(pattern, [a, b], wide)? =>
         {
             values
@@ -149,9 +152,9 @@ impl StoredLines {
     fn dots(&self, other: &Lines, dtype: DType) -> Result<Dense> {
         let Self { entries: Entries { cells, values, .. }, starts, lens } = self;
         // Each pass reads all of a sparse partner, so it does at least as much work of its own.
-        let (partner, stored) = match other.factor.parts() {
-            Parts::Dense(dense) => (compact(dense)?.contiguous()?.into(), 0),
-            Parts::Sparse(sparse) => (other.factor.clone(), sparse.values().size()?),
+        let (partner, stored) = match other.factor.to_ref() {
+            ArrayRef::Dense(dense) => (compact(dense)?.contiguous()?.into(), 0),
+            ArrayRef::Sparse(sparse) => (other.factor.clone(), sparse.values().size()?),
         };
         let (at_once, total) = (TERMS_AT_ONCE.max(stored), lens.sum(..)?.item::<usize>()?);
         let limits = Dense::arange(at_once, total, at_once, (DType::I64, &cells.device))?;

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use tenuis_core::internal::{Dims, Layout};
 
-use crate::cpu::strided::{Steps, append_merged};
+use crate::cpu::strided::{StridedAxes, append_merged};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Axis<const OPERANDS: usize> {
@@ -58,7 +58,7 @@ impl<const OPERANDS: usize> Block<OPERANDS> {
 
     /// Appends the axes as one operand sees them.
     #[inline]
-    pub(super) fn write_steps(&self, operand: usize, steps: &mut Steps) {
+    pub(super) fn write_steps(&self, operand: usize, steps: &mut StridedAxes) {
         append_merged(self.axes.iter().map(|axis| (axis.len, axis.strides[operand])), steps);
     }
 

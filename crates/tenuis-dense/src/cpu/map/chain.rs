@@ -11,13 +11,13 @@ use tenuis_core::internal::{
 use tenuis_core::{DType, with_type};
 
 use super::TRANSCENDENTAL_COST;
+use super::lower::{KernelCall, Lowering, Place};
 use super::parts::fetch;
-use super::steps::{Place, Step, Steps};
-use super::traverse::{Loop, Operand, run_in_tiles};
+use super::traverse::{HostInput, Loop, run_in_tiles};
 use crate::cpu::strided::repeat;
 
-/// The bytes of a block in the widest dtype of the chain: so many for each step, within limits.
-const BYTES_PER_STEP: usize = 512;
+/// The bytes of a block in the widest dtype of the chain: so many for each call, within limits.
+const BYTES_PER_CALL: usize = 512;
 const BLOCK_BYTES: (usize, usize) = (1024, 2048);
 
 /// Longer blocks serve inputs that come from memory, whose requests then overlap better.
@@ -35,7 +35,7 @@ pub(crate) fn chain(links: &[Link], inputs: &[Input], out: &mut Storage, layout:
         _ => out.dtype(),
     };
     let dtypes: SmallVec<[_; MOST_CHAIN_INPUTS]> = inputs.iter().map(dtype).collect();
-    let inputs: SmallVec<[_; MOST_CHAIN_INPUTS]> = inputs.iter().map(Operand::from).collect();
+    let inputs: SmallVec<[_; MOST_CHAIN_INPUTS]> = inputs.iter().map(HostInput::from).collect();
     Program::new(links, &dtypes, layout.size()).traverse(&inputs, out.as_mut_slice(), layout);
 }
 
@@ -43,7 +43,7 @@ pub(crate) fn chain(links: &[Link], inputs: &[Input], out: &mut Storage, layout:
 #[derive(Debug)]
 pub(crate) struct Program {
     /// The last writes the output in place of its target.
-    steps: SmallVec<[Step; 16]>,
+    calls: SmallVec<[KernelCall; 16]>,
     reads: SmallVec<[DType; MOST_CHAIN_INPUTS]>,
     writes: DType,
     cost: usize,
@@ -60,11 +60,11 @@ pub(crate) struct Program {
 impl Program {
     /// For inputs of these dtypes, and results of about `size` elements.
     pub(crate) fn new(links: &[Link], inputs: &[DType], size: usize) -> Self {
-        let Steps { list: steps, scalars, .. } = Steps::of(links, inputs);
-        let work: usize = steps.iter().map(|step| usize::from(step.cost)).sum();
+        let Lowering { calls, scalars, .. } = Lowering::of(links, inputs);
+        let work: usize = calls.iter().map(|call| usize::from(call.cost)).sum();
         let dtypes = links.iter().map(|link| link.compute).chain(inputs.iter().copied());
         let widest = dtypes.fold(1, |widest, dtype| widest.max(dtype.size()));
-        let near = (steps.len() * BYTES_PER_STEP).clamp(BLOCK_BYTES.0, BLOCK_BYTES.1);
+        let near = (calls.len() * BYTES_PER_CALL).clamp(BLOCK_BYTES.0, BLOCK_BYTES.1);
         let bytes = if size.saturating_mul(widest) >= FAR { FAR_BLOCK_BYTES } else { near };
         let block_len = (bytes / widest).min(size.next_multiple_of(64));
         let block_bytes = block_len * widest;
@@ -75,13 +75,13 @@ impl Program {
         Self {
             reads: SmallVec::from_slice(inputs),
             writes: links.last().expect("a chain has a link").result,
-            // A step works in the cache, at about half the cost of working in memory.
+            // A call works in the cache, at about half the cost of working in memory.
             cost: work.div_ceil(2),
-            registers: steps
+            registers: calls
                 .iter()
-                .fold(0, |count, step| count.max(usize::from(step.target.0) + 1)),
+                .fold(0, |count, call| count.max(usize::from(call.target.0) + 1)),
             share: block_len.div_ceil(work).next_multiple_of(64 / widest),
-            steps,
+            calls,
             block_len,
             block_bytes,
             constants,
@@ -89,16 +89,16 @@ impl Program {
     }
 
     /// Writes the elements of `out` that `layout` covers, of which there are some.
-    pub(crate) fn traverse(&self, inputs: &[Operand], out: &mut [u8], layout: &Layout) {
+    pub(crate) fn traverse(&self, inputs: &[HostInput], out: &mut [u8], layout: &Layout) {
         if self.run_if_plain(inputs, out, layout).is_none() {
             let is_far = |&position: &usize| match inputs[position] {
-                Operand::Array { dtype, layout: own, .. } => {
+                HostInput::Array { dtype, layout: own, .. } => {
                     own.is_contiguous() && own.size() * dtype.size() >= FAR
                 }
                 _ => false,
             };
-            // A single step reads memory without a pause, and asking ahead only gets in its way.
-            let candidates = if self.steps.len() > 1 { 0..inputs.len() } else { 0..0 };
+            // A single call streams through memory anyway, and prefetching only slows it down.
+            let candidates = if self.calls.len() > 1 { 0..inputs.len() } else { 0..0 };
             let far: SmallVec<[_; MOST_CHAIN_INPUTS]> = candidates.filter(is_far).collect();
             let kernel = &|inputs: &[&[u8]], out: &mut [u8]| self.run(inputs, &far, out);
             let function =
@@ -108,7 +108,7 @@ impl Program {
     }
 
     /// Small contiguous operands of one size need no plan.
-    fn run_if_plain(&self, inputs: &[Operand], out: &mut [u8], layout: &Layout) -> Option<()> {
+    fn run_if_plain(&self, inputs: &[HostInput], out: &mut [u8], layout: &Layout) -> Option<()> {
         let size = layout.size();
         let run_of = |own: &Layout, dtype: DType| {
             let is_plain = own.is_contiguous() && own.size() == size;
@@ -119,7 +119,7 @@ impl Program {
         }
         let mut slices = [&[][..]; MOST_CHAIN_INPUTS];
         for (slice, input) in slices.iter_mut().zip(inputs) {
-            let Operand::Array { bytes, dtype, layout } = *input else { return None };
+            let HostInput::Array { bytes, dtype, layout } = *input else { return None };
             *slice = &bytes[run_of(layout, dtype)?];
         }
         self.run(&slices, &[], &mut out[run_of(layout, self.writes)?]);
@@ -128,17 +128,17 @@ impl Program {
 
     /// The chain as a loop over neighbouring elements. `far` lists the inputs that are in memory.
     fn run(&self, inputs: &[&[u8]], far: &[usize], out: &mut [u8]) {
-        let (last, earlier) = self.steps.split_last().expect("a chain has a link");
+        let (last, earlier) = self.calls.split_last().expect("a chain has a link");
         let mut registers = Workspace::new(self.registers * self.block_bytes);
         let (registers, size) = (&mut *registers, self.writes.size());
         let mut block = Block { program: self, inputs, far, start: 0, len: 0, fetched: 0 };
         for out in out.chunks_mut(self.block_len * size) {
             (block.len, block.fetched) = (out.len() >> size.trailing_zeros(), 0);
-            for step in earlier {
-                let target = usize::from(step.target.0) * self.block_bytes;
+            for call in earlier {
+                let target = usize::from(call.target.0) * self.block_bytes;
                 let (below, from_target) = registers.split_at_mut(target);
                 let (out, above) = from_target.split_at_mut(self.block_bytes);
-                block.run(step, [below, above], out);
+                block.run(call, [below, above], out);
             }
             block.run(last, [registers, &[]], out);
             block.start += block.len;
@@ -146,7 +146,7 @@ impl Program {
     }
 }
 
-/// The elements that the steps are at.
+/// The elements that the calls are at.
 struct Block<'a> {
     program: &'a Program,
     inputs: &'a [&'a [u8]],
@@ -158,22 +158,22 @@ struct Block<'a> {
 }
 
 impl Block<'_> {
-    /// Memory would idle while the steps work in the cache, and takes only so many requests at once.
-    /// So a share of what is to come is asked for with each addition's worth of work.
+    /// Runs one call in pieces, and prefetches a little of the next block before each. Memory then
+    /// stays busy during the arithmetic, and never gets more requests than it can queue.
     ///
     /// `registers` are those below and those above the one that is written.
     #[inline(always)]
-    fn run(&mut self, step: &Step, registers: [&[u8]; 2], out: &mut [u8]) {
-        let is_whole = step.cost == 1 || self.far.is_empty();
+    fn run(&mut self, call: &KernelCall, registers: [&[u8]; 2], out: &mut [u8]) {
+        let is_whole = call.cost == 1 || self.far.is_empty();
         let piece = if is_whole { self.len } else { self.program.block_len / TRANSCENDENTAL_COST };
-        let (size, mut done) = (usize::from(step.target.1), 0);
+        let (size, mut done) = (usize::from(call.target.1), 0);
         while done < self.len {
             let end = self.len.min(done + piece);
             self.fetch_share();
-            step.kernel.run(
+            call.kernel.run(
                 #[inline(always)]
                 |position| {
-                    let (place, size) = step.operands[position];
+                    let (place, size) = call.operands[position];
                     let size = usize::from(size);
                     let (bytes, start) = self.locate(place, size, registers);
                     &bytes[start + done * size..start + end * size]

@@ -11,9 +11,9 @@ mod complex;
 mod direct;
 mod halves;
 mod loops;
+mod lower;
 mod pairs;
 mod parts;
-mod steps;
 mod traverse;
 mod unary;
 mod worker;
@@ -27,7 +27,7 @@ pub use cast::cast;
 pub(crate) use chain::{Program, chain};
 pub(crate) use direct::{is_small_pair, small_pair};
 pub use loops::{Binary, Kernel, Ternary, Unary};
-pub(crate) use traverse::{Loop, Operand, traverse};
+pub(crate) use traverse::{HostInput, Loop, traverse};
 
 /// The work for one element, in additions, of a function that needs a polynomial.
 const TRANSCENDENTAL_COST: usize = 4;

@@ -41,7 +41,7 @@ impl Lines {
 
 /// Where the loop finds an input of a tile.
 #[derive(Clone, Copy)]
-pub(super) enum Source<'a> {
+pub(super) enum TileInput<'a> {
     Lines(&'a [u8], Lines),
     /// One value, repeated to the length of any part.
     Repeated(&'a [u8]),
@@ -50,9 +50,9 @@ pub(super) enum Source<'a> {
 }
 
 /// The function over parts of the lines of one tile.
-pub(super) struct Parts<'a, const OPERANDS: usize> {
+pub(super) struct LineParts<'a, const OPERANDS: usize> {
     pub(super) function: &'a Loop<'a>,
-    pub(super) sources: [Option<Source<'a>>; OPERANDS],
+    pub(super) sources: [Option<TileInput<'a>>; OPERANDS],
     /// The dtype of the output.
     pub(super) dtype: DType,
     /// Room for a part of the output as it was, and for one in the dtype of the loop.
@@ -60,16 +60,16 @@ pub(super) struct Parts<'a, const OPERANDS: usize> {
     pub(super) unconverted: &'a mut Workspace,
 }
 
-impl<const OPERANDS: usize> Parts<'_, OPERANDS> {
+impl<const OPERANDS: usize> LineParts<'_, OPERANDS> {
     #[inline]
     pub(super) fn compute(&mut self, line: usize, part: &Range<usize>, target: &mut [u8]) {
         let Loop { kernel, reads, writes, .. } = *self.function;
         let (mut slices, mut saved) = ([&[][..]; OPERANDS], Some(&mut *self.saved));
         for ((slice, source), &dtype) in slices.iter_mut().zip(&self.sources).zip(reads) {
             *slice = match source {
-                Some(Source::Lines(bytes, lines)) => &bytes[lines.bytes(line, part, dtype)],
-                Some(Source::Repeated(bytes)) => &bytes[..part.len() * dtype.size()],
-                Some(Source::Target) => {
+                Some(TileInput::Lines(bytes, lines)) => &bytes[lines.bytes(line, part, dtype)],
+                Some(TileInput::Repeated(bytes)) => &bytes[..part.len() * dtype.size()],
+                Some(TileInput::Target) => {
                     let copy = saved.take().expect("one input is the output").first(target.len());
                     copy.copy_from_slice(target);
                     fetch(target.as_ptr_range().end, target.len().min(Sink::PART / 4));
@@ -90,7 +90,7 @@ impl<const OPERANDS: usize> Parts<'_, OPERANDS> {
     #[inline]
     pub(super) fn fetch_after(&self, line: usize, part: &Range<usize>) {
         for (source, &dtype) in self.sources.iter().zip(self.function.reads) {
-            if let Some(Source::Lines(bytes, lines)) = source {
+            if let Some(TileInput::Lines(bytes, lines)) = source {
                 let end = lines.bytes(line, part, dtype).end;
                 fetch(bytes.as_ptr().wrapping_add(end), Sink::PART / 4);
             }

@@ -43,13 +43,13 @@ pub(crate) struct Loop<'a> {
 
 /// An [`Input`] on the host, whose bytes need not belong to an array.
 #[derive(Clone, Copy)]
-pub(crate) enum Operand<'a> {
+pub(crate) enum HostInput<'a> {
     Array { bytes: &'a [u8], dtype: DType, layout: &'a Layout },
     Scalar(Scalar),
     Output,
 }
 
-impl<'a> From<&Input<'a>> for Operand<'a> {
+impl<'a> From<&Input<'a>> for HostInput<'a> {
     fn from(input: &Input<'a>) -> Self {
         match *input {
             Input::Array(View { storage, layout }) => {
@@ -65,7 +65,7 @@ impl<'a> From<&Input<'a>> for Operand<'a> {
 #[inline]
 pub(crate) fn traverse(function: &Loop, inputs: &[Input], out: &mut Storage, layout: &Layout) {
     if layout.size() > 0 && direct::run(function, inputs, out, layout).is_none() {
-        let inputs: SmallVec<[_; MOST_INPUTS]> = inputs.iter().map(Operand::from).collect();
+        let inputs: SmallVec<[_; MOST_INPUTS]> = inputs.iter().map(HostInput::from).collect();
         let dtype = out.dtype();
         run_in_tiles::<{ 1 + MOST_INPUTS }>(function, &inputs, dtype, out.as_mut_slice(), layout);
     }
@@ -75,7 +75,7 @@ pub(crate) fn traverse(function: &Loop, inputs: &[Input], out: &mut Storage, lay
 #[inline(never)]
 pub(super) fn run_in_tiles<const OPERANDS: usize>(
     function: &Loop,
-    inputs: &[Operand],
+    inputs: &[HostInput],
     dtype: DType,
     out: &mut [u8],
     layout: &Layout,
@@ -84,16 +84,16 @@ pub(super) fn run_in_tiles<const OPERANDS: usize>(
     layouts[0] = Some(layout);
     for (slot, input) in layouts[1..].iter_mut().zip(inputs) {
         *slot = match *input {
-            Operand::Array { layout, .. } => Some(layout),
-            Operand::Scalar(_) => None,
-            Operand::Output => Some(layout),
+            HostInput::Array { layout, .. } => Some(layout),
+            HostInput::Scalar(_) => None,
+            HostInput::Output => Some(layout),
         };
     }
     let whole = Block::whole(layouts, layout.shape());
     let (task_lens, tile_lens) = piece_lens(&whole, function.cost);
 
     // An output that is also read is in the cache by the time it is written.
-    let is_read = inputs.iter().any(|input| matches!(input, Operand::Output));
+    let is_read = inputs.iter().any(|input| matches!(input, HostInput::Output));
     let unread_bytes = if is_read { 0 } else { whole.size() * dtype.size() };
     let work = |mut task: Block<OPERANDS>, stretch: &mut [u8]| {
         let mut worker = Worker::new(function, inputs, dtype, Sink::new(stretch, unread_bytes));

@@ -1,10 +1,10 @@
 //! An elementwise function over one tile after another.
 //!
-//! An operand that lies in long lines, in the right dtype, is used where it is. Any other is staged:
-//! gathered and converted into a small buffer. So the inner loop always runs over many neighbouring
-//! elements, however short the last axis is, and a broadcast or cast costs no memory of the array's
-//! size. A buffer that holds the next tile's elements already, as with a scalar or a repeated row,
-//! is not filled again.
+//! An operand that lies in long lines, in the right dtype, is used where it is. Any other is
+//! staged: gathered and converted into a small buffer. So the inner loop always runs over many
+//! neighbouring elements, however short the last axis is, and a broadcast or cast costs no memory
+//! of the array's size. A buffer that holds the next tile's elements already, as with a scalar or a
+//! repeated row, is not filled again.
 
 use std::array::from_fn;
 
@@ -14,9 +14,9 @@ use tenuis_core::{DType, with_type};
 
 use super::block::Block;
 use super::cast::cast;
-use super::parts::{Lines, Parts, Source};
-use super::traverse::{LONG_LINE, Loop, Operand};
-use crate::cpu::strided::{Steps, gather, scatter};
+use super::parts::{LineParts, Lines, TileInput};
+use super::traverse::{HostInput, LONG_LINE, Loop};
+use crate::cpu::strided::{StridedAxes, gather, scatter};
 
 /// The buffers of one operand.
 #[derive(Default)]
@@ -26,12 +26,12 @@ struct Stage {
     /// A tile in the dtype of the array.
     raw: Workspace,
     /// The offset and steps of the tile that `ready` holds.
-    holds: Option<(usize, Steps)>,
+    holds: Option<(usize, StridedAxes)>,
 }
 
 impl Stage {
     /// Puts the elements of a tile into `ready`, as dtype `to`.
-    fn load(&mut self, source: &[u8], from: DType, to: DType, offset: usize, steps: &Steps) {
+    fn load(&mut self, source: &[u8], from: DType, to: DType, offset: usize, steps: &StridedAxes) {
         let size: usize = steps.iter().map(|step| step.0).product();
         let ready = self.ready.first(size * to.size());
         if from == to {
@@ -43,26 +43,26 @@ impl Stage {
             gather(from, source, offset, steps, raw);
             cast(from, to)(raw, ready);
         }
-        self.holds = Some((offset, Steps::from_slice(steps)));
+        self.holds = Some((offset, StridedAxes::from_slice(steps)));
     }
 
     /// What it holds, as lines of `len`.
-    fn source(&self, len: usize) -> Source<'_> {
+    fn source(&self, len: usize) -> TileInput<'_> {
         match &self.holds {
             // Reading the same few bytes each time leaves the cache to the other operands.
-            Some((_, steps)) if matches!(**steps, [(_, 0)]) => Source::Repeated(&self.ready),
-            _ => Source::Lines(&self.ready, Lines::packed(len)),
+            Some((_, steps)) if matches!(**steps, [(_, 0)]) => TileInput::Repeated(&self.ready),
+            _ => TileInput::Lines(&self.ready, Lines::packed(len)),
         }
     }
 
-    fn holds(&self, offset: usize, steps: &Steps) -> bool {
+    fn holds(&self, offset: usize, steps: &StridedAxes) -> bool {
         self.holds.as_ref().is_some_and(|held| held.0 == offset && held.1 == *steps)
     }
 }
 
 pub(super) struct Worker<'a, const OPERANDS: usize> {
     function: &'a Loop<'a>,
-    inputs: &'a [Operand<'a>],
+    inputs: &'a [HostInput<'a>],
     /// The dtype of the output.
     dtype: DType,
     out: Sink<'a>,
@@ -73,7 +73,7 @@ pub(super) struct Worker<'a, const OPERANDS: usize> {
 impl<'a, const OPERANDS: usize> Worker<'a, OPERANDS> {
     pub(super) fn new(
         function: &'a Loop<'a>,
-        inputs: &'a [Operand<'a>],
+        inputs: &'a [HostInput<'a>],
         dtype: DType,
         out: Sink<'a>,
     ) -> Self {
@@ -89,11 +89,11 @@ impl<'a, const OPERANDS: usize> Worker<'a, OPERANDS> {
 
     pub(super) fn run(&mut self, tile: &Block<OPERANDS>) {
         let Self { function, inputs, dtype, .. } = *self;
-        let mut steps: [Steps; OPERANDS] = from_fn(|_| Steps::new());
+        let mut steps: [StridedAxes; OPERANDS] = from_fn(|_| StridedAxes::new());
         for (operand, steps) in steps.iter_mut().enumerate().take(1 + inputs.len()) {
             tile.write_steps(operand, steps);
         }
-        let long_line = |steps: &Steps| match **steps {
+        let long_line = |steps: &StridedAxes| match **steps {
             [(_, down), (len, 1)] if down != 0 && len >= LONG_LINE => Some(len),
             _ => None,
         };
@@ -101,7 +101,7 @@ impl<'a, const OPERANDS: usize> Worker<'a, OPERANDS> {
         let len = steps.iter().find_map(long_line).unwrap_or(size);
 
         let (result, stages) = self.stages.split_first_mut().expect("there is an output");
-        let mut parts = Parts {
+        let mut parts = LineParts {
             function,
             sources: [None; OPERANDS],
             dtype,
@@ -113,23 +113,23 @@ impl<'a, const OPERANDS: usize> Worker<'a, OPERANDS> {
             let (offset, steps) = (tile.offsets[position + 1], &steps[position + 1]);
             let wanted = function.reads[position];
             let source = match (*input, Lines::of(offset, steps, len)) {
-                (Operand::Array { bytes, dtype, .. }, Some(lines)) if dtype == wanted => {
-                    Source::Lines(bytes, lines)
+                (HostInput::Array { bytes, dtype, .. }, Some(lines)) if dtype == wanted => {
+                    TileInput::Lines(bytes, lines)
                 }
-                (Operand::Output, Some(_)) if dtype == wanted => {
+                (HostInput::Output, Some(_)) if dtype == wanted => {
                     is_in_place = true;
-                    Source::Target
+                    TileInput::Target
                 }
-                (Operand::Output, _) => {
+                (HostInput::Output, _) => {
                     stage.load(self.out.bytes(), dtype, wanted, tile.offsets[0], steps);
                     stage.source(len)
                 }
                 _ if stage.holds(offset, steps) => stage.source(len),
-                (Operand::Array { bytes, dtype, .. }, _) => {
+                (HostInput::Array { bytes, dtype, .. }, _) => {
                     stage.load(bytes, dtype, wanted, offset, steps);
                     stage.source(len)
                 }
-                (Operand::Scalar(value), _) => with_type!(wanted, |T| {
+                (HostInput::Scalar(value), _) => with_type!(wanted, |T| {
                     stage.load(bytes_of(&T::from_scalar(value)), wanted, wanted, offset, steps);
                     stage.source(len)
                 }),

@@ -6,7 +6,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use tenuis_core::internal::{Layout, View, Workspace, is_within};
 
 use crate::cpu::number::Number;
-use crate::cpu::strided::{Steps, append_merged, gather};
+use crate::cpu::strided::{StridedAxes, append_merged, gather};
 
 /// Element `[i, j]` is `elements[offset + i * down + j * across]`. It has at least one.
 #[derive(Clone, Copy)]
@@ -73,7 +73,7 @@ impl<'a, T: Number> Matrix<'a, T> {
     pub(super) fn copied(self, workspace: &mut Workspace, slack: usize) -> Matrix<'_, T> {
         let size = self.rows * self.columns;
         let copy: &mut [T] = cast_slice_mut(workspace.first((size + slack) * size_of::<T>()));
-        let mut steps = Steps::new();
+        let mut steps = StridedAxes::new();
         append_merged(
             [(self.rows, self.down), (self.columns, self.across)].into_iter(),
             &mut steps,

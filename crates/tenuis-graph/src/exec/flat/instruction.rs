@@ -30,7 +30,7 @@ pub(super) enum Instruction {
         operands: [usize; 2],
         out: usize,
     },
-    Call(Box<Call>),
+    Interpret(Box<InterpretedNode>),
     /// Goes on at `to` if a flag is false. Going past the end stops the loop.
     JumpUnless {
         flag: usize,
@@ -51,7 +51,7 @@ pub(super) struct Lines {
 }
 
 /// A node with no prepared kernel. It runs on arrays, which are copied from and to the buffers.
-pub(super) struct Call {
+pub(super) struct InterpretedNode {
     pub(super) action: Action,
     pub(super) operands: Vec<Argument>,
     pub(super) signatures: Vec<Signature>,
@@ -131,7 +131,7 @@ pub(super) fn execute(
                 routine(&[others.bytes(*first), others.bytes(*second)], out)
                     .map_err(|error| error.context(name))?;
             }
-            Instruction::Call(call) => call.run(slots, captured)?,
+            Instruction::Interpret(node) => node.run(slots, captured)?,
             Instruction::JumpUnless { flag, .. } if slots[*flag].bytes()[0] != 0 => {}
             Instruction::JumpUnless { to, .. } | Instruction::Jump { to } => next = *to,
         }
@@ -148,12 +148,12 @@ impl Instruction {
                 operands.iter_mut().map(|it| &mut it.buffer).chain([out]).collect()
             }
             Self::Routine { operands, out, .. } => operands.iter_mut().chain([out]).collect(),
-            Self::Call(call) => {
-                let read = call.operands.iter_mut().filter_map(|argument| match argument {
+            Self::Interpret(node) => {
+                let read = node.operands.iter_mut().filter_map(|argument| match argument {
                     Argument::Buffer(buffer, _) => Some(buffer),
                     Argument::Captured(_) => None,
                 });
-                read.chain(&mut call.results).collect()
+                read.chain(&mut node.results).collect()
             }
             Self::JumpUnless { flag, .. } => vec![flag],
             Self::Jump { .. } => Vec::new(),
@@ -169,7 +169,7 @@ impl Lines {
     }
 }
 
-impl Call {
+impl InterpretedNode {
     #[inline(never)]
     fn run(&self, slots: &mut [Slot], captured: &[Value]) -> Result<()> {
         let operand = |argument: &Argument| match argument {

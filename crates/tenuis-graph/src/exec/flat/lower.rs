@@ -7,27 +7,28 @@ use tenuis_dense::internal::{Primitive, Type, prepared};
 use tenuis_sparse::internal::Signature;
 
 use super::builder::{Builder, Place, Role};
-use super::instruction::{Argument, Call, Instruction};
+use super::instruction::{Argument, Instruction, InterpretedNode};
 use crate::exec::plan::Action;
-use crate::ir::{Body, Gather, Key, Op, Step, Stop};
+use crate::ir::{Body, BodyNode, Gather, Key, Op, Stop};
 use crate::{Options, Pass};
 
 /// Past this many elements, threads gain more than a flat program saves.
 const LARGEST: usize = 1 << 17;
 
-/// Up to this many elements, the passes of a composite's definition cost less than a call.
+/// Up to this many elements, the passes of a composite's definition cost less than its kernel on
+/// arrays.
 const TINY: usize = 256;
 
 /// A value of a body.
 #[derive(Clone)]
-pub(super) struct Operand {
+pub(super) struct LoweredValue {
     /// Where kernels find it, unless it is sparse.
     place: Option<Place>,
     /// Its position, if it is a captured value as it is.
     captured: Option<usize>,
 }
 
-impl From<Place> for Operand {
+impl From<Place> for LoweredValue {
     fn from(place: Place) -> Self {
         Self { place: Some(place), captured: None }
     }
@@ -49,9 +50,9 @@ fn is_addressable(Signature { ty, structure }: &Signature) -> bool {
 /// Whether all that a body computes fits, and is never a memo, or a stack that is shorter than it
 /// looks.
 pub(super) fn is_small(body: &Body) -> bool {
-    body.steps.iter().all(|step| {
-        let results_fit = body.values[step.results.clone()].iter().all(fits);
-        match &step.op {
+    body.nodes.iter().all(|node| {
+        let results_fit = body.values[node.results.clone()].iter().all(fits);
+        match &node.op {
             Op::Constant(_) => true,
             Op::Cond(branches) => results_fit && branches.iter().all(is_small),
             Op::Loop(it) => {
@@ -69,19 +70,19 @@ pub(super) fn is_small(body: &Body) -> bool {
 }
 
 /// A kernel would need such a table in one piece, and copying a strided one costs all its rows.
-fn reads_large_table(body: &Body, step: &Step) -> bool {
-    matches!(step.op.as_primitive(), Some(Primitive::Take { .. }))
-        && !fits(&body.values[step.operands[0]])
+fn reads_large_table(body: &Body, node: &BodyNode) -> bool {
+    matches!(node.op.as_primitive(), Some(Primitive::Take { .. }))
+        && !fits(&body.values[node.operands[0]])
 }
 
-/// The steps that define a composite, if they are cheaper than a call of its kernel on arrays.
-fn definition(op: &Composite, body: &Body, step: &Step) -> Option<Body> {
+/// The nodes that define a composite, if they are cheaper than a call of its kernel on arrays.
+fn definition(op: &Composite, body: &Body, node: &BodyNode) -> Option<Body> {
     use Composite::*;
     // The others check their operands' values, which a definition does not.
     let takes_any_values = matches!(op, Softmax(_) | SoftmaxGradient(_) | LogSumExp(_))
         || matches!(op, LayerNorm(_) | LayerNormGradient(_) | Moment(_) | MomentGradient(_))
         || matches!(op, ActivationGradient(_));
-    let operands = step.operands.iter().map(|&value| &body.values[value]);
+    let operands = node.operands.iter().map(|&value| &body.values[value]);
     let is_tiny = |x: &Signature| element_count(&x.ty.shape).is_ok_and(|size| size <= TINY);
     if !takes_any_values || !operands.clone().all(is_tiny) {
         return None;
@@ -92,41 +93,41 @@ fn definition(op: &Composite, body: &Body, step: &Step) -> Option<Body> {
 }
 
 impl Builder {
-    pub(super) fn capture(&mut self, position: usize, signature: &Signature) -> Operand {
+    pub(super) fn capture(&mut self, position: usize, signature: &Signature) -> LoweredValue {
         let Type { shape, dtype, .. } = &signature.ty;
         let place = is_addressable(signature)
             .then(|| self.allocate(shape, *dtype, Role::Captured(position)));
-        Operand { place, captured: Some(position) }
+        LoweredValue { place, captured: Some(position) }
     }
 
     /// Appends the instructions of a body that [`is_small`], whose outputs fit, and gives those.
     pub(super) fn lower(
         &mut self,
         body: &Body,
-        inputs: &[Operand],
+        inputs: &[LoweredValue],
         options: Options,
     ) -> Result<Vec<Place>> {
         let (mut values, mut reads) = (inputs.to_vec(), vec![0_usize; body.values.len()]);
-        let all_reads = body.steps.iter().flat_map(|step| &step.operands).chain(&body.outputs);
+        let all_reads = body.nodes.iter().flat_map(|node| &node.operands).chain(&body.outputs);
         all_reads.for_each(|&value| reads[value] += 1);
-        let mut steps = body.steps.iter();
-        while let Some(step) = steps.next() {
-            if let Some(second) = steps.as_slice().first()
+        let mut nodes = body.nodes.iter();
+        while let Some(node) = nodes.next() {
+            if let Some(second) = nodes.as_slice().first()
                 && options.has(Pass::Fuse)
-                && reads.get(step.results.start) == Some(&1)
-                && let Some(place) = self.paired(body, [step, second], &values)
+                && reads.get(node.results.start) == Some(&1)
+                && let Some(place) = self.paired(body, [node, second], &values)
             {
-                values.extend([Operand { place: None, captured: None }, place.into()]);
-                steps.next();
+                values.extend([LoweredValue { place: None, captured: None }, place.into()]);
+                nodes.next();
                 continue;
             }
             let operands: Vec<_> =
-                step.operands.iter().map(|&value| values[value].clone()).collect();
-            let results = &body.values[step.results.clone()];
+                node.operands.iter().map(|&value| values[value].clone()).collect();
+            let results = &body.values[node.results.clone()];
             let places = operands.iter().map(|operand| operand.place.clone());
             let places =
-                places.collect::<Option<Vec<_>>>().filter(|_| !reads_large_table(body, step));
-            match &step.op {
+                places.collect::<Option<Vec<_>>>().filter(|_| !reads_large_table(body, node));
+            match &node.op {
                 Op::Constant(value) => {
                     let position = self.constant(value.clone());
                     values.push(self.capture(position, &results[0]));
@@ -136,17 +137,19 @@ impl Builder {
                 }
                 Op::Composite(op)
                     if places.is_some()
-                        && let Some(steps) = definition(op, body, step) =>
+                        && let Some(defined) = definition(op, body, node) =>
                 {
                     values.extend(
-                        self.lower(&steps, &operands, options)?.into_iter().map(Operand::from),
+                        self.lower(&defined, &operands, options)?
+                            .into_iter()
+                            .map(LoweredValue::from),
                     );
                 }
                 op => match places
                     .and_then(|places| self.prepared(op, &places, &results.first()?.ty))
                 {
                     Some(place) => values.push(place.into()),
-                    None => values.extend(self.call(
+                    None => values.extend(self.interpret(
                         Action::new(op.clone(), options)?,
                         &operands,
                         results,
@@ -161,8 +164,8 @@ impl Builder {
     fn paired(
         &mut self,
         body: &Body,
-        [first, second]: [&Step; 2],
-        values: &[Operand],
+        [first, second]: [&BodyNode; 2],
+        values: &[LoweredValue],
     ) -> Option<Place> {
         let (ops, between) =
             (first.op.as_primitive().zip(second.op.as_primitive())?, first.results.start);
@@ -187,10 +190,10 @@ impl Builder {
     fn branch(
         &mut self,
         branches: &[Body; 2],
-        operands: &[Operand],
+        operands: &[LoweredValue],
         results: &[Signature],
         options: Options,
-    ) -> Result<Vec<Operand>> {
+    ) -> Result<Vec<LoweredValue>> {
         let results: Vec<_> = results.iter().map(|result| self.temporary(&result.ty)).collect();
         let flag = self.packed(operands[0].dense()).buffer;
         let mut starts = [0; 2];
@@ -202,29 +205,29 @@ impl Builder {
         }
         self.step[starts[0] - 1] = Instruction::JumpUnless { flag, to: starts[1] };
         self.step[starts[1] - 1] = Instruction::Jump { to: self.step.len() };
-        Ok(results.into_iter().map(Operand::from).collect())
+        Ok(results.into_iter().map(LoweredValue::from).collect())
     }
 
-    fn call(
+    fn interpret(
         &mut self,
         action: Action,
-        operands: &[Operand],
+        operands: &[LoweredValue],
         signatures: &[Signature],
-    ) -> Vec<Operand> {
-        let argument = |operand: &Operand| match operand.captured {
+    ) -> Vec<LoweredValue> {
+        let argument = |operand: &LoweredValue| match operand.captured {
             Some(position) => Argument::Captured(position),
             None => Argument::Buffer(self.packed(operand.dense()).buffer, operand.dense().ty()),
         };
         let operands = operands.iter().map(argument).collect();
         let places: Vec<_> = signatures.iter().map(|result| self.temporary(&result.ty)).collect();
         let results = places.iter().map(|place| place.buffer).collect();
-        self.step.push(Instruction::Call(Box::new(Call {
+        self.step.push(Instruction::Interpret(Box::new(InterpretedNode {
             action,
             operands,
             signatures: signatures.to_vec(),
             results,
         })));
-        places.into_iter().map(Operand::from).collect()
+        places.into_iter().map(LoweredValue::from).collect()
     }
 
     /// The result of a node that is a view or has a prepared kernel.
@@ -306,7 +309,7 @@ impl Builder {
     }
 }
 
-impl Operand {
+impl LoweredValue {
     fn dense(&self) -> &Place {
         self.place.as_ref().expect("only a captured value can be sparse")
     }

@@ -1,8 +1,8 @@
 //! A small dense loop on the CPU as a flat program over a fixed arena.
 //!
-//! A step chooses no kernel and allocates nothing, but for the nodes that become a
-//! [`Call`](instruction::Call). Rows are read and written where they lie in their arrays, and each
-//! state has two buffers that change places.
+//! A step chooses no kernel and allocates nothing, but for the nodes that become an
+//! [`InterpretedNode`](instruction::InterpretedNode). Rows are read and written where they lie in
+//! their arrays, and each state has two buffers that change places.
 
 mod arena;
 mod builder;
@@ -16,7 +16,7 @@ use tenuis_sparse::Array;
 
 use self::builder::{Buffer, Builder, Place, Role};
 use self::instruction::Instruction;
-use self::lower::{Operand, fits, is_small};
+use self::lower::{LoweredValue, fits, is_small};
 pub(super) use self::run::{Course, Outcome};
 use crate::Options;
 use crate::ir::{Body, Gather, Loop};
@@ -66,7 +66,7 @@ impl Flat {
             .zip(0..)
             .map(|(x, at)| builder.allocate(&x.ty.shape, x.ty.dtype, role(at)));
         let mut states: Vec<_> = varying.collect();
-        let mut inputs: Vec<_> = states.iter().cloned().map(Operand::from).collect();
+        let mut inputs: Vec<_> = states.iter().cloned().map(LoweredValue::from).collect();
         inputs.extend(captured.iter().zip(0..).map(|(value, at)| builder.capture(at, value)));
         let scanned = states.drain(it.carried..).map(|row| row.buffer).collect();
         if let Some(test) = test {

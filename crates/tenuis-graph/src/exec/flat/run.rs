@@ -1,7 +1,7 @@
 //! Running a flat program.
 
 use tenuis_autograd::Tensor;
-use tenuis_autograd::internal::{Part, Sum};
+use tenuis_autograd::internal::{Accumulator, Contribution};
 use tenuis_core::Result;
 use tenuis_core::internal::{Buffer, Storage, element_count, parallel};
 use tenuis_dense::internal::Type;
@@ -19,8 +19,8 @@ const LINE: usize = 64;
 /// The rows that a loop with a test first makes room for. Each further round doubles them.
 const FIRST_ROUND: usize = 16;
 
-/// A sum in the arena takes so many terms, and then joins a [`Sum`]. Even in `f32` their rounding
-/// errors stay below a relative 10⁻⁴.
+/// A sum in the arena takes so many terms, and then joins an [`Accumulator`]. Even in `f32` their
+/// rounding errors stay below a relative 10⁻⁴.
 const TERMS: usize = 1024;
 
 /// The steps to take.
@@ -84,7 +84,7 @@ impl Flat {
         execute(&self.prologue, &mut self.slots(&mut memory, &given), &given.captured)?;
 
         let (mut steps, mut pieces) = (0, vec![Vec::new(); self.stacked.len()]);
-        let mut totals = Vec::from_iter(sums.iter().map(|_| Sum::default()));
+        let mut totals = Vec::from_iter(sums.iter().map(|_| Accumulator::default()));
         loop {
             let grows = course.has_test && !self.stacked.is_empty();
             let round =
@@ -125,10 +125,10 @@ impl Flat {
 
     /// Adds the sums in the arena to their totals, and starts them anew.
     #[inline(never)]
-    fn hand_over(&self, slots: &mut [Slot], totals: &mut [Sum<Tensor>]) -> Result<()> {
+    fn hand_over(&self, slots: &mut [Slot], totals: &mut [Accumulator<Tensor>]) -> Result<()> {
         for (sum, total) in self.states[self.carried..].iter().zip(totals) {
             let Slot::Write(bytes) = &mut slots[sum.now] else { unreachable!("a sum is a state") };
-            total.add(Part::Whole(array_of(bytes, &sum.ty)?.into()))?;
+            total.add(Contribution::Whole(array_of(bytes, &sum.ty)?.into()))?;
             bytes.fill(0);
         }
         Ok(())
@@ -152,7 +152,7 @@ impl Flat {
         memory: &mut [&mut [u8]],
         given: &Given,
         rooms: &mut [Dense],
-        totals: &mut [Sum<Tensor>],
+        totals: &mut [Accumulator<Tensor>],
     ) -> Result<usize> {
         let mut slots = self.slots(memory, given);
         let mut read = Vec::new();

@@ -4,11 +4,11 @@
 use tenuis_autograd::prelude::*;
 use tenuis_random::Distribution;
 
-use super::Rule::*;
+use super::Converter::*;
 use super::Table;
 use super::indexing::counting;
 use crate::Symbol;
-use crate::mxnet::call::Call;
+use crate::mxnet::call::OperatorCall;
 
 type Law = Distribution<Symbol>;
 
@@ -83,7 +83,7 @@ pub(super) const TABLE: Table = &[
 ];
 
 /// MXNet works out a length of 0 from the nodes that follow. Here shapes only flow forwards.
-fn filled(c: &Call<'_>, value: f64) -> Result<Symbol> {
+fn filled(c: &OperatorCall<'_>, value: f64) -> Result<Symbol> {
     let (shape, (dtype, device)) = (c.shape()?, c.placement(DType::F32)?);
     if shape.is_empty() || shape.contains(&0) {
         return Err(c.refusal("shape"));
@@ -102,19 +102,19 @@ pub(super) fn counted(len: usize, x: &Symbol) -> Result<Symbol> {
     number.broadcast_to([len.max(1)])?.select(0, 0)
 }
 
-fn uniform(c: &Call<'_>) -> Result<Law> {
+fn uniform(c: &OperatorCall<'_>) -> Result<Law> {
     Ok(Law::uniform(c.or("low", 0.0)?, c.or("high", 1.0)?))
 }
 
-fn normal(c: &Call<'_>) -> Result<Law> {
+fn normal(c: &OperatorCall<'_>) -> Result<Law> {
     Ok(Law::normal(c.or("loc", 0.0)?, c.or("scale", 1.0)?))
 }
 
-fn draw(c: &Call<'_>, law: Law) -> Result<Symbol> {
+fn draw(c: &OperatorCall<'_>, law: Law) -> Result<Symbol> {
     draw_as(c, law, DType::F32)
 }
 
-fn draw_as(c: &Call<'_>, law: Law, default: DType) -> Result<Symbol> {
+fn draw_as(c: &OperatorCall<'_>, law: Law, default: DType) -> Result<Symbol> {
     let ((dtype, device), shape) = (c.placement(default)?, c.shape()?);
     if shape.contains(&0) {
         return Err(c.refusal("shape"));

@@ -4,10 +4,10 @@ use tenuis_autograd::prelude::*;
 use tenuis_core::{BinaryOp, Scalar, UnaryOp, ensure};
 use tenuis_dense::internal::{Backend, Primitive};
 
-use super::Rule::{self, *};
+use super::Converter::{self, *};
 use super::Table;
 use crate::Symbol;
-use crate::mxnet::call::{Call, ensure_shape};
+use crate::mxnet::call::{OperatorCall, ensure_shape};
 
 /// What the second operand of a function is.
 #[derive(Clone, Copy)]
@@ -59,7 +59,7 @@ const BINARY: &[(BinaryOp, [&str; 4])] = {
     ]
 };
 
-pub(super) fn functions() -> impl Iterator<Item = (&'static str, Rule)> {
+pub(super) fn functions() -> impl Iterator<Item = (&'static str, Converter)> {
     const FORMS: [Form; 4] = [Form::Alike, Form::Broadcast, Form::Number, Form::Reversed];
     let forms = |&(op, names): &(BinaryOp, [&'static str; 4])| {
         names.into_iter().zip(FORMS.map(|form| Binary(op, form)))
@@ -104,7 +104,7 @@ pub(super) const TABLE: Table = &[
 ];
 
 /// A storage type.
-pub(super) fn format(c: &Call<'_>, key: &str) -> Result<Option<Format>> {
+pub(super) fn format(c: &OperatorCall<'_>, key: &str) -> Result<Option<Format>> {
     Ok(Some(match c.get(key)? {
         None => return Ok(None),
         Some("default") => Format::Dense,
@@ -115,12 +115,12 @@ pub(super) fn format(c: &Call<'_>, key: &str) -> Result<Option<Format>> {
 }
 
 /// An attribute that takes the dtype of the first operand.
-fn number(c: &Call<'_>, key: &str) -> Result<Scalar> {
+fn number(c: &OperatorCall<'_>, key: &str) -> Result<Scalar> {
     let (value, dtype) = (Scalar::Float(c.need(key)?), c.x()?.dtype());
     Ok(if dtype.is_float() { value } else { value.cast(dtype) })
 }
 
-pub(super) fn binary(c: &Call<'_>, op: BinaryOp, form: Form) -> Result<Symbol> {
+pub(super) fn binary(c: &OperatorCall<'_>, op: BinaryOp, form: Form) -> Result<Symbol> {
     let (x, dtype) = (c.x()?, c.x()?.dtype());
     let is_special = op == BinaryOp::Remainder || (op == BinaryOp::Div && dtype.is_integer());
     let result = if let Form::Alike | Form::Broadcast = form {
@@ -166,14 +166,14 @@ pub(super) fn softsign(x: &Symbol) -> Result<Symbol> {
     x.try_div(x.abs()?.try_add(1)?)
 }
 
-fn smooth_l1(c: &Call<'_>) -> Result<Symbol> {
+fn smooth_l1(c: &OperatorCall<'_>) -> Result<Symbol> {
     let (size, curvature) = (c.x()?.abs()?, c.or("scalar", 1.0_f64)?.powi(2));
     let near = size.square()?.try_mul(0.5 * curvature)?;
     size.greater(curvature.recip())?.if_else(size.try_sub(0.5 / curvature)?, near)
 }
 
 /// A condition with one axis chooses whole rows.
-fn choose(c: &Call<'_>) -> Result<Symbol> {
+fn choose(c: &OperatorCall<'_>) -> Result<Symbol> {
     let (mut flags, yes, no) = (c.x()?.not_equal(0)?, c.operand(1)?, c.operand(2)?);
     ensure_shape("third input", no, yes.shape())?;
     if flags.ndim() == 1 && yes.ndim() > 1 {

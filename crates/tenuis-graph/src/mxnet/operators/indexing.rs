@@ -3,10 +3,10 @@
 use tenuis_autograd::prelude::*;
 use tenuis_core::{Shape, ensure};
 
-use super::Rule::*;
+use super::Converter::*;
 use super::Table;
 use crate::Symbol;
-use crate::mxnet::call::{Call, ensure_shape};
+use crate::mxnet::call::{OperatorCall, ensure_shape};
 
 pub(super) const TABLE: Table = &[
     (
@@ -77,7 +77,7 @@ pub(super) fn along(vector: &Symbol, axis: usize, model: &Symbol) -> Result<Symb
     vector.reshape(Shape::from(vec![1; model.ndim()]).with(axis, model.shape()[axis]))
 }
 
-fn positions(c: &Call<'_>, indices: &Symbol, len: usize) -> Result<Symbol> {
+fn positions(c: &OperatorCall<'_>, indices: &Symbol, len: usize) -> Result<Symbol> {
     let indices = indices.cast(DType::I64)?;
     match c.or("mode", "clip")? {
         "clip" => indices.clamp(0, len.saturating_sub(1)),
@@ -87,7 +87,7 @@ fn positions(c: &Call<'_>, indices: &Symbol, len: usize) -> Result<Symbol> {
     }
 }
 
-fn pick(c: &Call<'_>, axis: usize) -> Result<Symbol> {
+fn pick(c: &OperatorCall<'_>, axis: usize) -> Result<Symbol> {
     let (x, lanes) = (c.x()?, Shape::from(c.x()?.shape()).with(axis, 1));
     let positions = positions(c, c.operand(1)?, x.shape()[axis])?.reshape(lanes)?;
     let picked = x.gather(&positions, axis as isize)?;
@@ -96,7 +96,7 @@ fn pick(c: &Call<'_>, axis: usize) -> Result<Symbol> {
 
 /// The number of each step and the length of each sequence, if lengths are given. Of the first two
 /// axes, one is time and the other the batch.
-fn sequences(c: &Call<'_>) -> Result<Option<(Symbol, Symbol)>> {
+fn sequences(c: &OperatorCall<'_>) -> Result<Option<(Symbol, Symbol)>> {
     let (x, time) = (c.x()?, c.axis("axis", 0)?);
     ensure!(time < 2 && x.ndim() >= 2, Axis, "time is axis {time} of {:?}", x.shape());
     if !c.flag("use_sequence_length")? {

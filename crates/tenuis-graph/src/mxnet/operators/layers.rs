@@ -4,13 +4,13 @@ use tenuis_autograd::prelude::*;
 use tenuis_core::{Shape, ensure};
 use tenuis_dense::Axes;
 
-use super::Rule::*;
+use super::Converter::*;
 use super::Table;
 use super::elementwise::{format, softsign};
 use super::indexing::{along, counting};
 use super::shapes::as_matrix;
 use crate::Symbol;
-use crate::mxnet::call::{Call, ensure_shape};
+use crate::mxnet::call::{OperatorCall, ensure_shape};
 
 /// The attributes of output layers that shape the loss which MXNet trains them with.
 const OF_LOSSES: &str =
@@ -104,14 +104,14 @@ pub(super) const TABLE: Table = &[
     ("Dropout", One(dropout)),
 ];
 
-fn scores<'a>(c: &'a Call<'_>) -> Result<&'a Symbol> {
+fn scores<'a>(c: &'a OperatorCall<'_>) -> Result<&'a Symbol> {
     c.accept(OF_LOSSES);
     c.x()
 }
 
 /// Joins the last axis of one input to the first of the other. A transpose moves it to the other
 /// end.
-fn dot(c: &Call<'_>) -> Result<Symbol> {
+fn dot(c: &OperatorCall<'_>) -> Result<Symbol> {
     let (mut lhs, mut rhs) = (c.x()?.clone(), c.operand(1)?.clone());
     let is_transposed = c.flag("transpose_a")?;
     let usual = match (lhs.format(), rhs.format()) {
@@ -138,7 +138,7 @@ fn dot(c: &Call<'_>) -> Result<Symbol> {
     flat.reshape([&flat.shape()[..flat.ndim() - 1], columns].concat())
 }
 
-fn batched_product(c: &Call<'_>) -> Result<Symbol> {
+fn batched_product(c: &OperatorCall<'_>) -> Result<Symbol> {
     let factor = |position, key| match c.flag(key)? {
         true => c.operand(position)?.transpose(-2, -1),
         false => c.operand(position).cloned(),
@@ -146,7 +146,7 @@ fn batched_product(c: &Call<'_>) -> Result<Symbol> {
     factor(0, "transpose_a")?.matmul(&factor(1, "transpose_b")?)
 }
 
-fn fully_connected(c: &Call<'_>) -> Result<Symbol> {
+fn fully_connected(c: &OperatorCall<'_>) -> Result<Symbol> {
     let x = if c.or("flatten", true)? { as_matrix(c.x()?)? } else { c.x()?.clone() };
     let (weight, inputs) = (c.operand(1)?, x.shape().last().copied().unwrap_or(1));
     ensure_shape("weight", weight, &[c.need("num_hidden")?, inputs])?;
@@ -155,7 +155,7 @@ fn fully_connected(c: &Call<'_>) -> Result<Symbol> {
     nn::linear(&x, &weight.t()?, bias.as_ref())
 }
 
-fn leaky(c: &Call<'_>) -> Result<Symbol> {
+fn leaky(c: &OperatorCall<'_>) -> Result<Symbol> {
     const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
     const SELU_SLOPE: f64 = 1.673_263_242_354_377_2;
     let (x, slope) = (c.x()?, c.or("slope", 0.25)?);
@@ -178,7 +178,7 @@ fn leaky(c: &Call<'_>) -> Result<Symbol> {
 }
 
 /// With `use_length`, the places past each lane's length take no part, and give 0.
-fn softmax(c: &Call<'_>, function: fn(&Symbol, isize) -> Result<Symbol>) -> Result<Symbol> {
+fn softmax(c: &OperatorCall<'_>, function: fn(&Symbol, isize) -> Result<Symbol>) -> Result<Symbol> {
     let (mut x, axis) = (c.x()?.cast(c.or("dtype", c.x()?.dtype())?)?, c.axis("axis", -1)?);
     if let Some(temperature) = c.get::<f64>("temperature")? {
         x = x.try_div(temperature)?;
@@ -191,7 +191,7 @@ fn softmax(c: &Call<'_>, function: fn(&Symbol, isize) -> Result<Symbol>) -> Resu
     is_inside.if_else(function(&is_inside.if_else(x, f64::NEG_INFINITY)?, axis as isize)?, 0)
 }
 
-fn from_axis(c: &Call<'_>, first: usize) -> Result<Axes> {
+fn from_axis(c: &OperatorCall<'_>, first: usize) -> Result<Axes> {
     let shape = c.x()?.shape();
     ensure!(first < shape.len(), Shape, "shape {shape:?} has no axis {first}");
     Ok(Axes::resolved(&Vec::from_iter(first..shape.len())))
@@ -204,12 +204,12 @@ fn standardized(x: &Symbol, axes: Axes, eps: f64) -> Result<Symbol> {
 }
 
 /// Multiplies by the second input and adds the third, along an axis.
-fn scaled(c: &Call<'_>, x: &Symbol, axis: usize) -> Result<Symbol> {
+fn scaled(c: &OperatorCall<'_>, x: &Symbol, axis: usize) -> Result<Symbol> {
     let (scale, shift) = (along(c.operand(1)?, axis, x)?, along(c.operand(2)?, axis, x)?);
     x.try_mul(scale)?.try_add(shift)?.cast(c.x()?.dtype())
 }
 
-fn batch_norm(c: &Call<'_>) -> Result<Symbol> {
+fn batch_norm(c: &OperatorCall<'_>) -> Result<Symbol> {
     c.accept("momentum use_global_stats cudnn_off");
     c.only("output_mean_var", false)?;
     let (x, axis) = (c.x()?, c.axis("axis", 1)?);
@@ -222,7 +222,7 @@ fn batch_norm(c: &Call<'_>) -> Result<Symbol> {
 }
 
 /// One draw serves all places along `axes`.
-fn dropout(c: &Call<'_>) -> Result<Symbol> {
+fn dropout(c: &OperatorCall<'_>) -> Result<Symbol> {
     c.accept("cudnn_off");
     let (x, rate) = (c.x()?, c.or("p", 0.5)?);
     let shared = Axes::from(c.list::<isize>("axes")?).resolve("axes", x.ndim())?;

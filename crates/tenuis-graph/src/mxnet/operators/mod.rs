@@ -13,24 +13,24 @@ use std::sync::LazyLock;
 use tenuis_autograd::prelude::*;
 use tenuis_core::{BinaryOp, UnaryOp};
 
-use self::Rule::*;
+use self::Converter::*;
 use self::elementwise::Form;
-use super::call::Call;
+use super::call::OperatorCall;
 use super::control;
 use super::file::Entry;
 use crate::Symbol;
 
 /// Each row has an operator's names, with spaces between.
-type Table = &'static [(&'static str, Rule)];
+type Table = &'static [(&'static str, Converter)];
 
 #[derive(Clone, Copy)]
-pub(super) enum Rule {
+pub(super) enum Converter {
     Unary(UnaryOp),
     Binary(BinaryOp, Form),
-    One(fn(&Call<'_>) -> Result<Symbol>),
-    Many(fn(&Call<'_>) -> Result<Vec<Symbol>>),
+    One(fn(&OperatorCall<'_>) -> Result<Symbol>),
+    Many(fn(&OperatorCall<'_>) -> Result<Vec<Symbol>>),
     /// An output layer. Its label is read only in MXNet's backward pass.
-    Head(fn(&Call<'_>) -> Result<Symbol>),
+    Head(fn(&OperatorCall<'_>) -> Result<Symbol>),
 }
 
 const CONTROL: Table = &[
@@ -39,8 +39,8 @@ const CONTROL: Table = &[
     ("_cond", Many(control::branch)),
 ];
 
-pub(super) fn find(name: &str) -> Option<Rule> {
-    static RULES: LazyLock<HashMap<&str, Rule>> = LazyLock::new(|| {
+pub(super) fn find(name: &str) -> Option<Converter> {
+    static CONVERTERS: LazyLock<HashMap<&str, Converter>> = LazyLock::new(|| {
         let tables = [
             CONTROL,
             creation::TABLE,
@@ -51,13 +51,15 @@ pub(super) fn find(name: &str) -> Option<Rule> {
             shapes::TABLE,
         ];
         let rows = tables.concat().into_iter().chain(elementwise::functions());
-        rows.flat_map(|(names, rule)| names.split_whitespace().map(move |name| (name, rule)))
-            .collect()
+        rows.flat_map(|(names, converter)| {
+            names.split_whitespace().map(move |name| (name, converter))
+        })
+        .collect()
     });
-    RULES.get(name).copied()
+    CONVERTERS.get(name).copied()
 }
 
-impl Rule {
+impl Converter {
     /// The inputs that the results depend on.
     pub(super) fn needed(self, inputs: &[Entry]) -> &[Entry] {
         match (self, inputs) {
@@ -66,12 +68,12 @@ impl Rule {
         }
     }
 
-    pub(super) fn apply(self, c: &Call<'_>) -> Result<Vec<Symbol>> {
+    pub(super) fn apply(self, c: &OperatorCall<'_>) -> Result<Vec<Symbol>> {
         Ok(vec![match self {
             Unary(op) => c.x()?.unary(op)?.cast(c.x()?.dtype())?,
             Binary(op, form) => elementwise::binary(c, op, form)?,
-            One(rule) | Head(rule) => rule(c)?,
-            Many(rule) => return rule(c),
+            One(converter) | Head(converter) => converter(c)?,
+            Many(converter) => return converter(c),
         }])
     }
 }

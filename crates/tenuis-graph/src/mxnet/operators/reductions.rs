@@ -3,10 +3,10 @@
 use tenuis_autograd::prelude::*;
 use tenuis_dense::Axes;
 
-use super::Rule::*;
+use super::Converter::*;
 use super::Table;
 use crate::Symbol;
-use crate::mxnet::call::Call;
+use crate::mxnet::call::OperatorCall;
 
 pub(super) const TABLE: Table = &[
     ("sum sum_axis", One(|c| reduce(c, Symbol::sum))),
@@ -44,12 +44,12 @@ pub(super) const TABLE: Table = &[
     ("topk", Many(top)),
 ];
 
-fn kept(c: &Call<'_>, axes: Axes) -> Result<Axes> {
+fn kept(c: &OperatorCall<'_>, axes: Axes) -> Result<Axes> {
     Ok(if c.flag("keepdims")? { keepdims(axes) } else { axes })
 }
 
 /// No axes mean all, even with `exclude`.
-fn axes(c: &Call<'_>, key: &str) -> Result<Axes> {
+fn axes(c: &OperatorCall<'_>, key: &str) -> Result<Axes> {
     let (listed, excludes, rank) = (c.list::<isize>(key)?, c.flag("exclude")?, c.x()?.ndim());
     if listed.is_empty() {
         return kept(c, (..).into());
@@ -59,16 +59,16 @@ fn axes(c: &Call<'_>, key: &str) -> Result<Axes> {
     kept(c, Axes::resolved(&chosen))
 }
 
-fn one_axis(c: &Call<'_>) -> Result<Axes> {
+fn one_axis(c: &OperatorCall<'_>) -> Result<Axes> {
     kept(c, c.get::<isize>("axis")?.map_or((..).into(), Axes::from))
 }
 
-fn reduce(c: &Call<'_>, fold: fn(&Symbol, Axes) -> Result<Symbol>) -> Result<Symbol> {
+fn reduce(c: &OperatorCall<'_>, fold: fn(&Symbol, Axes) -> Result<Symbol>) -> Result<Symbol> {
     fold(c.x()?, axes(c, "axis")?)?.to_dense()?.cast(c.x()?.dtype())
 }
 
 /// The operand and an axis. An axis of `None` flattens it.
-pub(super) fn lanes(c: &Call<'_>, default: Option<isize>) -> Result<(Symbol, isize)> {
+pub(super) fn lanes(c: &OperatorCall<'_>, default: Option<isize>) -> Result<(Symbol, isize)> {
     match c.stated("axis")?.unwrap_or(default) {
         Some(axis) => Ok((c.x()?.clone(), axis)),
         None => Ok((c.x()?.flatten()?, 0)),
@@ -76,7 +76,7 @@ pub(super) fn lanes(c: &Call<'_>, default: Option<isize>) -> Result<(Symbol, isi
 }
 
 /// The first `count` values in order, or all, and their positions.
-fn sorted(c: &Call<'_>, ascends: bool, count: Option<usize>) -> Result<(Symbol, Symbol)> {
+fn sorted(c: &OperatorCall<'_>, ascends: bool, count: Option<usize>) -> Result<(Symbol, Symbol)> {
     let (x, axis) = lanes(c, Some(-1))?;
     let len = x.shape()[tenuis_core::internal::resolve_axis("axis", axis, x.ndim())?];
     if !c.or("is_ascend", ascends)? {
@@ -86,7 +86,7 @@ fn sorted(c: &Call<'_>, ascends: bool, count: Option<usize>) -> Result<(Symbol, 
     Ok((x.gather(&positions, axis)?, positions))
 }
 
-fn top(c: &Call<'_>) -> Result<Vec<Symbol>> {
+fn top(c: &OperatorCall<'_>) -> Result<Vec<Symbol>> {
     let count = usize::try_from(c.or::<isize>("k", 1)?).ok().filter(|&count| count > 0);
     let (values, positions) = sorted(c, false, count)?;
     let indices = positions.cast(c.or("dtype", DType::F32)?)?;

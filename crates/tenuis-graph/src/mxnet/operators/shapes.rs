@@ -5,11 +5,11 @@ use tenuis_core::internal::{element_count, resolve_axis};
 use tenuis_core::{Shape, ensure, error};
 use tenuis_dense::Subscript;
 
-use super::Rule::*;
+use super::Converter::*;
 use super::Table;
 use super::reductions::lanes;
 use crate::Symbol;
-use crate::mxnet::call::Call;
+use crate::mxnet::call::OperatorCall;
 
 pub(super) const TABLE: Table = &[
     ("Reshape reshape", One(reshape)),
@@ -117,7 +117,7 @@ fn with_lens(x: &Symbol, lens: impl IntoIterator<Item = (isize, usize)>) -> Resu
     })
 }
 
-fn reshape(c: &Call<'_>) -> Result<Symbol> {
+fn reshape(c: &OperatorCall<'_>) -> Result<Symbol> {
     let (x, mut codes, is_reversed) = (c.x()?, c.list::<i64>("shape")?, c.flag("reverse")?);
     let (older, keeps_first) = (c.list::<i64>("target_shape")?, c.flag("keep_highest")?);
     if codes.is_empty() {
@@ -163,7 +163,7 @@ fn decoded(codes: &[i64], old: &[i64]) -> Option<Vec<i64>> {
 }
 
 /// A run of the first input's axes takes the lengths of a run of the second's.
-fn reshape_like(c: &Call<'_>) -> Result<Symbol> {
+fn reshape_like(c: &OperatorCall<'_>) -> Result<Symbol> {
     let run = |rank: usize, [begin, end]: [&str; 2]| {
         let bound = |key, default: usize| -> Result<usize> {
             let bound = c.or(key, default as isize)?;
@@ -180,7 +180,7 @@ fn reshape_like(c: &Call<'_>) -> Result<Symbol> {
     c.x()?.reshape(shape)
 }
 
-fn slice(c: &Call<'_>) -> Result<Symbol> {
+fn slice(c: &OperatorCall<'_>) -> Result<Symbol> {
     let [begins, ends, steps] = ["begin", "end", "step"].map(|key| c.list::<Option<i64>>(key));
     let (begins, ends, steps) = (begins?, ends?, steps?);
     ensure!(begins.len() == ends.len(), Value, "begin and end differ in length");
@@ -191,7 +191,7 @@ fn slice(c: &Call<'_>) -> Result<Symbol> {
     c.x()?.slice(Vec::from_iter((0..begins.len()).map(subscript)))
 }
 
-fn slice_like(c: &Call<'_>) -> Result<Symbol> {
+fn slice_like(c: &OperatorCall<'_>) -> Result<Symbol> {
     let (x, mut axes) = (c.x()?, c.list::<isize>("axes")?);
     if axes.is_empty() {
         axes.extend(0..x.ndim() as isize);
@@ -202,7 +202,7 @@ fn slice_like(c: &Call<'_>) -> Result<Symbol> {
     })
 }
 
-fn equal_parts(c: &Call<'_>, count: usize) -> Result<Vec<Symbol>> {
+fn equal_parts(c: &OperatorCall<'_>, count: usize) -> Result<Vec<Symbol>> {
     let len = c.x()?.shape()[c.axis("axis", 1)?];
     let divides = (1..=len).contains(&count) && len % count == 0;
     ensure!(divides, Shape, "an axis of length {len} has no {count} equal parts");
@@ -210,7 +210,7 @@ fn equal_parts(c: &Call<'_>, count: usize) -> Result<Vec<Symbol>> {
 }
 
 /// `indices` has the start of each part.
-fn split_at(c: &Call<'_>) -> Result<Vec<Symbol>> {
+fn split_at(c: &OperatorCall<'_>) -> Result<Vec<Symbol>> {
     let mut bounds = c.list::<usize>("indices")?;
     if let count @ 1.. = c.or("sections", 0_usize)? {
         return equal_parts(c, count);
@@ -221,7 +221,7 @@ fn split_at(c: &Call<'_>) -> Result<Vec<Symbol>> {
     parts(c, &lens.ok_or_else(|| c.refusal("indices"))?)
 }
 
-fn parts(c: &Call<'_>, lens: &[usize]) -> Result<Vec<Symbol>> {
+fn parts(c: &OperatorCall<'_>, lens: &[usize]) -> Result<Vec<Symbol>> {
     let (axis, squeezes) = (c.or("axis", 1)?, c.flag("squeeze_axis")?);
     let part = |part: Symbol| if squeezes { part.squeeze(axis) } else { Ok(part) };
     c.x()?.split(lens, axis)?.into_iter().map(part).collect()

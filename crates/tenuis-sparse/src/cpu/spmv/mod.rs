@@ -78,7 +78,8 @@ fn for_each_task<T: Send, I: Index>(
     out: &mut [T],
     work: impl Fn(Range<usize>, &mut [T]) + Sync,
 ) {
-    // A batch stays on one core, in whose cache the step before left the weights.
+    // Counting each entry as one unit of work keeps a training batch in one task. That runs on the
+    // calling thread, whose cache still holds the weights that the optimizer has just updated.
     let tasks = lanes.tasks(1);
     let parts = parallel::split_mut(out, tasks.iter().map(Range::len));
     parallel::for_each(tasks.iter().zip(parts), |(rows, out)| work(rows.clone(), out));

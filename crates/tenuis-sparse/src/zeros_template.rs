@@ -13,12 +13,12 @@ use crate::pattern::Pattern;
 use crate::sparse::Sparse;
 
 /// An array's signature, and its pattern if it is semi-structured. It holds on to no values.
-pub struct Blank {
+pub struct ZerosTemplate {
     signature: Signature,
     groups: Option<Pattern>,
 }
 
-impl Blank {
+impl ZerosTemplate {
     /// That of an array.
     pub fn of(x: &Array) -> Self {
         let grouped = x.as_sparse().filter(|x| x.groups().is_some());
@@ -41,8 +41,8 @@ impl Blank {
     }
 }
 
-impl fmt::Debug for Blank {
+impl fmt::Debug for ZerosTemplate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Blank").field("signature", &self.signature).finish_non_exhaustive()
+        f.debug_struct("ZerosTemplate").field("signature", &self.signature).finish_non_exhaustive()
     }
 }

@@ -6,7 +6,7 @@ use tenuis_core::{DType, Scalar};
 
 use super::{Kernel, Map, cast, cost};
 
-/// Where a step finds a block.
+/// Where a call finds a block.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Place {
     Input(u8),
@@ -14,9 +14,9 @@ pub(super) enum Place {
     Constant(u8),
 }
 
-/// One call of a loop. Each block goes with the size of its elements.
+/// One call of a loop. Each operand and the target come with the size of their elements.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Step {
+pub(super) struct KernelCall {
     pub(super) kernel: Kernel,
     pub(super) operands: [(Place, u8); 3],
     pub(super) target: (u8, u8),
@@ -24,9 +24,9 @@ pub(super) struct Step {
     pub(super) cost: u8,
 }
 
-/// The steps of a chain.
-pub(super) struct Steps<'a> {
-    pub(super) list: SmallVec<[Step; 16]>,
+/// Turns a chain's links into kernel calls.
+pub(super) struct Lowering<'a> {
+    pub(super) calls: SmallVec<[KernelCall; 16]>,
     /// The value and the dtype of each [`Place::Constant`].
     pub(super) scalars: SmallVec<[(Scalar, DType); 4]>,
     inputs: &'a [DType],
@@ -36,10 +36,10 @@ pub(super) struct Steps<'a> {
     spare: usize,
 }
 
-impl<'a> Steps<'a> {
+impl<'a> Lowering<'a> {
     pub(super) fn of(mut links: &[Link], inputs: &'a [DType]) -> Self {
-        let mut steps = Self {
-            list: SmallVec::new(),
+        let mut lowering = Self {
+            calls: SmallVec::new(),
             scalars: SmallVec::new(),
             inputs,
             registers: std::array::from_fn(|register| (register, DType::Bool)),
@@ -51,12 +51,12 @@ impl<'a> Steps<'a> {
                 && let Some((map, terms)) = pair(link, second, later)
             {
                 // The second's target may be one of the first's operands, but the first's is free.
-                steps.push(map, &terms, link, second.result);
-                steps.registers.swap(link.target, second.target);
+                lowering.push(map, &terms, link, second.result);
+                lowering.registers.swap(link.target, second.target);
                 links = later;
             } else {
-                let first = steps.dtype(link.operands[0]).unwrap_or(link.compute);
-                steps.push(
+                let first = lowering.dtype(link.operands[0]).unwrap_or(link.compute);
+                lowering.push(
                     Map::new(link.function, link.compute, first),
                     &link.operands,
                     link,
@@ -64,10 +64,10 @@ impl<'a> Steps<'a> {
                 );
             }
         }
-        steps
+        lowering
     }
 
-    /// A scalar has none of its own.
+    /// The dtype of an operand. A scalar has none: it takes the one that its reader wants.
     fn dtype(&self, term: Term) -> Option<DType> {
         match term {
             Term::Input(input) => Some(self.inputs[input]),
@@ -97,7 +97,7 @@ impl<'a> Steps<'a> {
         self.registers[link.target].1 = result;
         let (register, is_final) = (self.registers[link.target].0, map.writes == result);
         let target = (if is_final { register } else { spare } as u8, map.writes.size() as u8);
-        self.list.push(Step {
+        self.calls.push(KernelCall {
             kernel: map.kernel,
             operands,
             target,
@@ -109,7 +109,7 @@ impl<'a> Steps<'a> {
     }
 
     fn convert(&mut self, source: Place, from: DType, target: usize, to: DType) {
-        self.list.push(Step {
+        self.calls.push(KernelCall {
             kernel: Kernel::Unary(cast(from, to)),
             operands: [(source, from.size() as u8); 3],
             target: (target as u8, to.size() as u8),

@@ -1,4 +1,4 @@
-//! The call of the map kernel that an elementwise primitive comes down to.
+//! The arguments with which the map kernel computes an elementwise primitive.
 
 use tenuis_core::internal::{MapFn, Stored};
 use tenuis_core::{BinaryOp, DType, Result, Scalar, UnaryOp};
@@ -7,20 +7,20 @@ use super::Primitive;
 
 /// The arguments of the map kernel, less its arrays.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Call {
+pub(crate) struct MapArgs {
     pub(crate) function: MapFn,
     pub(crate) compute: DType,
     /// A scalar operand, and its position among the inputs.
     pub(crate) scalar: Option<(usize, Scalar)>,
 }
 
-impl Call {
-    /// The call for an elementwise primitive that has passed its type rule on these dtypes.
+impl MapArgs {
+    /// The arguments for an elementwise primitive that has passed its type rule on these dtypes.
     pub(crate) fn new(op: &Primitive, operands: &[DType]) -> Result<Self> {
         let dtype = operands.iter().copied().fold(DType::Bool, DType::promote);
-        let call = |function, compute| Self { function, compute, scalar: None };
+        let args = |function, compute| Self { function, compute, scalar: None };
         Ok(match *op {
-            Primitive::Cast(to) => call(MapFn::Identity, to),
+            Primitive::Cast(to) => args(MapFn::Identity, to),
             Primitive::Root(2.0) => Self::new(&Primitive::Unary(UnaryOp::Sqrt), operands)?,
             Primitive::Root(p) => {
                 let (op, scalar) = (BinaryOp::Pow, p.recip().into());
@@ -28,15 +28,15 @@ impl Call {
             }
             Primitive::Unary(op) => {
                 let operands = op.promote(dtype)?.operands;
-                call(MapFn::Unary(op), compute_dtype(operands, op == UnaryOp::LogicalNot))
+                args(MapFn::Unary(op), compute_dtype(operands, op == UnaryOp::LogicalNot))
             }
             // In `u8`, true + true would reach an output of another dtype as 2.
             Primitive::Binary(BinaryOp::Add) if dtype == DType::Bool => {
-                call(MapFn::Binary(BinaryOp::LogicalOr), dtype)
+                args(MapFn::Binary(BinaryOp::LogicalOr), dtype)
             }
             Primitive::Binary(op) => {
                 let compute = binary_compute(op, op.promote(dtype)?.operands);
-                call(MapFn::Binary(op), holding_integers(op, compute, operands))
+                args(MapFn::Binary(op), holding_integers(op, compute, operands))
             }
             Primitive::WithScalar { op, scalar, reversed } => {
                 let is_comparison = op.promote(DType::F64)?.result == DType::Bool;
@@ -59,26 +59,26 @@ impl Call {
                 let rounded = scalar.cast(if is_arithmetic { compute } else { promoted });
                 match (op, scalar.cast(DType::C128), reversed) {
                     (BinaryOp::Pow, two, false) if two == Scalar::Complex(2.0.into()) => {
-                        call(MapFn::Unary(UnaryOp::Square), compute)
+                        args(MapFn::Unary(UnaryOp::Square), compute)
                     }
                     _ => Self {
                         scalar: Some((usize::from(!reversed), rounded)),
-                        ..call(MapFn::Binary(op), compute)
+                        ..args(MapFn::Binary(op), compute)
                     },
                 }
             }
-            _ => call(MapFn::Select, dtype),
+            _ => args(MapFn::Select, dtype),
         })
     }
 
-    /// The call, if `op` is elementwise and has a result for any values of these dtypes.
+    /// The arguments, if `op` is elementwise and has a result for any values of these dtypes.
     pub(crate) fn infallible(op: &Primitive, operands: &[DType]) -> Option<Self> {
         use Primitive::{Binary, Cast, Root, Select, Unary, WithScalar};
         if !matches!(op, Unary(_) | Binary(_) | WithScalar { .. } | Select | Root(_) | Cast(_)) {
             return None;
         }
-        Self::new(op, operands).ok().filter(|call| {
-            !call.is_integer_power() || call.exponent().is_some_and(|exponent| exponent >= 0)
+        Self::new(op, operands).ok().filter(|args| {
+            !args.is_integer_power() || args.exponent().is_some_and(|exponent| exponent >= 0)
         })
     }
 

@@ -1,7 +1,7 @@
 //! Running one node that has no subgraph.
 
 use smallvec::{SmallVec, smallvec};
-use tenuis_autograd::internal::{self, dropout_mask};
+use tenuis_autograd::internal::{BasicOp, dropout_mask};
 use tenuis_core::{Result, ensure};
 use tenuis_dense::internal::{Backend, Chain, Primitive, Type, prepared};
 use tenuis_sparse::internal::{Signature, SparseBackend};
@@ -27,7 +27,8 @@ pub(super) fn evaluate(op: &Op, operands: Values, results: &[Signature]) -> Resu
             let results = if let Value::Memo(memo) = key { memo.results(run) } else { run() };
             Ok(results?.into_iter().map(Value::Array).collect())
         }
-        // Zeros may stand for a stack whose limit is beyond all memory. They are one without rows.
+        // Zeros shaped like the output of a loop with a huge limit may not fit in memory. Then they
+        // become a stack with no rows, which also reads as zeros.
         (_, []) if op.gives_zeros() && !results[0].ty.shape.is_empty() => {
             let no_rows = |_| smallvec![Value::stack(&results[0], Rows::Listed(Vec::new()))];
             Ok(on_arrays(op, operands, results).unwrap_or_else(no_rows))
@@ -40,10 +41,10 @@ fn on_arrays(op: &Op, operands: Values, results: &[Signature]) -> Result<Values>
     let mut operands = operands.into_iter().map(Value::into_array).collect::<Result<Arrays>>()?;
     let arrays: Arrays = match op {
         Op::Constant(value) => smallvec![value.clone()],
-        Op::Basic(internal::Op::Primitive(op)) => {
+        Op::Basic(BasicOp::Primitive(op)) => {
             smallvec![primitive(op.clone(), operands, &results[0])?]
         }
-        Op::Basic(internal::Op::Sparse(op)) => {
+        Op::Basic(BasicOp::Sparse(op)) => {
             smallvec![Array::apply_sparse(op.clone(), &borrowed(&operands))?]
         }
         Op::Composite(op) => {
@@ -60,7 +61,7 @@ fn on_arrays(op: &Op, operands: Values, results: &[Signature]) -> Result<Values>
         }
         Op::PanelProduct { columns } => smallvec![panel_product(&operands, *columns, &results[0])?],
         Op::Fused(it) => smallvec![fused(&it.chain, operands, &results[0])?],
-        _ => unreachable!("{} is not a plain step", op.name()),
+        _ => unreachable!("{} is not a plain node", op.name()),
     };
     Ok(arrays.into_iter().map(Value::Array).collect())
 }

@@ -1,4 +1,4 @@
-//! Adding up the shares of one gradient.
+//! Adding up the contributions to one gradient.
 
 use std::collections::HashSet;
 
@@ -11,7 +11,7 @@ use tenuis_sparse::prelude::*;
 use crate::Tensor;
 
 /// Terms wait until they hold this many values, and `GROWTH` times as many as their sum is sure to
-/// have. So memory follows the sum, and merging it again adds a constant share to the work.
+/// have. So memory follows the sum, and merging it again adds only a constant factor to the work.
 const LEAST_WAITING: usize = 1 << 18;
 const GROWTH: usize = 4;
 
@@ -22,123 +22,127 @@ fn is_due(waiting: usize, least_of_sum: usize) -> bool {
     waiting > LEAST_WAITING.max(least_of_sum.saturating_mul(GROWTH))
 }
 
-/// One share of a gradient.
+/// One contribution to a gradient.
 #[derive(Debug)]
-pub enum Part<V> {
+pub enum Contribution<V> {
     /// One with the gradient's shape.
     Whole(V),
     /// One for some positions of a dense array of this type.
     Slice(Type, Spans, V),
-    /// The same for a table, whose gradient is row-sparse unless the shares reach all its rows.
+    /// The same for a table, whose gradient is row-sparse unless the contributions reach all its
+    /// rows.
     Rows(Type, Spans, V),
     /// A few rows of a gradient that must be dense in the end, as a row-sparse array.
     FewRows(V),
     /// A few entries of the gradient of a sparse array, whose pattern they are yet to be given.
     Unmasked {
         /// The entries, in a format whose size does not depend on its shape.
-        share: V,
+        grad: V,
         /// The sparse array.
         pattern: V,
     },
 }
 
-impl<V> Part<V> {
-    /// The same share with other values.
+impl<V> Contribution<V> {
+    /// The same contribution with other values.
     pub fn try_map(self, change: impl FnOnce(V) -> Result<V>) -> Result<Self> {
         Ok(match self {
-            Self::Whole(share) => Self::Whole(change(share)?),
-            Self::Slice(ty, spans, share) => Self::Slice(ty, spans, change(share)?),
-            Self::Rows(ty, spans, share) => Self::Rows(ty, spans, change(share)?),
-            Self::FewRows(share) => Self::FewRows(change(share)?),
-            Self::Unmasked { share, pattern } => Self::Unmasked { share: change(share)?, pattern },
+            Self::Whole(grad) => Self::Whole(change(grad)?),
+            Self::Slice(ty, spans, grad) => Self::Slice(ty, spans, change(grad)?),
+            Self::Rows(ty, spans, grad) => Self::Rows(ty, spans, change(grad)?),
+            Self::FewRows(grad) => Self::FewRows(change(grad)?),
+            Self::Unmasked { grad, pattern } => Self::Unmasked { grad: change(grad)?, pattern },
         })
     }
 }
 
-/// A gradient that is being collected. Each share costs its own size: dense ones are added in
-/// place, and sparse ones are merged many at a time. The more shares, the wider the sum's dtype.
+/// A gradient that is being collected. Each contribution costs its own size: dense ones are added
+/// in place, and sparse ones are merged many at a time. The more contributions, the wider the sum's
+/// dtype.
 #[derive(Clone, Debug)]
-pub struct Sum<V> {
-    /// How many shares there were, and their dtype.
+pub struct Accumulator<V> {
+    /// How many contributions there were, and their dtype.
     count: usize,
     dtype: DType,
     dense: Option<V>,
     sparse: Waiting<V>,
-    /// Whether the sum must be dense, even if no share was.
+    /// Whether the sum must be dense, even if no contribution was.
     is_dense: bool,
     rows: Option<Box<Rows<V>>>,
-    /// With their pattern.
+    /// The [`Contribution::Unmasked`] entries, and the pattern that will mask them.
     unmasked: Option<Box<(Waiting<V>, V)>>,
 }
 
-impl Default for Sum<Tensor> {
+impl Default for Accumulator<Tensor> {
     fn default() -> Self {
         Self::new(|term| (term.nbytes() / term.dtype().size()).saturating_add(HEADER))
     }
 }
 
-impl Sum<Tensor> {
-    /// The sum of one share, which may be wider than the sum's `dtype`.
-    pub(crate) fn of(share: Tensor, dtype: DType) -> Self {
+impl Accumulator<Tensor> {
+    /// The sum of one contribution, which may be wider than the sum's `dtype`.
+    pub(crate) fn of(grad: Tensor, dtype: DType) -> Self {
         let mut sum = Self { count: 1, dtype, ..Self::default() };
-        if share.is_sparse() {
-            sum.sparse.push(share);
+        if grad.is_sparse() {
+            sum.sparse.push(grad);
         } else {
-            sum.dense = Some(share);
+            sum.dense = Some(grad);
         }
         sum
     }
 }
 
-impl<V: SparseOps> Sum<V> {
-    /// A sum of no shares, given the memory that a sparse one takes, counted in values.
+impl<V: SparseOps> Accumulator<V> {
+    /// An empty sum. `held_by` gives the memory of a sparse contribution, counted in values.
     pub fn new(held_by: fn(&V) -> usize) -> Self {
         let (sparse, dtype) = (Waiting::new(held_by), DType::Bool);
         Self { count: 0, dtype, dense: None, sparse, is_dense: false, rows: None, unmasked: None }
     }
 
-    /// Adds a share.
-    pub fn add(&mut self, part: Part<V>) -> Result<()> {
-        let (Part::Whole(share)
-        | Part::Slice(.., share)
-        | Part::Rows(.., share)
-        | Part::FewRows(share)
-        | Part::Unmasked { share, .. }) = &part;
-        (self.count, self.dtype) = (self.count + 1, self.dtype.promote(share.dtype()));
+    /// Adds a contribution.
+    pub fn add(&mut self, contribution: Contribution<V>) -> Result<()> {
+        let (Contribution::Whole(grad)
+        | Contribution::Slice(.., grad)
+        | Contribution::Rows(.., grad)
+        | Contribution::FewRows(grad)
+        | Contribution::Unmasked { grad, .. }) = &contribution;
+        (self.count, self.dtype) = (self.count + 1, self.dtype.promote(grad.dtype()));
         let wide = self.wide_dtype();
-        match part {
-            Part::Whole(share) if share.is_sparse() => self.sparse.add(share, wide),
-            Part::Whole(share) => match &mut self.dense {
-                Some(total) => widened(total, wide)?.try_add_assign(share),
+        match contribution {
+            Contribution::Whole(grad) if grad.is_sparse() => self.sparse.add(grad, wide),
+            Contribution::Whole(grad) => match &mut self.dense {
+                Some(total) => widened(total, wide)?.try_add_assign(grad),
                 none => {
-                    *none = Some(share);
+                    *none = Some(grad);
                     Ok(())
                 }
             },
-            Part::Rows(ty, spans, share) if self.dense.is_none() => self.add_rows(ty, spans, share),
-            Part::Slice(ty, spans, share) | Part::Rows(ty, spans, share) => {
-                self.add_slice(&ty, spans, &share)
+            Contribution::Rows(ty, spans, grad) if self.dense.is_none() => {
+                self.add_rows(ty, spans, grad)
             }
-            Part::FewRows(share) => {
+            Contribution::Slice(ty, spans, grad) | Contribution::Rows(ty, spans, grad) => {
+                self.add_slice(&ty, spans, &grad)
+            }
+            Contribution::FewRows(grad) => {
                 self.is_dense = true;
-                self.sparse.add(share, wide)
+                self.sparse.add(grad, wide)
             }
-            Part::Unmasked { share, pattern } => {
+            Contribution::Unmasked { grad, pattern } => {
                 let unmasked = self
                     .unmasked
                     .get_or_insert_with(|| (Waiting::new(self.sparse.held_by), pattern).into());
-                unmasked.0.add(share, wide)
+                unmasked.0.add(grad, wide)
             }
         }
     }
 
-    /// The sum, unless there was no share.
+    /// The sum, unless there was no contribution.
     pub fn total(self) -> Result<Option<V>> {
         let dtype = self.dtype;
         self.total_in(dtype)?.map(|total| total.cast(dtype)).transpose()
     }
 
-    /// The sum before it is rounded to the shares' dtype.
+    /// The sum before it is rounded to the contributions' dtype.
     pub(crate) fn wide_total(self) -> Result<Option<V>> {
         let wide = self.wide_dtype();
         self.total_in(wide)
@@ -147,8 +151,8 @@ impl<V: SparseOps> Sum<V> {
     /// The sum, at least as wide as `dtype`.
     fn total_in(mut self, dtype: DType) -> Result<Option<V>> {
         self.place_rows()?;
-        if let Some((shares, pattern)) = self.unmasked.take().map(|unmasked| *unmasked)
-            && let Some(entries) = shares.merged(dtype)?
+        if let Some((grads, pattern)) = self.unmasked.take().map(|unmasked| *unmasked)
+            && let Some(entries) = grads.merged(dtype)?
         {
             self.sparse.push(entries.sparse_mask(&pattern)?);
         }
@@ -168,12 +172,13 @@ impl<V: SparseOps> Sum<V> {
         Ok(Some(total))
     }
 
-    /// The dtype of the shares.
+    /// The dtype of the contributions.
     pub(crate) fn dtype(&self) -> DType {
         self.dtype
     }
 
-    /// The part of adding another sum of whole shares that can fail. It spoils only `other`.
+    /// Does the fallible half of adding `other`, a sum of whole contributions. After an error
+    /// `self` still has its value, but `other` may not.
     pub(crate) fn prepare_to_join(&mut self, other: &mut Self) -> Result<()> {
         let wide = summing_dtype(self.dtype, self.count + other.count);
         self.sparse.merge_if_due(wide)?;
@@ -199,20 +204,20 @@ impl<V: SparseOps> Sum<V> {
         summing_dtype(self.dtype, self.count)
     }
 
-    fn add_slice(&mut self, ty: &Type, spans: Spans, share: &V) -> Result<()> {
+    fn add_slice(&mut self, ty: &Type, spans: Spans, grad: &V) -> Result<()> {
         let wide = self.wide_dtype();
         let Some(total) = &mut self.dense else {
             let total = self.dense.insert(V::zeros(&ty.shape, (ty.dtype, &ty.device))?);
-            return total.apply_assign(Primitive::SetSlice(spans), &[share]);
+            return total.apply_assign(Primitive::SetSlice(spans), &[grad]);
         };
         let total = widened(total, wide)?;
-        let part = V::apply(Primitive::Slice(spans.clone()), &[total])?.try_add(share)?;
-        total.apply_assign(Primitive::SetSlice(spans), &[&part])
+        let updated = V::apply(Primitive::Slice(spans.clone()), &[total])?.try_add(grad)?;
+        total.apply_assign(Primitive::SetSlice(spans), &[&updated])
     }
 
-    fn add_rows(&mut self, ty: Type, spans: Spans, share: V) -> Result<()> {
+    fn add_rows(&mut self, ty: Type, spans: Spans, grad: V) -> Result<()> {
         let rows = self.rows.get_or_insert_with(|| Box::new(Rows::of(ty)));
-        rows.push(spans, share);
+        rows.push(spans, grad);
         let due = rows.fill_table() || is_due(rows.waiting, rows.reached * rows.width());
         if due { self.place_rows() } else { Ok(()) }
     }
@@ -228,7 +233,7 @@ impl<V: SparseOps> Sum<V> {
         if self.dense.is_none() && !rows.fill_table() {
             return self.sparse.add(row_sparse(ty.with_dtype(wide), slices)?, wide);
         }
-        slices.into_iter().try_for_each(|(spans, share)| self.add_slice(&ty, spans, &share))
+        slices.into_iter().try_for_each(|(spans, grad)| self.add_slice(&ty, spans, &grad))
     }
 }
 
@@ -309,12 +314,12 @@ impl<V> Rows<V> {
         self.table.shape[1..].iter().product()
     }
 
-    fn push(&mut self, spans: Spans, share: V) {
+    fn push(&mut self, spans: Spans, grad: V) {
         if self.seen.insert(spans[0]) {
             self.reached += spans[0].len;
         }
         self.waiting += spans[0].len * self.width() + HEADER;
-        self.slices.push((spans, share));
+        self.slices.push((spans, grad));
     }
 
     /// Whether a dense gradient is the cheaper. That of a vector soon is, as it needs no indices.
@@ -328,15 +333,15 @@ impl<V> Rows<V> {
 /// The sum of slices of a table, as the rows that they reach.
 fn row_sparse<V: SparseOps>(table: Type, slices: Vec<(Spans, V)>) -> Result<V> {
     let (mut positions, mut rows) = (Vec::new(), Vec::new());
-    for (mut spans, mut share) in slices {
+    for (mut spans, mut grad) in slices {
         let Span { start, step, len } = spans[0];
         positions.push(iota::<V>(len, &table.device)?.try_mul(step as i64)?.try_add(start)?);
         spans[0] = Span::run(0, len);
         if spans.iter().zip(&*table.shape).skip(1).any(|(span, &len)| *span != Span::run(0, len)) {
-            let whole = V::zeros(table.shape.clone().with(0, len), (share.dtype(), &table.device))?;
-            share = V::apply(Primitive::SetSlice(spans), &[&whole, &share])?;
+            let whole = V::zeros(table.shape.clone().with(0, len), (grad.dtype(), &table.device))?;
+            grad = V::apply(Primitive::SetSlice(spans), &[&whole, &grad])?;
         }
-        rows.push(share);
+        rows.push(grad);
     }
     let joined =
         |parts: Vec<V>| if let [one] = &parts[..] { Ok(one.clone()) } else { V::concat(&parts, 0) };

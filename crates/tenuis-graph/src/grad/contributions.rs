@@ -1,0 +1,61 @@
+//! Adding up the contributions to one gradient.
+
+use tenuis_autograd::internal::{Accumulator, Contribution};
+use tenuis_core::Result;
+use tenuis_core::internal::Span;
+use tenuis_dense::Join;
+
+use super::presence::{Gradient, Presence};
+use crate::Symbol;
+
+/// A contribution, and the condition under which it exists.
+pub(super) type MaybeContribution = Gradient<Contribution<Symbol>>;
+
+/// The sum, which exists whenever one of its contributions does.
+pub(super) fn total(terms: Vec<MaybeContribution>) -> Result<Option<Gradient>> {
+    let presence = Presence::any(terms.iter().map(|term| &term.presence))?;
+    let rows = if let [only] = &terms[..] { only.rows.clone() } else { None };
+    let is_clean = terms.iter().all(|term| term.is_clean || term.presence != presence);
+    let masked = |term: MaybeContribution| match term.value {
+        value if term.is_clean || term.presence == presence => Ok(value),
+        value => value.try_map(|value| term.presence.mask(value)),
+    };
+    let value = sum(terms.into_iter().map(masked).collect::<Result<_>>()?)?;
+    Ok(value.map(|value| Gradient { value, presence, is_clean, rows }))
+}
+
+fn sum(terms: Vec<Contribution<Symbol>>) -> Result<Option<Symbol>> {
+    if let Some((axis, pieces)) = tiling(&terms) {
+        return Symbol::concat(&pieces, axis as isize).map(Some);
+    }
+    // Symbols hold no values, so none is merged early.
+    let mut sum = Accumulator::new(|_| 0);
+    terms.into_iter().try_for_each(|term| sum.add(term))?;
+    sum.total()
+}
+
+/// The axis along which the contributions fill their array end to end, as those of a `split` do,
+/// and their values in that order. Joining them writes each element once.
+fn tiling(terms: &[Contribution<Symbol>]) -> Option<(usize, Vec<&Symbol>)> {
+    let (Contribution::Slice(ty, spans, _) | Contribution::Rows(ty, spans, _)) = terms.first()?
+    else {
+        return None;
+    };
+    let is_whole = |spans: &[Span], axis: usize| spans[axis] == Span::run(0, ty.shape[axis]);
+    let axis = (0..spans.len()).find(|&axis| !is_whole(spans, axis))?;
+    let mut pieces = Vec::new();
+    for term in terms {
+        let (Contribution::Slice(_, spans, piece) | Contribution::Rows(_, spans, piece)) = term
+        else {
+            return None;
+        };
+        let is_band = (0..spans.len()).all(|other| other == axis || is_whole(spans, other));
+        pieces.push(is_band.then_some((spans[axis], piece))?);
+    }
+    pieces.sort_by_key(|(span, _)| span.start);
+    let follow = |end: usize, (span, _): &(Span, _)| {
+        (*span == Span::run(end, span.len)).then(|| end + span.len)
+    };
+    let fills = pieces.iter().try_fold(0, follow) == Some(ty.shape[axis]);
+    fills.then(|| (axis, pieces.into_iter().map(|(_, piece)| piece).collect()))
+}
