@@ -16,7 +16,7 @@ use tenuis_random::internal::{DrawOp, trial};
 use tenuis_sparse::internal::{Signature, SparseBackend, SparseOp, Structure, assign_in_format};
 use tenuis_sparse::prelude::*;
 
-use crate::ir::{Bound, Custom, Gather, Key, LoopDraft, Op, Schedule, Stop, close_cond};
+use crate::ir::{Bound, Custom, Gather, Key, LoopDraft, LoopSchedule, Op, Stop, close_cond};
 use crate::scope::Scope;
 use crate::symbol::{Node, Symbol, next_number};
 
@@ -172,8 +172,12 @@ fn returned(symbols: Vec<Symbol>) -> Result<Vec<Symbol>> {
 
 fn trace(spec: &LoopSpec<'_, Symbol>) -> Result<LoopDraft> {
     let stop = if spec.test.is_some() { Stop::Test } else { Stop::Never };
-    let mut draft =
-        LoopDraft::new(Schedule { steps: spec.steps, stop, is_reversed: false, is_frugal: false });
+    let mut draft = LoopDraft::new(LoopSchedule {
+        steps: spec.steps,
+        stop,
+        is_reversed: false,
+        is_frugal: false,
+    });
     draft.carried = spec.state.iter().map(Bound::whole).collect();
     draft.scanned = spec.scanned.iter().map(Bound::row).collect::<Result<_>>()?;
     let inner = |list: &[Bound]| list.iter().map(|bound| bound.inner.clone()).collect();

@@ -4,8 +4,8 @@ use tenuis_core::{ErrorKind, Result, bail, ensure};
 use tenuis_sparse::prelude::*;
 
 use crate::Group;
-use crate::call::Call;
-use crate::letter::Letter;
+use crate::call::CollectiveCall;
+use crate::payload::Payload;
 use crate::reduce::{Fold, all_reduce};
 
 /// The collectives take an [`Array`] or a `Tensor` of any format and dtype. A result is on its
@@ -29,7 +29,7 @@ impl Group {
     /// Also [`Value`](ErrorKind::Value) if there is no such rank.
     pub fn broadcast<T: StoredValues>(&self, x: &T, root: usize) -> Result<T> {
         let mut received = self.call("broadcast", |call| {
-            call.insist_on_array("the array", x.array(), 0);
+            call.require_same_type("the array", x.array(), 0);
             broadcast(call, &[x.array()], root)
         })?;
         Ok(received.remove(0).into())
@@ -54,8 +54,8 @@ impl Group {
     pub fn all_gather<T: StoredValues>(&self, x: &T) -> Result<Vec<T>> {
         let x = x.array();
         let gathered = self.call("all_gather", |call| {
-            call.insist_on_array("the array", x, 1);
-            call.gather(letter_of(x))?.iter_mut().map(|letter| letter.take_array(x)).collect()
+            call.require_same_type("the array", x, 1);
+            call.gather(payload_of(x))?.iter_mut().map(|payload| payload.take_array(x)).collect()
         });
         gathered.map(each_into)
     }
@@ -72,12 +72,12 @@ impl Group {
 
     fn reduce_all(&self, op: &'static str, xs: &[Array], how: Aggregation) -> Result<Vec<Array>> {
         self.call(op, |call| {
-            call.insist(ErrorKind::Value, "the reduction", format_args!("{how:?}"));
-            call.insist(ErrorKind::Value, "the number of arrays", xs.len());
+            call.require_same(ErrorKind::Value, "the reduction", format_args!("{how:?}"));
+            call.require_same(ErrorKind::Value, "the number of arrays", xs.len());
             match xs {
-                [x] => call.insist_on_array("the array", x, 0),
+                [x] => call.require_same_type("the array", x, 0),
                 _ => (0..).zip(xs).for_each(|(at, x): (usize, _)| {
-                    call.insist_on_array(format_args!("array {at}"), x, 0);
+                    call.require_same_type(format_args!("array {at}"), x, 0);
                 }),
             }
             all_reduce(call, xs, Fold::Plain(how))
@@ -88,34 +88,38 @@ impl Group {
         self.call("all_to_all", |call| {
             let (count, ranks) = (parts.len(), call.size());
             ensure!(count == ranks, Value, "there are {count} parts for {ranks} ranks");
-            call.insist_on_array("part 0", &parts[0], 1);
+            call.require_same_type("part 0", &parts[0], 1);
             let traits = |x: &'a Array| (x.shape().get(1..), x.dtype(), x.format(), x.dense_dim());
             if let Some(at) = parts.iter().position(|part| traits(part) != traits(&parts[0])) {
                 bail!(Value, "part {at} differs from part 0 in more than its length");
             }
-            let mut letters = call.exchange(parts.iter().map(letter_of).collect())?;
-            letters.iter_mut().map(|letter| letter.take_array(&parts[call.rank()])).collect()
+            let mut payloads = call.exchange(parts.iter().map(payload_of).collect())?;
+            payloads.iter_mut().map(|payload| payload.take_array(&parts[call.rank()])).collect()
         })
     }
 }
 
 /// The root's arrays.
-pub(crate) fn broadcast(call: &mut Call, xs: &[&Array], root: usize) -> Result<Vec<Array>> {
-    call.insist(ErrorKind::Value, "the root", root);
+pub(crate) fn broadcast(
+    call: &mut CollectiveCall,
+    xs: &[&Array],
+    root: usize,
+) -> Result<Vec<Array>> {
+    call.require_same(ErrorKind::Value, "the root", root);
     ensure!(root < call.size(), Value, "there is no rank {root} among {}", call.size());
     if call.rank() == root {
-        let mut letter = Letter::default();
-        xs.iter().for_each(|x| letter.push_array(x));
-        return call.announce(letter).map(|()| xs.iter().copied().cloned().collect());
+        let mut payload = Payload::default();
+        xs.iter().for_each(|x| payload.push_array(x));
+        return call.send_broadcast(payload).map(|()| xs.iter().copied().cloned().collect());
     }
-    let mut letter = call.listen(root)?;
-    xs.iter().map(|x| letter.take_array(x)).collect()
+    let mut payload = call.receive_broadcast(root)?;
+    xs.iter().map(|x| payload.take_array(x)).collect()
 }
 
-fn letter_of(array: &Array) -> Letter {
-    let mut letter = Letter::default();
-    letter.push_array(array);
-    letter
+fn payload_of(array: &Array) -> Payload {
+    let mut payload = Payload::default();
+    payload.push_array(array);
+    payload
 }
 
 fn arrays(xs: &[impl StoredValues]) -> Vec<Array> {

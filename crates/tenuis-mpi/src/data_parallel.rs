@@ -11,9 +11,9 @@ use tenuis_optim::internal::{assign, tensors_mut};
 use tenuis_sparse::internal::Components;
 
 use crate::Group;
-use crate::call::Call;
+use crate::call::CollectiveCall;
 use crate::collectives::broadcast;
-use crate::letter::{Letter, bytes_of, on_host};
+use crate::payload::{Payload, bytes_of, on_host};
 use crate::reduce::{Fold, all_reduce};
 use crate::rows::Rows;
 
@@ -75,7 +75,7 @@ impl Group {
         let mut shards = model.parameters();
         shards.retain(|param| self.0.tables.of(param).is_some());
         let (norm, clipped) = self.call("clip_norm", |call| {
-            call.insist(ErrorKind::Value, "the limit", limit);
+            call.require_same(ErrorKind::Value, "the limit", limit);
             ensure!(limit >= 0.0, Value, "the limit is {limit}, not a number from 0 up");
             let mut replicated = grads.clone();
             let sharded = replicated.split_off(shards).norm()?;
@@ -95,9 +95,13 @@ impl Group {
         Ok(norm)
     }
 
-    /// Insists that all ranks have the same model.
-    pub(crate) fn insist_on_model(&self, call: &mut Call, tensors: &[(String, &Tensor)]) {
-        call.insist(ErrorKind::Value, "the number of tensors", tensors.len());
+    /// Requires that all ranks have the same model.
+    pub(crate) fn require_same_model(
+        &self,
+        call: &mut CollectiveCall,
+        tensors: &[(String, &Tensor)],
+    ) {
+        call.require_same(ErrorKind::Value, "the number of tensors", tensors.len());
         let mut first_names = HashMap::new();
         for (at, (name, tensor)) in tensors.iter().enumerate() {
             let table = self.0.tables.of(tensor);
@@ -110,10 +114,10 @@ impl Group {
                 Some(first) if first != name => format!("{role} {name:?} (tied to {first:?})"),
                 _ => format!("{role} {name:?}"),
             };
-            call.insist(ErrorKind::Value, format_args!("tensor {at}"), &title);
+            call.require_same(ErrorKind::Value, format_args!("tensor {at}"), &title);
             match table {
-                Some(table) => table.insist(call),
-                None => call.insist_on_array(title, tensor.as_array(), 0),
+                Some(table) => table.require_same(call),
+                None => call.require_same_type(title, tensor.as_array(), 0),
             }
         }
     }
@@ -121,7 +125,7 @@ impl Group {
     /// Rank 0's value of each replicated tensor.
     fn values_of_first(&self, tensors: &[(String, &Tensor)]) -> Result<Vec<Array>> {
         self.call("broadcast_parameters", |call| {
-            self.insist_on_model(call, tensors);
+            self.require_same_model(call, tensors);
             let replicas = tensors.iter().filter(|(_, tensor)| self.0.tables.of(tensor).is_none());
             broadcast(call, &Vec::from_iter(replicas.map(|(_, tensor)| tensor.as_array())), 0)
         })
@@ -129,15 +133,15 @@ impl Group {
 
     fn average(
         &self,
-        call: &mut Call,
+        call: &mut CollectiveCall,
         named: &[(String, &Tensor)],
         grads: &Gradients,
         batch_size: usize,
     ) -> Result<Gradients> {
-        self.insist_on_model(call, named);
+        self.require_same_model(call, named);
         let (mut others, mut own) = (grads.clone(), Vec::new());
         for (name, param) in named {
-            insist_on_pattern(call, name, param)?;
+            require_same_pattern(call, name, param)?;
             let stand_in =
                 self.0.tables.of(param).map(|table| table.stand_in(param)).transpose()?;
             ensure!(
@@ -153,25 +157,25 @@ impl Group {
             own.push(gradient.filter(|_| batch_size > 0).map(Tensor::as_array));
             drop(others.split_off([source]));
         }
-        let (weights, forms) = take_census(call, &own, batch_size)?;
+        let (weights, forms) = gather_weights_and_forms(call, &own, batch_size)?;
 
-        let (mut replicas, mut shares) = (Vec::new(), Vec::new());
-        let (mut shards, mut letters) = (Vec::new(), vec![Letter::default(); call.size()]);
+        let (mut replicas, mut contributions) = (Vec::new(), Vec::new());
+        let (mut shards, mut payloads) = (Vec::new(), vec![Payload::default(); call.size()]);
         for ((&(_, param), gradient), form) in named.iter().zip(own).zip(forms) {
             match self.0.tables.of(param) {
                 _ if form == ABSENT => {}
                 Some(table) => {
-                    table.send_home(gradient, &mut letters)?;
+                    table.push_gradient(gradient, &mut payloads)?;
                     shards.push(param);
                 }
                 None => {
-                    shares.push(share_of(param.as_array(), gradient, form)?);
+                    contributions.push(contribution_of(param.as_array(), gradient, form)?);
                     replicas.push(param);
                 }
             }
         }
         if !replicas.is_empty() {
-            let means = all_reduce(call, &shares, Fold::Weighted(&weights))?;
+            let means = all_reduce(call, &contributions, Fold::Weighted(&weights))?;
             for (param, mean) in replicas.into_iter().zip(means) {
                 let mean =
                     if param.is_sparse() { param.as_array().with_values(&mean)? } else { mean };
@@ -179,9 +183,9 @@ impl Group {
             }
         }
         if !shards.is_empty() {
-            let mut letters = call.exchange(letters)?;
+            let mut payloads = call.exchange(payloads)?;
             for shard in shards {
-                let Rows { ids, values } = Rows::merge(&mut letters, &weights, shard.shape()[0])?;
+                let Rows { ids, values } = Rows::merge(&mut payloads, &weights, shard.shape()[0])?;
                 let mean = Tensor::from(RowSparse::new(ids, values, shard.shape())?);
                 others.set(shard, &mean.to(shard.device())?)?;
             }
@@ -202,7 +206,7 @@ fn id_of(tensor: &Tensor) -> Option<ParamId> {
 }
 
 /// Only the values of a sparse parameter's gradient are sent, so they must mean the same entries.
-fn insist_on_pattern(call: &mut Call, name: &str, param: &Tensor) -> Result<()> {
+fn require_same_pattern(call: &mut CollectiveCall, name: &str, param: &Tensor) -> Result<()> {
     if param.is_sparse() {
         let Components { indptr, indices, .. } = Components::of(&param.as_array().coalesce()?);
         let mut digest = DefaultHasher::new();
@@ -210,14 +214,14 @@ fn insist_on_pattern(call: &mut Call, name: &str, param: &Tensor) -> Result<()> 
             digest.write(bytes_of(&on_host(&part.cast(DType::I64)?)?));
         }
         let subject = format_args!("the digest of the pattern of {name:?}");
-        call.insist(ErrorKind::Format, subject, format_args!("{:016x}", digest.finish()));
+        call.require_same(ErrorKind::Format, subject, format_args!("{:016x}", digest.finish()));
     }
     Ok(())
 }
 
 /// Each rank's weight, and the form that each parameter's gradient is to have.
-fn take_census(
-    call: &mut Call,
+fn gather_weights_and_forms(
+    call: &mut CollectiveCall,
     gradients: &[Option<&Array>],
     batch_size: usize,
 ) -> Result<(Vec<f64>, Vec<i64>)> {
@@ -229,9 +233,9 @@ fn take_census(
     let mut forms = Vec::from_iter(gradients.iter().map(form));
     let own = [Dense::new(batch_size as f64)?, forms.clone().into()];
     let mut sizes = Vec::new();
-    for mut letter in call.gather(own.into())? {
-        sizes.push(letter.take().item::<f64>()?);
-        let theirs = letter.take();
+    for mut payload in call.gather(own.into())? {
+        sizes.push(payload.take().item::<f64>()?);
+        let theirs = payload.take();
         forms
             .iter_mut()
             .zip(theirs.iter()?)
@@ -242,7 +246,7 @@ fn take_census(
 }
 
 /// What this rank adds to a replicated parameter's gradient.
-fn share_of(param: &Array, gradient: Option<&Array>, form: i64) -> Result<Array> {
+fn contribution_of(param: &Array, gradient: Option<&Array>, form: i64) -> Result<Array> {
     match gradient {
         Some(gradient) if param.is_sparse() => gradient.sparse_mask(param)?.values(),
         Some(gradient) if form == ROWS => Ok(gradient.clone()),

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use tenuis_core::Result;
 
-use crate::call::{self, Call};
+use crate::call::{self, CollectiveCall};
 use crate::table::Tables;
 use crate::wire::Wire;
 
@@ -125,22 +125,23 @@ impl Group {
     pub(crate) fn call<T>(
         &self,
         op: &'static str,
-        work: impl FnOnce(&mut Call<'_>) -> Result<T>,
+        work: impl FnOnce(&mut CollectiveCall<'_>) -> Result<T>,
     ) -> Result<T> {
-        let mut call = Call::begin(&self.0, op)?;
+        let mut call = CollectiveCall::begin(&self.0, op)?;
         let result = work(&mut call);
         call.end(result)
     }
 }
 
-// Finalizing waits for all ranks, so one that left in silence would hang with those that wait for it.
+// Finalizing waits for all ranks, so one that left in silence would hang with those that wait for
+// it.
 impl Drop for Member {
     fn drop(&mut self) {
         if std::thread::panicking() && self.wire.size > 1 {
             self.wire.abort(PANICKED);
         }
         if self.absent.get().is_none() {
-            call::say_goodbye(&self.wire);
+            call::leave(&self.wire);
         }
     }
 }

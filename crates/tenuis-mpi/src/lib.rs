@@ -35,7 +35,7 @@ mod checkpoint;
 mod collectives;
 mod data_parallel;
 mod group;
-mod letter;
+mod payload;
 mod reduce;
 mod rows;
 mod table;

@@ -8,8 +8,8 @@ use tenuis_core::internal::reserve;
 use tenuis_core::{Result, bail};
 use tenuis_sparse::prelude::*;
 
-use crate::call::Call;
-use crate::letter::Letter;
+use crate::call::CollectiveCall;
+use crate::payload::Payload;
 use crate::rows::{Rows, run_of};
 
 /// Dense arrays with fewer elements than this are reduced as one, so that each is not cut in
@@ -24,16 +24,20 @@ pub(crate) enum Fold<'a> {
     Weighted(&'a [f64]),
 }
 
-/// The ranks have agreed on the arrays' shapes, dtypes and formats, or will at the next meeting.
-pub(crate) fn all_reduce(call: &mut Call, arrays: &[Array], fold: Fold) -> Result<Vec<Array>> {
+/// The ranks have agreed on the arrays' shapes, dtypes and formats, or will in the next handshake.
+pub(crate) fn all_reduce(
+    call: &mut CollectiveCall,
+    arrays: &[Array],
+    fold: Fold,
+) -> Result<Vec<Array>> {
     let jobs = plan(arrays, fold, call.size())?;
-    let mut letters = vec![Letter::default(); call.size()];
-    jobs.iter().try_for_each(|job| job.deal(arrays, &mut letters))?;
-    let (mut letters, mut reply) = (call.exchange(letters)?, Letter::default());
+    let mut payloads = vec![Payload::default(); call.size()];
+    jobs.iter().try_for_each(|job| job.scatter(arrays, &mut payloads))?;
+    let (mut payloads, mut reply) = (call.exchange(payloads)?, Payload::default());
 
     let mut results = arrays.to_vec();
-    jobs.iter().try_for_each(|job| job.fold(fold, &mut letters, &mut reply, &mut results))?;
-    drop(letters);
+    jobs.iter().try_for_each(|job| job.fold(fold, &mut payloads, &mut reply, &mut results))?;
+    drop(payloads);
     let mut replies = call.gather(reply)?;
     jobs.iter().try_for_each(|job| job.finish(&mut replies, &mut results))?;
     Ok(results)
@@ -68,17 +72,17 @@ fn plan(arrays: &[Array], fold: Fold, ranks: usize) -> Result<Vec<Job>> {
 }
 
 impl Job {
-    /// Writes each rank's share in its letter.
-    fn deal(&self, arrays: &[Array], letters: &mut [Letter]) -> Result<()> {
-        let (ranks, host) = (letters.len(), &Device::cpu());
+    /// Writes each rank's share in its payload.
+    fn scatter(&self, arrays: &[Array], payloads: &mut [Payload]) -> Result<()> {
+        let (ranks, host) = (payloads.len(), &Device::cpu());
         match self {
             Self::Elements(bundle) => {
                 let flat = bundle.iter().map(|&at| arrays[at].elements()?.to(host)?.flatten());
                 let flat = flat.collect::<Result<Vec<_>>>()?;
                 let all = if let [one] = &flat[..] { one } else { &Dense::concat(&flat, 0)? };
-                for (rank, letter) in letters.iter_mut().enumerate() {
+                for (rank, payload) in payloads.iter_mut().enumerate() {
                     let run = run_of(rank, ranks, all.size()?);
-                    letter.push(all.narrow(run.start, run.len(), 0)?);
+                    payload.push(all.narrow(run.start, run.len(), 0)?);
                 }
             }
             &Self::Rows(at, _) => {
@@ -89,14 +93,14 @@ impl Job {
                     reserve(own, 1)?;
                     own.push(pick as i64);
                 }
-                for (picks, letter) in picks.into_iter().map(Dense::from).zip(letters) {
+                for (picks, payload) in picks.into_iter().map(Dense::from).zip(payloads) {
                     let (ids, values) = (ids.take(&picks, 0)?, array.values().take(&picks, 0)?);
-                    Rows { ids, values }.push_to(letter);
+                    Rows { ids, values }.push_to(payload);
                 }
             }
             &Self::Whole(at) => {
                 let array = arrays[at].to(host)?;
-                letters.iter_mut().for_each(|letter| letter.push_array(&array));
+                payloads.iter_mut().for_each(|payload| payload.push_array(&array));
             }
         }
         Ok(())
@@ -106,20 +110,20 @@ impl Job {
     fn fold(
         &self,
         fold: Fold,
-        letters: &mut [Letter],
-        reply: &mut Letter,
+        payloads: &mut [Payload],
+        reply: &mut Payload,
         results: &mut [Array],
     ) -> Result<()> {
         match self {
             Self::Elements(_) => {
-                let runs = Vec::from_iter(letters.iter_mut().map(Letter::take));
+                let runs = Vec::from_iter(payloads.iter_mut().map(Payload::take));
                 reply.push(fold.stacked(Dense::stack(&runs, 0)?)?);
             }
             Self::Rows(at, weights) => {
-                Rows::merge(letters, weights, results[*at].shape()[0])?.push_to(reply);
+                Rows::merge(payloads, weights, results[*at].shape()[0])?.push_to(reply);
             }
             &Self::Whole(at) => {
-                let arrays = letters.iter_mut().map(|letter| letter.take_array(&results[at]));
+                let arrays = payloads.iter_mut().map(|payload| payload.take_array(&results[at]));
                 results[at] = fold.sparse(&arrays.collect::<Result<Vec<_>>>()?)?;
             }
         }
@@ -127,11 +131,11 @@ impl Job {
     }
 
     /// Puts the shares that the ranks have folded together.
-    fn finish(&self, replies: &mut [Letter], results: &mut [Array]) -> Result<()> {
+    fn finish(&self, replies: &mut [Payload], results: &mut [Array]) -> Result<()> {
         match self {
             Self::Elements(bundle) => {
                 let lens = bundle.iter().map(|&at| results[at].size());
-                let all = Dense::concat(&Vec::from_iter(replies.iter_mut().map(Letter::take)), 0)?;
+                let all = Dense::concat(&Vec::from_iter(replies.iter_mut().map(Payload::take)), 0)?;
                 let parts = all.split(lens.collect::<Result<Vec<_>>>()?, 0)?;
                 for (&at, part) in bundle.iter().zip(parts) {
                     let like = &results[at];

@@ -1,4 +1,4 @@
-//! Dealing rows out to ranks, and adding up the rows that ranks send.
+//! Distributing rows over ranks, and adding up the rows that ranks send.
 
 use std::ops::{AddAssign, Mul, Range};
 
@@ -7,7 +7,7 @@ use tenuis_core::{Element, Result};
 use tenuis_sparse::internal::distinct_positions;
 use tenuis_sparse::prelude::*;
 
-use crate::letter::{Letter, bytes_of, on_host, scratch};
+use crate::payload::{Payload, bytes_of, on_host, scratch};
 
 /// A rank's run of `len` items that are cut into one for each rank.
 pub(crate) fn run_of(rank: usize, ranks: usize, len: usize) -> Range<usize> {
@@ -15,15 +15,15 @@ pub(crate) fn run_of(rank: usize, ranks: usize, len: usize) -> Range<usize> {
     start(rank)..start(rank + 1)
 }
 
-/// Rows dealt out as cards are: row `i` is row `i / ranks` of rank `i % ranks`. Ids are often given
+/// A cyclic partition of rows: row `i` is row `i / ranks` of rank `i % ranks`. Ids are often given
 /// by frequency, so runs of rows would put all the busy ones on rank 0.
 #[derive(Clone, Copy)]
-pub(crate) struct Deal {
+pub(crate) struct CyclicPartition {
     pub(crate) rows: usize,
     pub(crate) ranks: usize,
 }
 
-impl Deal {
+impl CyclicPartition {
     /// How many of the rows before `row` a rank holds.
     fn held_before(self, rank: usize, row: usize) -> usize {
         row / self.ranks + usize::from(rank < row % self.ranks)
@@ -76,15 +76,15 @@ impl Deal {
 }
 
 /// `take`, into bytes on the host that are part of a larger array.
-pub(crate) fn take_into(matrix: &Dense, ids: &Dense, room: &mut [u8]) -> Result<()> {
+pub(crate) fn take_into(matrix: &Dense, ids: &Dense, buffer: &mut [u8]) -> Result<()> {
     let width = matrix.shape()[1];
     if !(matrix.device().is_cpu() && matrix.is_contiguous()) || width == 0 {
-        room.copy_from_slice(bytes_of(&on_host(&matrix.take(&ids.to(matrix.device())?, 0)?)?));
+        buffer.copy_from_slice(bytes_of(&on_host(&matrix.take(&ids.to(matrix.device())?, 0)?)?));
         return Ok(());
     }
     let (ids, source, len) =
         (ids.to_vec::<i64>()?, bytes_of(matrix), width * matrix.dtype().size());
-    parallel::for_each_rows(room, len, width, |first, rows| {
+    parallel::for_each_rows(buffer, len, width, |first, rows| {
         for (row, &id) in rows.chunks_exact_mut(len).zip(&ids[first..]) {
             row.copy_from_slice(&source[id as usize * len..][..len]);
         }
@@ -100,16 +100,16 @@ pub(crate) struct Rows {
 }
 
 impl Rows {
-    pub(crate) fn push_to(self, letter: &mut Letter) {
-        letter.push(self.ids);
-        letter.push(self.values);
+    pub(crate) fn push_to(self, payload: &mut Payload) {
+        payload.push(self.ids);
+        payload.push(self.values);
     }
 
-    /// Takes rows from each rank's letter, and adds them up in the order of the ranks, each times
+    /// Takes rows from each rank's payload, and adds them up in the order of the ranks, each times
     /// its rank's weight. The array has so many `rows`.
-    pub(crate) fn merge(letters: &mut [Letter], weights: &[f64], rows: usize) -> Result<Self> {
-        let take = |letter: &mut Letter| Self { ids: letter.take(), values: letter.take() };
-        let parts: Vec<_> = letters.iter_mut().map(take).collect();
+    pub(crate) fn merge(payloads: &mut [Payload], weights: &[f64], rows: usize) -> Result<Self> {
+        let take = |payload: &mut Payload| Self { ids: payload.take(), values: payload.take() };
+        let parts: Vec<_> = payloads.iter_mut().map(take).collect();
         let all = Dense::concat(&Vec::from_iter(parts.iter().map(|part| &part.ids)), 0)?;
         let (ids, targets) = distinct_positions(all.cast(DType::I64)?.as_slice()?, rows)?;
         let targets = targets.cast(DType::I64)?;

@@ -80,7 +80,7 @@ impl Wire {
     }
 
     /// Sends a few words to each rank, and gives those that each has sent.
-    pub(crate) fn swap_words<const N: usize>(&self, words: &[[u64; N]]) -> Vec<[u64; N]> {
+    pub(crate) fn all_to_all<const N: usize>(&self, words: &[[u64; N]]) -> Vec<[u64; N]> {
         let mut received = vec![[0; N]; self.size];
         self.communicator.all_to_all_into(words.as_flattened(), received.as_flattened_mut());
         self.others().for_each(|_| self.count(size_of::<[u64; N]>()));
@@ -115,7 +115,7 @@ impl Wire {
 
     /// The root's side of a broadcast.
     #[expect(unsafe_code)]
-    pub(crate) fn announce(&self, bytes: &[u8]) {
+    pub(crate) fn send_broadcast(&self, bytes: &[u8]) {
         for piece in bytes.chunks(self.longest_message.get()) {
             self.others().for_each(|_| self.count(piece.len()));
             let (start, len) = (piece.as_ptr().cast_mut().cast(), piece.len() as i32);
@@ -127,7 +127,7 @@ impl Wire {
     }
 
     /// The other ranks' side of a broadcast.
-    pub(crate) fn listen(&self, root: usize, bytes: &mut [u8]) {
+    pub(crate) fn receive_broadcast(&self, root: usize, bytes: &mut [u8]) {
         for piece in bytes.chunks_mut(self.longest_message.get()) {
             self.communicator.process_at_rank(root as i32).broadcast_into(piece);
         }

@@ -14,13 +14,13 @@ use super::plan::{Plan, Values};
 use super::profile::Clock;
 use super::tape::{Checkpoints, Tape};
 use super::value::{Rows, Value, total};
-use crate::ir::{Gather, Loop, Schedule, Stop};
+use crate::ir::{Gather, Loop, LoopSchedule, Stop};
 use crate::passes::only_outputs;
 use crate::{Options, Pass};
 
 pub(super) struct LoopPlan {
     pub(super) name: &'static str,
-    schedule: Schedule,
+    schedule: LoopSchedule,
     carried: usize,
     /// The signature of a row of each scanned array.
     rows: Vec<Signature>,
@@ -87,7 +87,7 @@ impl LoopPlan {
         let due = &results[1 + self.carried..];
         let (steps, state, gathered) = match &self.code {
             Code::Flat(flat) => {
-                let Schedule { stop, is_reversed, .. } = self.schedule;
+                let LoopSchedule { stop, is_reversed, .. } = self.schedule;
                 let course = Course { limit, has_test: stop == Stop::Test, is_reversed };
                 self.sorted(flat.run(course, state, &scanned, captured)?, due)
             }

@@ -11,7 +11,7 @@ use tenuis_sparse::prelude::*;
 
 use super::backpropagate;
 use super::presence::{Gradient, Presence, constant_flag, flag_of};
-use crate::ir::{Bound, Gather, Loop, LoopDraft, Op, Reach, Region, Schedule, Stop};
+use crate::ir::{Bound, Gather, Loop, LoopDraft, LoopSchedule, Op, Reach, Region, Stop};
 use crate::symbol::{Id, Node, Symbol, next_number};
 
 pub(super) fn derivatives(
@@ -141,7 +141,7 @@ impl Outcome {
 impl Backward {
     fn of(forward: &LoopDraft, keeping: Gather) -> Self {
         let schedule = forward.schedule;
-        let mut draft = LoopDraft::new(Schedule {
+        let mut draft = LoopDraft::new(LoopSchedule {
             stop: if schedule.stop == Stop::Never { Stop::Never } else { Stop::Count },
             is_reversed: !schedule.is_reversed,
             is_frugal: schedule.is_frugal || keeping == Gather::Recomputed,

@@ -20,7 +20,7 @@ use crate::symbol::{Id, Node, Symbol, Symbols, next_number};
 /// | results | the number of steps run (on the host), last states, what was gathered |
 #[derive(Clone)]
 pub(crate) struct Loop {
-    pub(crate) schedule: Schedule,
+    pub(crate) schedule: LoopSchedule,
     pub(crate) body: Body,
     /// The numbers of states and of scanned arrays.
     pub(crate) carried: usize,
@@ -29,7 +29,7 @@ pub(crate) struct Loop {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Schedule {
+pub(crate) struct LoopSchedule {
     /// The most steps, and the rows of all that is scanned or stacked.
     pub(crate) steps: usize,
     pub(crate) stop: Stop,
@@ -79,7 +79,7 @@ impl Loop {
     }
 
     pub(super) fn results(&self, operands: &[Signature]) -> Result<Signatures> {
-        let (name, Schedule { steps, stop, is_reversed, .. }, body) =
+        let (name, LoopSchedule { steps, stop, is_reversed, .. }, body) =
             (self.name(), self.schedule, &self.body);
         let count =
             dense(Type { shape: Shape::default(), dtype: DType::I64, device: Device::cpu() });
@@ -197,7 +197,7 @@ impl Bound {
 #[derive(Clone)]
 pub(crate) struct LoopDraft {
     pub(crate) start: u64,
-    pub(crate) schedule: Schedule,
+    pub(crate) schedule: LoopSchedule,
     pub(crate) carried: Vec<Bound>,
     pub(crate) scanned: Vec<Bound>,
     pub(crate) captured: Vec<Bound>,
@@ -212,7 +212,7 @@ pub(crate) struct LoopDraft {
 }
 
 impl LoopDraft {
-    pub(crate) fn new(schedule: Schedule) -> Self {
+    pub(crate) fn new(schedule: LoopSchedule) -> Self {
         Self {
             start: next_number(),
             schedule,

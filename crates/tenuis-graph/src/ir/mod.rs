@@ -13,7 +13,7 @@ mod rewrite;
 pub(crate) use body::{Body, BodyNode};
 pub(crate) use branch::close_cond;
 pub(crate) use keys::Key;
-pub(crate) use loops::{Bound, Gather, Loop, LoopDraft, Schedule, Stop};
+pub(crate) use loops::{Bound, Gather, Loop, LoopDraft, LoopSchedule, Stop};
 pub(crate) use op::{Custom, Described, Fused, Op, Signatures};
 pub(crate) use reach::Reach;
 pub(crate) use region::Region;

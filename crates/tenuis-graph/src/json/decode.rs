@@ -14,7 +14,7 @@ use tenuis_sparse::prelude::*;
 use super::encode::{gather_name, stop_name};
 use super::fields::{Fields, chosen, to_scalar, typed};
 use super::{arrays, composite};
-use crate::ir::{Body, Gather, Loop, Op, Schedule, Stop};
+use crate::ir::{Body, Gather, Loop, LoopSchedule, Op, Stop};
 
 /// The functions that a node can be named after in errors and profiles.
 const LABELS: &str = "cross_entropy embedding gather one_hot sampled_softmax_loss scatter_add \
@@ -188,7 +188,7 @@ fn update(it: &mut Fields) -> Result<UpdateOp> {
 }
 
 fn looped(it: &mut Fields) -> Result<Loop> {
-    let schedule = Schedule {
+    let schedule = LoopSchedule {
         steps: it.take("steps")?,
         stop: it.choice("stop", &[Stop::Never, Stop::Test, Stop::Count], stop_name)?,
         is_reversed: it.or_default("reversed")?,

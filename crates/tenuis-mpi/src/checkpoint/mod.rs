@@ -12,9 +12,9 @@ use tenuis_optim::{Checkpoint, Parameters, SavedRun};
 
 use self::folder::{Folder, Manifest, Receipt, SavedArray, SavedTable, write_part};
 use crate::Group;
-use crate::call::Call;
+use crate::call::CollectiveCall;
 use crate::collectives::broadcast;
-use crate::letter::{Letter, bytes_of};
+use crate::payload::{Payload, bytes_of};
 use crate::table::Sharding;
 use crate::table::blocks::Blocks;
 
@@ -61,14 +61,14 @@ impl Group {
     /// On rank 0, `unfinished` names the new parts until they are complete.
     fn write(
         &self,
-        call: &mut Call,
+        call: &mut CollectiveCall,
         checkpoint: Checkpoint<'_>,
         folder: Folder,
         unfinished: &mut Option<u64>,
     ) -> Result<()> {
         let tensors = checkpoint.tensors().to_vec();
-        self.insist_on_model(call, &tensors);
-        call.meet()?;
+        self.require_same_model(call, &tensors);
+        call.handshake()?;
         *unfinished = (call.rank() == 0).then(|| folder.begin()).transpose()?;
         let mut manifest = join_save(call, folder, *unfinished)?;
 
@@ -78,7 +78,7 @@ impl Group {
             let mut arrays = std::mem::take(&mut entries.of_tensors[at]);
             let names = Vec::from_iter(arrays.iter().map(|(name, _)| name));
             let subject = format_args!("what is saved of {name:?}");
-            call.insist(ErrorKind::Value, subject, format_args!("{names:?}"));
+            call.require_same(ErrorKind::Value, subject, format_args!("{names:?}"));
             if let Some(table) = self.0.tables.of(tensor) {
                 table.checked(call, tensor)?;
                 // Only the count of steps and the group's number have no rows.
@@ -91,7 +91,7 @@ impl Group {
         own.append(&mut entries.others);
         receipts.push(write_part(&folder.rank(manifest.parts, call.rank()), own)?);
 
-        let receipts = hand_in(call, &receipts)?;
+        let receipts = gather_receipts(call, &receipts)?;
         if unfinished.is_some() {
             folder.commit(&manifest, &receipts, replicas)?;
             *unfinished = None;
@@ -101,16 +101,16 @@ impl Group {
 
     fn read(
         &self,
-        call: &mut Call,
+        call: &mut CollectiveCall,
         tensors: &[(String, &Tensor)],
         folder: Folder,
     ) -> Result<Option<Arrays>> {
-        self.insist_on_model(call, tensors);
+        self.require_same_model(call, tensors);
         let opened = folder.open()?;
         let found = opened
             .as_ref()
             .map(|(Manifest { parts, id, .. }, _)| format!("save {parts} (id {id})"));
-        call.insist(ErrorKind::Io, "the checkpoint", found.as_deref().unwrap_or("absent"));
+        call.require_same(ErrorKind::Io, "the checkpoint", found.as_deref().unwrap_or("absent"));
         let Some((manifest, mut arrays)) = opened else { return Ok(None) };
 
         let table =
@@ -143,7 +143,7 @@ impl Group {
 }
 
 /// The empty manifest of the save that rank 0 has begun, once all ranks have found its subfolder.
-fn join_save(call: &mut Call, folder: Folder, begun: Option<u64>) -> Result<Manifest> {
+fn join_save(call: &mut CollectiveCall, folder: Folder, begun: Option<u64>) -> Result<Manifest> {
     let own = Array::new(match begun {
         Some(parts) => [parts as i64, folder.mark(parts)?.into()],
         None => [0; 2],
@@ -152,23 +152,23 @@ fn join_save(call: &mut Call, folder: Folder, begun: Option<u64>) -> Result<Mani
     let (parts, id): (i64, i64) = (first.get([0])?, first.get([1])?);
     let manifest = Manifest::new(parts as u64, id as u32, call.size());
     folder.ensure_marked(&manifest)?;
-    call.meet().map(|()| manifest)
+    call.handshake().map(|()| manifest)
 }
 
 /// All ranks' receipts on rank 0, and none on the others.
-fn hand_in(call: &mut Call, receipts: &[Receipt]) -> Result<Vec<Receipt>> {
-    let mut letters = vec![Letter::default(); call.size()];
-    letters[0].push(serde_json::json!(receipts).to_string().into_bytes().into());
-    let letters = call.exchange(letters)?;
-    let read = |mut letter: Letter| -> Vec<Receipt> {
-        serde_json::from_slice(bytes_of(&letter.take())).expect("it was just written")
+fn gather_receipts(call: &mut CollectiveCall, receipts: &[Receipt]) -> Result<Vec<Receipt>> {
+    let mut payloads = vec![Payload::default(); call.size()];
+    payloads[0].push(serde_json::json!(receipts).to_string().into_bytes().into());
+    let payloads = call.exchange(payloads)?;
+    let read = |mut payload: Payload| -> Vec<Receipt> {
+        serde_json::from_slice(bytes_of(&payload.take())).expect("it was just written")
     };
-    Ok(if call.rank() == 0 { letters.into_iter().flat_map(read).collect() } else { Vec::new() })
+    Ok(if call.rank() == 0 { payloads.into_iter().flat_map(read).collect() } else { Vec::new() })
 }
 
 /// Writes this rank's blocks of a table, and adds the table to the manifest.
 fn write_table(
-    call: &mut Call,
+    call: &mut CollectiveCall,
     folder: Folder,
     manifest: &mut Manifest,
     name: &str,
@@ -181,7 +181,7 @@ fn write_table(
         row_shape: shard.shape()[1..].to_vec(),
     };
     let arrays: Vec<_> = shards.iter().map(describe).collect();
-    call.insist(
+    call.require_same(
         ErrorKind::Value,
         format_args!("the layout of {name:?}"),
         format_args!("{arrays:?}"),
@@ -196,7 +196,7 @@ fn write_table(
     let block_rows = blocks.len.try_into().expect("a block has a row");
     manifest.tables.push(SavedTable {
         name: name.into(),
-        rows: blocks.deal.rows,
+        rows: blocks.partition.rows,
         block_rows,
         arrays,
     });
@@ -205,7 +205,7 @@ fn write_table(
 
 /// This rank's rows of each of a table's saved arrays.
 fn read_table(
-    call: &mut Call,
+    call: &mut CollectiveCall,
     saved: &SavedTable,
     table: &Sharding,
     path_of: impl Fn(usize) -> std::path::PathBuf,
@@ -215,16 +215,16 @@ fn read_table(
     let Some(weights) = saved.arrays.iter().find(|array| array.name == *name) else {
         bail!(Parse, "the manifest lists no weights for {name:?}")
     };
-    let (shape, due) = (shape_of(weights, saved.rows), [table.deal.rows, table.width]);
+    let (shape, due) = (shape_of(weights, saved.rows), [table.partition.rows, table.width]);
     let (shape, due) = (Tuple(&shape), Tuple(&due));
     ensure!(shape.0 == due.0, Shape, "{name:?} is {shape} in the checkpoint, not {due}");
     let (dtype, due) = (&weights.dtype, table.dtype);
     ensure!(dtype == due.name(), DType, "{name:?} is {dtype} in the checkpoint, not {due}");
 
-    let held = table.deal.held_by(call.rank());
+    let held = table.partition.held_by(call.rank());
     let zeros = |array| Dense::zeros(shape_of(array, held), array.dtype.parse::<DType>()?);
     let mut shards = saved.arrays.iter().map(zeros).collect::<Result<Vec<_>>>()?;
-    let blocks = Blocks { deal: table.deal, len: saved.block_rows.get() };
+    let blocks = Blocks { partition: table.partition, len: saved.block_rows.get() };
     blocks.scatter(call, &mut shards, |block, rows| {
         let path = path_of(block);
         let mut file = tenuis_io::load(&path)?;

@@ -17,7 +17,7 @@ use tenuis_dense::{Indices, Placement};
 use self::blocks::Blocks;
 pub(crate) use self::sharding::{Sharding, Tables};
 use crate::Group;
-use crate::call::Call;
+use crate::call::CollectiveCall;
 
 /// A matrix of parameters of which each rank holds every n-th row, and the optimizer's state for
 /// those rows alone. Row `i` is on rank `i % n`.
@@ -97,7 +97,7 @@ impl ShardedTable {
         let (tables, ty) = (&group.0.tables, placement.with_shape(Shape::from([rows, width])));
         let (sharding, shard) = group.call(op, |call| {
             let sharding = Sharding::new(call, tables, &ty)?;
-            let shape = [sharding.deal.held_by(call.rank()), width];
+            let shape = [sharding.partition.held_by(call.rank()), width];
             let Some(make) = make else {
                 return Ok((sharding, Dense::zeros(shape, (ty.dtype, &ty.device))?));
             };
@@ -116,7 +116,7 @@ impl ShardedTable {
 
     /// The shape of the whole table.
     pub fn shape(&self) -> [usize; 2] {
-        [self.sharding.deal.rows, self.sharding.width]
+        [self.sharding.partition.rows, self.sharding.width]
     }
 
     /// The parameter that holds this rank's rows. Its gradient comes from
@@ -142,7 +142,7 @@ impl ShardedTable {
     /// columns that `x` stores are sent. The product has the table's dtype.
     pub fn linear(&self, x: &Tensor, bias: Option<&Tensor>) -> Result<Tensor> {
         self.group.call("linear", |call| {
-            call.insist(ErrorKind::Value, "the bias", bias.map_or("absent", |_| "given"));
+            call.require_same(ErrorKind::Value, "the bias", bias.map_or("absent", |_| "given"));
             let ([rows, width], shape) = (self.shape(), Tuple(x.shape()));
             let fits = matches!(*shape.0, [_, columns] if columns == rows);
             ensure!(fits, Shape, "shape {shape} is not that of a matrix with {rows} columns");
@@ -158,8 +158,13 @@ impl ShardedTable {
         })
     }
 
-    fn pool(&self, call: &mut Call, bags: Bags<'_, Tensor>, how: Aggregation) -> Result<Tensor> {
-        call.insist(ErrorKind::Value, "the aggregation", format_args!("{how:?}"));
+    fn pool(
+        &self,
+        call: &mut CollectiveCall,
+        bags: Bags<'_, Tensor>,
+        how: Aggregation,
+    ) -> Result<Tensor> {
+        call.require_same(ErrorKind::Value, "the aggregation", format_args!("{how:?}"));
         let (ids, padding) = bags.ids();
         let (rows, ids) = self.fetch(call, ids, padding)?;
         nn::embedding_bag(&rows, bags.with_ids(&ids, padding.map(|_| rows.shape()[0] as i64)), how)
@@ -167,7 +172,7 @@ impl ShardedTable {
 
     fn fetch(
         &self,
-        call: &mut Call,
+        call: &mut CollectiveCall,
         ids: &Tensor,
         padding: Option<i64>,
     ) -> Result<(Tensor, Tensor)> {

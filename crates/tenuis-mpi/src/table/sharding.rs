@@ -2,8 +2,9 @@
 //!
 //! For `backward`, the fetched rows come from a *stand-in*: a parameter as large as the whole table
 //! that takes no memory. It gets an ordinary row-sparse gradient, in which several lookups and
-//! batches add up as they always do. Its rows are in the order of their [places](Deal::place), so
-//! each rank's share of that gradient is one run, which is sent as it lies.
+//! batches add up as they always do. Its rows are in the order of their
+//! [places](CyclicPartition::place), so each rank's share of that gradient is one run, which is
+//! sent without reordering.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -17,9 +18,9 @@ use tenuis_core::{ErrorKind, bail, ensure};
 use tenuis_dense::internal::Type;
 use tenuis_sparse::internal::{SparseOp, distinct_positions};
 
-use crate::call::Call;
-use crate::letter::{Letter, bytes_of, on_host, room_in, scratch};
-use crate::rows::{Deal, Rows, take_into};
+use crate::call::CollectiveCall;
+use crate::payload::{Payload, bytes_mut, bytes_of, on_host, scratch};
+use crate::rows::{CyclicPartition, Rows, take_into};
 
 /// A table is made and saved in blocks of about this many elements.
 const BLOCK_ELEMENTS: usize = 1 << 22;
@@ -56,7 +57,7 @@ impl Tables {
 pub(crate) struct Sharding {
     /// How many tables the group made before it.
     number: usize,
-    pub(crate) deal: Deal,
+    pub(crate) partition: CyclicPartition,
     pub(crate) width: usize,
     pub(crate) dtype: DType,
     /// With the value of the shard that it stands for.
@@ -64,25 +65,26 @@ pub(crate) struct Sharding {
 }
 
 impl Sharding {
-    pub(super) fn new(call: &mut Call, tables: &Tables, ty: &Type) -> Result<Self> {
+    pub(super) fn new(call: &mut CollectiveCall, tables: &Tables, ty: &Type) -> Result<Self> {
         let (rows, width, dtype) = (ty.shape[0], ty.shape[1], ty.dtype);
-        call.insist(ErrorKind::Shape, "the shape", &ty.shape);
-        call.insist(ErrorKind::DType, "the dtype", dtype);
+        call.require_same(ErrorKind::Shape, "the shape", &ty.shape);
+        call.require_same(ErrorKind::DType, "the dtype", dtype);
         ensure!(dtype.is_float(), DType, "a table holds real floats, not {dtype}");
-        let deal = Deal { rows, ranks: call.size() };
+        let partition = CyclicPartition { rows, ranks: call.size() };
         ensure!(
-            i64::try_from(deal.places()).is_ok(),
+            i64::try_from(partition.places()).is_ok(),
             Shape,
             "{rows} rows are too many for i64 ids"
         );
-        let zeros = Dense::zeros([], (dtype, &ty.device))?.broadcast_to([deal.places(), width])?;
+        let zeros =
+            Dense::zeros([], (dtype, &ty.device))?.broadcast_to([partition.places(), width])?;
         let stand_in = (Tensor::param(zeros), None).into();
-        Ok(Self { number: tables.made.get(), deal, width, dtype, stand_in })
+        Ok(Self { number: tables.made.get(), partition, width, dtype, stand_in })
     }
 
-    /// Insists that all ranks mean this table, on whose shape and dtype they agreed in making it.
-    pub(crate) fn insist(&self, call: &mut Call) {
-        call.insist(ErrorKind::Value, "the table", format_args!("number {}", self.number));
+    /// Requires that all ranks mean this table, on whose shape and dtype they agreed in making it.
+    pub(crate) fn require_same(&self, call: &mut CollectiveCall) {
+        call.require_same(ErrorKind::Value, "the table", format_args!("number {}", self.number));
     }
 
     /// The stand-in changes whenever the shard has, so that an outdated gradient is refused.
@@ -98,13 +100,13 @@ impl Sharding {
     /// gets the position past its end.
     pub(super) fn fetch(
         &self,
-        call: &mut Call,
+        call: &mut CollectiveCall,
         shard: &Tensor,
         ids: &Tensor,
         padding: Option<i64>,
     ) -> Result<(Tensor, Tensor)> {
-        self.insist(call);
-        call.insist(ErrorKind::Value, "the padding", format_args!("{padding:?}"));
+        self.require_same(call);
+        call.require_same(ErrorKind::Value, "the padding", format_args!("{padding:?}"));
         let device = shard.device();
         device.ensure_same(ids.device(), "the table and the ids")?;
         let (places, positions) = self.distinct_places(&ids.elements()?, padding)?;
@@ -117,30 +119,37 @@ impl Sharding {
     }
 
     /// The rows at ascending places, on the host. Meanwhile it serves the other ranks' orders.
-    fn rows_at(&self, call: &mut Call, shard: &Dense, places: &[i64]) -> Result<Dense> {
-        let (runs, wanted): (Vec<_>, Vec<_>) = self.deal.by_rank(places)?.into_iter().unzip();
-        let orders = call.exchange(wanted.into_iter().map(|held| [held].into()).collect())?;
+    fn rows_at(&self, call: &mut CollectiveCall, shard: &Dense, places: &[i64]) -> Result<Dense> {
+        let (runs, wanted): (Vec<_>, Vec<_>) = self.partition.by_rank(places)?.into_iter().unzip();
+        let requests = call.exchange(wanted.into_iter().map(|held| [held].into()).collect())?;
 
         let mut rows = scratch(&[places.len(), self.width], self.dtype)?;
         let lens = runs.iter().map(|run| run.len() * self.width * self.dtype.size());
-        let (mut parts, mut rooms) = (Vec::new(), Vec::new());
-        for (rank, (mut order, room)) in
-            orders.into_iter().zip(parallel::split_mut(room_in(&mut rows)?, lens)).enumerate()
+        let (mut parts, mut buffers) = (Vec::new(), Vec::new());
+        for (rank, (mut request, buffer)) in
+            requests.into_iter().zip(parallel::split_mut(bytes_mut(&mut rows)?, lens)).enumerate()
         {
-            let held = order.take();
+            let held = request.take();
             if rank == call.rank() {
-                take_into(shard, &held, room)?;
+                take_into(shard, &held, buffer)?;
             } else {
                 parts.push((rank, on_host(&shard.take(&held.to(shard.device())?, 0)?)?));
-                rooms.push((rank, room));
+                buffers.push((rank, buffer));
             }
         }
-        call.deliver(parts.iter().map(|(rank, part)| (*rank, bytes_of(part))), rooms.into_iter())?;
+        call.transfer(
+            parts.iter().map(|(rank, part)| (*rank, bytes_of(part))),
+            buffers.into_iter(),
+        )?;
         Ok(rows)
     }
 
-    /// Writes each rank's share of the stand-in's gradient in its letter.
-    pub(crate) fn send_home(&self, gradient: Option<&Array>, letters: &mut [Letter]) -> Result<()> {
+    /// Writes each rank's share of the stand-in's gradient in its payload.
+    pub(crate) fn push_gradient(
+        &self,
+        gradient: Option<&Array>,
+        payloads: &mut [Payload],
+    ) -> Result<()> {
         let (places, values) = match gradient {
             Some(Array::RowSparse(gradient)) => {
                 (gradient.indices().to_vec()?, gradient.values().clone())
@@ -148,15 +157,19 @@ impl Sharding {
             Some(_) => unreachable!("only lookups reach the stand-in"),
             None => (Vec::new(), Dense::zeros([0, self.width], self.dtype)?),
         };
-        for ((run, ids), letter) in self.deal.by_rank(&places)?.into_iter().zip(letters) {
-            Rows { ids, values: values.narrow(run.start, run.len(), 0)? }.push_to(letter);
+        for ((run, ids), payload) in self.partition.by_rank(&places)?.into_iter().zip(payloads) {
+            Rows { ids, values: values.narrow(run.start, run.len(), 0)? }.push_to(payload);
         }
         Ok(())
     }
 
     /// The shard's rows. Through `parameters_mut`, a user could have made it anything.
-    pub(crate) fn checked<'a>(&self, call: &Call, shard: &'a Tensor) -> Result<&'a Dense> {
-        let due = [self.deal.held_by(call.rank()), self.width];
+    pub(crate) fn checked<'a>(
+        &self,
+        call: &CollectiveCall,
+        shard: &'a Tensor,
+    ) -> Result<&'a Dense> {
+        let due = [self.partition.held_by(call.rank()), self.width];
         let fits = |rows: &&Dense| rows.shape() == due && rows.dtype() == self.dtype;
         let Some(rows) = shard.as_array().as_dense().filter(fits) else {
             bail!(Shape, "the table's shard is no longer dense {} {}", self.dtype, Tuple(&due))
@@ -167,12 +180,12 @@ impl Sharding {
     /// The ascending places of the ids' rows, and for each id which of those is its own.
     fn distinct_places(&self, ids: &Dense, padding: Option<i64>) -> Result<(Dense, Dense)> {
         ensure!(ids.dtype().is_integer(), DType, "the ids are {}; `cast` them", ids.dtype());
-        let (ids, deal) = (on_host(&ids.cast(DType::I64)?)?, self.deal);
-        let is_outside = |&id: &i64| id as u64 >= deal.rows as u64 && Some(id) != padding;
+        let (ids, partition) = (on_host(&ids.cast(DType::I64)?)?, self.partition);
+        let is_outside = |&id: &i64| id as u64 >= partition.rows as u64 && Some(id) != padding;
         if let Some(id) = ids.as_slice()?.iter().copied().find(is_outside) {
-            bail!(Index, "id {id} is outside the table's {} rows", deal.rows);
+            bail!(Index, "id {id} is outside the table's {} rows", partition.rows);
         }
-        let (past, place) = (deal.places(), deal.place());
+        let (past, place) = (partition.places(), partition.place());
         let place = |id: i64| if Some(id) == padding { past } else { place(id as usize) } as i64;
         let (places, positions) = distinct_positions(ids.map(place)?.as_slice()?, past + 1)?;
         let real = places.as_slice::<i64>()?.partition_point(|&place| place < past as i64);

@@ -1,6 +1,6 @@
 //! The arrays that one rank sends another in one round.
 //!
-//! A letter travels as a *head*, which has each array's dtype and shape and the elements of the
+//! A payload travels as a *header*, which has each array's dtype and shape and the elements of the
 //! small ones, and a *body* for each large one, which goes from array to array without a copy.
 
 use std::collections::VecDeque;
@@ -15,14 +15,14 @@ const SMALL: usize = 32 << 10;
 
 /// Dense arrays, which the receiver takes in the order in which the sender pushed them.
 #[derive(Clone, Default)]
-pub(crate) struct Letter(VecDeque<Dense>);
+pub(crate) struct Payload(VecDeque<Dense>);
 
-impl Letter {
+impl Payload {
     pub(crate) fn push(&mut self, part: Dense) {
         self.0.push_back(part);
     }
 
-    /// The next part, which is on the host and contiguous if the letter was received.
+    /// The next part, which is on the host and contiguous if the payload was received.
     pub(crate) fn take(&mut self) -> Dense {
         self.0.pop_front().expect("ranks that agree on a call read what the others write")
     }
@@ -44,58 +44,58 @@ impl Letter {
         parts.assemble()?.to(like.device())
     }
 
-    /// The letter with every part contiguous and on the host.
+    /// The payload with every part contiguous and on the host.
     pub(crate) fn on_host(self) -> Result<Self> {
         self.0.iter().map(on_host).collect::<Result<_>>().map(Self)
     }
 
-    pub(crate) fn seal(self) -> Result<Sealed> {
-        let (parts, mut head) = (self.on_host()?.0, Vec::new());
+    pub(crate) fn encode(self) -> Result<EncodedPayload> {
+        let (parts, mut header) = (self.on_host()?.0, Vec::new());
         for part in &parts {
             let dtype = DType::ALL.iter().take_while(|&&dtype| dtype != part.dtype()).count();
             let words = [dtype, part.ndim()].into_iter().chain(part.shape().iter().copied());
-            head.extend(words.flat_map(usize::to_ne_bytes));
+            header.extend(words.flat_map(usize::to_ne_bytes));
             if !is_body(part) {
-                reserve(&mut head, bytes_of(part).len())?;
-                head.extend_from_slice(bytes_of(part));
+                reserve(&mut header, bytes_of(part).len())?;
+                header.extend_from_slice(bytes_of(part));
             }
         }
-        Ok(Sealed { head, parts })
+        Ok(EncodedPayload { header, parts })
     }
 }
 
-impl<const N: usize> From<[Dense; N]> for Letter {
+impl<const N: usize> From<[Dense; N]> for Payload {
     fn from(parts: [Dense; N]) -> Self {
         Self(parts.into())
     }
 }
 
-/// A letter on its way.
-pub(crate) struct Sealed {
-    head: Vec<u8>,
+/// A payload in the form that is sent.
+pub(crate) struct EncodedPayload {
+    header: Vec<u8>,
     parts: VecDeque<Dense>,
 }
 
-impl Sealed {
-    /// The letter that a head announces, with room for its bodies.
-    pub(crate) fn expect(head: Vec<u8>) -> Result<Self> {
-        let (mut rest, mut parts) = (&head[..], VecDeque::new());
+impl EncodedPayload {
+    /// The payload that a header describes, with its bodies allocated but not yet received.
+    pub(crate) fn from_header(header: Vec<u8>) -> Result<Self> {
+        let (mut rest, mut parts) = (&header[..], VecDeque::new());
         while !rest.is_empty() {
             let dtype = DType::ALL[take_word(&mut rest)];
             let shape: Vec<_> = (0..take_word(&mut rest)).map(|_| take_word(&mut rest)).collect();
             let mut part = scratch(&shape, dtype)?;
             if !is_body(&part) {
-                let (room, elements) = (room_in(&mut part)?, rest);
-                rest = &elements[room.len()..];
-                room.copy_from_slice(&elements[..room.len()]);
+                let (buffer, elements) = (bytes_mut(&mut part)?, rest);
+                rest = &elements[buffer.len()..];
+                buffer.copy_from_slice(&elements[..buffer.len()]);
             }
             parts.push_back(part);
         }
-        Ok(Self { head, parts })
+        Ok(Self { header, parts })
     }
 
-    pub(crate) fn head(&self) -> &[u8] {
-        &self.head
+    pub(crate) fn header(&self) -> &[u8] {
+        &self.header
     }
 
     pub(crate) fn has_bodies(&self) -> bool {
@@ -106,18 +106,18 @@ impl Sealed {
         self.parts.iter().filter(|part| is_body(part)).map(bytes_of)
     }
 
-    /// Where the bodies are to arrive.
-    pub(crate) fn rooms(&mut self) -> Result<Vec<&mut [u8]>> {
-        self.parts.iter_mut().filter(|part| is_body(part)).map(room_in).collect()
+    /// The buffers to receive the bodies in.
+    pub(crate) fn buffers(&mut self) -> Result<Vec<&mut [u8]>> {
+        self.parts.iter_mut().filter(|part| is_body(part)).map(bytes_mut).collect()
     }
 
-    pub(crate) fn open(self) -> Letter {
-        Letter(self.parts)
+    pub(crate) fn decode(self) -> Payload {
+        Payload(self.parts)
     }
 }
 
 fn take_word(rest: &mut &[u8]) -> usize {
-    let (word, after) = rest.split_first_chunk().expect("a head is whole");
+    let (word, after) = rest.split_first_chunk().expect("a header is whole");
     *rest = after;
     usize::from_ne_bytes(*word)
 }
@@ -142,6 +142,6 @@ pub(crate) fn scratch(shape: &[usize], dtype: DType) -> Result<Dense> {
 }
 
 /// The bytes of an array on the host, for writing.
-pub(crate) fn room_in(array: &mut Dense) -> Result<&mut [u8]> {
+pub(crate) fn bytes_mut(array: &mut Dense) -> Result<&mut [u8]> {
     Ok(array.storage_mut()?.as_mut_slice())
 }

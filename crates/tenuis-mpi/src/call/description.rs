@@ -1,11 +1,11 @@
-//! What a rank says of a call, and the error that follows where the ranks say different things.
+//! A rank's description of a call, and the error that results if the ranks' descriptions differ.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 use tenuis_core::{Error, ErrorKind, error};
 
-/// A kind travels as its place here. One that is missing arrives as the first.
+/// An error's kind is sent as its index here. A kind that is not listed arrives as the first.
 const KINDS: [ErrorKind; 13] = {
     use ErrorKind::*;
     [
@@ -26,28 +26,28 @@ const KINDS: [ErrorKind; 13] = {
 };
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Statement {
+pub(super) struct Description {
     op: String,
-    terms: Vec<Term>,
+    arguments: Vec<Argument>,
     failure: Option<(usize, String)>,
-    /// Of the operation and the terms. While all is well, nothing else is sent.
+    /// A hash of the operation and the arguments. Unless a handshake fails, only this is sent.
     #[serde(skip)]
     digest: DefaultHasher,
 }
 
 /// Something on which all ranks must agree.
 #[derive(Serialize, Deserialize)]
-struct Term {
+struct Argument {
     kind: usize,
     subject: String,
     value: String,
 }
 
-impl Statement {
+impl Description {
     pub(super) fn new(op: &str) -> Self {
         let mut digest = DefaultHasher::new();
         op.hash(&mut digest);
-        Self { op: op.into(), terms: Vec::new(), failure: None, digest }
+        Self { op: op.into(), arguments: Vec::new(), failure: None, digest }
     }
 
     pub(super) fn op(&self) -> &str {
@@ -56,7 +56,7 @@ impl Statement {
 
     pub(super) fn add(&mut self, kind: ErrorKind, subject: String, value: String) {
         value.hash(&mut self.digest);
-        self.terms.push(Term { kind: place_of(kind), subject, value });
+        self.arguments.push(Argument { kind: place_of(kind), subject, value });
     }
 
     pub(super) fn fail(&mut self, error: &Error) {
@@ -83,34 +83,35 @@ fn place_of(kind: ErrorKind) -> usize {
     KINDS.iter().position(|&known| known == kind).unwrap_or(0)
 }
 
-/// The error for these statements, one from each rank. A disagreement comes before a failure,
+/// The error for these descriptions, one from each rank. A disagreement comes before a failure,
 /// since it may be the cause.
-pub(super) fn verdict(statements: &[Vec<u8>]) -> Error {
-    let read = statements.iter().map(|bytes| serde_json::from_slice(bytes).ok());
-    let all: Vec<Statement> = read.collect::<Option<_>>().unwrap_or_default();
+pub(super) fn error_for(descriptions: &[Vec<u8>]) -> Error {
+    let read = descriptions.iter().map(|bytes| serde_json::from_slice(bytes).ok());
+    let all: Vec<Description> = read.collect::<Option<_>>().unwrap_or_default();
     let found = disagreement(&all).or_else(|| failure(&all));
     found
         .unwrap_or_else(|| error!(Unsupported, "the ranks run different builds; give all the same"))
 }
 
-fn disagreement(all: &[Statement]) -> Option<Error> {
-    let Statement { op, terms, .. } = all.first()?;
+fn disagreement(all: &[Description]) -> Option<Error> {
+    let Description { op, arguments, .. } = all.first()?;
     if let Some((rank, other)) = all.iter().enumerate().find(|(_, other)| other.op != *op) {
         let other = &other.op;
         return Some(error!(Value, "rank 0 has called {op}, but rank {rank} {other}"));
     }
     all.iter().enumerate().find_map(|(rank, other)| {
-        // A rank that has failed may have stated less than the others.
-        let (first, other) = terms.iter().zip(&other.terms).find(|(a, b)| a.value != b.value)?;
-        let (Term { kind, subject, value }, other) = (first, &other.value);
+        // A rank that has failed may have listed fewer arguments than the others.
+        let (first, other) =
+            arguments.iter().zip(&other.arguments).find(|(a, b)| a.value != b.value)?;
+        let (Argument { kind, subject, value }, other) = (first, &other.value);
         let message = format_args!("{subject} is {value} on rank 0, but {other} on rank {rank}");
         Some(Error::new(KINDS[*kind], message).context(op))
     })
 }
 
-fn failure(all: &[Statement]) -> Option<Error> {
-    let rank = all.iter().position(Statement::has_failed)?;
-    let Statement { op, failure, .. } = &all[rank];
+fn failure(all: &[Description]) -> Option<Error> {
+    let rank = all.iter().position(Description::has_failed)?;
+    let Description { op, failure, .. } = &all[rank];
     let mut error = failure.as_ref().map(|(kind, message)| Error::new(KINDS[*kind], message))?;
     if all.iter().any(|other| other.failure != *failure) {
         error = error.context(format_args!("rank {rank}"));
