@@ -176,7 +176,7 @@ fn trace(spec: &LoopSpec<'_, Symbol>) -> Result<LoopDraft> {
         steps: spec.steps,
         stop,
         is_reversed: false,
-        is_frugal: false,
+        saves_memory: false,
     });
     draft.carried = spec.state.iter().map(Bound::whole).collect();
     draft.scanned = spec.scanned.iter().map(Bound::row).collect::<Result<_>>()?;

@@ -133,8 +133,8 @@ impl Group {
     }
 }
 
-// Finalizing waits for all ranks, so one that left in silence would hang with those that wait for
-// it.
+// Finalizing waits for all ranks. If one left without telling the others, it would wait for them
+// there while they waited for it in their next call.
 impl Drop for Member {
     fn drop(&mut self) {
         if std::thread::panicking() && self.wire.size > 1 {

@@ -9,10 +9,10 @@ use tenuis_core::Result;
 use tenuis_sparse::internal::Signature;
 use tenuis_sparse::prelude::*;
 
-use super::flat::{Course, Flat, Outcome};
+use super::flat::{Flat, Outcome, StepRange};
 use super::plan::{Plan, Values};
 use super::profile::Clock;
-use super::tape::{Checkpoints, Tape};
+use super::recompute::{Checkpoints, Recomputer};
 use super::value::{Rows, Value, total};
 use crate::ir::{Gather, Loop, LoopSchedule, Stop};
 use crate::passes::only_outputs;
@@ -88,8 +88,8 @@ impl LoopPlan {
         let (steps, state, gathered) = match &self.code {
             Code::Flat(flat) => {
                 let LoopSchedule { stop, is_reversed, .. } = self.schedule;
-                let course = Course { limit, has_test: stop == Stop::Test, is_reversed };
-                self.sorted(flat.run(course, state, &scanned, captured)?, due)
+                let range = StepRange { limit, has_test: stop == Stop::Test, is_reversed };
+                self.sorted(flat.run(range, state, &scanned, captured)?, due)
             }
             Code::Stepwise(code) => {
                 let (plan, code) = (Arc::clone(self), Arc::clone(code));
@@ -175,13 +175,14 @@ impl Run {
             }
             steps += 1;
         }
-        let tape = checkpoints.map(|checkpoints| Arc::new(Tape::new(self, checkpoints, steps)));
+        let recomputer =
+            checkpoints.map(|checkpoints| Arc::new(Recomputer::new(self, checkpoints, steps)));
         let gathered = piles.into_iter().zip(due).enumerate().map(|(position, (pile, due))| {
             let (mut list, sum) = pile;
-            Ok(match (plan.gathered[position], &tape) {
+            Ok(match (plan.gathered[position], &recomputer) {
                 (Gather::Summed, _) => Value::Array(total(sum, due)?),
-                (Gather::Recomputed, Some(tape)) => {
-                    Value::stack(due, Rows::Recomputed(Arc::clone(tape), position))
+                (Gather::Recomputed, Some(recomputer)) => {
+                    Value::stack(due, Rows::Recomputed(Arc::clone(recomputer), position))
                 }
                 _ => {
                     if plan.schedule.is_reversed {

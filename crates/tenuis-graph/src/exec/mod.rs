@@ -6,7 +6,7 @@ mod loops;
 mod node;
 mod plan;
 mod profile;
-mod tape;
+mod recompute;
 mod value;
 
 pub(crate) use keys::fresh_keys;

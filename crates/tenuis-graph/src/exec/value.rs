@@ -9,7 +9,7 @@ use tenuis_sparse::internal::{Signature, SparseBackend, SparseOp};
 use tenuis_sparse::prelude::*;
 
 use super::keys::Memo;
-use super::tape::Tape;
+use super::recompute::Recomputer;
 use crate::ir::Key;
 
 /// An array. One that a loop stacks stays a list of rows for as long as only loops read it. So it
@@ -33,8 +33,8 @@ pub(crate) struct Stack {
 pub(super) enum Rows {
     Listed(Vec<Value>),
     Joined(Array),
-    /// One of the values that the steps of a tape gather.
-    Recomputed(Arc<Tape>, usize),
+    /// The gathered output at this position, whose rows are computed again when they are read.
+    Recomputed(Arc<Recomputer>, usize),
 }
 
 impl Value {
@@ -74,8 +74,8 @@ impl Value {
             Self::Stack(stack) => match &stack.rows {
                 Rows::Joined(array) => array,
                 Rows::Listed(rows) => return rows[position].clone().stored_as(signature),
-                Rows::Recomputed(tape, output) => {
-                    return tape.row(position, *output)?.stored_as(signature);
+                Rows::Recomputed(recomputer, output) => {
+                    return recomputer.row(position, *output)?.stored_as(signature);
                 }
             },
         };
@@ -119,7 +119,7 @@ impl Stack {
         match &self.rows {
             Rows::Listed(rows) => rows.len(),
             Rows::Joined(array) => array.shape()[0],
-            Rows::Recomputed(tape, _) => tape.steps(),
+            Rows::Recomputed(recomputer, _) => recomputer.steps(),
         }
     }
 
@@ -129,8 +129,8 @@ impl Stack {
             Rows::Listed(rows) => {
                 rows.iter().cloned().map(Value::into_array).collect::<Result<_>>()?
             }
-            Rows::Recomputed(tape, output) => (0..self.len())
-                .map(|at| tape.row(at, *output)?.into_array())
+            Rows::Recomputed(recomputer, output) => (0..self.len())
+                .map(|at| recomputer.row(at, *output)?.into_array())
                 .collect::<Result<_>>()?,
         };
         if rows.is_empty() {

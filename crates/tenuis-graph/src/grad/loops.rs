@@ -144,7 +144,7 @@ impl Backward {
         let mut draft = LoopDraft::new(LoopSchedule {
             stop: if schedule.stop == Stop::Never { Stop::Never } else { Stop::Count },
             is_reversed: !schedule.is_reversed,
-            is_frugal: schedule.is_frugal || keeping == Gather::Recomputed,
+            saves_memory: schedule.saves_memory || keeping == Gather::Recomputed,
             ..schedule
         });
         draft.start = forward.start;

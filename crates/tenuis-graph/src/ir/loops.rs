@@ -36,7 +36,7 @@ pub(crate) struct LoopSchedule {
     /// Whether it takes its rows from the last to the first. It then has no test.
     pub(crate) is_reversed: bool,
     /// Whether it scans [recomputed](Gather::Recomputed) rows, and so must never hold all of them.
-    pub(crate) is_frugal: bool,
+    pub(crate) saves_memory: bool,
 }
 
 /// What ends a loop early.

@@ -192,7 +192,7 @@ fn looped(it: &mut Fields) -> Result<Loop> {
         steps: it.take("steps")?,
         stop: it.choice("stop", &[Stop::Never, Stop::Test, Stop::Count], stop_name)?,
         is_reversed: it.or_default("reversed")?,
-        is_frugal: it.or_default("frugal")?,
+        saves_memory: it.or_default("frugal")?,
     };
     let ways = [Gather::Stacked, Gather::Recomputed, Gather::Summed];
     let gathered = it.take::<Vec<Value>>("gather")?;

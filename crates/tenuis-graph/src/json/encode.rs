@@ -144,7 +144,7 @@ fn looped(Loop { schedule, carried, scanned, gathered, .. }: &Loop) -> JsonObjec
         .with("steps", schedule.steps)
         .with("stop", stop_name(schedule.stop))
         .flag("reversed", schedule.is_reversed)
-        .flag("frugal", schedule.is_frugal)
+        .flag("frugal", schedule.saves_memory)
         .with("states", *carried)
         .with("scanned", *scanned)
         .with("gather", Value::from_iter(gathered.iter().copied().map(gather_name)))

@@ -25,7 +25,7 @@ const DEEPEST: usize = 16;
 pub(super) fn finish(mut draft: LoopDraft) -> Result<Symbols> {
     let schedule = draft.schedule;
     let recomputes = draft.gathered.iter().any(|(how, _)| *how == Gather::Recomputed);
-    if schedule.stop != Stop::Never || schedule.steps < 2 || schedule.is_frugal || recomputes {
+    if schedule.stop != Stop::Never || schedule.steps < 2 || schedule.saves_memory || recomputes {
         return draft.finish();
     }
     let scanned = draft.scanned.iter().map(|bound| (bound.inner.id(), bound.outer.clone()));

@@ -136,19 +136,19 @@ fn record_resized(
 }
 
 fn resized_loop(it: &Loop, operands: &[Symbol], changed: &mut Changed) -> Result<Symbols> {
-    let mut model = Loop {
+    let mut resized = Loop {
         body: Body::taking(it.body.input_signatures().to_vec()),
         gathered: it.gathered.clone(),
         ..*it
     };
     for (position, whole) in operands.iter().enumerate().skip(it.carried).take(it.scanned) {
         let (&rows, row) = whole.shape().split_first().expect("what is scanned has rows");
-        model.body.values[position].ty.shape = row.into();
+        resized.body.values[position].ty.shape = row.into();
         if it.schedule.stop == Stop::Never {
-            model.schedule.steps = rows;
+            resized.schedule.steps = rows;
         }
     }
-    model
+    resized
         .open(operands, false, |_, inputs| replay(&it.body, inputs, changed))
         .and_then(|draft| draft.finish())
 }

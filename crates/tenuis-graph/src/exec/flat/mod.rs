@@ -17,7 +17,7 @@ use tenuis_sparse::Array;
 use self::builder::{Buffer, Builder, Place, Role};
 use self::instruction::Instruction;
 use self::lower::{LoweredValue, fits, is_small};
-pub(super) use self::run::{Course, Outcome};
+pub(super) use self::run::{Outcome, StepRange};
 use crate::Options;
 use crate::ir::{Body, Gather, Loop};
 
@@ -52,7 +52,7 @@ impl Flat {
     ) -> Result<Option<Self>> {
         let (varying, captured) = step.input_signatures().split_at(it.carried + it.scanned);
         let mut ends = varying.iter().chain(step.output_signatures());
-        let is_plain = !it.schedule.is_frugal && !it.gathered.contains(&Gather::Recomputed);
+        let is_plain = !it.schedule.saves_memory && !it.gathered.contains(&Gather::Recomputed);
         let ends_fit = ends.all(|end| fits(end) && !end.ty.shape.contains(&0));
         let is_on_host = captured.iter().all(|value| value.ty.device.is_cpu());
         if !(is_plain && ends_fit && is_on_host && is_small(step) && test.is_none_or(is_small)) {

@@ -25,7 +25,7 @@ const TERMS: usize = 1024;
 
 /// The steps to take.
 #[derive(Clone, Copy)]
-pub(in crate::exec) struct Course {
+pub(in crate::exec) struct StepRange {
     pub(in crate::exec) limit: usize,
     pub(in crate::exec) has_test: bool,
     pub(in crate::exec) is_reversed: bool,
@@ -50,7 +50,7 @@ struct Given {
 impl Flat {
     pub(in crate::exec) fn run(
         &self,
-        course: Course,
+        range: StepRange,
         state: Values,
         scanned: &[Value],
         mut captured: Vec<Value>,
@@ -60,7 +60,7 @@ impl Flat {
             .captured
             .iter()
             .map(|&(_, position)| packed(captured[position].clone().into_array()?));
-        let scanned = scanned.iter().map(|whole| packed(whole.head(course.limit)?));
+        let scanned = scanned.iter().map(|whole| packed(whole.head(range.limit)?));
         let given = Given {
             read: read.collect::<Result<_>>()?,
             scanned: scanned.collect::<Result<_>>()?,
@@ -86,13 +86,13 @@ impl Flat {
         let (mut steps, mut pieces) = (0, vec![Vec::new(); self.stacked.len()]);
         let mut totals = Vec::from_iter(sums.iter().map(|_| Accumulator::default()));
         loop {
-            let grows = course.has_test && !self.stacked.is_empty();
+            let grows = range.has_test && !self.stacked.is_empty();
             let round =
-                (course.limit - steps).min(if grows { steps.max(FIRST_ROUND) } else { usize::MAX });
+                (range.limit - steps).min(if grows { steps.max(FIRST_ROUND) } else { usize::MAX });
             let mut rooms =
                 self.stacked.iter().map(|(_, row)| room(row, round)).collect::<Result<Vec<_>>>()?;
             let taken = self.round(
-                course.is_reversed,
+                range.is_reversed,
                 steps..steps + round,
                 &mut memory,
                 &given,
@@ -104,7 +104,7 @@ impl Flat {
             }
             self.hand_over(&mut self.slots(&mut memory, &given), &mut totals)?;
             steps += taken;
-            if taken < round || steps == course.limit {
+            if taken < round || steps == range.limit {
                 break;
             }
         }

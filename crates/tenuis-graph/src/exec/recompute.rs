@@ -10,7 +10,7 @@ use super::profile::Clock;
 use super::value::Value;
 
 /// The state before every `2^spacing`th step. The spacing grows with the loop, whose length may be
-/// unknown, so that the gaps stay about as long as the states are many.
+/// unknown, so that both the gaps and the number of states stay near its square root.
 #[derive(Default)]
 pub(super) struct Checkpoints {
     spacing: u32,
@@ -30,7 +30,8 @@ impl Checkpoints {
     }
 }
 
-pub(crate) struct Tape {
+/// Runs the steps between two checkpoints again, and keeps the values of the latest such segment.
+pub(crate) struct Recomputer {
     run: Run,
     checkpoints: Checkpoints,
     steps: usize,
@@ -38,7 +39,7 @@ pub(crate) struct Tape {
     segment: Mutex<(usize, Vec<Values>)>,
 }
 
-impl Tape {
+impl Recomputer {
     pub(super) fn new(run: Run, checkpoints: Checkpoints, steps: usize) -> Self {
         Self { run, checkpoints, steps, segment: Mutex::default() }
     }
