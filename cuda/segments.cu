@@ -33,6 +33,7 @@ struct Segments {
   ReduceOp op;
   Array offsets;
   i64 segments;
+  i64 last_offset;  // the greatest that is in range
   Array sources;  // if null, entry e reads row e
   Array weights;  // if null, 1
   Array input;    // [batches, input_rows, width]
@@ -50,7 +51,10 @@ struct Segments {
   Array heads;
   Array tails;
 
-  __device__ i64 offset(i64 segment) const { return load<AnyIndex>(offsets, segment); }
+  // Offsets that are out of range or out of order give nonsense, but never reach other memory.
+  __device__ i64 offset(i64 segment) const {
+    return min(max(i64{load<AnyIndex>(offsets, segment)}, i64{0}), last_offset);
+  }
 
   __device__ void partition() const {
     for_each_in_grid(tiles.value + 1, [&](i64 tile) {
@@ -232,9 +236,10 @@ struct Segments::Block {
     for (int mark = thread_in_block() / team; mark < tile.marks; mark += kBlockSize / team) {
       const i64 begin = all.offset(tile.first_segment + mark);
       const i64 end = all.offset(tile.first_segment + mark + 1);
+      const bool ends_here = end > tile.first_entry && end <= tile.first_entry + tile.entries;
       if (begin == end) {
         if (has_column() && !all.adds_to_out) write(mark, empty);
-      } else if (end > tile.first_entry && (thread_in_block() & (team - 1)) == 0) {
+      } else if (ends_here && (thread_in_block() & (team - 1)) == 0) {
         staged.ends[end - 1 - tile.first_entry] = mark;
       }
     }

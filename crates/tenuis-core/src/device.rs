@@ -8,7 +8,7 @@ use crate::{Result, ensure};
 
 /// The CPU or one accelerator. Operands must be on the same one; nothing moves unasked.
 #[derive(Clone, Default)]
-pub struct Device(Option<&'static dyn Accelerator>);
+pub struct Device(pub(crate) Option<&'static dyn Accelerator>);
 
 impl Device {
     pub(crate) const CPU: Self = Self(None);
@@ -37,9 +37,15 @@ impl Device {
         Self(Some(accelerator))
     }
 
+    /// The kernels of a device other than the host.
+    ///
+    /// # Safety
+    /// They check no bounds. Each call must pass the lengths, layouts and sparse patterns that its
+    /// documentation states, and the reference must not reach code that has not promised so.
     #[doc(hidden)]
     #[inline]
-    pub fn accelerator(&self) -> Option<&'static dyn Accelerator> {
+    #[expect(unsafe_code)]
+    pub unsafe fn accelerator(&self) -> Option<&'static dyn Accelerator> {
         self.0
     }
 

@@ -63,7 +63,10 @@ impl Layout {
         Self { shape, strides, offset: 0, size: step as usize, is_contiguous: true }
     }
 
-    fn strided(shape: Shape, strides: Strides, offset: usize) -> Self {
+    /// Any layout of a shape that passes [`element_count`](crate::shape::element_count), with a
+    /// stride for each axis.
+    pub fn strided(shape: Shape, strides: Strides, offset: usize) -> Self {
+        assert_eq!(shape.len(), strides.len(), "each axis has a stride");
         let (mut size, mut is_contiguous) = (1, true);
         for (&len, &stride) in shape.iter().zip(&strides).rev() {
             is_contiguous &= len == 1 || stride == size as isize;

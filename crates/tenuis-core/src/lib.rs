@@ -12,12 +12,11 @@
 //! ```
 
 mod buffer;
-mod crew;
-mod deal;
 mod device;
 mod dtype;
 mod element;
 mod error;
+mod fork_join;
 mod kernels;
 mod layout;
 pub mod memory;
@@ -27,9 +26,10 @@ mod parallel;
 mod scalar;
 mod shape;
 mod simd;
-mod sink;
 mod storage;
 mod sum;
+mod task_queues;
+mod tuning;
 mod vectors;
 mod workspace;
 
@@ -53,13 +53,17 @@ pub mod internal {
     pub use crate::naming::{current_call, named};
     pub use crate::ops::{BinaryZeros, Promotion, ReduceOp};
     pub use crate::shape::{Dims, Tuple, element_count, resolve_axis, resolve_position};
-    pub use crate::sink::Sink;
     pub use crate::storage::Storage;
     pub use crate::workspace::Workspace;
 
     /// Work splitting.
     pub mod parallel {
         pub use crate::parallel::*;
+    }
+
+    /// Thresholds and block sizes.
+    pub mod tuning {
+        pub use crate::tuning::*;
     }
 
     /// Sums that stay accurate at any length.

@@ -12,7 +12,6 @@ use memmap2::MmapMut;
 
 use crate::{Result, error};
 
-pub(crate) const SMALLEST_BLOCK: usize = 64 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 
 /// Bytes of large host buffers.

@@ -8,11 +8,10 @@ use std::sync::{Mutex, PoisonError};
 use std::thread;
 
 use crate::Result;
-use crate::crew::share;
-use crate::deal::Deal;
-
-/// The work in one task, in units of about one addition of elements in memory.
-pub const TASK_COST: usize = 1 << 16;
+use crate::fork_join::fork_join;
+use crate::task_queues::TaskQueues;
+use crate::tuning::ENOUGH_TASKS;
+pub use crate::tuning::TASK_COST;
 
 /// How many items of the given cost make one task.
 #[inline]
@@ -20,13 +19,11 @@ pub fn task_len(item_cost: usize) -> usize {
     (TASK_COST / item_cost.max(1)).max(1)
 }
 
-/// [`task_len`] for a pass over `count` items in memory. Once there are plenty of tasks they grow,
-/// since each starts with its buffers empty and the prefetcher cold.
+/// [`task_len`] for a pass over `count` items in memory. Tasks grow once there are enough.
 #[inline]
 pub fn long_task_len(count: usize, item_cost: usize) -> usize {
-    const PLENTY: usize = 64;
     let len = task_len(item_cost);
-    (count / PLENTY).clamp(len, 4 * len)
+    (count / ENOUGH_TASKS).clamp(len, 4 * len)
 }
 
 /// How many threads can work at once. Only a cut that cannot change a result may depend on it.
@@ -51,23 +48,23 @@ pub fn split_mut<T>(
     })
 }
 
-/// Runs `work` on each task, in any order, on as many threads as help.
+/// Runs `work` on each task, in any order, on this thread and on idle ones.
 pub fn for_each<T: Send>(tasks: impl ExactSizeIterator<Item = T> + Send, work: impl Fn(T) + Sync) {
-    let hands = if tasks.len() > 1 { threads().min(tasks.len()) } else { 1 };
+    let workers = if tasks.len() > 1 { threads().min(tasks.len()) } else { 1 };
     // One thread needs no list of the tasks, so it also serves when there is no memory for that.
     let mut listed = Vec::new();
-    if hands == 1 || listed.try_reserve_exact(tasks.len()).is_err() {
+    if workers == 1 || listed.try_reserve_exact(tasks.len()).is_err() {
         return tasks.for_each(work);
     }
     listed.extend(tasks.map(Some));
-    let deal = Mutex::new(Deal::new(listed, hands));
-    let next = |hand| deal.lock().unwrap_or_else(PoisonError::into_inner).next(hand);
+    let queues = Mutex::new(TaskQueues::new(listed, workers));
+    let next = |queue| queues.lock().unwrap_or_else(PoisonError::into_inner).next(queue);
     let caller = thread::current().id();
-    share(hands - 1, &|| {
-        // A thread gets the same hand each time. If two get one, they share it.
+    fork_join(workers - 1, &|| {
+        // A thread gets the same queue in each call. Two threads may share one.
         let helper = rayon::current_thread_index().filter(|_| thread::current().id() != caller);
-        let hand = helper.map_or(0, |index| 1 + index % (hands - 1));
-        while let Some(task) = next(hand) {
+        let queue = helper.map_or(0, |index| 1 + index % (workers - 1));
+        while let Some(task) = next(queue) {
             work(task);
         }
     });

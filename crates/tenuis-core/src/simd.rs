@@ -42,15 +42,6 @@ pub fn level() -> Level {
     LEVELS[CHOSEN.load(Ordering::Relaxed)]
 }
 
-/// Whether the processor is AMD's, where some choices of a kernel fall the other way.
-#[inline]
-pub fn is_amd() -> bool {
-    cfg_select! {
-        target_arch = "x86_64" => is_x86_feature_detected!("sse4a"),
-        _ => false,
-    }
-}
-
 /// Runs `test` once at each level of this machine.
 ///
 /// The level is one setting for the whole process, so a test that compares bits between two runs

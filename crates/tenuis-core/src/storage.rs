@@ -7,7 +7,8 @@ use memmap2::MmapMut;
 
 use crate::element::Stored;
 use crate::kernels::{DeviceBuffer, Flat};
-use crate::memory::{Block, SMALLEST_BLOCK};
+use crate::memory::Block;
+use crate::tuning::SMALLEST_POOLED_BYTES;
 use crate::workspace::Workspace;
 use crate::{DType, Device, Element, Result, error};
 
@@ -54,7 +55,7 @@ impl Storage {
     /// Room for a kernel that writes every element. Until then the values are arbitrary.
     #[inline(always)]
     pub fn scratch(dtype: DType, len: usize, device: &Device) -> Result<Self> {
-        let Some(accelerator) = device.accelerator() else {
+        let Some(accelerator) = device.0 else {
             // Arbitrary bytes would not be `bool`s.
             return Self::on_host(dtype, len, dtype == DType::Bool);
         };
@@ -71,7 +72,7 @@ impl Storage {
     /// are, whereas clearing a buffer from the pool would touch them all.
     pub fn idle_zeros(dtype: DType, len: usize) -> Result<Self> {
         let bytes = byte_count(dtype, len)?;
-        if bytes < SMALLEST_BLOCK {
+        if bytes < SMALLEST_POOLED_BYTES {
             return Self::zeros(dtype, len);
         }
         let pages = MmapMut::map_anon(bytes);
@@ -83,7 +84,7 @@ impl Storage {
     #[inline(always)]
     fn on_host(dtype: DType, len: usize, zeroed: bool) -> Result<Self> {
         let bytes = byte_count(dtype, len)?;
-        let memory = if bytes < SMALLEST_BLOCK {
+        let memory = if bytes < SMALLEST_POOLED_BYTES {
             let mut small = Workspace::new(bytes);
             if zeroed {
                 small.fill(0);
@@ -104,8 +105,10 @@ impl Storage {
 
     /// A copy of `source` on another device. Between two accelerators it goes through the host.
     pub fn transfer(source: Flat<'_>, device: &Device) -> Result<Self> {
+        let end = source.start.checked_add(source.len);
+        assert!(end.is_some_and(|end| end <= source.storage.len), "a copy lies within its storage");
         let mut copy = Self::scratch(source.dtype(), source.len, device)?;
-        match (source.storage.device().accelerator(), device.accelerator()) {
+        match (source.storage.device().0, device.0) {
             _ if source.len == 0 => {}
             (None, None) => copy.as_mut_slice().copy_from_slice(source.as_slice::<u8>()),
             (None, Some(to)) => to.upload(source.as_slice(), &mut copy)?,

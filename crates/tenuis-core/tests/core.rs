@@ -3,8 +3,7 @@
 use std::panic::catch_unwind;
 use std::sync::Barrier;
 
-use tenuis_core::internal::simd::for_each_level;
-use tenuis_core::internal::{Sink, Workspace, parallel};
+use tenuis_core::internal::{Workspace, parallel};
 use tenuis_core::{BinaryOp, DType, Scalar, UnaryOp};
 
 fn on_threads<R: Send>(count: usize, work: impl FnOnce() -> R + Send) -> R {
@@ -84,27 +83,4 @@ fn a_workspace_is_aligned_and_comes_back() {
     let address = Workspace::new(1000).as_ptr();
     assert_eq!((Workspace::new(1024).as_ptr(), address.addr() % 64), (address, 0));
     assert_eq!(Workspace::default().first(3 << 20).len(), 3 << 20);
-}
-
-#[test]
-fn a_sink_writes_parts_of_any_length_and_alignment() {
-    for_each_level(|level| {
-        let (mut bytes, mut expected) = (vec![0; 40_000], Vec::new());
-        let mut sink = Sink::new(&mut bytes, usize::MAX);
-        for (len, mark) in [0, 1, 63, 64, 200, 4096, 20_000, 5].into_iter().zip(1..) {
-            let values = || (0..len).map(|at| (at as u8).wrapping_mul(mark));
-            sink.write(expected.len()..expected.len() + len, |part| {
-                part.iter_mut().zip(values()).for_each(|(byte, value)| *byte = value);
-            });
-            expected.extend(values());
-        }
-        expected.resize(40_000, 0);
-        assert!(*sink.bytes() == expected, "at {level:?}");
-
-        for part in [0..0, 1..9, 3..30_000] {
-            let mut copy = vec![0; part.end];
-            Sink::new(&mut copy[part.clone()], usize::MAX).copy_from(&expected[part.clone()]);
-            assert!(copy[part.clone()] == expected[part], "at {level:?}");
-        }
-    });
 }

@@ -61,7 +61,10 @@ impl Gpu {
     }
 
     pub(crate) fn of(device: &Device) -> Result<&'static Self> {
-        let accelerator = device.accelerator().filter(|found| found.family() == FAMILY);
+        #[expect(unsafe_code)]
+        // SAFETY: no kernel is called.
+        let accelerator = unsafe { device.accelerator() };
+        let accelerator = accelerator.filter(|found| found.family() == FAMILY);
         Self::open(accelerator.ok_or_else(|| error!(Device, "{device} is not a GPU"))?.ordinal())
     }
 

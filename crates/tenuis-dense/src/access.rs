@@ -1,14 +1,12 @@
 //! Typed access to the elements of a [`Dense`] on the host.
 
 use bytemuck::{cast_slice_mut, checked};
+use tenuis_core::internal::tuning::CLOSURE_COST;
 use tenuis_core::internal::{Input, Layout, Storage, Tuple};
 use tenuis_core::{Device, Element, Result, ensure};
 
 use crate::cpu::map::{Loop, traverse};
 use crate::{ArrayLike, Dense};
-
-/// A guess at the work of a user's closure, in additions.
-const CLOSURE_COST: usize = 4;
 
 impl Dense {
     /// The elements in row-major order, without a copy.

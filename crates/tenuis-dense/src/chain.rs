@@ -112,7 +112,7 @@ impl Chain {
         let result = self.type_of(inputs)?;
         let inputs: SmallVec<[_; MOST_CHAIN_INPUTS]> = as_inputs(inputs).collect();
         let shape = result.shape.clone();
-        Dense::compute(result, |kernels, out| {
+        Dense::by_kernel(result, |kernels, out| {
             kernels.chain(&self.links, self.precision, &inputs, out, &Layout::contiguous(shape))
         })
     }

@@ -84,16 +84,24 @@ impl Dense {
         Self { storage: Arc::new(storage), layout }
     }
 
-    /// A new array whose elements `kernel` writes, unless there are none.
+    /// A new array whose elements `write` writes, unless there are none.
     pub fn compute(
         Type { shape, dtype, device }: Type,
-        kernel: impl FnOnce(&dyn DenseKernels, &mut Storage) -> Result<()>,
+        write: impl FnOnce(&mut Storage) -> Result<()>,
     ) -> Result<Self> {
         let mut storage = Storage::scratch(dtype, element_count(&shape)?, &device)?;
         if !storage.is_empty() {
-            kernel(kernels(&device), &mut storage)?;
+            write(&mut storage)?;
         }
         Ok(Self::from_storage(storage, shape))
+    }
+
+    /// As [`compute`](Self::compute), with the kernels of the result's device.
+    pub(crate) fn by_kernel(
+        result: Type,
+        write: impl FnOnce(&dyn DenseKernels, &mut Storage) -> Result<()>,
+    ) -> Result<Self> {
+        Self::compute(result, |out| write(kernels(out.device()), out))
     }
 
     #[inline]

@@ -61,9 +61,8 @@ pub mod internal {
     pub use crate::args::Arg;
     pub use crate::chain::{Chain, ChainNode, ChainValue};
     pub use crate::composite::apply_composite;
-    pub use crate::cpu::kernels;
     pub use crate::cpu::radix::{counts_to_starts, radix_sort};
-    pub use crate::eval::inverse_permutation;
+    pub use crate::eval::{add_to_rows, inverse_permutation};
     pub use crate::primitive::{
         Primitive, Spans, Type, common_dtype, ensure_arity, matmul_shape, runs_of,
     };

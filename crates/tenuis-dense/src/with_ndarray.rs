@@ -1,45 +1,46 @@
 //! Conversions to and from `ndarray`, which share the elements wherever both can.
 
-use std::cmp::Reverse;
-
 use bytemuck::checked;
-use ndarray::{Array, ArrayView, Axis, Dimension, IxDyn, ShapeBuilder};
-use tenuis_core::internal::{Storage, Tuple};
+use ndarray::{Array, ArrayView, ArrayViewMut, Dimension, IxDyn, ShapeBuilder};
+use tenuis_core::internal::{Layout, Storage, Strides, Tuple};
 use tenuis_core::{Element, Error, Result, error};
 
-use crate::eval::inverse_permutation;
 use crate::prelude::*;
 
-/// Takes over the buffer, in any order of axes. Only an array with gaps between elements is copied.
+/// Takes over the buffer, whatever the strides. Nothing is copied.
 impl<T: Element, D: Dimension> From<Array<T, D>> for Dense {
     fn from(array: Array<T, D>) -> Self {
-        let mut array = array.into_dyn();
-        let axes = 0..array.ndim();
-        let backwards: Vec<_> = axes.clone().filter(|&axis| array.strides()[axis] < 0).collect();
-        backwards.iter().for_each(|&axis| array.invert_axis(Axis(axis)));
-        let mut order: Vec<_> = axes.collect();
-        order.sort_by_key(|&axis| Reverse(array.strides()[axis]));
-        let packed = adopt(array.permuted_axes(&order[..]));
-        let restored = packed.with_layout(packed.layout().permute(&inverse_permutation(&order)));
-        let backwards: Vec<_> = backwards.into_iter().map(|axis| axis as isize).collect();
-        restored.flip(backwards).expect("a view of the array's own axes")
+        let (shape, strides) = (array.shape().to_vec(), Strides::from_slice(array.strides()));
+        match array.into_raw_vec_and_offset() {
+            (buffer, Some(first)) => {
+                Self::from(buffer).with_layout(Layout::strided(shape.into(), strides, first))
+            }
+            (_, None) => Self::from_storage(Storage::from_vec(Vec::<T>::new()), shape),
+        }
     }
 }
 
-fn adopt<T: Element>(array: Array<T, IxDyn>) -> Dense {
-    let (shape, len) = (array.shape().to_vec(), array.len());
-    if !array.is_standard_layout() {
-        return Dense::from_storage(Storage::from_vec(array.iter().copied().collect()), shape);
+impl Dense {
+    /// A copy of the elements of an `ndarray` view.
+    ///
+    /// # Errors
+    /// [`Memory`](crate::ErrorKind::Memory) if there is no room for the copy.
+    pub fn from_ndarray<T: Element, D: Dimension>(view: ArrayView<'_, T, D>) -> Result<Self> {
+        let mut storage = Storage::scratch(T::DTYPE, view.len(), &Device::cpu())?;
+        let copy = ArrayViewMut::from_shape(view.raw_dim(), storage.as_mut_slice::<T>());
+        copy.expect("the storage has the view's size").assign(&view);
+        Ok(Self::from_storage(storage, view.shape().to_vec()))
     }
-    let (buffer, start) = array.into_raw_vec_and_offset();
-    let elements = Dense::from(buffer).narrow(start.unwrap_or(0), len, 0);
-    elements.and_then(|elements| elements.reshape(shape)).expect("an array lies within its buffer")
 }
 
-/// Copies the elements.
+/// Copies the elements. It panics where [`Dense::from_ndarray`] gives an error.
 impl<T: Element, D: Dimension> From<ArrayView<'_, T, D>> for Dense {
+    #[track_caller]
     fn from(view: ArrayView<'_, T, D>) -> Self {
-        view.to_owned().into()
+        match Self::from_ndarray(view) {
+            Ok(copy) => copy,
+            Err(error) => panic!("{error}"),
+        }
     }
 }
 

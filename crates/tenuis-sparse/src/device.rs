@@ -4,6 +4,7 @@
 
 use tenuis_core::Result;
 use tenuis_core::internal::sum::LONGEST_RUN;
+use tenuis_core::internal::tuning::TRANSPOSE_FROM_TERMS;
 use tenuis_core::internal::{Accelerator, SemiParts, Storage};
 use tenuis_dense::internal::Type;
 use tenuis_dense::prelude::*;
@@ -16,10 +17,17 @@ pub(crate) fn is_tuned(dtype: DType, device: &Device) -> bool {
     !device.is_cpu() && dtype.is_float()
 }
 
+#[expect(unsafe_code)]
+fn accelerator_of(x: &Dense) -> Option<&'static dyn Accelerator> {
+    // SAFETY: patterns are validated when they are made, and type rules fit the factors to them.
+    // Each function here checks the size of the values.
+    unsafe { x.device().accelerator() }
+}
+
 /// The accelerator, if it multiplies this pattern and this matrix in `dtype`.
 fn multiplier(pattern: &Ragged, dense: &Dense, dtype: DType) -> Option<&'static dyn Accelerator> {
     let has_terms = pattern.len() > 0 && dense.shape()[1] > 0;
-    dense.device().accelerator().filter(|_| dtype.is_float() && has_terms)
+    accelerator_of(dense).filter(|_| dtype.is_float() && has_terms)
 }
 
 /// A device follows a pattern without checks, and values can be replaced through
@@ -46,7 +54,7 @@ pub(crate) fn matmul(
     assert_size(&values, pattern.len() * block[0] * block[1]);
     assert_eq!(dense.shape()[0], pattern.places * block[1], "the blocks fit the factor");
     let result = Type { shape: [pattern.lanes() * block[0], width].into(), ..Type::of(&*dense) };
-    let product = Dense::compute(result, |_, out| match block {
+    let product = Dense::compute(result, |out| match block {
         [1, 1] => accelerator.spmm(pattern.parts(&values), dense.flat(), width, out),
         _ => accelerator.bsr_mm(pattern.parts(&values), block, dense.flat(), width, out),
     });
@@ -67,7 +75,7 @@ pub(crate) fn semi_matmul(
     /// Two groups that each keep their first two places.
     const FIRST_PLACES: u8 = 0b0100_0100;
     let (rows, width) = (pattern.lanes(), dense.shape()[1]);
-    let accelerator = dense.device().accelerator();
+    let accelerator = accelerator_of(dense);
     let Some(accelerator) = accelerator.filter(|_| dtype != DType::F32 || width <= FEW_COLUMNS)
     else {
         return Ok(None);
@@ -86,9 +94,8 @@ pub(crate) fn semi_matmul(
     let matrix = SemiParts { values: values.flat(), codes: codes.flat(), rows };
     let shape = if transposes { [width, rows] } else { [rows, width] };
     let result = Type::of(dense).with_shape(shape).with_dtype(dtype);
-    let product = Dense::compute(result, |_, out| {
-        accelerator.semi_mm(matrix, vectors.flat(), transposes, out)
-    });
+    let product =
+        Dense::compute(result, |out| accelerator.semi_mm(matrix, vectors.flat(), transposes, out));
     product.map(Some)
 }
 
@@ -100,7 +107,7 @@ pub(crate) fn scatter_matmul(
     dtype: DType,
 ) -> Result<Option<(Dense, Dense)>> {
     // A large matrix is likely to be used again, and its pattern then has the transpose ready.
-    let is_large = pattern.len() >= pattern.places.max(1 << 19);
+    let is_large = pattern.len() >= pattern.places.max(TRANSPOSE_FROM_TERMS);
     let accelerator = multiplier(pattern, dense, dtype).filter(|_| !is_large);
     let Some(accelerator) = accelerator else { return Ok(None) };
     let (values, dense, width) = (values.packed(dtype)?, dense.packed(dtype)?, dense.shape()[1]);
@@ -121,7 +128,7 @@ pub(crate) fn sddmm(
     let Some(accelerator) = multiplier(pattern, by_lane, dtype) else { return Ok(None) };
     let (lhs, rhs, width) = (by_lane.packed(dtype)?, by_place.packed(dtype)?, by_lane.shape()[1]);
     let result = Type { shape: pattern.len().into(), ..Type::of(&*lhs) };
-    let dots = Dense::compute(result, |_, out| {
+    let dots = Dense::compute(result, |out| {
         accelerator.sddmm(pattern.parts(&pattern.indices), lhs.flat(), rhs.flat(), width, out)
     });
     dots.map(Some)
@@ -133,7 +140,7 @@ pub(crate) fn take_lanes(
     values: &Dense,
     picks: &Dense,
 ) -> Result<Option<(Compressed, Dense)>> {
-    let accelerator = values.device().accelerator().filter(|_| values.is_contiguous());
+    let accelerator = accelerator_of(values).filter(|_| values.is_contiguous());
     let Some(accelerator) = accelerator else { return Ok(None) };
     assert_size(values, pattern.len());
     let parts = accelerator.take_rows(pattern.parts(values), picks.packed(DType::I64)?.flat())?;

@@ -12,6 +12,7 @@ twins! {
         op: Code<ReduceOp>,
         offsets: Array,
         segments: usize,
+        last_offset: usize,
         sources: Array,
         weights: Array,
         input: Array,
@@ -103,7 +104,7 @@ impl Segments {
     }
 }
 
-/// No offset is greater than `entries`.
+/// The kernel clamps the offsets to `entries`.
 fn fold(gpu: &Gpu, op: ReduceOp, job: Segments, entries: usize) -> Result<()> {
     let Segments { batches, width, input_rows, .. } = job;
     let (dtype, (shape, columns)) = (job.input.dtype(), job.shape(op));
@@ -121,6 +122,7 @@ fn fold(gpu: &Gpu, op: ReduceOp, job: Segments, entries: usize) -> Result<()> {
     let (heads, tails) = (gpu.temporary(wide(dtype), parts)?, gpu.temporary(wide(dtype), parts)?);
     let job = Segments {
         op: op.into(),
+        last_offset: entries,
         tiles: tiles.into(),
         slabs: slabs.into(),
         team: team as i32,

@@ -61,8 +61,11 @@ impl Csr {
         let [indptr, indices, values] = [&self.indptr, &self.indices, &self.values].map(on_gpu);
         let parts =
             CsrParts { indptr: indptr.flat(), indices: indices.flat(), values: values.flat() };
-        let (operands, accelerator) = (operands.map(on_gpu), gpu().accelerator().unwrap());
-        Dense::compute(Type { shape: shape.into(), ..Type::of(&values) }, |_, out| {
+        #[expect(unsafe_code)]
+        // SAFETY: the tests make valid patterns, and operands that fit them.
+        let accelerator = unsafe { gpu().accelerator() };
+        let (operands, accelerator) = (operands.map(on_gpu), accelerator.unwrap());
+        Dense::compute(Type { shape: shape.into(), ..Type::of(&values) }, |out| {
             kernel(accelerator, parts, operands.each_ref().map(Dense::flat), out)
         })
     }
@@ -194,4 +197,16 @@ fn every_fold_of_segments() {
             Dense::apply(Primitive::Segment(op), &[&x, &offsets])
         });
     });
+}
+
+/// The emulator stops at an access outside an allocation.
+#[test]
+fn wrong_offsets_of_segments_stay_within_the_operands() -> Result<()> {
+    let x = Dense::ones([5000, 3], (DType::F32, &gpu()))?;
+    for offsets in [[0, 9, 1 << 40, 1 << 41], [-70_000, -5, 3, 4], [0, 4900, 2, 5000_i64]] {
+        let offsets = Dense::new(offsets)?.to(&gpu())?;
+        let sums = Dense::apply(Primitive::Segment(ReduceOp::Sum), &[&x, &offsets])?;
+        assert_eq!(sums.to_vec::<f32>()?.len(), 9);
+    }
+    Ok(())
 }

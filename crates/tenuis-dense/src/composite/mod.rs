@@ -180,7 +180,10 @@ impl Composite {
             return Ok(None);
         }
         self.named(|| {
-            let Some(accelerator) = operands[0].device().accelerator() else {
+            #[expect(unsafe_code)]
+            // SAFETY: the operands have passed the type rule above.
+            let accelerator = unsafe { operands[0].device().accelerator() };
+            let Some(accelerator) = accelerator else {
                 return self.rules().cpu_kernel(operands, &results);
             };
             let (mut op, views): (_, Few<_>) =

@@ -3,17 +3,12 @@
 //! The extremes are found first, by the reduction, and then searched for. Both passes vectorise,
 //! which one pass that tracks value and position does not.
 
+use tenuis_core::internal::tuning::{ARG_SEARCH_BLOCK, ARG_STRIPE};
 use tenuis_core::internal::{Flat, Lanes, ReduceOp, Storage, parallel};
 use tenuis_core::{DType, Device, Result, with_type};
 
 use super::fold::vectorize_if_hot;
 use super::number::Ordered;
-
-/// How many neighbours are searched between looks at whether the search is over.
-const STRETCH: usize = 256;
-
-/// The fewest neighbouring lanes in a task, if there are that many: shorter reads are slower.
-const STRIPE: usize = 256;
 
 pub(super) fn arg_reduce(op: ReduceOp, input: Flat, lanes: Lanes, out: &mut [i64]) -> Result<()> {
     if lanes.len == 1 {
@@ -24,7 +19,7 @@ pub(super) fn arg_reduce(op: ReduceOp, input: Flat, lanes: Lanes, out: &mut [i64
         let dtype = if input.dtype() == DType::Bool { DType::U8 } else { input.dtype() };
         let mut extremes = Storage::scratch(dtype, out.len(), &Device::cpu())?;
         super::reduce::reduce(op, input, lanes, &mut extremes)?;
-        let task_len = parallel::task_len(lanes.len).max(lanes.inner.min(STRIPE));
+        let task_len = parallel::task_len(lanes.len).max(lanes.inner.min(ARG_STRIPE));
         parallel::for_each(out.chunks_mut(task_len).enumerate(), |(task, out)| {
             let first = task * task_len;
             with_type!(dtype in [U8, I8, I16, I32, I64, F32, F64], |T| {
@@ -75,13 +70,13 @@ fn matches<T: Ordered>(value: T, extreme: T) -> bool {
 
 #[inline(always)]
 fn search_run<T: Ordered>(run: &[T], extreme: T) -> usize {
-    for (number, stretch) in run.chunks(STRETCH).enumerate() {
+    for (number, stretch) in run.chunks(ARG_SEARCH_BLOCK).enumerate() {
         let mut found = u32::MAX;
-        for (&value, position) in stretch.iter().zip(0..STRETCH as u32) {
+        for (&value, position) in stretch.iter().zip(0..ARG_SEARCH_BLOCK as u32) {
             found = found.min(if matches(value, extreme) { position } else { u32::MAX });
         }
         if found != u32::MAX {
-            return number * STRETCH + found as usize;
+            return number * ARG_SEARCH_BLOCK + found as usize;
         }
     }
     unreachable!("a lane holds its extreme")

@@ -1,13 +1,12 @@
 //! The inner loops that reductions, segments and softmax share.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use tenuis_core::internal::simd::is_amd;
+use tenuis_core::internal::tuning::WIDENED_HALVES;
 use tenuis_core::internal::{ReduceOp, Workspace, parallel};
 use tenuis_core::{DType, Element, c64, c128, with_type};
 
 use super::map::cast;
 use super::number::{Number, Ordered, convert};
-use super::strided::prefetch_start;
 
 /// Independent partial results in a run: enough to fill the vector units, on any level, so that
 /// the order of additions is the same on all.
@@ -15,12 +14,6 @@ const LANES: usize = 32;
 
 /// The lanes of this many runs are folded together, which fills the vectors to the last step.
 const RUNS: std::ops::RangeInclusive<usize> = 8..=64;
-
-/// Halves are widened about this many at a time, in the first-level cache.
-const WIDENED: usize = 4096;
-
-/// How many bytes ahead a stream is asked for. Intel's prefetchers need that, and it hinders AMD's.
-const AHEAD: usize = 2048;
 
 /// A way to combine values of type `A`.
 pub(super) trait Fold<A> {
@@ -131,7 +124,7 @@ impl Loops {
 
 fn widened_runs(wide: Loops, dtype: DType, values: &[u8], len: usize, out: &mut [u8]) {
     let (widen, mut copy) = (cast(dtype, DType::F32), Workspace::default());
-    for runs in parallel::ranges(out.len() / 4, WIDENED.div_ceil(len.max(1))) {
+    for runs in parallel::ranges(out.len() / 4, WIDENED_HALVES.div_ceil(len.max(1))) {
         let copy = copy.first(4 * len * runs.len());
         widen(&values[2 * len * runs.start..2 * len * runs.end], copy);
         (wide.runs)(copy, len, &mut out[4 * runs.start..4 * runs.end]);
@@ -148,7 +141,7 @@ fn widened_rows(
 ) {
     let (widen, mut copy, width) = (cast(dtype, DType::F32), Workspace::default(), out.len() / 4);
     (wide.rows)(cast_slice::<f32, u8>(&[]), 0, width, out);
-    for rows in parallel::ranges(count, (WIDENED / width).max(8) - 1) {
+    for rows in parallel::ranges(count, (WIDENED_HALVES / width).max(8) - 1) {
         // The totals so far are one more row.
         let copy = copy.first(out.len() * (1 + rows.len()));
         let (totals, rest) = copy.split_at_mut(out.len());
@@ -173,13 +166,12 @@ pub(super) fn fold_runs<T: Element, A: Number, F: Fold<A>>(
         out.fill(F::START);
         fold_row::<T, A, F>(out, values);
     } else if const { is_hot(T::DTYPE) } && len >= LANES && out.len() >= *RUNS.start() {
-        let asks_ahead = !is_amd();
         let mut memory = Workspace::new(2 * RUNS.end() * size_of::<[A; LANES]>());
         let (lanes, spare) =
             cast_slice_mut::<u8, [A; LANES]>(&mut memory).split_at_mut(*RUNS.end());
         for (first, out) in (0..).step_by(lanes.len()).zip(out.chunks_mut(lanes.len())) {
             for (number, lanes) in lanes[..out.len()].iter_mut().enumerate() {
-                *lanes = lanes_of::<T, A, F>(run(first + number), asks_ahead);
+                *lanes = lanes_of::<T, A, F>(run(first + number));
             }
             fold_lanes_of_many::<A, F>(lanes.as_flattened_mut(), spare.as_flattened_mut(), out);
             for (number, out) in out.iter_mut().enumerate() {
@@ -197,22 +189,15 @@ pub(super) fn fold_runs<T: Element, A: Number, F: Fold<A>>(
 #[inline(always)]
 pub(super) fn fold_run<T: Element, A: Number, F: Fold<A>>(values: &[T]) -> A {
     let has_lanes = values.len() >= LANES;
-    let total = if has_lanes {
-        fold_lanes::<A, F>(lanes_of::<T, A, F>(values, !is_amd()))
-    } else {
-        F::START
-    };
+    let total = if has_lanes { fold_lanes::<A, F>(lanes_of::<T, A, F>(values)) } else { F::START };
     with_rest::<T, A, F>(total, values)
 }
 
 /// The partial results of a run's whole groups.
 #[inline(always)]
-fn lanes_of<T: Element, A: Number, F: Fold<A>>(values: &[T], asks_ahead: bool) -> [A; LANES] {
+fn lanes_of<T: Element, A: Number, F: Fold<A>>(values: &[T]) -> [A; LANES] {
     let mut lanes = [F::START; LANES];
     for group in values.as_chunks::<LANES>().0 {
-        if asks_ahead {
-            prefetch_start(group.as_ptr().wrapping_byte_add(AHEAD), LANES);
-        }
         fold_row::<T, A, F>(&mut lanes, group);
     }
     lanes
@@ -276,23 +261,10 @@ pub(super) fn fold_rows<T: Element, A: Number, F: Fold<A>>(
     // Four rows at a time make a quarter of the stores. They come from the four quarters, as the
     // prefetcher does best on long streams.
     let groups = if const { is_hot(T::DTYPE) } { count / 4 } else { 0 };
-    let asked_for = if is_amd() { 0 } else { width / LANES * LANES };
     for first in 0..groups {
         let (a, b, c, d) =
             (row(first), row(first + groups), row(first + 2 * groups), row(first + 3 * groups));
-        let (whole, rest) = out.split_at_mut(asked_for);
-        for (start, totals) in (0..).step_by(LANES).zip(whole.as_chunks_mut::<LANES>().0) {
-            for row in [a, b, c, d] {
-                prefetch_start(
-                    row.as_ptr().wrapping_add(start).wrapping_byte_add(AHEAD / 2),
-                    LANES,
-                );
-            }
-            // Copies cannot overlap the totals, so the compiler checks for nothing.
-            let part = |row: &[T]| row[start..].as_chunks::<LANES>().0[0];
-            fold_four::<T, A, F>(totals, [&part(a), &part(b), &part(c), &part(d)]);
-        }
-        fold_four::<T, A, F>(rest, [a, b, c, d].map(|row| &row[asked_for..]));
+        fold_four::<T, A, F>(out, [a, b, c, d]);
     }
     for number in groups * 4..count {
         fold_row::<T, A, F>(out, row(number));

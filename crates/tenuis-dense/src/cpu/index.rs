@@ -4,16 +4,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use tenuis_core::internal::simd::vectorize;
+use tenuis_core::internal::tuning::{PREFETCH_ROWS, RANDOM_ACCESS_COST};
 use tenuis_core::internal::{Flat, Index, Lanes, Storage, index_error, parallel, resolve_position};
 use tenuis_core::{DType, Device, Result, with_bytes, with_index};
 
 use super::strided::prefetch_start;
-
-/// How many rows ahead a gather asks for its memory.
-pub(super) const LOOKAHEAD: usize = 8;
-
-/// The work to reach a row at a random place, in additions.
-const JUMP_COST: usize = 4;
 
 pub(super) fn iota(out: &mut Storage) {
     with_index!(out.dtype(), |I| {
@@ -89,7 +84,7 @@ pub(super) fn take_by<I: Index>(
     if lanes.inner != 1 || out.is_empty() {
         check(indices, lanes.len)?;
     }
-    let (row_bytes, cost) = (lanes.inner * dtype.size(), lanes.inner + JUMP_COST);
+    let (row_bytes, cost) = (lanes.inner * dtype.size(), lanes.inner + RANDOM_ACCESS_COST);
     let is_any_bad = AtomicBool::new(false);
     parallel::for_each_rows(out, row_bytes, cost, |first, mut out: &mut [u8]| {
         let (mut outer, mut skipped) = (first / indices.len(), first % indices.len());
@@ -151,7 +146,7 @@ fn pick_rows_by<I: Index>(
     let len = table.len() / row_bytes;
     let start = |index| wrap(index, len) * row_bytes;
     for (position, (out, &index)) in out.chunks_exact_mut(row_bytes).zip(indices).enumerate() {
-        if let Some(&ahead) = indices.get(position + LOOKAHEAD) {
+        if let Some(&ahead) = indices.get(position + PREFETCH_ROWS) {
             prefetch_start(table.as_ptr().wrapping_add(start(ahead)), row_bytes);
         }
         copy(out, &table[start(index)..][..row_bytes]);

@@ -2,16 +2,15 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use tenuis_core::internal::sum::{self, LONGEST_RUN};
+use tenuis_core::internal::tuning::PREFETCH_ROWS;
+use tenuis_core::internal::tuning::SCATTER_WIDE_ROW_BYTES;
 use tenuis_core::internal::{Buffer, Flat, Index, Lanes, Storage, parallel};
 use tenuis_core::{DType, Result, with_index, with_type};
 
 use super::fold::{Sum, fold_row};
-use super::index::{LOOKAHEAD, check, wrap};
+use super::index::{check, wrap};
 use super::number::Number;
 use super::strided::prefetch_start;
-
-/// Rows of this many bytes take longer to add than their index takes to pass over.
-const WIDE_ROW: usize = 64;
 
 pub(super) fn index_add(
     values: Flat<'_>,
@@ -41,7 +40,7 @@ fn add_by<I: Index>(values: Flat, lanes: Lanes, indices: &[I], target: &mut Stor
         })
     };
     let target = target.as_mut_slice::<u8>();
-    if lanes.outer == 1 && row_bytes >= WIDE_ROW {
+    if lanes.outer == 1 && row_bytes >= SCATTER_WIDE_ROW_BYTES {
         // Each task reads all indices and adds to its own rows. A row gets its values in their
         // order whichever task owns it, so this cut may follow the number of threads.
         let tasks = (added / parallel::TASK_COST).max(1);
@@ -112,7 +111,7 @@ impl<I: Index> Terms<'_, I> {
         let count = rows.len() / width;
         for (number, (&index, values)) in indices.iter().zip(values.chunks_exact(width)).enumerate()
         {
-            let ahead = indices.get(number + 2 * LOOKAHEAD).map(|&index| row_of(index));
+            let ahead = indices.get(number + 2 * PREFETCH_ROWS).map(|&index| row_of(index));
             if let Some(ahead) = ahead.filter(|&row| row < count) {
                 prefetch_start(&raw const rows[ahead * width], width);
             }

@@ -25,8 +25,12 @@ use tenuis_core::{DType, Device, Result, Side};
 
 /// The kernels of a device.
 #[inline]
-pub fn kernels(device: &Device) -> &'static dyn DenseKernels {
-    match device.accelerator() {
+pub(crate) fn kernels(device: &Device) -> &'static dyn DenseKernels {
+    #[expect(unsafe_code)]
+    // SAFETY: only this crate can call this. It passes checked layouts, and lengths that it takes
+    // from operands which have passed the type rules.
+    let accelerator = unsafe { device.accelerator() };
+    match accelerator {
         Some(accelerator) => accelerator,
         None => &Cpu,
     }

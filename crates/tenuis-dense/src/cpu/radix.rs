@@ -1,9 +1,8 @@
 //! A stable sort by integer keys, in time proportional to the number of items.
 
-use std::ops::AddAssign;
+use tenuis_core::internal::tuning::RADIX_DIGIT_BITS;
 
-/// More bits to a pass would scatter to more cache lines than the first-level cache holds.
-const MAX_DIGIT_BITS: u32 = 11;
+use std::ops::AddAssign;
 
 /// Sorts `items` by the low `bits` of their keys, with `spare`, as long, for workspace. Returns
 /// whichever of the two ends up holding the result.
@@ -14,7 +13,7 @@ pub fn radix_sort<'a, T: Copy>(
     key: impl Fn(T) -> u64,
 ) -> &'a mut [T] {
     // Clearing and summing the counts should not cost more than moving the items.
-    let most_bits = items.len().max(16).ilog2().min(MAX_DIGIT_BITS);
+    let most_bits = items.len().max(16).ilog2().min(RADIX_DIGIT_BITS);
     let passes = bits.div_ceil(most_bits);
     let digit_bits = bits.div_ceil(passes.max(1));
     let mut starts = vec![0_usize; 1 << digit_bits];

@@ -4,20 +4,12 @@
 //! the same way. That is a tree, so rounding errors grow with the logarithm of the length, and its
 //! pieces are the tasks, so the threads do not change the order of additions.
 
+use tenuis_core::internal::tuning::{COLUMN_STRIPE, NARROW_ROW, REDUCE_DEPTH};
 use tenuis_core::internal::{Buffer, Flat, Lanes, ReduceOp, Storage, Workspace, parallel};
 use tenuis_core::{DType, Result};
 
 use super::fold::Loops;
 use super::prepared::Routine;
-
-/// How many values one partial result takes in, one after another.
-const DEPTH: usize = 128;
-
-/// Rows narrower than this are joined into wider ones, which fill the vectors.
-const NARROW: usize = 32;
-
-/// The fewest neighbouring results in a task, where rows are that wide: shorter reads are slower.
-const STRIPE: usize = 4096;
 
 /// The bytes of neighbouring elements.
 #[derive(Clone, Copy)]
@@ -66,19 +58,22 @@ fn fold_tree(
 
 /// How many rows are joined into one.
 fn joined(lanes: Lanes) -> usize {
-    NARROW.div_ceil(lanes.inner)
+    NARROW_ROW.div_ceil(lanes.inner)
 }
 
 fn piece_len(lanes: Lanes) -> usize {
-    DEPTH * joined(lanes)
+    REDUCE_DEPTH * joined(lanes)
 }
 
 /// Writes the `[outer, pieces, inner]` partial results.
 fn fold_pieces(op: ReduceOp, input: Values, lanes: Lanes, dtype: DType, out: &mut [u8]) {
     let size = dtype.size();
     let results = parallel::long_task_len(out.len() / size, lanes.len.min(piece_len(lanes)));
-    let results =
-        if lanes.inner <= STRIPE { results.next_multiple_of(lanes.inner) } else { STRIPE };
+    let results = if lanes.inner <= COLUMN_STRIPE {
+        results.next_multiple_of(lanes.inner)
+    } else {
+        COLUMN_STRIPE
+    };
     let tasks = out.chunks_mut(results * size).enumerate();
     parallel::for_each(tasks, |(task, out)| {
         fold_task(op, input, lanes, task * results, dtype, out);

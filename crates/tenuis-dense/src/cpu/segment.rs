@@ -1,12 +1,10 @@
 //! Reductions of runs of rows.
 
+use tenuis_core::internal::tuning::COLUMN_STRIPE;
 use tenuis_core::internal::{Flat, Index, ReduceOp, Storage, Workspace, parallel};
 use tenuis_core::{Result, with_index};
 
 use super::fold::Loops;
-
-/// The most columns that are folded together, which bounds the memory of partial results.
-const STRIPE: usize = 4096;
 
 pub(super) fn segment_reduce(
     op: ReduceOp,
@@ -31,9 +29,10 @@ pub(super) fn segment_reduce(
                 let (rows, count) = (&values[start * row_bytes..], offset(segment + 1) - start);
                 match count {
                     0 if zero_if_empty => result.fill(0),
-                    1.. if width > STRIPE => {
-                        for (number, stripe) in result.chunks_mut(STRIPE * size).enumerate() {
-                            tree.fold(&rows[number * STRIPE * value_size..], count, stripe);
+                    1.. if width > COLUMN_STRIPE => {
+                        for (number, stripe) in result.chunks_mut(COLUMN_STRIPE * size).enumerate()
+                        {
+                            tree.fold(&rows[number * COLUMN_STRIPE * value_size..], count, stripe);
                         }
                     }
                     _ => tree.fold(rows, count, result),

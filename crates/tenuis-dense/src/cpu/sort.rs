@@ -1,20 +1,12 @@
 //! Sorting and searching, on integer keys that stand for the elements of any real dtype.
 
 use bytemuck::Pod;
+use tenuis_core::internal::tuning::{RADIX_SORT_FROM, SORT_COST, TOP_K_CANDIDATES};
 use tenuis_core::internal::{Buffer, Flat, parallel};
 use tenuis_core::{DType, Element, Result, Side, with_type};
 
 use super::number::convert;
 use super::radix::radix_sort;
-
-/// The work to place one element, in additions.
-const COST: usize = 32;
-
-/// Rows shorter than this are sorted by comparisons.
-const RADIX_FROM: usize = 512;
-
-/// A search for the first few of an order sifts its candidates once it has at least this many.
-const FEWEST_CANDIDATES: usize = 64;
 
 /// A key, and the position that it came from.
 type Entry = [u64; 2];
@@ -46,9 +38,9 @@ pub(super) fn argsort(
     keep: usize,
     out: &mut [i64],
 ) -> Result<()> {
-    let rows = parallel::task_len(row_len.saturating_mul(COST));
+    let rows = parallel::task_len(row_len.saturating_mul(SORT_COST));
     parallel::try_for_each(out.chunks_mut(rows * keep).enumerate(), |(task, out)| {
-        let room = row_len.min(keep.saturating_mul(4).max(FEWEST_CANDIDATES));
+        let room = row_len.min(keep.saturating_mul(4).max(TOP_K_CANDIDATES));
         let (mut entries, mut spare) = (Buffer::<Entry>::scratch(room)?, Buffer::scratch(room)?);
         for (row, out) in (task * rows..).zip(out.chunks_exact_mut(keep)) {
             let row = Flat { start: input.start + row * row_len, len: row_len, ..input };
@@ -101,7 +93,7 @@ fn rank(&[key, position]: &Entry) -> u128 {
 }
 
 fn sorted<'a>(entries: &'a mut [Entry], spare: &'a mut [Entry]) -> &'a [Entry] {
-    if entries.len() < RADIX_FROM {
+    if entries.len() < RADIX_SORT_FROM {
         entries.sort_unstable_by_key(rank);
         return entries;
     }
@@ -114,7 +106,7 @@ fn sorted<'a>(entries: &'a mut [Entry], spare: &'a mut [Entry]) -> &'a [Entry] {
 }
 
 pub(super) fn search_sorted(sorted: Flat<'_>, needles: Flat<'_>, side: Side, out: &mut [i64]) {
-    parallel::for_each_rows(out, 1, COST, |first, out| {
+    parallel::for_each_rows(out, 1, SORT_COST, |first, out| {
         with_real!(sorted.dtype(), |T| {
             search::<T>(sorted.as_slice(), &needles.as_slice()[first..], side, out);
         });

@@ -4,15 +4,10 @@
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
 use tenuis_core::internal::simd::{prefetch, vectorize};
+use tenuis_core::internal::tuning::{PREFETCH_ROWS, SHORT_ROW};
 use tenuis_core::{DType, with_bytes};
 
 use super::transpose::{SQUARE, transpose};
-
-/// Rows shorter than this are copied column by column, which makes the inner loop the long one.
-const SHORT_ROW: usize = 8;
-
-/// How many lines of a tile ahead its memory is asked for.
-pub(super) const LOOKAHEAD: usize = 8;
 
 /// The length and stride of some axes, outermost first.
 pub(super) type StridedAxes = SmallVec<[(usize, isize); 4]>;
@@ -145,7 +140,7 @@ fn gather_as<T: Pod>(source: &[T], offset: usize, steps: &[(usize, isize)], out:
         }
         [(_, down), (columns, 1)] => {
             for (row, out) in out.chunks_exact_mut(columns).enumerate() {
-                let ahead = source.as_ptr().wrapping_add(step(offset, row + LOOKAHEAD, down));
+                let ahead = source.as_ptr().wrapping_add(step(offset, row + PREFETCH_ROWS, down));
                 prefetch_start(ahead, columns);
                 out.copy_from_slice(&source[step(offset, row, down)..][..columns]);
             }
@@ -176,7 +171,7 @@ fn scatter_as<T: Pod>(values: &[T], target: &mut [T], offset: usize, steps: &[(u
         }
         [(_, down), (columns, 1)] => {
             for (row, values) in values.chunks_exact(columns).enumerate() {
-                let ahead = target.as_ptr().wrapping_add(step(offset, row + LOOKAHEAD, down));
+                let ahead = target.as_ptr().wrapping_add(step(offset, row + PREFETCH_ROWS, down));
                 prefetch_start(ahead, columns);
                 target[step(offset, row, down)..][..columns].copy_from_slice(values);
             }

@@ -1,10 +1,11 @@
 //! Gathering a tile whose columns lie side by side, in squares that fit the registers.
 
 use bytemuck::Pod;
-#[cfg(target_arch = "x86_64")]
 use tenuis_core::internal::simd::{Level, level};
+#[cfg(target_arch = "x86_64")]
+use tenuis_core::internal::tuning::PREFETCH_ROWS;
 
-use super::strided::{LOOKAHEAD, prefetch_start, step};
+use super::strided::{prefetch_start, step};
 
 /// The side of a square.
 pub(super) const SQUARE: usize = 8;
@@ -64,7 +65,7 @@ fn by_squares<T: Pod>(
         let mut lines = [source; SQUARE];
         for (column, line) in (left..).zip(&mut lines) {
             *line = &source[step(offset, column, across)..][..rows];
-            prefetch_start(line.as_ptr().wrapping_offset(LOOKAHEAD as isize * across), rows);
+            prefetch_start(line.as_ptr().wrapping_offset(PREFETCH_ROWS as isize * across), rows);
         }
         for top in corners(rows) {
             let mut square = [[T::zeroed(); SQUARE]; SQUARE];

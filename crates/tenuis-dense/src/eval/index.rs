@@ -14,13 +14,15 @@ use crate::{ArrayLike, Dense, Elementwise, Inspect, Reduce, Reshape};
 pub(super) fn argsort(x: &Dense, descending: bool, result: Type) -> Result<Dense> {
     let last = x.ndim() - 1;
     let (x, row_len, keep) = (x.packed(x.dtype())?, x.shape()[last], result.shape[last]);
-    Dense::compute(result, |kernels, out| kernels.argsort(x.flat(), row_len, descending, keep, out))
+    Dense::by_kernel(result, |kernels, out| {
+        kernels.argsort(x.flat(), row_len, descending, keep, out)
+    })
 }
 
 pub(super) fn search_sorted(x: &Dense, needles: &Dense, side: Side, result: Type) -> Result<Dense> {
     let dtype = comparison_dtype(x.dtype(), needles.dtype());
     let (x, needles) = (x.packed(dtype)?, needles.packed(dtype)?);
-    Dense::compute(result, |kernels, out| {
+    Dense::by_kernel(result, |kernels, out| {
         kernels.search_sorted(x.flat(), needles.flat(), side, out)
     })
 }
@@ -59,7 +61,7 @@ pub(super) fn take(x: &Dense, indices: &Dense, axis: usize, result: Type) -> Res
     let indices = packed(indices)?;
     if x.is_contiguous() && !result.shape.contains(&0) {
         let lanes = Lanes::along(x.shape(), axis);
-        return Dense::compute(result, |kernels, out| {
+        return Dense::by_kernel(result, |kernels, out| {
             kernels.take(x.flat(), lanes, indices.flat(), out)
         });
     }
@@ -67,13 +69,27 @@ pub(super) fn take(x: &Dense, indices: &Dense, axis: usize, result: Type) -> Res
     let axis = order.iter().position(|&original| original == axis).unwrap_or(axis);
     let (lanes, mut taken) = (Lanes::along(table.shape(), axis), Type::of(&table));
     taken.shape[axis] = indices.layout().size();
-    let taken = Dense::compute(taken, |kernels, out| {
+    let taken = Dense::by_kernel(taken, |kernels, out| {
         kernels.take(table.flat(), lanes, indices.flat(), out)
     })?;
     if taken.layout().size() == 0 {
         positions(&indices, lanes.len, true)?;
     }
     reshape(&in_natural_order(&taken, &order).contiguous()?, result.shape)
+}
+
+/// Adds a row of `values` to each of the given rows of `target`, in place. Its elements are taken as
+/// `rows` rows, and its dtype is neither `bool` nor a half.
+pub fn add_to_rows(target: &mut Dense, rows: usize, indices: &Dense, values: &Dense) -> Result<()> {
+    let (dtype, device, size) = (target.dtype(), target.device().clone(), target.layout().size());
+    let (indices, values) = (packed(indices)?, values.packed(dtype)?);
+    let (indices, values) = (indices.flat(), values.flat());
+    let lanes = Lanes { outer: 1, len: rows, inner: size / rows };
+    let fits = values.len > 0 && indices.len.checked_mul(lanes.inner) == Some(values.len);
+    assert!(fits && dtype != DType::Bool && dtype == dtype.widened(), "the values fit the rows");
+    device.ensure_same(indices.storage.device(), "index_add")?;
+    device.ensure_same(values.storage.device(), "index_add")?;
+    kernels(&device).index_add(values, lanes, indices, target.storage_mut()?)
 }
 
 pub(super) fn index_add(x: &Dense, indices: &Dense, values: &Dense, axis: usize) -> Result<Dense> {

@@ -30,7 +30,7 @@ pub(super) fn set_slice(target: &mut Dense, spans: &[Span], value: &Dense) -> Re
 
 pub(super) fn concat(parts: &[&Dense], axis: usize, result: Type) -> Result<Dense> {
     let shape = result.shape.clone();
-    Dense::compute(result, |_, out| {
+    Dense::compute(result, |out| {
         let (whole, mut start) = (Layout::contiguous(shape), 0);
         for part in parts {
             let len = part.shape()[axis];

@@ -13,12 +13,14 @@ pub(super) fn matmul(lhs: &Dense, rhs: &Dense, result: Type) -> Result<Dense> {
         return full(result, 0.into());
     }
     if [lhs, rhs].iter().all(|x| x.ndim() == 2 && x.dtype() == dtype) && dtype != DType::Bool {
-        return Dense::compute(result, |kernels, out| kernels.matmul(lhs.view(), rhs.view(), out));
+        return Dense::by_kernel(result, |kernels, out| {
+            kernels.matmul(lhs.view(), rhs.view(), out)
+        });
     }
     let compute = if dtype == DType::Bool { DType::I64 } else { dtype };
     let (lhs, rhs) = (as_matrices(lhs, 0, compute)?, as_matrices(rhs, 1, compute)?);
     let batch = broadcast_shapes(&[batch_shape(&lhs), batch_shape(&rhs)])?;
-    Dense::compute(result.with_dtype(compute), |kernels, out| {
+    Dense::by_kernel(result.with_dtype(compute), |kernels, out| {
         let (a, b) = match stacked_rows(&lhs, inner).filter(|_| rhs.ndim() == 2) {
             Some(rows) => (rows, rhs.layout().clone()),
             None => (with_batch(&lhs, &batch), with_batch(&rhs, &batch)),

@@ -12,6 +12,7 @@ use tenuis_core::internal::{Input, MapFn, Storage, element_count};
 use tenuis_core::{BinaryOp, Result};
 
 pub(crate) use elementwise::{as_inputs, map};
+pub use index::add_to_rows;
 pub use layout::inverse_permutation;
 
 use crate::api::Backend;
@@ -73,7 +74,7 @@ fn evaluate(op: &Primitive, inputs: &[&Dense]) -> Result<Dense> {
     let result = op.type_for(inputs)?;
     let run = || match (op, inputs) {
         (Full(_, value), []) => elementwise::full(result, *value),
-        (Iota(_), []) => Dense::compute(result, |kernels, out| kernels.iota(out)),
+        (Iota(_), []) => Dense::by_kernel(result, |kernels, out| kernels.iota(out)),
         (Detach, &[x]) => Ok(x.clone()),
         (Contiguous, [x]) => Ok(x.packed(x.dtype())?.into_owned()),
         (Cast(dtype), &[x]) if *dtype == x.dtype() => Ok(x.clone()),

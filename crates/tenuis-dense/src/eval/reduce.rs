@@ -1,5 +1,6 @@
 //! Primitives that run along an axis.
 
+use tenuis_core::internal::tuning::REDUCE_SLAB;
 use tenuis_core::internal::{Lanes, ReduceOp, parallel};
 use tenuis_core::{DType, Result, Shape};
 
@@ -7,9 +8,6 @@ use super::elementwise::full;
 use super::layout::{concat, in_memory_order, in_natural_order, reshape, turned_back};
 use crate::primitive::Type;
 use crate::{ArrayLike, Dense, Reshape};
-
-/// A view with gaps is copied and reduced about this many elements at a time, within the cache.
-const SLAB: usize = 1 << 16;
 
 pub(super) fn reduce(op: ReduceOp, x: &Dense, axes: &[usize], result: Type) -> Result<Dense> {
     if x.layout().size() == 0 {
@@ -36,7 +34,7 @@ pub(super) fn reduce(op: ReduceOp, x: &Dense, axes: &[usize], result: Type) -> R
         && last - first < axes.len()
     {
         let lanes = Lanes::over(x.shape(), first..=last);
-        return Dense::compute(result, |kernels, out| kernels.reduce(op, x.flat(), lanes, out));
+        return Dense::by_kernel(result, |kernels, out| kernels.reduce(op, x.flat(), lanes, out));
     }
     if let Some(rows) = slab_rows(x, axes) {
         let parts = parallel::map(parallel::ranges(x.shape()[0], rows), |rows| {
@@ -56,7 +54,7 @@ pub(super) fn reduce(op: ReduceOp, x: &Dense, axes: &[usize], result: Type) -> R
         let lanes = Lanes::over(shape, first..=last);
         let mut partial = Type::of(&x).with_dtype(result.dtype.widened());
         partial.shape[first..=last].fill(1);
-        x = Dense::compute(partial, |kernels, out| kernels.reduce(op, x.flat(), lanes, out))?;
+        x = Dense::by_kernel(partial, |kernels, out| kernels.reduce(op, x.flat(), lanes, out))?;
     }
     reshape(&in_natural_order(&x, &order).cast(result.dtype)?.contiguous()?, result.shape)
 }
@@ -64,7 +62,7 @@ pub(super) fn reduce(op: ReduceOp, x: &Dense, axes: &[usize], result: Type) -> R
 /// The length of a slab along the first axis, if that stays, lies outermost and has several.
 fn slab_rows(x: &Dense, axes: &[usize]) -> Option<usize> {
     let (&len, &stride) = (x.shape().first()?, x.strides().first()?);
-    let rows = SLAB.div_ceil(x.layout().size() / len);
+    let rows = REDUCE_SLAB.div_ceil(x.layout().size() / len);
     let is_outermost = x.strides().iter().all(|other| other.abs() <= stride.abs());
     let can_be_cut = x.device().is_cpu() && !axes.contains(&0) && is_outermost && len > 2 * rows;
     (can_be_cut && turned_back(x).is_none()).then_some(rows)
@@ -72,12 +70,12 @@ fn slab_rows(x: &Dense, axes: &[usize]) -> Option<usize> {
 
 pub(super) fn arg_reduce(op: ReduceOp, x: &Dense, axis: usize, result: Type) -> Result<Dense> {
     let (x, lanes) = (x.packed(x.dtype())?, Lanes::along(x.shape(), axis));
-    Dense::compute(result, |kernels, out| kernels.arg_reduce(op, x.flat(), lanes, out))
+    Dense::by_kernel(result, |kernels, out| kernels.arg_reduce(op, x.flat(), lanes, out))
 }
 
 pub(super) fn scan(op: ReduceOp, x: &Dense, axis: usize, result: Type) -> Result<Dense> {
     let (x, lanes) = (x.packed(result.dtype.widened())?, Lanes::along(x.shape(), axis));
-    Dense::compute(Type::of(&*x), |kernels, out| kernels.scan(op, x.flat(), lanes, out))?
+    Dense::by_kernel(Type::of(&*x), |kernels, out| kernels.scan(op, x.flat(), lanes, out))?
         .cast(result.dtype)
 }
 
@@ -90,7 +88,7 @@ pub(super) fn segment(op: ReduceOp, x: &Dense, offsets: &Dense, result: Type) ->
         _ => (op, x.packed(dtype)?),
     };
     let (offsets, width) = (offsets.packed(offsets.dtype())?, Lanes::along(x.shape(), 0).inner);
-    Dense::compute(result.with_dtype(x.dtype()), |kernels, out| {
+    Dense::by_kernel(result.with_dtype(x.dtype()), |kernels, out| {
         kernels.segment_reduce(op, x.flat(), width, offsets.flat(), out)
     })?
     .cast(dtype)

@@ -37,6 +37,17 @@ fn running_sums_do_not_drift() -> Result<()> {
 }
 
 #[test]
+fn running_sums_carry_over_from_block_to_block() -> Result<()> {
+    for len in [1031, 1 << 16, (1 << 17) + 5] {
+        let terms = Dense::from_fn([2, len], |at| ((at[0] + at[1]) % 7) as i64 - 2)?;
+        for dtype in [DType::F32, DType::C64] {
+            assert_eq!(terms.cast(dtype)?.cumsum(1)?, terms.cumsum(1)?.cast(dtype)?);
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn one_frequent_index_among_rare_ones_does_not_drift() -> Result<()> {
     const COUNT: usize = 100_000;
     // The frequent position is named from both ends.

@@ -104,6 +104,16 @@ fn wider_products_of_halves_in_any_layout() {
 }
 
 #[test]
+fn products_of_bf16_keep_subnormal_factors_and_sums() -> Result<()> {
+    let power = |shape: [usize; 2], exponent| Dense::full(shape, 2_f64.powi(exponent), DType::BF16);
+    for [left, right] in [[-130, 100], [100, -130], [-68, -68], [-50, -50]] {
+        let product = power([100, 64], left)?.matmul(&power([64, 300], right)?)?;
+        assert_eq!(product, power([100, 300], left + right + 6)?);
+    }
+    Ok(())
+}
+
+#[test]
 fn vectors_count_as_a_row_or_a_column() {
     let (matrix, vector) = (counting(&[2, 3]), array([1, 0, 2]));
     assert_gives(matrix.matmul(&vector), [4, 13]);

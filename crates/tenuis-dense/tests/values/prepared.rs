@@ -35,7 +35,7 @@ fn buffer(x: &Dense) -> &[u8] {
 /// What a routine makes of the whole buffers of some arrays, as an array of the type of `like`.
 pub(crate) fn run(routine: &Routine, inputs: &[&Dense], like: &Dense) -> Result<Dense> {
     let buffers: Vec<_> = inputs.iter().map(|x| buffer(x)).collect();
-    Dense::compute(Type::of(like), |_, out| routine(&buffers, out.as_mut_slice()))
+    Dense::compute(Type::of(like), |out| routine(&buffers, out.as_mut_slice()))
 }
 
 fn filled_shape(random: &mut Random, least_rank: usize) -> Vec<usize> {
@@ -63,7 +63,7 @@ fn maps_give_the_results_of_arrays() {
         }
         let written = |dtype, write: &dyn Fn(&mut [u8])| {
             let result = Type::of(&expected).with_dtype(dtype);
-            Dense::compute(result, |_, out| {
+            Dense::compute(result, |out| {
                 write(out.as_mut_slice());
                 Ok(())
             })
@@ -105,7 +105,7 @@ fn a_pair_rounds_as_its_two_functions_do() {
 
         let scalar = map.scalar.map(|(at, value)| (at, Dense::full([len], value, dtype).unwrap()));
         scalar.iter().for_each(|(at, values)| operands.insert(*at, values));
-        let result = Dense::compute(Type::of(&expected), |_, out| {
+        let result = Dense::compute(Type::of(&expected), |out| {
             map.kernel.run(|at| buffer(operands[at]), out.as_mut_slice());
             Ok(())
         });

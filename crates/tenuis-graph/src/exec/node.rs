@@ -108,8 +108,7 @@ fn panel_product(operands: &[Array], columns: usize, result: &Signature) -> Resu
     let (lhs, panels) = (operands[0].elements()?.contiguous()?, operands[1].elements()?);
     let routine = prepared::panel_product(&Type::of(&lhs), &Type::of(&panels), columns);
     let factors = [&lhs, &panels].map(|factor| factor.flat().as_slice());
-    Dense::compute(result.ty.clone(), |_, out| routine(&factors, out.as_mut_slice()))
-        .map(Array::from)
+    Dense::compute(result.ty.clone(), |out| routine(&factors, out.as_mut_slice())).map(Array::from)
 }
 
 fn custom(Custom { op, results: due }: &Custom, inputs: &[Value]) -> Result<Vec<Array>> {

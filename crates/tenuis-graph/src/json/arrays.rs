@@ -109,7 +109,7 @@ impl Bytes {
         if cfg!(target_endian = "little") {
             return Ok(Self(packed));
         }
-        let swapped = Dense::compute(Type::of(x), |_, out| {
+        let swapped = Dense::compute(Type::of(x), |out| {
             let bytes = out.as_mut_slice();
             bytes.copy_from_slice(packed.flat().as_slice());
             swap_if_big_endian(bytes, x.dtype());

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use tenuis_autograd::prelude::*;
-use tenuis_core::internal::UpdateKernel;
+use tenuis_core::internal::{Accelerator, UpdateKernel};
 
 use super::cpu::{self, Sweeps};
 use super::{StepGradient, Update, row_len};
@@ -29,7 +29,7 @@ impl Kernel {
         let Update { ref rule, lr, count, scale, l2, clip, decay, .. } = *update;
         let Self { numbers, sweeps, .. } = rule.kernel(lr, count as f64)?;
         let numbers = UpdateKernel { scale, l2, clip, decay, ..numbers };
-        let is_known = device.accelerator().is_none_or(|it| it.has_update(numbers.name));
+        let is_known = accelerator_of(device).is_none_or(|it| it.has_update(numbers.name));
         is_known.then(|| Self { numbers, sweeps, states: rule.states().len() })
     }
 
@@ -39,7 +39,7 @@ impl Kernel {
         let (weight, others) = targets.split_first_mut().expect("there is a weight");
         let (states, master) = others.split_at_mut(self.states);
         let master = master.first_mut().map(|master| &mut **master);
-        if let Some(accelerator) = gradient.values.device().accelerator() {
+        if let Some(accelerator) = accelerator_of(gradient.values.device()) {
             return accelerator.update(self.numbers, gradient.for_kernel(), weight, states, master);
         }
         if let Some(factor) = gradient.read_factor()? {
@@ -54,7 +54,7 @@ impl Kernel {
 pub(super) fn put_rows(target: &mut Dense, rows: &Dense, values: Dense) -> Result<()> {
     let row_bytes = row_len(target) * target.dtype().size();
     let new = StepGradient { values, rows: Some(rows.clone()), is_lazy: true, factor: None };
-    let (new, accelerator) = (new.for_kernel(), target.device().accelerator());
+    let (new, accelerator) = (new.for_kernel(), accelerator_of(target.device()));
     let target = target.storage_mut()?;
     if let Some(accelerator) = accelerator {
         return accelerator.update(UpdateKernel::named("assign"), new, target, &mut [], None);
@@ -64,4 +64,11 @@ pub(super) fn put_rows(target: &mut Dense, rows: &Dense, values: Dense) -> Resul
         target[cpu::position(positions, at) * row_bytes..][..row_bytes].copy_from_slice(row);
     }
     Ok(())
+}
+
+#[expect(unsafe_code)]
+fn accelerator_of(device: &Device) -> Option<&'static dyn Accelerator> {
+    // SAFETY: a step has checked that its gradient and states fit the weight, and the rows of a
+    // row-sparse gradient were validated when it was made.
+    unsafe { device.accelerator() }
 }

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use tenuis_core::internal::simd::vectorize;
-use tenuis_core::internal::{Draw, Sink, Storage, parallel};
+use tenuis_core::internal::{Draw, Storage, parallel};
 use tenuis_core::{DType, Element, with_type};
 
 use super::method::{Batch, Kernel, Parameters};
@@ -50,17 +50,16 @@ fn clamp<T: PartialOrd>(value: T, [least, greatest]: [T; 2]) -> T {
 }
 
 pub(super) fn fill<T: Value>(draw: &Draw<'_>, kernel: Kernel<T>, out: &mut Storage) {
-    let (dtype, result_bytes) = (out.dtype(), out.bytes().len());
+    let dtype = out.dtype();
     let block_bytes = BLOCK * dtype.size();
     let blocks = parallel::task_len(BLOCK * kernel.words);
     let tasks = out.as_mut_slice::<u8>().chunks_mut(blocks * block_bytes).enumerate();
     parallel::for_each(tasks, |(task, out)| {
-        let parts = parallel::ranges(out.len(), block_bytes);
-        let (mut worker, mut sink) = (Worker::new(draw, kernel), Sink::new(out, result_bytes));
-        for (block, part) in (task * blocks..).zip(parts) {
-            let len = part.len() / dtype.size();
+        let mut worker = Worker::new(draw, kernel);
+        for (block, out) in (task * blocks..).zip(out.chunks_mut(block_bytes)) {
+            let len = out.len() / dtype.size();
             worker.sample(block, len);
-            sink.write(part, |out| worker.write(block, len, dtype, out));
+            worker.write(block, len, dtype, out);
         }
     });
 }

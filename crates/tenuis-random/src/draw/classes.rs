@@ -96,9 +96,7 @@ impl Job {
         let keys =
             job.run(Sampler::Integer, DType::I64, &[&any, &any], between(i64::MIN, i64::MAX))?;
         let order = if keys.device().is_cpu() && keys.ndim() == 1 {
-            Dense::compute(job.result, |_, out| {
-                sorting_order(keys.as_slice()?, out.as_mut_slice())
-            })?
+            Dense::compute(job.result, |out| sorting_order(keys.as_slice()?, out.as_mut_slice()))?
         } else {
             keys.argsort(-1)?
         };

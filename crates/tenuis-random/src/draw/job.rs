@@ -95,10 +95,13 @@ impl Job {
     ) -> Result<Dense> {
         let parameters: &Vec<_> = &parameters.iter().map(Packed::as_parameter).collect();
         let limits = limits.each_ref().map(Packed::as_parameter);
-        Dense::compute(self.result.clone(), |_, out| {
+        Dense::compute(self.result.clone(), |out| {
             let (key, repeat) = (self.key, self.repeat());
             let draw = Draw { sampler, key, compute, parameters, limits, repeat };
-            match self.result.device.accelerator() {
+            #[expect(unsafe_code)]
+            // SAFETY: the parameters and limits were packed for the shape of this result.
+            let accelerator = unsafe { self.result.device.accelerator() };
+            match accelerator {
                 Some(accelerator) => accelerator.draw(&draw, out),
                 None => cpu::draw(&draw, out),
             }

@@ -123,7 +123,7 @@ impl<T: Real> BlockRow<'_, T> {
             for inner in 0..count {
                 if row == 0 {
                     Lookahead::of::<T>(W * T::lanes::<S>())
-                        .ask_for_row(dense, next + inner * width);
+                        .prefetch_row(dense, next + inner * width);
                 }
                 let terms =
                     load_strip::<T, S, W>(simd, &dense[start + inner * width + column..], len);

@@ -8,12 +8,9 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 use tenuis_core::Result;
+use tenuis_core::internal::tuning::{BUCKET_CHUNK, BUCKET_ENTRIES, MOST_BUCKETS};
 use tenuis_core::internal::{Buffer, Index, parallel};
 use tenuis_dense::internal::counts_to_starts;
-
-const CHUNK_LEN: usize = 1 << 16;
-const BUCKET_LEN: usize = 1 << 14;
-const MOST_BUCKETS: usize = 1 << 10;
 
 pub(super) struct Buckets<E> {
     entries: Buffer<E>,
@@ -31,10 +28,11 @@ impl<E: Pod + Send + Sync> Buckets<E> {
         lanes: usize,
         entries: impl Fn(Range<usize>) -> Entries + Sync,
     ) -> Result<Self> {
-        let wanted = (keys.len() / BUCKET_LEN).clamp(1, MOST_BUCKETS);
+        let wanted = (keys.len() / BUCKET_ENTRIES).clamp(1, MOST_BUCKETS);
         let bits = lanes.div_ceil(wanted).next_power_of_two().ilog2();
         let mut sorted = Buffer::scratch(keys.len())?;
-        let chunks = parallel::ranges(keys.len(), CHUNK_LEN).zip(sorted.chunks_mut(CHUNK_LEN));
+        let chunks =
+            parallel::ranges(keys.len(), BUCKET_CHUNK).zip(sorted.chunks_mut(BUCKET_CHUNK));
         let bounds = lanes.div_ceil(1 << bits) + 1;
         let mut starts = Buffer::<usize>::zeros(chunks.len() * bounds)?;
         parallel::for_each(chunks.zip(starts.chunks_mut(bounds)), |((chunk, out), starts)| {
@@ -59,7 +57,7 @@ impl<E: Pod + Send + Sync> Buckets<E> {
     /// The entries of the bucket that has these lanes, in pieces.
     pub(super) fn pieces(&self, lanes: &Range<usize>) -> impl Iterator<Item = &[E]> + Clone {
         let (bucket, bounds) = (lanes.start >> self.bits, self.lanes().len() + 1);
-        let chunks = self.entries.chunks(CHUNK_LEN).zip(self.starts.chunks(bounds));
+        let chunks = self.entries.chunks(BUCKET_CHUNK).zip(self.starts.chunks(bounds));
         chunks.map(move |(entries, starts)| &entries[starts[bucket]..starts[bucket + 1]])
     }
 

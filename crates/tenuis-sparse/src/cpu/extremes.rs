@@ -4,14 +4,12 @@ use std::ops::Range;
 
 use tenuis_core::Result;
 use tenuis_core::internal::simd::vectorize;
+use tenuis_core::internal::tuning::EXTREMES_STRIP;
 use tenuis_core::internal::{Index, ReduceOp, parallel};
 use tenuis_dense::prelude::*;
 
 use super::{Lanes, Lookahead, Output, Real, dispatch};
 use crate::pattern::Compressed;
-
-/// The best terms of so many columns stay in the nearest cache while a lane's entries go by.
-const STRIP: usize = 256;
 
 /// The `i64` place of the first extreme or NaN term, or 0 in an empty lane. Values and `dense` are
 /// contiguous, of one tuned dtype.
@@ -37,19 +35,19 @@ fn places<T: Real, I: Index>(
     let parts = parallel::split_mut(out.slice(), tasks.iter().map(|run| run.len() * width));
     let lookahead = Lookahead::of::<T>(width);
     parallel::for_each(tasks.iter().zip(parts), |(run, out): (&Range<usize>, _)| {
-        let mut best = [T::zero(); STRIP];
+        let mut best = [T::zero(); EXTREMES_STRIP];
         for (lane, out) in run.clone().zip(out.chunks_mut(width.max(1))) {
             let entries = lanes.entries(lane);
             out.fill(lanes.indices[entries.clone()].first().map_or(0, |at| at.position() as i64));
-            for (strip, out) in out.chunks_mut(STRIP).enumerate() {
+            for (strip, out) in out.chunks_mut(EXTREMES_STRIP).enumerate() {
                 best[..out.len()].fill(T::neg_infinity());
                 vectorize(
                     #[inline(always)]
                     |_| {
                         for entry in entries.clone() {
-                            lookahead.ask(dense, width, lanes.indices, entry);
+                            lookahead.prefetch_for_entry(dense, width, lanes.indices, entry);
                             let place = lanes.indices[entry].position();
-                            let row = &dense[place * width + strip * STRIP..];
+                            let row = &dense[place * width + strip * EXTREMES_STRIP..];
                             keep_larger(sign * values[entry], row, place as i64, &mut best, out);
                         }
                     },

@@ -93,15 +93,13 @@ mod avx512 {
 
     use bytemuck::{cast, cast_slice, cast_slice_mut};
     use tenuis_core::internal::simd::{Level, level, once};
+    use tenuis_core::internal::tuning::FROM_DENSE_PIECE;
     use tenuis_core::internal::{Workspace, reserve};
     use tenuis_core::{DType, Result};
 
     use super::Real;
 
     const LANES: usize = 16;
-
-    /// So many elements are searched before their non-zeros leave the first-level cache.
-    const PIECE: usize = 2048;
 
     /// [`collect`](super::collect) for long lanes of `f32`, by the instruction that packs the
     /// chosen elements of a vector.
@@ -114,12 +112,15 @@ mod avx512 {
         if T::DTYPE != DType::F32 || places < 4 * LANES {
             return Ok(None);
         }
-        let (mut indices, mut values) = (Vec::with_capacity(PIECE), Vec::with_capacity(PIECE));
-        let mut stage = Workspace::new(2 * PIECE * size_of::<i32>());
-        let (new_indices, new_values) = cast_slice_mut::<u8, i32>(&mut stage).split_at_mut(PIECE);
+        let (mut indices, mut values) =
+            (Vec::with_capacity(FROM_DENSE_PIECE), Vec::with_capacity(FROM_DENSE_PIECE));
+        let mut stage = Workspace::new(2 * FROM_DENSE_PIECE * size_of::<i32>());
+        let (new_indices, new_values) =
+            cast_slice_mut::<u8, i32>(&mut stage).split_at_mut(FROM_DENSE_PIECE);
         for (lane, len) in cast_slice::<T, i32>(dense).chunks(places).zip(lens) {
             let before = indices.len();
-            for (first, piece) in (0..).step_by(PIECE).zip(lane.chunks(PIECE)) {
+            for (first, piece) in (0..).step_by(FROM_DENSE_PIECE).zip(lane.chunks(FROM_DENSE_PIECE))
+            {
                 let count = simd.vectorize(once(
                     #[inline(always)]
                     || pack(simd, first, piece, [new_indices, new_values]),

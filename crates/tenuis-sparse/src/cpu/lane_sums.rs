@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use tenuis_core::internal::simd::Simd;
+use tenuis_core::internal::sum::LONGEST_RUN;
 use tenuis_core::internal::{Index, parallel};
 use tenuis_core::{Result, with_vectors};
 use tenuis_dense::prelude::*;
@@ -10,9 +11,6 @@ use tenuis_dense::prelude::*;
 use super::strip::add_terms;
 use super::{Lanes, Output, Real, dispatch, is_tuned};
 use crate::pattern::Compressed;
-
-/// A longer lane is added by halves, so that rounding errors grow with the logarithm of its length.
-const LONGEST_RUN: usize = 1024;
 
 pub(crate) fn lane_sums(pattern: &Compressed, values: &Dense) -> Result<Option<Dense>> {
     if values.ndim() != 1 || !is_tuned(values.dtype(), values.device()) {
@@ -38,6 +36,7 @@ fn sums<T: Real, I: Index>(pattern: &Compressed, values: &Dense) -> Result<Dense
 /// No branch tells an empty lane from a short one.
 #[inline(always)]
 fn sum<T: Real, S: Simd>(simd: S, values: &[T], own: Range<usize>) -> T {
+    // A long lane is added by halves, so errors grow with the logarithm of its length.
     if own.end - own.start > LONGEST_RUN {
         sum_by_halves(values, own)
     } else if own.end + T::lanes::<S>() <= values.len() {

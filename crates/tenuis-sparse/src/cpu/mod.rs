@@ -46,6 +46,7 @@ pub(crate) use table::is_readable;
 pub(crate) use take::take_lanes;
 use tenuis_core::internal::simd::{Vectors, prefetch};
 use tenuis_core::internal::sum::{Summand, in_runs};
+use tenuis_core::internal::tuning::CACHE_LINE;
 use tenuis_core::internal::{Index, Storage, element_count, parallel};
 use tenuis_core::{DType, Device, Element, Result, Shape};
 use tenuis_dense::Dense;
@@ -171,7 +172,7 @@ fn cut(len: usize, work: usize, work_before: impl Fn(usize) -> usize) -> Vec<Ran
     runs
 }
 
-/// Rows of a dense factor are read at random, so each is asked for some entries ahead.
+/// Rows of a dense factor are read at random, so each is prefetched some entries ahead.
 #[derive(Clone, Copy)]
 struct Lookahead {
     entries: usize,
@@ -179,26 +180,30 @@ struct Lookahead {
 }
 
 impl Lookahead {
-    const CACHE_LINE: usize = 64;
-
     /// For reading `len` elements of each row.
     #[inline(always)]
     fn of<T>(len: usize) -> Self {
-        // Enough lines to keep a core's misses under way through a slow one.
-        let entries = (64 * Self::CACHE_LINE / (len * size_of::<T>()).max(1)).clamp(4, 32);
-        Self { entries, len: len.min(16 * Self::CACHE_LINE / size_of::<T>()) }
+        // About 64 lines ahead, so that other loads go on while one waits for memory.
+        let entries = (64 * CACHE_LINE / (len * size_of::<T>()).max(1)).clamp(4, 32);
+        Self { entries, len: len.min(16 * CACHE_LINE / size_of::<T>()) }
     }
 
     #[inline(always)]
-    fn ask<T, I: Index>(self, table: &[T], stride: usize, indices: &[I], entry: usize) {
+    fn prefetch_for_entry<T, I: Index>(
+        self,
+        table: &[T],
+        stride: usize,
+        indices: &[I],
+        entry: usize,
+    ) {
         if let Some(row) = indices.get(entry + self.entries) {
-            self.ask_for_row(table, row.position() * stride);
+            self.prefetch_row(table, row.position() * stride);
         }
     }
 
     #[inline(always)]
-    fn ask_for_row<T>(self, table: &[T], start: usize) {
-        for offset in (0..self.len).step_by(Self::CACHE_LINE / size_of::<T>()) {
+    fn prefetch_row<T>(self, table: &[T], start: usize) {
+        for offset in (0..self.len).step_by(CACHE_LINE / size_of::<T>()) {
             prefetch(table.as_ptr().wrapping_add(start + offset));
         }
     }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use tenuis_core::internal::{Index, Sink, parallel};
+use bytemuck::Pod;
+use tenuis_core::internal::{Index, parallel};
 use tenuis_core::{Element, Result};
 use tenuis_dense::prelude::*;
 
@@ -59,8 +59,7 @@ fn close_gaps<T: Element + Pod>(
     let sources = parallel::split_mut(spaced.slice(), bounds.iter().copied());
     let targets = parallel::split_mut(packed.slice(), used.iter().copied());
     parallel::for_each(sources.zip(targets), |(from, to)| {
-        let from = cast_slice(&from[..to.len()]);
-        Sink::new(cast_slice_mut(to), total * size_of::<T>()).copy_from(from);
+        to.copy_from_slice(&from[..to.len()]);
     });
     Ok(packed)
 }

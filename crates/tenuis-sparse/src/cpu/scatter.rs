@@ -5,6 +5,7 @@
 
 use tenuis_core::internal::simd::{Simd, vectorize};
 use tenuis_core::internal::sum;
+use tenuis_core::internal::tuning::{BITMAP_FROM_ENTRIES, TRANSPOSE_FROM_TERMS};
 use tenuis_core::internal::{Buffer, Index};
 use tenuis_core::{Result, with_vectors};
 use tenuis_dense::internal::radix_sort;
@@ -12,12 +13,6 @@ use tenuis_dense::prelude::*;
 
 use super::{Lanes, Output, Real, dispatch, is_tuned};
 use crate::pattern::Ragged;
-
-/// From this many entries on, the parallel product by the pattern's cached transpose is faster.
-const MANY_ENTRIES: usize = 1 << 19;
-
-/// Below this many entries, sorting beats even a short bitmap.
-const FEW_ENTRIES: usize = 1 << 13;
 
 /// The occupied rows and their products.
 pub(crate) fn scatter_matmul(
@@ -27,7 +22,7 @@ pub(crate) fn scatter_matmul(
     dtype: DType,
 ) -> Result<Option<(Dense, Dense)>> {
     let (len, places, wide) = (pattern.len(), pattern.places, dtype.widened());
-    let is_large = len >= MANY_ENTRIES && places <= len;
+    let is_large = len >= TRANSPOSE_FROM_TERMS && places <= len;
     if !is_tuned(wide, dense.device()) || is_large || u32::try_from(len.max(places)).is_err() {
         return Ok(None);
     }
@@ -162,7 +157,7 @@ pub fn distinct_positions(positions: &[i64], range: usize) -> Result<(Dense, Den
 
 /// Counts the distinct indices, and writes how many of them are below each index.
 fn rank<I: Index>(indices: &[I], range: usize, ranks: &mut [u32]) -> Result<usize> {
-    if indices.len() >= FEW_ENTRIES && range / 64 <= indices.len() {
+    if indices.len() >= BITMAP_FROM_ENTRIES && range / 64 <= indices.len() {
         rank_by_bitmap(indices, range, ranks)
     } else {
         rank_by_sorting(indices, ranks)

@@ -91,13 +91,13 @@ impl<T: Item, I: Index> Factors<'_, T, I> {
         for lane in run.clone() {
             let (ahead, entries) = (lane + lookahead.entries, lanes.entries(lane));
             if ahead < lanes.count() && !lanes.entries(ahead).is_empty() {
-                lookahead.ask_for_row(by_lane, ahead * width);
+                lookahead.prefetch_row(by_lane, ahead * width);
             }
             let (left, places) = (&by_lane[lane * width..], &lanes.indices[entries.clone()]);
             for ((entry, place), out) in
                 entries.clone().zip(places).zip(&mut out[entries.start - first..])
             {
-                lookahead.ask(by_place, width, lanes.indices, entry);
+                lookahead.prefetch_for_entry(by_place, width, lanes.indices, entry);
                 *out = dot(decoder, [left, &by_place[place.position() * width..]], len);
             }
         }

@@ -3,15 +3,13 @@
 use std::ops::Range;
 
 use tenuis_core::Result;
+use tenuis_core::internal::tuning::SPARSE_DOT_COST;
 use tenuis_core::internal::{Index, parallel};
 use tenuis_dense::prelude::*;
 
 use super::{Lanes, Output, Real, dispatch};
 use crate::pattern::Compressed;
 use crate::sparse::Sparse;
-
-/// About what one short intersection costs.
-const DOT_COST: usize = 64;
 
 /// The factors are CSR, with a row for each lane and for each place. The dtype is a tuned one.
 pub(crate) fn sparse_dots(
@@ -38,7 +36,7 @@ fn dots<T: Real, I: Index>(
         let (lanes, values) = factors[factor];
         (&lanes.indices[lanes.entries(at)], &values[lanes.entries(at)])
     };
-    let (mut out, tasks) = (Output::<T>::new(pattern.len())?, lanes.tasks(DOT_COST));
+    let (mut out, tasks) = (Output::<T>::new(pattern.len())?, lanes.tasks(SPARSE_DOT_COST));
     let lens = tasks.iter().map(|run| lanes.entries_of(run).len());
     let parts = parallel::split_mut(out.slice(), lens);
     parallel::for_each(tasks.iter().zip(parts), |(run, out): (&Range<usize>, _)| {

@@ -1,8 +1,8 @@
 //! From entries to any format.
 
-use tenuis_core::internal::{Lanes, ReduceOp, element_count};
+use tenuis_core::internal::{ReduceOp, element_count};
 use tenuis_core::{Result, Shape};
-use tenuis_dense::internal::kernels;
+use tenuis_dense::internal::add_to_rows;
 use tenuis_dense::prelude::*;
 
 use super::{Cells, Entries, Groups};
@@ -25,22 +25,20 @@ impl Entries {
 
     /// Adds the entries to a dense array of their shape and dtype.
     pub(crate) fn add_to(&self, target: &mut Dense) -> Result<()> {
-        let (dtype, shape, device) = (target.dtype(), &self.cells.shape, &self.cells.device);
+        let (dtype, shape) = (target.dtype(), &self.cells.shape);
         if self.values.layout().size() == 0 {
             return Ok(());
         }
         let (positions, len) = (self.cells.ravel()?, element_count(self.cells.lens())?);
-        let slices = self.cells.values_shape().with(0, len);
         if dtype == DType::Bool || dtype != dtype.widened() {
+            let slices = self.cells.values_shape().with(0, len);
             *target = target
                 .reshape(slices)?
                 .index_add(&positions, &self.values, 0)?
                 .reshape(shape.clone())?;
             return Ok(());
         }
-        let (values, positions) = (self.values.packed(dtype)?, positions.contiguous()?);
-        let lanes = Lanes::along(&slices, 0);
-        kernels(device).index_add(values.flat(), lanes, positions.flat(), target.storage_mut()?)
+        add_to_rows(target, len, &positions, &self.values)
     }
 
     pub(crate) fn build_sparse(self, structure: Structure) -> Result<Sparse> {

@@ -2,6 +2,7 @@
 //!
 //! Both are products with the bags as [`Ragged`] lanes.
 
+use tenuis_core::internal::tuning::TRANSPOSE_FROM_TERMS;
 use tenuis_core::internal::{Span, element_count};
 use tenuis_core::{Result, ensure};
 use tenuis_dense::internal::{Backend, Primitive, iota, true_positions};
@@ -14,9 +15,6 @@ use crate::entries::Groups;
 use crate::pattern::Ragged;
 use crate::sparse::Sparse;
 use crate::{cpu, device};
-
-/// From this many terms on, grouping them by row and summing in parallel beats scattering them.
-const MANY_TERMS: usize = 1 << 19;
 
 pub(super) fn evaluate(op: BagOp, inputs: &[&Array]) -> Result<Array> {
     let (matrix, dtype) = (inputs[0], inputs[0].dtype().widened());
@@ -125,7 +123,7 @@ impl Bags {
     fn spread(&self, matrix: &Dense, dtype: DType) -> Result<(Dense, Dense)> {
         let (pattern, weights, is_cpu) =
             (&self.pattern(DType::I32)?, &self.weights, matrix.device().is_cpu());
-        if !is_cpu || pattern.len().saturating_mul(matrix.shape()[1]) < MANY_TERMS {
+        if !is_cpu || pattern.len().saturating_mul(matrix.shape()[1]) < TRANSPOSE_FROM_TERMS {
             let scatter = if is_cpu { cpu::scatter_matmul } else { device::scatter_matmul };
             if let Some(found) = scatter(pattern, weights, matrix, dtype)? {
                 return Ok(found);

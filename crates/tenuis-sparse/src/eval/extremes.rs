@@ -1,6 +1,7 @@
 //! `aggregate` with `Max` or `Min`: choose one term for each cell of a product, and multiply by those.
 
 use tenuis_core::Result;
+use tenuis_core::internal::tuning::EXTREMES_TERMS_AT_ONCE;
 use tenuis_core::internal::{ReduceOp, element_count, parallel};
 use tenuis_dense::internal::{Backend, Primitive, true_positions};
 use tenuis_dense::prelude::*;
@@ -14,9 +15,6 @@ use crate::op::Unknown;
 use crate::pattern::Compressed;
 use crate::sparse::Sparse;
 use crate::{Array, cpu};
-
-/// How many terms are written out at a time, at the least.
-const TERMS_AT_ONCE: usize = 1 << 16;
 
 pub(super) fn extreme_term(op: ReduceOp, matrix: &Sparse, rhs: &Array) -> Result<Array> {
     let by_rows = restructure(matrix, Structure::CSR)?;
@@ -43,7 +41,7 @@ pub(super) fn by_segments(
     let (width, lanes) = (rhs.shape()[1], pattern.lane_of_each()?);
     let fold = |op, x: &Dense| Dense::apply(Primitive::Segment(op), &[x, &pattern.indptr]);
     let mut chosen = Dense::zeros([pattern.lanes(), width], (DType::I64, rhs.device()))?;
-    let at_once = TERMS_AT_ONCE.max(chosen.size()? / 4).div_ceil(pattern.len().max(1));
+    let at_once = EXTREMES_TERMS_AT_ONCE.max(chosen.size()? / 4).div_ceil(pattern.len().max(1));
     for columns in parallel::ranges(width, at_once) {
         let rows = rhs.slice(s![.., columns.clone()])?.take(&Array::from(&pattern.indices), 0)?;
         let terms = values.unsqueeze(1)?.try_mul(rows.into_dense()?)?;
@@ -80,7 +78,7 @@ pub(super) fn chosen_terms(
     let (keys, chosen) = (flat_positions(lanes_of(&matrix))?, chosen.flatten()?);
     let cells = element_count(&[rows, width])?;
     // Each pass may read a whole sparse factor and round the sums, so there are few.
-    for part in parallel::ranges(cells, TERMS_AT_ONCE.max(cells / 64)) {
+    for part in parallel::ranges(cells, EXTREMES_TERMS_AT_ONCE.max(cells / 64)) {
         let flat = Dense::arange(part.start, part.end, 1, (DType::I64, device))?;
         let (at, places) = (unravel(&flat, &[rows, width])?, chosen.slice(s![part])?);
         let wanted = at[0].try_mul(inner)?.try_add(&places)?;

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use tenuis_core::internal::tuning::SEARCHED_SHARE;
 use tenuis_core::internal::{Span, element_count};
 use tenuis_core::{Result, Shape};
 use tenuis_dense::internal::{Backend, Primitive, Spans, iota};
@@ -14,9 +15,6 @@ use crate::format::{Format, Signature};
 use crate::pattern::Compressed;
 use crate::sparse::Sparse;
 use crate::{cpu, device};
-
-/// An axis is searched, rather than filtered, for at most this share of its positions.
-const FEW: f64 = 0.25;
 
 pub(super) fn slice(x: &Sparse, spans: &[Span], result: &Signature) -> Result<Array> {
     let (x, spans) = in_lanes(x, spans)?;
@@ -36,7 +34,7 @@ fn in_lanes<'a>(x: &'a Sparse, spans: &[Span]) -> Result<(Cow<'a, Sparse>, Spans
     let share = |axis: usize| spans[axis].len as f64 / x.shape[axis] as f64;
     let Some(pattern) = x.matrix_pattern().filter(|_| {
         spans[major] != Span::run(0, x.shape[major])
-            && (spans[major].len <= FEW_LANES || share(major) <= share(minor).max(FEW))
+            && (spans[major].len <= FEW_LANES || share(major) <= share(minor).max(SEARCHED_SHARE))
     }) else {
         return Ok((Cow::Borrowed(x), spans));
     };
@@ -64,8 +62,8 @@ fn reach(span: Span) -> Range<usize> {
 /// The entries of a slice, and perhaps others.
 fn entries_near(x: &Sparse, spans: &[Span]) -> Result<Entries> {
     let share = |axis: usize| reach(spans[axis]).len() as f64 / x.shape[axis] as f64;
-    let mut narrow =
-        (0..x.structure.indexed).filter(|&axis| spans[axis].len > 0 && share(axis) <= FEW);
+    let mut narrow = (0..x.structure.indexed)
+        .filter(|&axis| spans[axis].len > 0 && share(axis) <= SEARCHED_SHARE);
     let Some(axis) = narrow.next() else { return x.entries() };
     let (reach, device) = (reach(spans[axis]), x.values().device());
     let bound = |at: usize| Dense::full(1, at, (DType::I64, device));
@@ -161,7 +159,7 @@ pub(super) fn take(x: &Sparse, indices: &Dense, axis: usize, result: &Signature)
     {
         return gather_lanes(x, pattern, &picks).map(Array::from);
     }
-    let are_few = picks.shape()[0] as f64 <= FEW * x.shape[axis] as f64;
+    let are_few = picks.shape()[0] as f64 <= SEARCHED_SHARE * x.shape[axis] as f64;
     let (mut taken, probes) =
         if are_few && let Some(found) = x.entries_between(axis, [&picks; 2])? {
             found

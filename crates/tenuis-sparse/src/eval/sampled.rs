@@ -1,6 +1,7 @@
 //! The values of a matrix product at given positions.
 
 use tenuis_core::Result;
+use tenuis_core::internal::tuning::SAMPLED_TERMS_AT_ONCE;
 use tenuis_core::internal::{ReduceOp, parallel};
 use tenuis_dense::internal::{Backend, Primitive};
 use tenuis_dense::prelude::*;
@@ -13,10 +14,6 @@ use crate::entries::{Cells, Entries, Pairs, compact, sample};
 use crate::format::{Format, Structure};
 use crate::sparse::Sparse;
 use crate::{Products, cpu, device};
-
-/// How many terms the general definition writes out at a time, unless the factors have more
-/// entries.
-const TERMS_AT_ONCE: usize = 1 << 18;
 
 /// `lhs @ rhs` at the positions of a coalesced pattern (SDDMM).
 pub(super) fn sampled_matmul(
@@ -156,7 +153,7 @@ impl StoredLines {
             ArrayRef::Dense(dense) => (compact(dense)?.contiguous()?.into(), 0),
             ArrayRef::Sparse(sparse) => (other.factor.clone(), sparse.values().size()?),
         };
-        let (at_once, total) = (TERMS_AT_ONCE.max(stored), lens.sum(..)?.item::<usize>()?);
+        let (at_once, total) = (SAMPLED_TERMS_AT_ONCE.max(stored), lens.sum(..)?.item::<usize>()?);
         let limits = Dense::arange(at_once, total, at_once, (DType::I64, &cells.device))?;
         let mut ends = lens.cumsum(0)?.searchsorted(&limits, Side::Right)?.to_vec::<usize>()?;
         ends.push(other.at.len);
@@ -184,7 +181,7 @@ fn dense_dots(factors: [&Lines; 2], dtype: DType) -> Result<Dense> {
     let Cells { shape, len, device, .. } = &factors[0].at;
     let inner = shape[shape.len() - 1];
     let mut dots = vec![Dense::zeros(0, (dtype, device))?];
-    for cells in parallel::ranges(*len, TERMS_AT_ONCE.div_ceil(inner.max(1))) {
+    for cells in parallel::ranges(*len, SAMPLED_TERMS_AT_ONCE.div_ceil(inner.max(1))) {
         let [rows, columns] = factors.map(|Lines { factor, at }| {
             let at = at.map(cells.len(), |coordinate| coordinate.slice(s![cells.clone()]))?;
             sample(factor, &at)?.values.cast(dtype)

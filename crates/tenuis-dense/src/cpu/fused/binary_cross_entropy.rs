@@ -3,19 +3,17 @@
 use tenuis_core::Result;
 use tenuis_core::internal::parallel;
 use tenuis_core::internal::simd::vectorize;
+use tenuis_core::internal::tuning::LOGISTIC_LOSS_COST;
 
 use super::softmax::long_sum;
 use super::{Float, elements, for_float, written};
 use crate::primitive::Type;
 use crate::{ArrayLike, Dense};
 
-/// The work for one element, in additions.
-const COST: usize = 8;
-
 pub(crate) fn forward(logits: &Dense, targets: &Dense) -> Result<Option<Dense>> {
     fn run<T: Float>(logits: &Dense, targets: &Dense) -> Result<Option<Dense>> {
         let (x, y) = (elements::<T>(logits), elements::<T>(targets));
-        let tasks = parallel::ranges(x.len(), parallel::task_len(COST));
+        let tasks = parallel::ranges(x.len(), parallel::task_len(LOGISTIC_LOSS_COST));
         let sums = parallel::map(tasks, |part| total(&x[part.clone()], &y[part]));
         let mean = sums.iter().sum::<f64>() / x.len() as f64;
         if mean.is_nan() {
@@ -52,7 +50,7 @@ pub(crate) fn gradient([logits, targets, g]: [&Dense; 3]) -> Result<Dense> {
         let (x, y) = (elements::<T>(logits), elements::<T>(targets));
         let share = T::of(elements::<T>(g)[0].wide() / x.len() as f64);
         written(Type::of(logits), |out| {
-            parallel::for_each_rows(out, 1, COST, |first, out: &mut [T]| {
+            parallel::for_each_rows(out, 1, LOGISTIC_LOSS_COST, |first, out: &mut [T]| {
                 vectorize(
                     #[inline(always)]
                     |isa| {

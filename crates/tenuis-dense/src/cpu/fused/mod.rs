@@ -53,7 +53,7 @@ fn elements<T: Element>(x: &Dense) -> &[T] {
 
 /// A new array, all of whose elements `kernel` writes.
 fn written<T: Float>(ty: Type, kernel: impl FnOnce(&mut [T])) -> Result<Dense> {
-    Dense::compute(ty, |_, out| {
+    Dense::compute(ty, |out| {
         kernel(out.as_mut_slice());
         Ok(())
     })

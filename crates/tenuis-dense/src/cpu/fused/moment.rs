@@ -4,6 +4,7 @@
 //! spreads are merged in `f64` (Chan et al., 1979).
 
 use tenuis_core::internal::simd::vectorize;
+use tenuis_core::internal::tuning::{MOMENT_COLUMN_BLOCK, MOMENT_ROW_BLOCK};
 use tenuis_core::internal::{Buffer, Dims, Lanes, parallel};
 use tenuis_core::{Result, with_vectors};
 
@@ -14,12 +15,6 @@ use crate::composite::Moment;
 use crate::eval::inverse_permutation;
 use crate::primitive::{Primitive, Type};
 use crate::{ArrayLike, Dense};
-
-/// The length of a block of a lane whose elements are neighbours.
-const ROW_BLOCK: usize = 4096;
-
-/// The length of a block of any other lane, and how many such lanes are taken together.
-const COLUMN_BLOCK: usize = 256;
 
 pub(crate) fn forward(op: &Moment, x: &Dense, result: &Type) -> Result<Option<Dense>> {
     fn run<T: Float>(op: &Moment, x: &Dense, result: Type) -> Result<Option<Dense>> {
@@ -90,7 +85,7 @@ fn runs<T>(
 /// The spread of each lane, unless one is out of range.
 fn spreads<T: Float>(x: &[T], lanes: Lanes, centred: bool) -> Result<Option<Buffer<Spread>>> {
     let Lanes { outer, len, inner } = lanes;
-    let block = len.min(if inner == 1 { ROW_BLOCK } else { COLUMN_BLOCK });
+    let block = len.min(if inner == 1 { MOMENT_ROW_BLOCK } else { MOMENT_COLUMN_BLOCK });
     let blocks = len.div_ceil(block);
     let mut parts = Buffer::<Spread>::scratch(outer * blocks * inner)?;
     // The elements of the block with this number, from its first row on, and its length.
@@ -110,7 +105,7 @@ fn spreads<T: Float>(x: &[T], lanes: Lanes, centred: bool) -> Result<Option<Buff
         }
         for (first, parts) in runs(first, parts, inner) {
             let (x, rows) = block_at(first / inner);
-            for (column, parts) in runs(0, parts, COLUMN_BLOCK) {
+            for (column, parts) in runs(0, parts, MOMENT_COLUMN_BLOCK) {
                 of_columns(&x[first % inner + column..], rows, inner, centred, parts);
             }
         }
@@ -146,7 +141,7 @@ fn merged<'a>(
 
 /// The spreads of neighbouring columns, whose rows start `stride` apart.
 fn of_columns<T: Float>(x: &[T], rows: usize, stride: usize, centred: bool, out: &mut [Spread]) {
-    let (width, mut memory) = (out.len(), [T::ZERO; 4 * COLUMN_BLOCK]);
+    let (width, mut memory) = (out.len(), [T::ZERO; 4 * MOMENT_COLUMN_BLOCK]);
     let (pivots, rest) = memory.split_at_mut(width);
     let (sums, rest) = rest.split_at_mut(width);
     let (squares, sizes) = rest[..2 * width].split_at_mut(width);

@@ -1,8 +1,8 @@
 //! The softmax of rows, its gradients, and `logsumexp`.
 
-use bytemuck::cast_slice_mut;
 use tenuis_core::internal::simd::{Isa, prefetch, vectorize};
-use tenuis_core::internal::{Buffer, Sink, parallel};
+use tenuis_core::internal::tuning::{SOFTMAX_BATCH, TRANSCENDENTAL_COST};
+use tenuis_core::internal::{Buffer, parallel};
 use tenuis_core::{Result, with_vectors};
 
 use super::row::{Vector, pass};
@@ -12,12 +12,7 @@ use crate::cpu::number::Ordered;
 use crate::primitive::Type;
 use crate::{ArrayLike, Dense};
 
-/// Short rows go through the exponential together, about this many elements at a time.
-const BATCH: usize = 2048;
 const BATCH_ROWS: usize = 64;
-
-/// The work for one element, in additions.
-const COST: usize = 4;
 
 /// A row whose exponentials have been taken.
 pub(super) struct Row<'a, T> {
@@ -86,7 +81,7 @@ fn of_softmax<T: Float>(y: &Dense, g: &Dense) -> Result<Dense> {
 fn of_log<T: Float>(y: &Dense, g: &Dense) -> Result<Dense> {
     let (len, ty, y, g) = (row_len(y), Type::of(y), elements::<T>(y), elements::<T>(g));
     written(ty, |out: &mut [T]| {
-        parallel::for_each_rows(out, len, COST * len, |first, out| {
+        parallel::for_each_rows(out, len, TRANSCENDENTAL_COST * len, |first, out| {
             vectorize(
                 #[inline(always)]
                 |isa| {
@@ -120,14 +115,11 @@ pub(super) fn map_rows<T: Float>(
 ) -> Result<Dense> {
     let (len, input) = (row_len(x), elements::<T>(x));
     written(Type::of(x), |out: &mut [T]| {
-        parallel::for_each_rows(out, len, COST * len, |first, out| {
+        parallel::for_each_rows(out, len, TRANSCENDENTAL_COST * len, |first, out| {
             let (rows, count) = (&input[first * len..][..out.len()], batch_rows(len));
-            let mut sink = Sink::new(cast_slice_mut(out), size_of_val(input));
-            for (done, rows) in (0..).step_by(count).zip(rows.chunks(count * len)) {
-                let start = done * len * size_of::<T>();
-                sink.write(start..start + size_of_val(rows), |out| {
-                    exponentiate_rows(rows, len, first + done, cast_slice_mut(out), &finish);
-                });
+            let batches = rows.chunks(count * len).zip(out.chunks_mut(count * len));
+            for (first, (rows, out)) in (first..).step_by(count).zip(batches) {
+                exponentiate_rows(rows, len, first, out, &finish);
             }
         });
     })
@@ -140,8 +132,8 @@ pub(super) fn reduce_rows<T: Float>(
     finish: impl Fn(Row<T>) -> T + Sync,
 ) -> Result<Dense> {
     let (len, input) = (row_len(x), elements::<T>(x));
-    let (count, task_rows) = (batch_rows(len), parallel::task_len(COST * len));
-    Dense::compute(result, |_, out| {
+    let (count, task_rows) = (batch_rows(len), parallel::task_len(TRANSCENDENTAL_COST * len));
+    Dense::compute(result, |out| {
         let tasks = out.as_mut_slice::<T>().chunks_mut(task_rows).enumerate();
         let outcomes = parallel::map(tasks, |(task, out)| {
             let mut powers = Buffer::<T>::scratch(count.min(out.len()) * len)?;
@@ -159,7 +151,7 @@ pub(super) fn reduce_rows<T: Float>(
 }
 
 fn batch_rows(len: usize) -> usize {
-    (BATCH / len).clamp(1, BATCH_ROWS)
+    (SOFTMAX_BATCH / len).clamp(1, BATCH_ROWS)
 }
 
 fn exponentiate_rows<T: Float>(
@@ -197,7 +189,7 @@ fn exponentiate_rows<T: Float>(
 #[inline(always)]
 pub(super) fn long_sum<T: Float>(values: &[T]) -> T {
     let mut total = 0.0;
-    for piece in values.chunks(2 * BATCH) {
+    for piece in values.chunks(2 * SOFTMAX_BATCH) {
         total += fold_run::<T, T, Sum>(piece).wide();
     }
     T::of(total)
@@ -215,14 +207,18 @@ impl<T: Ordered> Fold<T> for MaxOfNumbers {
     }
 }
 
-/// This reads no memory, so it prefetches as many elements from `next` on for the next batch.
+/// This waits for no memory, so it prefetches the next batch meanwhile: as many elements from `next`
+/// on, and as many after `values`.
 #[inline(always)]
 fn exponentiate<T: Float>(isa: Isa, values: &mut [T], next: *const T) {
     const GROUP: usize = 32;
+    let next = [next, values.as_ptr_range().end];
     let (groups, rest) = values.as_chunks_mut::<GROUP>();
     for (number, group) in groups.iter_mut().enumerate() {
         for line in 0..size_of_val(group) / 64 {
-            prefetch(next.wrapping_add(number * GROUP).wrapping_byte_add(64 * line));
+            for next in next {
+                prefetch(next.wrapping_add(number * GROUP).wrapping_byte_add(64 * line));
+            }
         }
         for x in group {
             *x = T::fast_exp(isa, *x);

@@ -5,6 +5,10 @@
 
 use bytemuck::bytes_of;
 use smallvec::SmallVec;
+use tenuis_core::internal::tuning::{
+    CHAIN_BLOCK_BYTES, CHAIN_BYTES_PER_CALL, CHAIN_PREFETCH_ELEMENTS, CHAIN_UNCACHED_BLOCK_BYTES,
+    CHAIN_UNCACHED_BYTES,
+};
 use tenuis_core::internal::{
     Input, Layout, Link, MOST_CHAIN_INPUTS, Storage, Stored, Workspace, parallel,
 };
@@ -12,22 +16,9 @@ use tenuis_core::{DType, with_type};
 
 use super::TRANSCENDENTAL_COST;
 use super::lower::{KernelCall, Lowering, Place};
-use super::parts::fetch;
+use super::parts::prefetch_bytes;
 use super::traverse::{HostInput, Loop, run_in_tiles};
 use crate::cpu::strided::repeat;
-
-/// The bytes of a block in the widest dtype of the chain: so many for each call, within limits.
-const BYTES_PER_CALL: usize = 512;
-const BLOCK_BYTES: (usize, usize) = (1024, 2048);
-
-/// Longer blocks serve inputs that come from memory, whose requests then overlap better.
-const FAR_BLOCK_BYTES: usize = 4096;
-
-/// An input of this many bytes is not expected in the cache.
-const FAR: usize = 512 << 10;
-
-/// How many elements ahead such an input is asked for.
-const LOOKAHEAD: usize = 1024;
 
 pub(crate) fn chain(links: &[Link], inputs: &[Input], out: &mut Storage, layout: &Layout) {
     let dtype = |input: &Input| match input {
@@ -64,8 +55,13 @@ impl Program {
         let work: usize = calls.iter().map(|call| usize::from(call.cost)).sum();
         let dtypes = links.iter().map(|link| link.compute).chain(inputs.iter().copied());
         let widest = dtypes.fold(1, |widest, dtype| widest.max(dtype.size()));
-        let near = (calls.len() * BYTES_PER_CALL).clamp(BLOCK_BYTES.0, BLOCK_BYTES.1);
-        let bytes = if size.saturating_mul(widest) >= FAR { FAR_BLOCK_BYTES } else { near };
+        let near =
+            (calls.len() * CHAIN_BYTES_PER_CALL).clamp(CHAIN_BLOCK_BYTES.0, CHAIN_BLOCK_BYTES.1);
+        let bytes = if size.saturating_mul(widest) >= CHAIN_UNCACHED_BYTES {
+            CHAIN_UNCACHED_BLOCK_BYTES
+        } else {
+            near
+        };
         let block_len = (bytes / widest).min(size.next_multiple_of(64));
         let block_bytes = block_len * widest;
         let mut constants = Workspace::new(scalars.len() * block_bytes);
@@ -93,7 +89,7 @@ impl Program {
         if self.run_if_plain(inputs, out, layout).is_none() {
             let is_far = |&position: &usize| match inputs[position] {
                 HostInput::Array { dtype, layout: own, .. } => {
-                    own.is_contiguous() && own.size() * dtype.size() >= FAR
+                    own.is_contiguous() && own.size() * dtype.size() >= CHAIN_UNCACHED_BYTES
                 }
                 _ => false,
             };
@@ -153,7 +149,7 @@ struct Block<'a> {
     far: &'a [usize],
     start: usize,
     len: usize,
-    /// For how many of them the elements further on have been asked for.
+    /// For how many of them the elements further on have been prefetched.
     fetched: usize,
 }
 
@@ -207,11 +203,15 @@ impl Block<'_> {
 
     #[inline(always)]
     fn fetch_share(&mut self) {
-        let (first, count) = (self.start + self.fetched + LOOKAHEAD, self.program.share);
+        let (first, count) =
+            (self.start + self.fetched + CHAIN_PREFETCH_ELEMENTS, self.program.share);
         if self.fetched < self.len {
             for &input in self.far {
                 let size = self.program.reads[input].size();
-                fetch(self.inputs[input].as_ptr().wrapping_add(first * size), count * size);
+                prefetch_bytes(
+                    self.inputs[input].as_ptr().wrapping_add(first * size),
+                    count * size,
+                );
             }
             self.fetched += count;
         }

@@ -2,20 +2,19 @@
 //! arithmetic.
 
 use bytemuck::{bytes_of, cast_slice_mut};
+use tenuis_core::internal::tuning::REPEATED_ROW_BYTES;
+use tenuis_core::internal::tuning::{MAP_LONG_LINE, MAP_TILE};
 use tenuis_core::internal::{Input, Layout, Storage, Stored, View, Workspace, parallel};
 use tenuis_core::{BinaryOp, DType, with_type};
 
 use super::binary;
-use super::traverse::{LONG_LINE, Loop, MOST_INPUTS, TILE};
+use super::traverse::{Loop, MOST_INPUTS};
 use crate::cpu::strided::repeat;
-
-/// The most bytes to which [`small_pair`] repeats a row.
-const REPEATED_BYTES: usize = 256;
 
 /// Whether [`small_pair`] takes operands of these sizes in bytes.
 #[inline]
 pub(crate) fn is_small_pair(whole: usize, row: usize) -> bool {
-    whole > 0 && whole <= if row == whole { parallel::TASK_COST } else { REPEATED_BYTES }
+    whole > 0 && whole <= if row == whole { parallel::TASK_COST } else { REPEATED_ROW_BYTES }
 }
 
 /// A function of `whole` and of `row` repeated to its length, both in the dtype of the loop.
@@ -24,7 +23,7 @@ pub(crate) fn small_pair(op: BinaryOp, dtype: DType, whole: &[u8], row: &[u8], o
     if row.len() == whole.len() {
         return binary::kernel(op, dtype)(whole, row, out);
     }
-    let mut rows = [0_u128; REPEATED_BYTES / size_of::<u128>()];
+    let mut rows = [0_u128; REPEATED_ROW_BYTES / size_of::<u128>()];
     let rows = &mut cast_slice_mut(&mut rows)[..whole.len()];
     repeat(row, rows);
     binary::kernel(op, dtype)(whole, rows, out);
@@ -56,23 +55,23 @@ pub(super) fn run(
                 let bytes = first_bytes(view, period);
                 if period == size {
                     bytes
-                } else if period >= LONG_LINE {
+                } else if period >= MAP_LONG_LINE {
                     line = for_repeats.take().and(Some(period))?;
                     bytes
                 } else {
-                    let copies = for_repeats.take().filter(|_| size <= TILE)?;
+                    let copies = for_repeats.take().filter(|_| size <= MAP_TILE)?;
                     let copies = copies.first(size * dtype.size());
                     repeat(bytes, copies);
                     copies
                 }
             }
             Input::Scalar(value) => {
-                line = size.min(TILE / 4);
+                line = size.min(MAP_TILE / 4);
                 let copies = for_repeats.take()?.first(line * dtype.size());
                 with_type!(dtype, |T| repeat(bytes_of(&T::from_scalar(*value)), copies));
                 copies
             }
-            Input::Output if size <= TILE && dtype == function.writes => {
+            Input::Output if size <= MAP_TILE && dtype == function.writes => {
                 let copy = for_output.take()?.first(out.len());
                 copy.copy_from_slice(out);
                 copy

@@ -20,6 +20,7 @@ mod worker;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use tenuis_core::internal::simd::specialize_ternary;
+use tenuis_core::internal::tuning::TRANSCENDENTAL_COST;
 use tenuis_core::internal::{Input, Layout, MapFn, Storage};
 use tenuis_core::{BinaryOp, DType, Scalar, with_bytes};
 
@@ -28,9 +29,6 @@ pub(crate) use chain::{Program, chain};
 pub(crate) use direct::{is_small_pair, small_pair};
 pub use loops::{Binary, Kernel, Ternary, Unary};
 pub(crate) use traverse::{HostInput, Loop, traverse};
-
-/// The work for one element, in additions, of a function that needs a polynomial.
-const TRANSCENDENTAL_COST: usize = 4;
 
 /// An elementwise function's loop, and the conversions that are left to its caller.
 #[derive(Clone, Copy, Debug)]

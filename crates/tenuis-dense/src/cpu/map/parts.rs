@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use tenuis_core::DType;
+use tenuis_core::internal::Workspace;
 use tenuis_core::internal::simd::prefetch;
-use tenuis_core::internal::{Sink, Workspace};
+use tenuis_core::internal::tuning::{CACHE_LINE, IN_PLACE_PART_BYTES};
 
 use super::cast::cast;
 use super::traverse::Loop;
@@ -72,7 +73,10 @@ impl<const OPERANDS: usize> LineParts<'_, OPERANDS> {
                 Some(TileInput::Target) => {
                     let copy = saved.take().expect("one input is the output").first(target.len());
                     copy.copy_from_slice(target);
-                    fetch(target.as_ptr_range().end, target.len().min(Sink::PART / 4));
+                    prefetch_bytes(
+                        target.as_ptr_range().end,
+                        target.len().min(IN_PLACE_PART_BYTES / 4),
+                    );
                     copy
                 }
                 None => break,
@@ -85,20 +89,9 @@ impl<const OPERANDS: usize> LineParts<'_, OPERANDS> {
         kernel(&slices, unconverted);
         cast(writes, self.dtype)(unconverted, target);
     }
-
-    /// Asks for the start of the next part, which then comes in while this one is streamed out.
-    #[inline]
-    pub(super) fn fetch_after(&self, line: usize, part: &Range<usize>) {
-        for (source, &dtype) in self.sources.iter().zip(self.function.reads) {
-            if let Some(TileInput::Lines(bytes, lines)) = source {
-                let end = lines.bytes(line, part, dtype).end;
-                fetch(bytes.as_ptr().wrapping_add(end), Sink::PART / 4);
-            }
-        }
-    }
 }
 
 #[inline]
-pub(super) fn fetch(start: *const u8, len: usize) {
-    (0..len).step_by(64).for_each(|at| prefetch(start.wrapping_add(at)));
+pub(super) fn prefetch_bytes(start: *const u8, len: usize) {
+    (0..len).step_by(CACHE_LINE).for_each(|at| prefetch(start.wrapping_add(at)));
 }

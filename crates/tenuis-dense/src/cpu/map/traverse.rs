@@ -5,7 +5,8 @@
 //! [`Worker`] carries out.
 
 use smallvec::SmallVec;
-use tenuis_core::internal::{Dims, Input, Layout, Sink, Storage, View, parallel};
+use tenuis_core::internal::tuning::{MAP_TILE, TRANSPOSED_LONGEST_RUN, TRANSPOSED_TILE};
+use tenuis_core::internal::{Dims, Input, Layout, Storage, View, parallel};
 use tenuis_core::{DType, Scalar};
 
 use super::block::Block;
@@ -14,18 +15,6 @@ use super::worker::Worker;
 
 /// The most inputs of one function.
 pub(super) const MOST_INPUTS: usize = 3;
-
-/// The elements of one tile.
-pub(super) const TILE: usize = 4096;
-
-/// A line of this many elements is worth a call of the loop.
-pub(super) const LONG_LINE: usize = 128;
-
-/// The lengths of a tile along the axis in which a transposed input lies, and along the others.
-const TRANSPOSED_TILE: (usize, usize) = (32, 1024);
-
-/// Where the other axes are short, the tile grows to this length, and so reads longer runs.
-const LONGEST_COLUMN: usize = 256;
 
 /// A loop over the bytes of neighbouring elements of the inputs and the output.
 type Kernel<'a> = dyn Fn(&[&[u8]], &mut [u8]) + Sync + 'a;
@@ -92,11 +81,8 @@ pub(super) fn run_in_tiles<const OPERANDS: usize>(
     let whole = Block::whole(layouts, layout.shape());
     let (task_lens, tile_lens) = piece_lens(&whole, function.cost);
 
-    // An output that is also read is in the cache by the time it is written.
-    let is_read = inputs.iter().any(|input| matches!(input, HostInput::Output));
-    let unread_bytes = if is_read { 0 } else { whole.size() * dtype.size() };
     let work = |mut task: Block<OPERANDS>, stretch: &mut [u8]| {
-        let mut worker = Worker::new(function, inputs, dtype, Sink::new(stretch, unread_bytes));
+        let mut worker = Worker::new(function, inputs, dtype, stretch);
         task.for_each_piece(&tile_lens, &mut |tile| worker.run(tile));
     };
     let (mut rest, mut passed) = (out, 0);
@@ -119,17 +105,17 @@ pub(super) fn run_in_tiles<const OPERANDS: usize>(
 fn piece_lens<const OPERANDS: usize>(whole: &Block<OPERANDS>, cost: usize) -> (Dims, Dims) {
     let task_len = parallel::long_task_len(whole.size(), cost);
     let Some(axis) = whole.transposed_axis() else {
-        return (whole.piece(task_len), whole.piece(TILE));
+        return (whole.piece(task_len), whole.piece(MAP_TILE));
     };
     let (along, across) = TRANSPOSED_TILE;
     let inside: usize = whole.axes[axis + 1..].iter().map(|axis| axis.len).product();
-    let along = (4 * TILE / inside / along * along).clamp(along, LONGEST_COLUMN);
+    let along = (4 * MAP_TILE / inside / along * along).clamp(along, TRANSPOSED_LONGEST_RUN);
     let along = along.min(whole.axes[axis].len);
     let task = whole.piece(task_len.max(along * inside));
-    if along * inside <= TILE {
-        return (task, whole.piece(TILE));
+    if along * inside <= MAP_TILE {
+        return (task, whole.piece(MAP_TILE));
     }
-    let mut tile = whole.piece(across.max(TILE / along).min(inside));
+    let mut tile = whole.piece(across.max(MAP_TILE / along).min(inside));
     tile[axis] = along;
     (task, tile)
 }

@@ -9,13 +9,14 @@
 use std::array::from_fn;
 
 use bytemuck::bytes_of;
-use tenuis_core::internal::{Sink, Stored, Workspace};
+use tenuis_core::internal::tuning::{IN_PLACE_PART_BYTES, MAP_LONG_LINE};
+use tenuis_core::internal::{Stored, Workspace};
 use tenuis_core::{DType, with_type};
 
 use super::block::Block;
 use super::cast::cast;
 use super::parts::{LineParts, Lines, TileInput};
-use super::traverse::{HostInput, LONG_LINE, Loop};
+use super::traverse::{HostInput, Loop};
 use crate::cpu::strided::{StridedAxes, gather, scatter};
 
 /// The buffers of one operand.
@@ -65,7 +66,7 @@ pub(super) struct Worker<'a, const OPERANDS: usize> {
     inputs: &'a [HostInput<'a>],
     /// The dtype of the output.
     dtype: DType,
-    out: Sink<'a>,
+    out: &'a mut [u8],
     stages: [Stage; OPERANDS],
     saved: Workspace,
 }
@@ -75,7 +76,7 @@ impl<'a, const OPERANDS: usize> Worker<'a, OPERANDS> {
         function: &'a Loop<'a>,
         inputs: &'a [HostInput<'a>],
         dtype: DType,
-        out: Sink<'a>,
+        out: &'a mut [u8],
     ) -> Self {
         Self {
             function,
@@ -94,7 +95,7 @@ impl<'a, const OPERANDS: usize> Worker<'a, OPERANDS> {
             tile.write_steps(operand, steps);
         }
         let long_line = |steps: &StridedAxes| match **steps {
-            [(_, down), (len, 1)] if down != 0 && len >= LONG_LINE => Some(len),
+            [(_, down), (len, 1)] if down != 0 && len >= MAP_LONG_LINE => Some(len),
             _ => None,
         };
         let size = tile.size();
@@ -121,7 +122,7 @@ impl<'a, const OPERANDS: usize> Worker<'a, OPERANDS> {
                     TileInput::Target
                 }
                 (HostInput::Output, _) => {
-                    stage.load(self.out.bytes(), dtype, wanted, tile.offsets[0], steps);
+                    stage.load(self.out, dtype, wanted, tile.offsets[0], steps);
                     stage.source(len)
                 }
                 _ if stage.holds(offset, steps) => stage.source(len),
@@ -142,20 +143,13 @@ impl<'a, const OPERANDS: usize> Worker<'a, OPERANDS> {
             for (line, target) in packed.chunks_exact_mut(len * dtype.size()).enumerate() {
                 parts.compute(line, &(0..len), target);
             }
-            return scatter(dtype, packed, self.out.bytes(), tile.offsets[0], &steps[0]);
+            return scatter(dtype, packed, self.out, tile.offsets[0], &steps[0]);
         };
-        // What is copied on its way in or out goes in short parts, so that memory is never idle.
-        let streams = self.out.streams();
-        let part_len = if streams || is_in_place { Sink::PART / dtype.size() } else { len };
+        let part_len = if is_in_place { IN_PLACE_PART_BYTES / dtype.size() } else { len };
         for line in 0..size / len {
             for start in (0..len).step_by(part_len) {
                 let part = start..len.min(start + part_len);
-                self.out.write(lines.bytes(line, &part, dtype), |target| {
-                    parts.compute(line, &part, target);
-                    if streams {
-                        parts.fetch_after(line, &part);
-                    }
-                });
+                parts.compute(line, &part, &mut self.out[lines.bytes(line, &part, dtype)]);
             }
         }
     }

@@ -13,42 +13,24 @@ use smallvec::SmallVec;
 use tenuis_core::Result;
 use tenuis_core::internal::parallel::{self, ranges};
 use tenuis_core::internal::sum::{LONGEST_RUN, in_runs};
+use tenuis_core::internal::tuning::{
+    MATMUL_FEW_ROWS, MATMUL_INNER_PIECE, MATMUL_LONG_STRIDE_BYTES, MATMUL_PACKED_DEPTH,
+    MATMUL_STREAMS, MATMUL_TASKS, MATMUL_TILE, PRODUCTS_PER_ADDITION,
+};
 use tenuis_core::internal::{Buffer, Workspace};
 
 use super::matrix::Matrix;
 use super::registers::{self, Lane, ROWS, VECTOR_BYTES};
 use crate::cpu::fold::{Sum, fold_rows};
 
-/// Multiply-adds that cost as much as one addition of elements in memory.
-const PRODUCTS_PER_ADDITION: usize = 16;
-
-/// A large product is cut into at least this many tasks.
-const TASKS: usize = 32;
-
-/// The most rows of a tile, and the most bytes of each.
-const TILE: (usize, usize) = (88 * ROWS, 1024);
-
 /// The bytes of a panel's row.
 pub(super) const PANEL_BYTES: usize = 4 * VECTOR_BYTES;
 
-/// The longest slice of the inner axis, and the longest if the left factor's slice is copied too.
+/// The longest slice of the inner axis.
 const DEPTH: usize = LONGEST_RUN;
-const COPIED_DEPTH: usize = 240;
 
 /// The products of so many slices are added to each other in the result's own precision.
 const SLICES_PER_RUN: usize = LONGEST_RUN / 4;
-
-/// Far rows that are read in place are taken this many at a time, which the prefetcher can follow.
-const STREAMS: usize = 16;
-
-/// Rows that lie further apart than this many bytes crowd into a few sets of the cache.
-const FAR: usize = 1024;
-
-/// With this few rows the right factor is read once or twice, and a copy would not pay.
-const FEW_ROWS: usize = 2 * ROWS;
-
-/// An inner axis is shared among tasks in pieces at least this long, if the result is small.
-const INNER_PIECE: usize = 2048;
 
 type Factors<'a, T> = (Matrix<'a, T>, Matrix<'a, T>);
 
@@ -63,17 +45,18 @@ pub(super) fn products<'a, T: Lane>(
     if count > 1 {
         return parallel::try_for_each_rows(out, size, cost, |first, out| {
             let mut results = (first..).zip(out.chunks_exact_mut(size));
-            results.try_for_each(|(number, out)| product(factors(number), TASKS / count, out))
+            results
+                .try_for_each(|(number, out)| product(factors(number), MATMUL_TASKS / count, out))
         });
     }
-    let pieces = (inner / INNER_PIECE).min(cost / parallel::TASK_COST).min(TASKS);
-    if pieces < 2 || size > TILE.0 * TILE.1 / size_of::<T>() {
-        return product((a, b), TASKS, out);
+    let pieces = (inner / MATMUL_INNER_PIECE).min(cost / parallel::TASK_COST).min(MATMUL_TASKS);
+    if pieces < 2 || size > MATMUL_TILE.0 * MATMUL_TILE.1 / size_of::<T>() {
+        return product((a, b), MATMUL_TASKS, out);
     }
     let pieces = ranges(inner, inner.div_ceil(pieces));
     let (count, mut partial) = (pieces.len(), Buffer::<T>::scratch(pieces.len() * size)?);
     parallel::try_for_each(pieces.zip(partial.chunks_exact_mut(size)), |(piece, out)| {
-        product(slices((a, b), piece), TASKS / count, out)
+        product(slices((a, b), piece), MATMUL_TASKS / count, out)
     })?;
     fold_rows::<T, T, Sum>(&partial, count, size, out);
     Ok(())
@@ -92,8 +75,8 @@ fn slices<T: Lane>((a, b): Factors<T>, inner: Range<usize>) -> Factors<T> {
 /// One product, in about `tasks` tasks or more if it is large enough.
 pub(super) fn product<T: Lane>((a, b): Factors<T>, tasks: usize, out: &mut [T]) -> Result<()> {
     // A vector result lies in memory as its transpose does, so the matrix can be read by rows.
-    let turns = (b.columns == 1 && a.across != 1) || (a.rows == 1 && b.across != 1);
-    let (a, b) = if turns { (b.transposed(), a.transposed()) } else { (a, b) };
+    let transposes = (b.columns == 1 && a.across != 1) || (a.rows == 1 && b.across != 1);
+    let (a, b) = if transposes { (b.transposed(), a.transposed()) } else { (a, b) };
     let (m, k, n) = (a.rows, a.columns, b.columns);
     if n == 1 && a.across == 1 {
         return parallel::try_for_each_rows(out, 1, cost(1, k, 1), |first, out| {
@@ -132,32 +115,33 @@ pub(super) fn tiles<T>(
     })
 }
 
-fn is_far<T>(stride: isize) -> bool {
-    stride.unsigned_abs() * size_of::<T>() > FAR
+fn is_long_stride<T>(stride: isize) -> bool {
+    stride.unsigned_abs() * size_of::<T>() > MATMUL_LONG_STRIDE_BYTES
 }
 
 /// Whether the panels of the right factor are read where they are, by a tile of `rows`.
 fn is_read_in_place<T>(b: &Matrix<T>, rows: usize) -> bool {
-    b.across == 1 && (!is_far::<T>(b.down) || rows <= FEW_ROWS)
+    b.across == 1 && (!is_long_stride::<T>(b.down) || rows <= MATMUL_FEW_ROWS)
 }
 
 /// The rows and columns of a tile.
 fn tile_lens<T>((a, b): Factors<T>, tasks: usize) -> (usize, usize) {
     let (m, k, n, panel) = (a.rows, b.rows, b.columns, PANEL_BYTES / size_of::<T>());
-    if cost(m, k, n) < 2 * parallel::TASK_COST && m <= TILE.0 {
+    if cost(m, k, n) < 2 * parallel::TASK_COST && m <= MATMUL_TILE.0 {
         return (m, n);
     }
-    let widest = if m <= FEW_ROWS { 16 * TILE.1 } else { TILE.1 } / size_of::<T>();
-    let (mut rows, mut columns) = (even_part(m, TILE.0, ROWS), even_part(n, widest, panel));
-    // Each tile copies its panels, or fetches them from afar, and needs rows enough to repay that.
-    let is_at_hand = is_read_in_place(&b, m) && k * columns <= 2 * DEPTH * panel;
-    let fewest_rows = if is_at_hand { FEW_ROWS } else { TILE.0 / 8 };
+    let widest =
+        if m <= MATMUL_FEW_ROWS { 16 * MATMUL_TILE.1 } else { MATMUL_TILE.1 } / size_of::<T>();
+    let (mut rows, mut columns) = (even_part(m, MATMUL_TILE.0, ROWS), even_part(n, widest, panel));
+    // A tile that packs its panels, or reads them from memory, needs enough rows to repay that.
+    let is_cached = is_read_in_place(&b, m) && k * columns <= 2 * DEPTH * panel;
+    let fewest_rows = if is_cached { MATMUL_FEW_ROWS } else { MATMUL_TILE.0 / 8 };
     while m.div_ceil(rows) * n.div_ceil(columns) < tasks
         && cost(rows, k, columns) >= 2 * parallel::TASK_COST
     {
         let (shorter, narrower) = (rows.div_ceil(2), columns.div_ceil(2));
-        let is_a_costlier = is_far::<T>(a.across) && rows > columns;
-        if shorter >= fewest_rows && (is_at_hand || columns <= panel || is_a_costlier) {
+        let is_a_costlier = is_long_stride::<T>(a.across) && rows > columns;
+        if shorter >= fewest_rows && (is_cached || columns <= panel || is_a_costlier) {
             rows = shorter.next_multiple_of(ROWS);
         } else if columns > panel {
             columns = narrower.next_multiple_of(panel);
@@ -175,12 +159,13 @@ pub(super) fn even_part(len: usize, most: usize, unit: usize) -> usize {
 
 /// Writes the product to the rows of `out`.
 fn tile<T: Lane>((a, b): Factors<T>, out: &mut [&mut [T]]) -> Result<()> {
-    let depth = if is_read_in_place(&b, a.rows) && is_far::<T>(b.down) {
-        STREAMS
+    let depth = if is_read_in_place(&b, a.rows) && is_long_stride::<T>(b.down) {
+        MATMUL_STREAMS
     } else {
-        even_part(a.columns, if is_far::<T>(a.across) { COPIED_DEPTH } else { DEPTH }, 1)
+        let most = if is_long_stride::<T>(a.across) { MATMUL_PACKED_DEPTH } else { DEPTH };
+        even_part(a.columns, most, 1)
     };
-    // For a tiny product, even cutting out its one run would be felt.
+    // For a tiny product, even the cost of `in_runs` would show.
     if a.columns == depth {
         by_slices((a, b), depth, out);
         return Ok(());
@@ -200,7 +185,7 @@ fn by_slices<T: Lane>((a, b): Factors<T>, depth: usize, out: &mut [&mut [T]]) {
     for inner in ranges(a.columns, depth) {
         let adds = inner.start > 0;
         let (mut a, b) = slices((a, b), inner);
-        if is_far::<T>(a.across) {
+        if is_long_stride::<T>(a.across) {
             a = a.copied(&mut a_copy, 0);
         }
         for columns in ranges(b.columns, panel_width) {
@@ -215,7 +200,7 @@ fn by_slices<T: Lane>((a, b): Factors<T>, depth: usize, out: &mut [&mut [T]]) {
 
 /// Writes the products of the rows of `a` with a column.
 fn dots<T: Lane>(a: Matrix<T>, column: Matrix<T>, out: &mut [T]) -> Result<()> {
-    let (depth, mut copy) = (2 * INNER_PIECE, Workspace::default());
+    let (depth, mut copy) = (2 * MATMUL_INNER_PIECE, Workspace::default());
     in_runs(0..a.columns, SLICES_PER_RUN * depth, &mut [out], |run, out| {
         let run = slices((a, column), run);
         out[0].fill(T::ZERO);

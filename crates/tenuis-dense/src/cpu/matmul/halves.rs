@@ -5,6 +5,7 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use tenuis_core::internal::parallel::{self, ranges};
 use tenuis_core::internal::sum::{LONGEST_RUN, in_runs};
+use tenuis_core::internal::tuning::{HALF_LARGE_FACTOR, HALF_SLAB, HALF_SLAB_ROWS, HALF_THIN_SIDE};
 use tenuis_core::internal::{Input, Layout, MapFn, Storage, View, Workspace};
 use tenuis_core::{DType, Device, Result};
 
@@ -13,18 +14,8 @@ use super::matrix::Matrix;
 use super::registers::{self, ROWS, VECTOR_BYTES};
 use crate::cpu::map::{cast, map};
 
-/// The most rows or columns of a thin factor, and the fewest elements of a large one.
-const THIN: usize = 32;
-const LARGE: usize = 1 << 16;
-
-/// The elements of a slab.
-const SLAB: usize = 1 << 13;
-
-/// The rows of a slab that is cut across the inner axis.
-const DEPTH: usize = 8;
-
 /// The longest part of the inner axis that is taken at once, which also bounds the slabs.
-const RUN: usize = DEPTH * LONGEST_RUN;
+const RUN: usize = HALF_SLAB_ROWS * LONGEST_RUN;
 
 /// A matrix of halves, as their bits, whose rows lie side by side.
 #[derive(Clone, Copy)]
@@ -37,8 +28,12 @@ pub(super) fn thin_product(lhs: View<'_>, rhs: View<'_>, out: &mut Storage) -> R
     // From here on the large factor is on the left, if need be in the product's transpose.
     let (large, thin) = if is_left { (a, rhs) } else { (b.transposed(), lhs) };
     let by_rows = large.across == 1 && large.columns > 1;
-    let most = if by_rows && is_left && a.columns <= SLAB { 4 * THIN } else { THIN };
-    let is_thin = a.rows.min(b.columns) <= most && large.rows * large.columns >= LARGE;
+    let most = if by_rows && is_left && a.columns <= HALF_SLAB {
+        4 * HALF_THIN_SIDE
+    } else {
+        HALF_THIN_SIDE
+    };
+    let is_thin = a.rows.min(b.columns) <= most && large.rows * large.columns >= HALF_LARGE_FACTOR;
     if !is_thin || out.len() != a.rows * b.columns || (large.across != 1 && large.down != 1) {
         return Ok(false);
     }
@@ -69,7 +64,7 @@ fn times_columns(Halves(large, dtype): Halves, thin: Matrix<f32>, out: &mut [f32
     let (inner, width, mut copy) = (thin.rows, thin.columns, Workspace::default());
     let thin = thin.copied(&mut copy, VECTOR_BYTES);
     // Each slab reads all of the thin factor, so a wider one takes larger slabs.
-    let (slab, unit) = (SLAB * (width / 4).clamp(1, 12), if width == 1 { 1 } else { ROWS });
+    let (slab, unit) = (HALF_SLAB * (width / 4).clamp(1, 12), if width == 1 { 1 } else { ROWS });
     let rows = (slab / inner / unit).max(1) * unit;
     let task = parallel::task_len(cost(rows, inner, width)) * rows;
     parallel::try_for_each(
@@ -87,10 +82,11 @@ fn times_columns(Halves(large, dtype): Halves, thin: Matrix<f32>, out: &mut [f32
 
 /// Each stripe of columns is summed over slabs of its rows.
 fn rows_times(thin: Matrix<f32>, Halves(large, dtype): Halves, out: &mut [f32]) {
-    let stripe = (SLAB / DEPTH).min(large.columns.div_ceil(4).next_multiple_of(PANEL_BYTES));
+    let stripe =
+        (HALF_SLAB / HALF_SLAB_ROWS).min(large.columns.div_ceil(4).next_multiple_of(PANEL_BYTES));
     parallel::for_each(tiles(out, large.columns, thin.rows, stripe), |(_, left, mut out)| {
         let (width, mut copy) = (out[0].len(), Workspace::default());
-        for inner in ranges(large.rows, SLAB / stripe * thin.rows.div_ceil(ROWS)) {
+        for inner in ranges(large.rows, HALF_SLAB / stripe * thin.rows.div_ceil(ROWS)) {
             let slab = Halves(large.block(inner.clone(), left..left + width), dtype);
             let (adds, thin) = (inner.start > 0, thin.block(0..thin.rows, inner));
             registers::multiply(thin, slab.widened(&mut copy), &mut out, 0, adds);

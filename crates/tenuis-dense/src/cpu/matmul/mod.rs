@@ -3,11 +3,11 @@
 //! `f32` and `f64` have a tuned kernel. Halves are widened for it, unless the processor multiplies
 //! them itself. Complex products are rewritten as real ones, and integers take a plain loop.
 
+#[cfg(target_arch = "x86_64")]
+mod bf16;
 mod blocked;
 mod halves;
 mod matrix;
-#[cfg(target_arch = "x86_64")]
-mod pairs;
 pub(crate) mod panels;
 mod registers;
 
@@ -24,7 +24,7 @@ pub(super) fn matmul(lhs: View<'_>, rhs: View<'_>, out: &mut Storage) -> Result<
         return real_products(lhs, rhs, out);
     }
     #[cfg(target_arch = "x86_64")]
-    if out.dtype() == DType::BF16 && pairs::product(lhs, rhs, out)? {
+    if out.dtype() == DType::BF16 && bf16::product(lhs, rhs, out)? {
         return Ok(());
     }
     let dtype = out.dtype().widened();

@@ -6,17 +6,15 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use tenuis_core::internal::parallel;
 use tenuis_core::internal::sum::LONGEST_RUN;
+use tenuis_core::internal::tuning::PREPACKED_TASK_ROWS;
 use tenuis_core::{DType, Result, bail, with_type};
 
 use super::blocked::{PANEL_BYTES, cost, even_part, tiles};
 use super::matrix::Matrix;
-use super::registers::{self, Lane, ROWS, VECTOR_BYTES};
+use super::registers::{self, Lane, VECTOR_BYTES};
 use crate::ArrayOps;
 use crate::cpu::prepared::Routine;
 use crate::primitive::Type;
-
-/// The most rows of a task.
-const BAND: usize = 3 * ROWS;
 
 /// An `f32` or `f64` matrix `[k, n]` as contiguous `[panels, k, width]`, filled up with zeros.
 pub fn pack<V: ArrayOps>(matrix: &V) -> Result<V> {
@@ -42,7 +40,7 @@ pub fn is_worth_packing(rows: usize, inner: usize, columns: usize) -> bool {
 pub fn panel_product(lhs: &Type, panels: &Type, columns: usize) -> Routine {
     let (inner, width, dtype) = (panels.shape[1], panels.shape[2], panels.dtype);
     let rows = lhs.shape[..lhs.shape.len() - 1].iter().product();
-    let band = even_part(rows, BAND, 1);
+    let band = even_part(rows, PREPACKED_TASK_ROWS, 1);
     let panels_per_task = parallel::task_len(cost(band, inner, width));
     // Work that is not worth two tasks stays one.
     let is_small = cost(rows, inner, columns) < parallel::TASK_COST;

@@ -191,7 +191,7 @@ pub(super) fn packed(array: Array) -> Result<Dense> {
 }
 
 pub(super) fn array_of(bytes: &[u8], ty: &Type) -> Result<Array> {
-    let copy = Dense::compute(ty.clone(), |_, out| {
+    let copy = Dense::compute(ty.clone(), |out| {
         out.as_mut_slice().copy_from_slice(bytes);
         Ok(())
     });

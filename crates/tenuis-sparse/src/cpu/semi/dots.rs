@@ -6,6 +6,7 @@ use bytemuck::Zeroable;
 use tenuis_core::Result;
 use tenuis_core::internal::parallel;
 use tenuis_core::internal::simd::{Vectors, prefetch};
+use tenuis_core::internal::tuning::SEMI_PREFETCH_BYTES;
 use tenuis_dense::prelude::*;
 
 use super::{EXACT_TERMS, Rows, Weight};
@@ -14,9 +15,6 @@ use crate::pattern::{SLOTS_PER_BYTE, place_of};
 
 /// Sums that grow side by side, so that none waits for its last addition.
 const CHAINS: usize = 2;
-
-/// How many bytes ahead the values are asked for.
-const AHEAD: usize = 2048;
 
 pub(super) fn multiply<W: Weight>(rows: Rows<W>, x: &Dense, out: &mut [W::Sum]) -> Result<()> {
     let (&[places, width], columns) = (x.shape(), x.t()?) else { unreachable!("it is a matrix") };
@@ -55,7 +53,7 @@ fn short_dot<D: Decode, W: Weight>(decoder: D, values: &[W], codes: &[u8], colum
     let steps = steps.zip(column.chunks_exact(2 * step));
     let done = steps.len() * step;
     for ((values, codes), places) in steps {
-        prefetch(values.as_ptr().wrapping_byte_add(AHEAD));
+        prefetch(values.as_ptr().wrapping_byte_add(SEMI_PREFETCH_BYTES));
         for (chain, sum) in sums.iter_mut().enumerate() {
             let slot = chain * lanes;
             let chosen = decoder.choose(&codes[slot / SLOTS_PER_BYTE..], &places[2 * slot..]);

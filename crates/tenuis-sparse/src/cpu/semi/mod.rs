@@ -12,6 +12,7 @@ use std::ops::Range;
 use bytemuck::{Pod, cast_slice_mut};
 pub(crate) use moves::{gather, spread};
 use tenuis_core::internal::sum::{LONGEST_RUN, in_runs};
+use tenuis_core::internal::tuning::SEMI_FEW_COLUMNS;
 use tenuis_core::{Element, Result, bf16, f16, with_type};
 use tenuis_dense::prelude::*;
 
@@ -24,9 +25,6 @@ const EXACT_TERMS: usize = 1 << 10;
 
 /// The places of a run. Half of them have a term, and at least eight sums share those.
 const RUN: usize = 16 * LONGEST_RUN;
-
-/// Up to this many columns are taken one by one, which beats a panel that is mostly empty.
-const FEW_COLUMNS: usize = 16;
 
 /// A type of values that the products are compiled for.
 trait Weight: Narrow {
@@ -100,7 +98,7 @@ fn product<W: Weight>(pattern: &Grouped, values: &[W], x: &Dense) -> Result<Dens
     let row_lens = [pattern.kept, pattern.codes.shape()[1]];
     let codes = pattern.codes.flat().as_slice();
     let mut out = Output::<W::Sum>::new([pattern.lanes(), x.shape()[1]])?;
-    let kernel = if x.shape()[1] <= FEW_COLUMNS { dots::multiply } else { panels::multiply };
+    let kernel = if x.shape()[1] <= SEMI_FEW_COLUMNS { dots::multiply } else { panels::multiply };
     let multiply = |places: Range<usize>, out: &mut [W::Sum]| {
         let end = if places.end == pattern.places { pattern.kept } else { places.end / 2 };
         let rows = Rows { values, codes, row_lens, slots: &(places.start / 2..end) };

@@ -22,7 +22,7 @@ macro_rules! by_size {
 
 /// The elements of contiguous lanes at the entries, as a vector.
 pub(crate) fn gather(pattern: &Grouped, lanes: &Dense) -> Result<Dense> {
-    Dense::compute(Type::of(lanes).with_shape(pattern.lanes() * pattern.kept), |_, out| {
+    Dense::compute(Type::of(lanes).with_shape(pattern.lanes() * pattern.kept), |out| {
         by_size!(lanes, gather_as(pattern, lanes.flat().as_slice(), out.as_mut_slice()));
         Ok(())
     })
@@ -30,7 +30,7 @@ pub(crate) fn gather(pattern: &Grouped, lanes: &Dense) -> Result<Dense> {
 
 /// The lanes that hold contiguous values at the entries, and zeros elsewhere.
 pub(crate) fn spread(pattern: &Grouped, values: &Dense) -> Result<Dense> {
-    Dense::compute(Type::of(values).with_shape([pattern.lanes(), pattern.places]), |_, out| {
+    Dense::compute(Type::of(values).with_shape([pattern.lanes(), pattern.places]), |out| {
         by_size!(values, spread_as(pattern, values.flat().as_slice(), out.as_mut_slice()));
         Ok(())
     })

@@ -7,6 +7,7 @@ mod gustavson;
 mod sorting;
 
 use tenuis_core::Result;
+use tenuis_core::internal::tuning::{SPGEMM_FEW_TERMS, SPGEMM_PLACES_PER_TERM};
 use tenuis_core::internal::{Buffer, Index};
 use tenuis_dense::prelude::*;
 
@@ -14,12 +15,6 @@ use super::{Lanes, Real, dispatch};
 use crate::format::Structure;
 use crate::pattern::Compressed;
 use crate::sparse::Sparse;
-
-/// Up to this many terms of a row are quicker to sort.
-const FEW_TERMS: usize = 64;
-
-/// Sorting a term of a long row costs as much as clearing this many places of the workspace.
-const PLACES_PER_TERM: usize = 16;
 
 pub(crate) fn spgemm(lhs: &Sparse, rhs: &Sparse, dtype: DType) -> Result<Option<Sparse>> {
     let (Some(a), Some(b)) = (lhs.matrix_pattern(), rhs.matrix_pattern()) else { return Ok(None) };
@@ -48,7 +43,7 @@ fn product<T: Real, I: Index>(
     let factors = Factors { a, b, values, running_terms: &running_terms, places };
     if factors.suit_sorting() {
         sorting::product(&factors).map(Some)
-    } else if places / PLACES_PER_TERM > total {
+    } else if places / SPGEMM_PLACES_PER_TERM > total {
         Ok(None)
     } else {
         gustavson::product(&factors)
@@ -77,8 +72,9 @@ impl<T, I: Index> Factors<'_, T, I> {
 
     /// Whether sorting loses less on the long rows than it saves on the others and the workspace.
     fn suit_sorting(&self) -> bool {
-        let (rows, few) = (self.a.count(), FEW_TERMS.min(self.places / 4));
-        let (all, allowance) = (self.terms_before(rows), rows + self.places / PLACES_PER_TERM);
+        let (rows, few) = (self.a.count(), SPGEMM_FEW_TERMS.min(self.places / 4));
+        let (all, allowance) =
+            (self.terms_before(rows), rows + self.places / SPGEMM_PLACES_PER_TERM);
         let in_long_rows =
             || (0..rows).map(|row| self.terms(row)).filter(|&terms| terms > few).sum::<usize>();
         DType::index_for(all.max(self.places)) == DType::I32

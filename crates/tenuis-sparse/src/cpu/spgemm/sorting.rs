@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, pod_read_unaligned};
 use tenuis_core::internal::simd::Simd;
+use tenuis_core::internal::tuning::SPGEMM_MOST_RANKED;
 use tenuis_core::internal::{Buffer, Index, parallel};
 use tenuis_core::{Result, with_vectors};
 use tenuis_dense::internal::radix_sort;
@@ -18,9 +19,6 @@ use super::Factors;
 use crate::cpu::pieces::{Piece, write_pieces};
 use crate::cpu::{Real, cut};
 use crate::pattern::Compressed;
-
-/// Counting takes the square of a row's terms, so longer rows are sorted by radix.
-const MOST_RANKED: usize = 256;
 
 /// Two vectors of terms are ranked side by side, so the buffers have this many to spare.
 const SPARE: usize = 32;
@@ -96,7 +94,9 @@ fn merge_rows<T: Real, I: Index>(
         }
         let out = (&mut piece.indices[count..], &mut piece.values[count..]);
         let written = match &terms[own.clone()] {
-            terms if terms.len() <= MOST_RANKED => slots.merge(simd, &columns[start..], terms, out),
+            terms if terms.len() <= SPGEMM_MOST_RANKED => {
+                slots.merge(simd, &columns[start..], terms, out)
+            }
             terms => merge_by_radix(&columns[own.clone()], terms, factors.places, out)?,
         };
         (*len, start, count) = (I::at(written), own.end, count + written);
@@ -106,17 +106,17 @@ fn merge_rows<T: Real, I: Index>(
 
 /// A short row's entries by rank. Between rows no slot is taken, and all sums are zero.
 struct Slots<T> {
-    columns: [u32; MOST_RANKED],
-    sums: [T; MOST_RANKED],
-    is_taken: [bool; MOST_RANKED],
+    columns: [u32; SPGEMM_MOST_RANKED],
+    sums: [T; SPGEMM_MOST_RANKED],
+    is_taken: [bool; SPGEMM_MOST_RANKED],
 }
 
 impl<T: Real> Slots<T> {
     fn new() -> Self {
         Self {
-            columns: [0; MOST_RANKED],
-            sums: [T::zero(); MOST_RANKED],
-            is_taken: [false; MOST_RANKED],
+            columns: [0; SPGEMM_MOST_RANKED],
+            sums: [T::zero(); SPGEMM_MOST_RANKED],
+            is_taken: [false; SPGEMM_MOST_RANKED],
         }
     }
 
@@ -135,7 +135,7 @@ impl<T: Real> Slots<T> {
             for ((&term, &column), &rank) in
                 terms.iter().zip(group).zip(cast_slice::<_, u32>(&ranks))
             {
-                let slot = rank as usize % MOST_RANKED;
+                let slot = rank as usize % SPGEMM_MOST_RANKED;
                 (self.columns[slot], self.is_taken[slot]) = (column, true);
                 self.sums[slot] += term;
             }

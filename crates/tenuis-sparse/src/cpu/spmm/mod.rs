@@ -1,7 +1,7 @@
 //! CSR × dense.
 //!
 //! A strip of each output row stays in registers while the row's entries go by. What limits it is
-//! fetching the rows of the dense factor. A tall factor's rows are asked for ahead. A short, wide one
+//! fetching the rows of the dense factor. A tall factor's rows are prefetched. A short, wide one
 //! is cut into panels of columns, each packed to stay in the second-level cache.
 
 mod panels;

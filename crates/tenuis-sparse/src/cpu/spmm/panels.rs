@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use tenuis_core::internal::simd::{Simd, prefetch};
 use tenuis_core::internal::sum::LONGEST_RUN;
+use tenuis_core::internal::tuning::{
+    SPARSE_PREFETCH_ENTRIES, SPMM_PANEL_BYTES, SPMM_PANEL_REUSE, SPMM_PANEL_ROW_BYTES,
+};
 use tenuis_core::internal::{Buffer, Index, parallel};
 use tenuis_core::{Result, with_vectors};
 use tenuis_dense::prelude::*;
@@ -12,22 +15,11 @@ use crate::cpu::strip::{add_strip, load_strip, store_strip};
 use crate::cpu::{Lanes, Output, Real, cut, dispatch};
 use crate::pattern::Ragged;
 
-/// The bytes in a row of a panel: two cache lines.
-const PANEL_ROW: usize = 128;
-
-const LARGEST_PANEL: usize = 512 << 10;
-
-/// How often each row of a panel must be read to pay for packing it.
-const LEAST_REUSE: usize = 16;
-
-/// How many entries ahead their places and values are asked for.
-const AHEAD: usize = 256;
-
 /// Whether to pack a factor with rows of so many bytes. If so, they are longer than a panel's.
 pub(super) fn pay(pattern: &Ragged, row_bytes: usize) -> bool {
-    pattern.places <= LARGEST_PANEL / PANEL_ROW
-        && pattern.places.saturating_mul(row_bytes) > LARGEST_PANEL
-        && pattern.len() >= LEAST_REUSE * pattern.places
+    pattern.places <= SPMM_PANEL_BYTES / SPMM_PANEL_ROW_BYTES
+        && pattern.places.saturating_mul(row_bytes) > SPMM_PANEL_BYTES
+        && pattern.len() >= SPMM_PANEL_REUSE * pattern.places
 }
 
 /// Values and `dense` are contiguous, of one tuned dtype.
@@ -38,7 +30,7 @@ pub(super) fn product(pattern: &Ragged, values: &Dense, dense: &Dense) -> Result
 fn by_panels<T: Real, I: Index>(pattern: &Ragged, values: &Dense, dense: &Dense) -> Result<Dense> {
     let (lanes, width, places) = (Lanes::<I>::of(pattern), dense.shape()[1], pattern.places);
     let (values, dense): (&[T], &[T]) = (values.flat().as_slice(), dense.flat().as_slice());
-    let stride = PANEL_ROW / size_of::<T>();
+    let stride = SPMM_PANEL_ROW_BYTES / size_of::<T>();
     // The last panel overlaps the one before, so that all are whole.
     let starts = (0..width).step_by(stride).map(|start| start.min(width - stride));
     // One buffer for all panels is on huge pages, so that a panel's lines do not evict each other.
@@ -49,7 +41,7 @@ fn by_panels<T: Real, I: Index>(pattern: &Ragged, values: &Dense, dense: &Dense)
         }
     });
     let mut out = Output::<T>::new([lanes.count(), width])?;
-    let tasks = cut(lanes.count(), LEAST_REUSE * places, |row| lanes.indptr[row].position());
+    let tasks = cut(lanes.count(), SPMM_PANEL_REUSE * places, |row| lanes.indptr[row].position());
     let parts = parallel::split_mut(out.slice(), tasks.iter().map(|rows| rows.len() * width));
     parallel::try_for_each(tasks.iter().zip(parts), |(rows, out)| {
         starts.clone().zip(panels.chunks(places * stride)).try_for_each(|(start, panel)| {
@@ -73,7 +65,7 @@ impl<T: Real, I: Index> Factors<'_, T, I> {
     /// Writes the panel's columns of some rows, which lie `width` apart in `out`.
     #[inline(always)]
     fn write<S: Simd>(self, simd: S, rows: Range<usize>, out: &mut [T], width: usize) {
-        match const { PANEL_ROW / size_of::<T::Vector<S>>() } {
+        match const { SPMM_PANEL_ROW_BYTES / size_of::<T::Vector<S>>() } {
             2 => self.strip::<S, 2>(simd, rows, out, width),
             4 => self.strip::<S, 4>(simd, rows, out, width),
             _ => self.strip::<S, 8>(simd, rows, out, width),
@@ -88,7 +80,7 @@ impl<T: Real, I: Index> Factors<'_, T, I> {
         out: &mut [T],
         width: usize,
     ) {
-        let (Self { lanes, values, panel }, len) = (self, PANEL_ROW / size_of::<T>());
+        let (Self { lanes, values, panel }, len) = (self, SPMM_PANEL_ROW_BYTES / size_of::<T>());
         for (row, out) in rows.zip(out.chunks_mut(width)) {
             // With one sum of two vectors, each step would wait for the one before.
             let (entries, mut sums) = (lanes.entries(row), [[T::splat(simd, T::zero()); W]; 2]);
@@ -96,8 +88,8 @@ impl<T: Real, I: Index> Factors<'_, T, I> {
             let (values, last_values) = values[entries].as_chunks::<4>();
             let second = usize::from(W == 2);
             for (places, values) in places.iter().zip(values) {
-                prefetch(places.as_ptr().wrapping_add(AHEAD));
-                prefetch(values.as_ptr().wrapping_add(AHEAD));
+                prefetch(places.as_ptr().wrapping_add(SPARSE_PREFETCH_ENTRIES));
+                prefetch(values.as_ptr().wrapping_add(SPARSE_PREFETCH_ENTRIES));
                 for at in 0..4 {
                     let terms =
                         load_strip::<T, S, W>(simd, &panel[places[at].position() * len..], len);

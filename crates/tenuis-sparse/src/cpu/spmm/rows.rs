@@ -6,7 +6,8 @@ use bytemuck::{Zeroable, cast_slice_mut};
 use tenuis_core::Result;
 use tenuis_core::internal::simd::{Level, Vectors, level};
 use tenuis_core::internal::sum::LONGEST_RUN;
-use tenuis_core::internal::{Index, Sink, Storage, parallel};
+use tenuis_core::internal::tuning::{CACHE_LINE, SPMM_PART_BYTES};
+use tenuis_core::internal::{Index, Storage, parallel};
 use tenuis_dense::internal::Type;
 use tenuis_dense::prelude::*;
 
@@ -15,12 +16,6 @@ use crate::cpu::strip::{add_strip, store_strip};
 use crate::cpu::table::{Item, Vector};
 use crate::cpu::{Lanes, Lookahead, dispatch};
 use crate::pattern::Ragged;
-
-/// The bytes of the result that the strips pass over in turn, while they are in the cache.
-const PART: usize = 16 << 10;
-
-/// Longer bursts of streamed stores hold up the reads of the rows ahead.
-const STREAMED_PART: usize = 1 << 10;
 
 /// Values and `dense` are contiguous. `dense` and `dtype` widen to the dtype of the values.
 pub(super) fn product(
@@ -55,27 +50,25 @@ type WriteRows<'a> = dyn Fn(Range<usize>, &mut [u8]) -> Result<()> + Sync + 'a;
 /// Lets `write` make runs of the rows of a matrix, in its dtype widened.
 fn write_rows(result: Type, tasks: &[Range<usize>], write: &WriteRows<'_>) -> Result<Dense> {
     let (width, dtype, wide) = (result.shape[1], result.dtype, result.dtype.widened());
-    let write_in_parts = |rows: &Range<usize>, mut sink: Sink| {
-        let (row, part) = (width * wide.size(), if sink.streams() { STREAMED_PART } else { PART });
-        for part in parallel::ranges(rows.len(), part.div_ceil(row)) {
-            let rows = rows.start + part.start..rows.start + part.end;
-            let mut outcome = Ok(());
-            sink.write(part.start * row..part.end * row, |out| outcome = write(rows, out));
-            outcome?;
+    let write_in_parts = |rows: &Range<usize>, out: &mut [u8]| -> Result<()> {
+        let row = width * wide.size();
+        for part in parallel::ranges(rows.len(), SPMM_PART_BYTES.div_ceil(row)) {
+            let out = &mut out[part.start * row..part.end * row];
+            write(rows.start + part.start..rows.start + part.end, out)?;
         }
         Ok(())
     };
-    Dense::compute(result, |_, out| {
+    Dense::compute(result, |out| {
         let lens = tasks.iter().map(|rows| rows.len() * width * dtype.size());
-        let (result_bytes, out) = (out.bytes().len(), out.as_mut_slice::<u8>());
+        let out = out.as_mut_slice::<u8>();
         parallel::try_for_each(tasks.iter().zip(parallel::split_mut(out, lens)), |(rows, out)| {
             if dtype == wide {
-                return write_in_parts(rows, Sink::new(out, result_bytes));
+                return write_in_parts(rows, out);
             }
             // Halves are narrowed a task at a time, while the sums are in the cache.
             let len = rows.len() * width;
             let mut sums = Storage::scratch(wide, len, &Device::cpu())?;
-            write_in_parts(rows, Sink::new(sums.as_mut_slice(), 0))?;
+            write_in_parts(rows, sums.as_mut_slice())?;
             out.copy_from_slice(Dense::from_storage(sums, len).cast(dtype)?.flat().as_slice());
             Ok(())
         })
@@ -134,15 +127,15 @@ impl<T: Item, I: Index> Factors<'_, T, I> {
         let back = if ENDS == 2 { len.checked_sub(span).expect("each end is whole") } else { 0 };
         let lookahead = Lookahead { len: span, ..Lookahead::of::<T>(ENDS * span) };
         // Counting lines from the last column finds the one that an unaligned row ends in.
-        let back_lines = back + span.min(Lookahead::CACHE_LINE / size_of::<T>()) - 1;
+        let back_lines = back + span.min(CACHE_LINE / size_of::<T>()) - 1;
         for (row, out) in rows.zip(out.chunks_mut(width)) {
             let (entries, mut sums) = (lanes.entries(row), [[Vector::<T, D>::zeroed(); W]; 2]);
             let terms = lanes.indices[entries.clone()].iter().zip(&values[entries.clone()]);
             for (entry, (place, &value)) in (entries.start + lookahead.entries..).zip(terms) {
                 if let Some(ahead) = lanes.indices.get(entry) {
-                    lookahead.ask_for_row(dense, ahead.position() * width);
+                    lookahead.prefetch_row(dense, ahead.position() * width);
                     if ENDS == 2 {
-                        lookahead.ask_for_row(dense, ahead.position() * width + back_lines);
+                        lookahead.prefetch_row(dense, ahead.position() * width + back_lines);
                     }
                 }
                 let row = &dense[place.position() * width..];

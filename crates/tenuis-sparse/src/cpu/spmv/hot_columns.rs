@@ -2,14 +2,12 @@
 //! a cache line. Numbered by their counts, they share a few lines that stay in the cache.
 
 use tenuis_core::Result;
+use tenuis_core::internal::tuning::SPMV_REORDER_FROM;
 use tenuis_core::internal::{Buffer, Index, parallel};
 use tenuis_dense::internal::radix_sort;
 use tenuis_dense::prelude::*;
 
 use crate::cpu::{Lanes, Output, Real};
-
-/// A shorter vector stays in the cache whole.
-const SHORTEST_VECTOR: usize = 1 << 16;
 
 pub(super) struct HotColumns {
     /// The columns that have entries, those with the most first.
@@ -22,7 +20,7 @@ impl HotColumns {
     /// Gives them if an eighth of the columns have half the entries.
     pub(super) fn find<I: Index>(lanes: Lanes<I>, places: usize) -> Result<Option<Self>> {
         let len = lanes.indices.len();
-        if !(SHORTEST_VECTOR..=len / 2).contains(&places) || u32::try_from(len).is_err() {
+        if !(SPMV_REORDER_FROM..=len / 2).contains(&places) || u32::try_from(len).is_err() {
             return Ok(None);
         }
         let counts = &mut *Buffer::<u32>::zeros(places)?;

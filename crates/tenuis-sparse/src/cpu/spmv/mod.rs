@@ -17,6 +17,7 @@ use hot_columns::HotColumns;
 use stencil::Stencil;
 use tenuis_core::internal::simd::{Simd, prefetch};
 use tenuis_core::internal::sum::LONGEST_RUN;
+use tenuis_core::internal::tuning::{SPARSE_PREFETCH_ENTRIES, SPMV_INSPECT_FROM};
 use tenuis_core::internal::{Index, parallel};
 use tenuis_core::{Result, with_vectors};
 
@@ -24,14 +25,8 @@ use super::strip::{WIDEST_VECTOR, add_terms};
 use super::{Lanes, Real};
 use crate::pattern::{Ragged, cached};
 
-/// Smaller patterns stay in the cache anyway.
-const WORTH_INSPECTING: usize = 1 << 18;
-
 /// How many terms are written out at a time.
 const WINDOW: usize = LONGEST_RUN;
-
-/// How many entries ahead the matrix is asked for.
-const STREAM_AHEAD: usize = 256;
 
 /// What is known of a pattern's structure.
 #[derive(Default)]
@@ -57,7 +52,7 @@ pub(super) fn spmv<T: Real, I: Index>(
     out: &mut [T],
 ) -> Result<()> {
     let (lanes, inspection) = (Lanes::<I>::of(pattern), &pattern.inspection);
-    let is_large = pattern.len() >= WORTH_INSPECTING;
+    let is_large = pattern.len() >= SPMV_INSPECT_FROM;
     if is_large && let Some(stencil) = cached(&inspection.stencil, || Stencil::find(lanes))? {
         for_each_task(lanes, out, |rows, out| stencil.product(lanes, values, vector, rows, out));
     } else if is_large
@@ -131,7 +126,7 @@ fn sum<T: Real, S: Simd>(simd: S, terms: &[T], own: Range<usize>) -> T {
     T::total(simd, add_terms(simd, terms, own, T::splat(simd, T::zero())))
 }
 
-/// Copies the vector's element at each place, and asks for the values that will multiply them.
+/// Copies the vector's element at each place, and prefetches the values that will multiply them.
 ///
 /// It is kept from the wide instruction sets, whose gathers are slower than these loads.
 #[inline(never)]
@@ -139,7 +134,7 @@ fn gather<T: Real, I: Index>(places: &[I], vector: &[T], values: &[T], out: &mut
     const LINE: usize = 16;
     let (lines, rest) = places.as_chunks::<LINE>();
     for (line, (out, places)) in out.as_chunks_mut::<LINE>().0.iter_mut().zip(lines).enumerate() {
-        prefetch(places.as_ptr().wrapping_add(STREAM_AHEAD));
+        prefetch(places.as_ptr().wrapping_add(SPARSE_PREFETCH_ENTRIES));
         prefetch(values.as_ptr().wrapping_add(line * LINE));
         for (out, place) in out.iter_mut().zip(places) {
             *out = vector[place.position()];

@@ -7,6 +7,7 @@ use std::ops::Range;
 use tenuis_core::Result;
 use tenuis_core::internal::simd::{Level, level, prefetch};
 use tenuis_core::internal::sum::LONGEST_RUN;
+use tenuis_core::internal::tuning::STENCIL_PREFETCH_ENTRIES;
 use tenuis_core::internal::{Index, reserve};
 
 use crate::cpu::{Lanes, Real};
@@ -15,9 +16,6 @@ const ROWS: usize = 8;
 
 /// The values of this many columns are transposed at a time.
 const COLUMNS: usize = 4;
-
-/// How many values ahead the matrix is asked for.
-const STREAM_AHEAD: usize = 1024;
 
 type Tile<T> = [[T; COLUMNS]; ROWS];
 
@@ -145,8 +143,10 @@ impl<T: Real, I: Index> Task<'_, T, I> {
                 let values = &values[lanes.entries(run.start + shift).start..][..ROWS * len];
                 let mut sums = [[T::zero(); ROWS]; COLUMNS];
                 for due in (0..len).step_by(COLUMNS) {
-                    prefetch(values.as_ptr().wrapping_add(STREAM_AHEAD + due * ROWS));
-                    prefetch(values.as_ptr().wrapping_add(STREAM_AHEAD + due * ROWS + 16));
+                    prefetch(values.as_ptr().wrapping_add(STENCIL_PREFETCH_ENTRIES + due * ROWS));
+                    prefetch(
+                        values.as_ptr().wrapping_add(STENCIL_PREFETCH_ENTRIES + due * ROWS + 16),
+                    );
                     let (left, mut tile) = (due.min(len - COLUMNS), [[T::zero(); COLUMNS]; ROWS]);
                     for (row, part) in tile.iter_mut().enumerate() {
                         part.copy_from_slice(&values[row * len + left..][..COLUMNS]);

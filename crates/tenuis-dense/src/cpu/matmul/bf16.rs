@@ -1,12 +1,15 @@
 //! Products of `bf16` by the instruction that multiplies pairs of them and adds in `f32`.
 //!
-//! It does twice the work of an `f32` multiply-add, and counts subnormal numbers as zero.
+//! It does twice the work of an `f32` multiply-add. It flushes subnormal numbers to zero, so factors
+//! that hold one, or could give one in a sum, are left to the `f32` kernel.
 
 use std::arch::x86_64::{__m512, __m512bh, _mm512_dpbf16_ps, _mm512_set1_epi32};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytemuck::{Zeroable, cast, cast_slice, pod_read_unaligned};
 use tenuis_core::internal::parallel::{self, ranges};
-use tenuis_core::internal::simd::{Level, is_amd, level};
+use tenuis_core::internal::simd::{Level, level, vectorize};
+use tenuis_core::internal::tuning::{BF16_LONGEST_INNER, BF16_SMALLEST, BF16_TILE};
 use tenuis_core::internal::{Buffer, Storage, View, Workspace};
 use tenuis_core::{DType, Result};
 
@@ -18,50 +21,78 @@ use crate::cpu::through;
 /// The bits of two neighbours along the inner axis.
 type Pair = [i16; 2];
 
+const FRACTION_BITS: i32 = 7;
+
 /// The sums in a vector, and the columns of a panel.
 const LANES: usize = 16;
 const PANEL: usize = 4 * LANES;
-
-/// The rows and columns of a task.
-const TILE: (usize, usize) = (16 * ROWS, 4 * PANEL);
-
-/// Fewer rows do not repay packing the right factor, and fewer columns leave the vectors empty.
-const LEAST: (usize, usize) = (32, 8);
-
-/// With a longer inner axis, a panel and a task's rows would fall out of the cache.
-const DEEPEST: usize = 1 << 14;
 
 /// Writes the product if this is the quicker way, and says whether it is.
 pub(super) fn product(lhs: View<'_>, rhs: View<'_>, out: &mut Storage) -> Result<bool> {
     let (a, b) = (Matrix::<i16>::of_batch(lhs, 0), Matrix::<i16>::of_batch(rhs, 0));
     let (m, k, n) = (a.rows, a.columns, b.columns);
-    let is_large = m > LEAST.0 && n >= LEAST.1 && cost(m, k, n) >= parallel::TASK_COST / 8;
-    if out.len() != m * n || k % 2 != 0 || k > DEEPEST || !is_large || !pays() {
+    let is_large =
+        m > BF16_SMALLEST.0 && n >= BF16_SMALLEST.1 && cost(m, k, n) >= parallel::TASK_COST / 8;
+    if out.len() != m * n || k % 2 != 0 || k > BF16_LONGEST_INNER || !is_large || !is_supported() {
         return Ok(false);
     }
     let (panels, panel_len) = (packed(b)?, k / 2 * PANEL);
+    let least_of_b = parallel::map(panels.chunks(panel_len), |panel| {
+        least_exponent(std::iter::once(panel.as_flattened()))
+    });
+    let may_flush = AtomicBool::new(false);
     through(DType::F32, out, |out| {
-        parallel::for_each(tiles(out.as_mut_slice(), n, TILE.0, TILE.1), |(top, left, mut out)| {
-            let (a, mut copy) = (a.block(top..top + out.len(), 0..k), Workspace::default());
-            let a = if a.across == 1 { a } else { a.copied(&mut copy, 0) };
-            let panels = panels[left / PANEL * panel_len..].chunks(panel_len);
-            for (columns, panel) in ranges(out[0].len(), PANEL).zip(panels) {
-                let multiply = [multiply::<1>, multiply::<2>, multiply::<3>, multiply::<4>];
-                #[expect(unsafe_code)]
-                // SAFETY: `pays` has found the instructions.
-                unsafe {
-                    multiply[(columns.len() - 1) / LANES](a, panel, &mut out, columns.start);
+        parallel::for_each(
+            tiles(out.as_mut_slice(), n, BF16_TILE.0, BF16_TILE.1),
+            |(top, left, mut out)| {
+                let (a, mut copy) = (a.block(top..top + out.len(), 0..k), Workspace::default());
+                let a = if a.across == 1 { a } else { a.copied(&mut copy, 0) };
+                let rows = (0..a.rows).map(|row| &a.elements[a.place(row, 0)..][..k]);
+                let least_of_a = least_exponent(rows);
+                let panels = panels[left / PANEL * panel_len..].chunks(panel_len);
+                for (columns, panel) in ranges(out[0].len(), PANEL).zip(panels) {
+                    if !stays_normal(least_of_a, least_of_b[(left + columns.start) / PANEL]) {
+                        return may_flush.store(true, Ordering::Relaxed);
+                    }
+                    let multiply = [multiply::<1>, multiply::<2>, multiply::<3>, multiply::<4>];
+                    #[expect(unsafe_code)]
+                    // SAFETY: `is_supported` has found the instructions.
+                    unsafe {
+                        multiply[(columns.len() - 1) / LANES](a, panel, &mut out, columns.start);
+                    }
                 }
-            }
-        });
+            },
+        );
         Ok(())
     })?;
-    Ok(true)
+    Ok(!may_flush.into_inner())
 }
 
-/// The gain is known on AMD's processors alone.
-fn pays() -> bool {
-    matches!(level(), Level::Avx512(_)) && is_x86_feature_detected!("avx512bf16") && is_amd()
+/// The exponent of the smallest magnitude other than zero: -127 if that is subnormal, and above any
+/// finite number's if there is none.
+fn least_exponent<'a>(runs: impl Iterator<Item = &'a [i16]>) -> i32 {
+    // Subtracting one wraps zero around to the top.
+    let mut least = u16::MAX;
+    vectorize(
+        #[inline(always)]
+        |_| {
+            for run in runs {
+                let keys = run.iter().map(|&bits| ((bits & i16::MAX) as u16).wrapping_sub(1));
+                least = keys.fold(least, u16::min);
+            }
+        },
+    );
+    ((i32::from(least) + 1) >> FRACTION_BITS) - 127
+}
+
+/// Whether factors with these least exponents are normal, as are all sums of their products. Each
+/// such sum is a multiple of the product of the smallest factors' last places.
+fn stays_normal(a: i32, b: i32) -> bool {
+    a.min(b).min(a + b - 2 * FRACTION_BITS) >= f32::MIN_EXP - 1
+}
+
+fn is_supported() -> bool {
+    matches!(level(), Level::Avx512(_)) && is_x86_feature_detected!("avx512bf16")
 }
 
 /// Panels of the columns, in each of which two rows become one row of pairs, filled up with zeros.
