@@ -104,7 +104,7 @@ fn densities_and_their_gradients_keep_their_digits_at_extremes() -> Result<()> {
         0.0,
         [1e-30, 0.5],
         -6.931471805599e-31,
-        [-6.931471805599e-1, 2e-30],
+        [-std::f64::consts::LN_2, 2e-30],
     )?;
     check(
         |p| random::generalized_negative_binomial(&p[0], &p[1]),

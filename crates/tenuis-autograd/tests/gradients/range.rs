@@ -306,7 +306,8 @@ fn composites_have_second_derivatives() -> Result<()> {
     let x = Tensor::new([[0.5, -1.25, 2.0], [1.5, 0.75, -0.25]])?;
     let inputs = [x.clone(), x.select(0, 0)?, x.sigmoid()?];
     let labels = Tensor::new([2, 0])?;
-    let functions: [&dyn Fn(&[Tensor]) -> Result<Tensor>; 7] = [
+    type Function<'a> = &'a dyn Fn(&[Tensor]) -> Result<Tensor>;
+    let functions: [Function; 7] = [
         &|x| nn::layer_norm(&x[0], Some(&x[1]), Some(&x[1]), 1e-3),
         &|x| nn::binary_cross_entropy_with_logits(&x[0], &x[2]),
         &|x| nn::cross_entropy(&x[0], &labels),
