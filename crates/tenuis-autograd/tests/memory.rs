@@ -177,6 +177,22 @@ fn extreme_aggregates_take_the_memory_of_their_result() -> Result<()> {
 }
 
 #[test]
+fn extremes_of_bags_do_not_copy_their_rows() -> Result<()> {
+    const WIDTH: usize = 512;
+    let _turn = TURN.lock();
+    let table = Tensor::param(Tensor::ones([500, WIDTH], DType::F32)?.contiguous()?);
+    let ids = Tensor::from_fn([50, 1000], |at| ((at[0] + at[1] * 7) % 500) as i64)?;
+    let weights = Tensor::param(Tensor::ones(ids.shape(), DType::F32)?);
+    let copies = ids.size()? * WIDTH * size_of::<f32>();
+    for bags in [nn::Bags::new(&ids), nn::Bags::new(&ids).weights(&weights).padding(3)] {
+        let pooled = || nn::embedding_bag(&table, bags, Aggregation::Max);
+        let bytes = extra(|| pooled()?.sum(..)?.backward().map(drop))?;
+        assert!(bytes < copies / 4, "{bytes}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_masked_product_does_not_write_out_the_terms_of_a_hub() -> Result<()> {
     const SIDE: usize = 20_000;
     let _turn = TURN.lock();

@@ -1,11 +1,11 @@
 //! Looking ids up in a table. Its gradient stores each row that was used once, and no other.
 
 use tenuis_core::internal::{ReduceOp, Tuple, element_count, named};
-use tenuis_core::{DType, Result, Shape, bail, ensure};
+use tenuis_core::{DType, Result, Shape, Side, bail, ensure};
 use tenuis_dense::Indices;
 use tenuis_dense::internal::{Primitive, iota};
-use tenuis_sparse::Aggregation;
 use tenuis_sparse::internal::{BagOp, SparseOp};
+use tenuis_sparse::{Aggregation, Format};
 
 use crate::Ops;
 use crate::derivative::rows_at;
@@ -103,7 +103,8 @@ impl<'a, V: Ops> Bags<'a, V> {
 
 /// The sum, mean or extreme of the rows of `table` in each bag. An empty bag gives zeros.
 ///
-/// A sum or a mean is taken as the rows are read, without a copy of them.
+/// The rows are folded as they are read, without a copy of them. Of equal extremes, the row with the
+/// lowest id gets the gradient.
 ///
 /// ```
 /// # use tenuis_autograd::prelude::*;
@@ -119,7 +120,8 @@ impl<'a, V: Ops> Bags<'a, V> {
 /// of ids; and [`Shape`](crate::ErrorKind::Shape) unless there is a weight for each id.
 pub fn embedding_bag<V: Ops>(table: &V, bags: Bags<'_, V>, how: Aggregation) -> Result<V> {
     named("embedding_bag", || {
-        let ([_, width], padding) = (table_shape("embedding_bag", table, bags.ids)?, bags.padding);
+        let ([len, width], padding) =
+            (table_shape("embedding_bag", table, bags.ids)?, bags.padding);
         let (mut shape, offsets) = bags.layout()?;
         let (ids, wide) = (bags.ids.flatten()?, table.dtype().widened());
         let weights = match bags.weights {
@@ -135,31 +137,66 @@ pub fn embedding_bag<V: Ops>(table: &V, bags: Bags<'_, V>, how: Aggregation) -> 
             None => V::ones(ids.shape(), (wide, table.device()))?,
         };
         let is_real = || match padding {
-            Some(padding) => ids.cast(DType::I64)?.not_equal(padding)?.unsqueeze(1),
-            None => V::ones([ids.shape()[0], 1], (DType::Bool, ids.device())),
+            Some(padding) => ids.cast(DType::I64)?.not_equal(padding),
+            None => V::ones(ids.shape(), (DType::Bool, ids.device())),
         };
-        let fold = |op, terms: V| V::apply(Primitive::Segment(op), &[&terms, &offsets]);
-        let sizes = || fold(ReduceOp::Sum, is_real()?.cast(DType::I64)?);
+        let sizes = || {
+            let counts = is_real()?.cast(DType::I64)?.unsqueeze(1)?;
+            V::apply(Primitive::Segment(ReduceOp::Sum), &[&counts, &offsets])
+        };
         let sums = || {
             V::apply_sparse(
                 SparseOp::Bags(BagOp::Sum { padding }),
                 &[table, &ids, &offsets, &weights],
             )
         };
-        let extremes = |op, loser: f64| {
-            let terms = rows_at(table, &ids, padding)?.try_mul(weights.unsqueeze(1)?)?;
-            sizes()?.equal(0)?.if_else(0, fold(op, is_real()?.if_else(terms, loser)?)?)
+        let extremes = |keys: &V, fold: fn(&V, &V, usize) -> Result<V>| {
+            let shape = [offsets.shape()[0] - 1, len];
+            bag_matrix(keys, &weights, fold, shape)?.aggregate(table, how)
         };
         let pooled = match how {
             Aggregation::Sum => sums()?,
             Aggregation::Mean => sums()?.try_div(sizes()?.maximum(1)?)?,
-            Aggregation::Max => extremes(ReduceOp::Max, f64::NEG_INFINITY)?,
-            Aggregation::Min => extremes(ReduceOp::Min, f64::INFINITY)?,
+            Aggregation::Max | Aggregation::Min if len == 0 => sums()?,
+            Aggregation::Max | Aggregation::Min => {
+                let keys = cell_keys(&ids, &offsets, len, &is_real()?)?;
+                // Of a repeated id, only the largest and the smallest weight can win.
+                let of_largest = extremes(&keys, |x, ids, count| x.segment_max(ids, count))?;
+                let of_smallest = || extremes(&keys, |x, ids, count| x.segment_min(ids, count));
+                match (bags.weights, how) {
+                    (None, _) => of_largest,
+                    (_, Aggregation::Max) => of_largest.maximum(of_smallest()?)?,
+                    _ => of_largest.minimum(of_smallest()?)?,
+                }
+            }
             _ => bail!(Unsupported, "embedding_bag: it has no {how:?}"),
         };
         shape.push(width);
         pooled.cast(table.dtype())?.reshape(Shape::from(shape))
     })
+}
+
+/// Each id's row-major position in a matrix of bags by `rows`. Padding is just past its end.
+fn cell_keys<V: Ops>(ids: &V, offsets: &V, rows: usize, is_real: &V) -> Result<V> {
+    let check = Primitive::Positions { op: "ids", len: rows, wrap: false };
+    let ids = V::apply(check, &[&is_real.if_else(ids, 0)?])?;
+    let bags = offsets.searchsorted(&iota(ids.shape()[0], ids.device())?, Side::Right)?;
+    let cells = element_count(&[offsets.shape()[0] - 1, rows])?;
+    is_real.if_else(bags.try_sub(1)?.try_mul(rows)?.try_add(ids)?, cells)
+}
+
+/// The CSR matrix that holds the weights at their [`cell_keys`], folded where a key repeats.
+fn bag_matrix<V: Ops>(
+    keys: &V,
+    weights: &V,
+    fold: fn(&V, &V, usize) -> Result<V>,
+    shape: [usize; 2],
+) -> Result<V> {
+    let (sorted, cells) = (keys.sort(0)?, element_count(&shape)?);
+    // The first of equal keys gets their fold, and the others add zeros to it.
+    let folded = fold(weights, &sorted.searchsorted(keys, Side::Left)?, keys.shape()[0])?;
+    let empty = V::zeros_in(Format::Coo, cells + 1, (weights.dtype(), weights.device()))?;
+    empty.index_add(&sorted, &folded, 0)?.narrow(0, cells, 0)?.reshape(shape)?.to_csr()
 }
 
 fn table_shape<V: Ops>(op: &str, table: &V, ids: &V) -> Result<[usize; 2]> {

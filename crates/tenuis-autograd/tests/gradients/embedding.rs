@@ -45,6 +45,16 @@ fn every_fold_of_ragged_bags_with_weights_and_padding() -> Result<()> {
 }
 
 #[test]
+fn a_repeated_id_wins_with_either_of_its_weights() -> Result<()> {
+    let table = Tensor::new([[1.0, -1.0], [f64::INFINITY, 0.0]])?;
+    let (ids, weights) = (Tensor::new([0, 1, 0, 0])?, Tensor::new([2.0, f64::NAN, -3.0, 1.0])?);
+    let pool = |how| embedding_bag(&table, Bags::new(&ids).weights(&weights).padding(1), how);
+    assert_eq!(pool(Aggregation::Max)?, Tensor::new([2.0, 3.0])?);
+    assert_eq!(pool(Aggregation::Min)?, Tensor::new([-3.0, -2.0])?);
+    Ok(())
+}
+
+#[test]
 fn gradients_are_merged_rows_at_every_size_and_dtype() -> Result<()> {
     let cases = [(0, 4), (5, 1), (40, 19), (1200, 64)];
     for ((count, width), dtype) in cases
