@@ -75,10 +75,24 @@ impl Gradients {
     /// A parameter's gradient, with its shape and dtype. That of a sparse parameter has its pattern;
     /// that of a dense one is dense or row-sparse.
     ///
-    /// What was [accumulated](Self::accumulate) is added up when it is first read. If there is no
-    /// memory for that, this gives `None`, and an optimizer's step gives the error.
+    /// # Panics
+    /// Where [`try_get`](Self::try_get) fails, so `None` always means that there is no gradient.
+    #[track_caller]
     pub fn get(&self, param: &Tensor) -> Option<&Tensor> {
-        self.by_param.get(&param.version()?.param)?.total().ok()
+        match self.try_get(param) {
+            Ok(gradient) => gradient,
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    /// [`get`](Self::get), returning its error.
+    ///
+    /// # Errors
+    /// [`Memory`](crate::ErrorKind::Memory) if there is no room to add up what was
+    /// [accumulated](Self::accumulate), which happens when it is first read.
+    pub fn try_get(&self, param: &Tensor) -> Result<Option<&Tensor>> {
+        let gradient = param.version().and_then(|version| self.by_param.get(&version.param));
+        gradient.map(Gradient::total).transpose().map_err(|error| error.context("get"))
     }
 
     /// The number of parameters that have a gradient.

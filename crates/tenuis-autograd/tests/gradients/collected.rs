@@ -1,5 +1,7 @@
 //! Adding, scaling and clipping what `backward` returns.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use tenuis_autograd::prelude::*;
 use tenuis_autograd::{Error, ErrorKind};
 
@@ -125,5 +127,19 @@ fn slices_of_a_table_give_it_a_row_sparse_gradient() -> Result<()> {
         assert_eq!(gradient, slope(&(&table * 1.0))?);
         assert_eq!(gradient.is_sparse().then(|| gradient.stored().unwrap()), rows);
     }
+    Ok(())
+}
+
+#[test]
+fn a_gradient_without_room_is_not_taken_for_a_missing_one() -> Result<()> {
+    let vast = Tensor::param(Tensor::new(1.0)?.broadcast_to([1_usize << 56, 2])?);
+    let (mut grads, mut of_row) = (Gradients::default(), Gradients::default());
+    grads.set(&vast, &vast)?;
+    let empty = Tensor::zeros_in(Format::RowSparse, vast.shape(), DType::F64)?;
+    of_row.set(&vast, &empty.index_add([3], &Tensor::ones([1, 2], DType::F64)?, 0)?)?;
+    grads.accumulate(of_row)?;
+    assert_eq!(grads.try_get(&vast).unwrap_err().kind(), ErrorKind::Memory);
+    assert!(catch_unwind(AssertUnwindSafe(|| grads.get(&vast).is_none())).is_err());
+    assert_eq!(grads.try_get(&vast.detach())?, None);
     Ok(())
 }
