@@ -70,6 +70,7 @@ fn no_operation_slips_past_a_refusal(x: &Array) -> Result<()> {
         let message = result.unwrap_err().to_string();
         assert!(message.starts_with(&format!("{name} makes a ")), "{name}: {message}");
     }
+    assert!(x.rolling_sum(2, 0).unwrap_err().to_string().contains("a csr array of shape [4, 4]"));
     x.masked_fill(&row.greater(0)?, 0)?.masked_fill(&x.isnan()?, 1)?.top_k(2, 0)?;
     x.greater(0)?.if_else(&row, 0)?.segment_sum([0, 0, 1, 1], 2)?;
     assert!(x.allclose(x, 0.0, 0.0)? && !x.allclose(&row, 0.0, 0.0)?);

@@ -39,7 +39,10 @@ pub fn layer_norm<V: Ops>(x: &V, scale: Option<&V>, shift: Option<&V>, eps: f64)
         ensure!(x.ndim() > 0, Shape, "layer_norm: a 0-d array has no axis to normalise");
         let (rows, len) = (precise(&x.densified()?)?, x.shape()[x.ndim() - 1]);
         let vector = |role, given: Option<&V>, otherwise: i64| match given {
-            Some(given) => beside(&rows, role, given),
+            Some(given) => {
+                ensure_vector("layer_norm", role, given, len)?;
+                beside(&rows, role, given)
+            }
             None => V::full(len, otherwise, (rows.dtype(), rows.device())),
         };
         let (scale, shift) = (vector("scale", scale, 1)?, vector("shift", shift, 0)?);

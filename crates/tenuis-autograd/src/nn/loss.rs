@@ -85,7 +85,11 @@ pub fn weighted_cross_entropy<V: Ops>(logits: &V, labels: &V, weights: &V) -> Re
         let counts = weights.not_equal(0)?;
         let (x, labels) = (counts.unsqueeze(-1)?.if_else(x, 0)?, counts.if_else(labels, 0)?);
         let losses = row_losses(OP, &x, &labels, classes)?;
-        // The sum of weights of any size fits `f64`.
+        // The sum of narrower weights fits `f64`, and so does that of weights up to 1.
+        if weights.dtype() == DType::F64 && weights.size()? > 0 {
+            let largest = V::apply(Primitive::Detach, &[&weights])?.max(..)?;
+            weights = weights.try_div(largest.maximum(1)?)?;
+        }
         let weights = weights.cast(DType::F64)?;
         let total = weights.sum(..)?;
         let shares = weights.try_div(total.equal(0)?.if_else(1, &total)?)?;

@@ -318,3 +318,28 @@ fn composites_have_second_derivatives() -> Result<()> {
     ];
     functions.into_iter().try_for_each(|function| GradCheck::new().order(2).run(function, &inputs))
 }
+
+#[test]
+fn a_softmax_that_rounds_to_one_in_halves_keeps_its_gradient() -> Result<()> {
+    let (first, rest) = (vector(&[1.0, 0.0], F32), 1.0 / (1.0 + 8_f64.exp()));
+    for (dtype, format) in [F16, BF16].into_iter().flat_map(|it| FORMATS.map(|f| (it, f))) {
+        let x = row(&[9.0, 1.0], dtype, format);
+        let slope = rest * (1.0 - rest);
+        assert_near(gradient(&x, |x| x.softmax(1)?.try_mul(&first)), &[slope, -slope]);
+        assert_near(gradient(&x, |x| x.sparse_softmax(1)?.try_mul(&first)), &[slope, -slope]);
+        assert_near(gradient(&x, |x| x.sparse_log_softmax(1)?.try_mul(&first)), &[rest, -rest]);
+    }
+    let long = row(&[1.0; 3000], BF16, Format::Csr);
+    assert!(gradient(&long, |x| x.sparse_log_softmax(1))?.abs()?.max(..)?.item::<f32>()? < 1e-5);
+    Ok(())
+}
+
+#[test]
+fn a_weighted_loss_is_the_same_at_any_scale_of_the_weights() -> Result<()> {
+    let (logits, labels) = (Tensor::zeros([2, 2], F64)?, Tensor::new([0, 1])?);
+    for weight in [1e-308, 1.0, 1e308] {
+        let loss = nn::weighted_cross_entropy(&logits, &labels, &vector(&[weight; 2], F64));
+        assert_near(loss, &[2_f64.ln()]);
+    }
+    Ok(())
+}

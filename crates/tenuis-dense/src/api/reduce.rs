@@ -152,9 +152,8 @@ fn real_reduction<V: Reduce>(
 }
 
 fn softmax<V: Reduce>(x: &V, axis: isize, log: bool) -> Result<V> {
-    // The gradient reads the result, and a logarithm in halves tells too little of a probability.
-    let operand = if log { widened(x)? } else { x.clone() };
-    along_last_axis(&operand, axis, |x| apply_composite(Softmax { log }, &[x]))?
+    // The gradient reads the result, which in halves tells too little of a probability.
+    along_last_axis(&widened(x)?, axis, |x| apply_composite(Softmax { log }, &[x]))?
         .cast(x.dtype().inexact())
 }
 
@@ -201,7 +200,7 @@ fn window_sums<V: Reduce>(x: &V, op: &str, window: usize, axis: isize) -> Result
         let on_axis = |other| if other == axis { widths } else { (0, 0) };
         x.pad((0..x.ndim()).map(on_axis).collect::<Vec<_>>(), 0)
     };
-    let padded = pad(x, at, (0, blocks * window - len))?;
+    let padded = pad(&x.densified()?, at, (0, blocks * window - len))?;
     let cut = padded.reshape(Shape::from(x.shape()).splice(at, &[blocks, window]))?;
     let ends = cut.flip(within)?.cumsum(within)?.flip(within)?;
     let starts = pad(&cut.narrow(0, window - 1, within)?.cumsum(within)?, at + 1, (1, 0))?;

@@ -202,7 +202,9 @@ fn softmax<V: Formats>(x: &V, axis: isize, log: bool) -> Result<V> {
         return softmax_of_dense(x, axis, log);
     }
     let axis = resolve_axis("sparse_softmax", axis, x.ndim())?;
-    V::apply_sparse(SparseOp::Softmax { axis, log }, &[x])
+    // The gradient reads the result, which in halves tells too little of a probability.
+    let dtype = x.dtype().inexact();
+    V::apply_sparse(SparseOp::Softmax { axis, log }, &[&x.cast(dtype.widened())?])?.cast(dtype)
 }
 
 /// `sparse_softmax` along a dense axis.
