@@ -11,7 +11,7 @@ use faer::linalg::matmul::matmul;
 use faer::traits::RealField;
 use faer::{Accum, MatMut, MatRef, Par};
 use rayon::prelude::*;
-use tenuis_core::internal::parallel;
+use tenuis_core::kernel::parallel;
 use tenuis_dense::Element;
 use tenuis_dense::prelude::*;
 

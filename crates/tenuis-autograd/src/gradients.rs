@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::OnceLock;
 
-use tenuis_core::internal::Tuple;
+use tenuis_core::backend::Tuple;
 use tenuis_core::{Result, ensure, error};
-use tenuis_sparse::internal::Signature;
+use tenuis_sparse::backend::Signature;
 use tenuis_sparse::prelude::*;
 
+use crate::Tensor;
 use crate::derivative::{Accumulator, SavedInput, conform};
 use crate::tape::{ParamId, Version};
-use crate::{Ops, Tensor};
 
 /// The gradient of each parameter that a loss depends on.
 ///

@@ -20,6 +20,7 @@
 // The docs of forwarded methods link to their traits by this name.
 extern crate self as tenuis_autograd;
 
+pub mod backend;
 mod control;
 mod custom;
 mod derivative;
@@ -50,23 +51,4 @@ pub mod prelude {
     pub use crate::{
         Gradients, Ops, Tensor, cond, foreach, grad, nn, no_grad, random, tree, while_loop,
     };
-}
-
-/// What only the other tenuis crates need. It may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::control::eager::lengthened;
-    pub use crate::control::tree::{FieldName, Found, Visit, Visitor, any};
-    pub use crate::control::{Branch, LoopResults, LoopSpec, ensure_alike, ensure_same_states};
-    pub use crate::custom::DynCustomOp;
-    pub use crate::derivative::{
-        Accumulator, Contribution, Contributions, Needs, SavedInput, SavedValues,
-        composite_derivatives, conform, custom_derivatives, derivatives, seed_of, zeros,
-    };
-    pub use crate::op::BasicOp;
-    pub use crate::ops::{Arith, Differentiable, Imply, Is, WithArrays, WithNumbers, ops};
-    pub use crate::param::{Attached, Positions};
-    pub use crate::random::dropout::dropout_mask;
-    pub use crate::tape::{ParamId, Version, records};
-    pub use crate::update::{UpdateOp, UpdateOperator};
 }

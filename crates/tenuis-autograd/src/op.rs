@@ -1,7 +1,7 @@
 //! The operations that a gradient can be taken through.
 
-use tenuis_dense::internal::Primitive;
-use tenuis_sparse::internal::SparseOp;
+use tenuis_dense::backend::Primitive;
+use tenuis_sparse::backend::SparseOp;
 
 /// An operation that is not composed of others. It has one result.
 #[derive(Clone, Debug, PartialEq)]

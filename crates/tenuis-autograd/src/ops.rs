@@ -12,7 +12,7 @@ use crate::control::{Branch, LoopResults, LoopSpec, Tree};
 use crate::custom::{CustomOp, DynCustomOp};
 use crate::update::UpdateOp;
 
-/// How a value type takes gradients and runs control flow. Being hidden, it also seals [`Ops`].
+/// How a value type takes gradients and runs control flow.
 pub trait Differentiable: Sized {
     /// The results of a custom operation.
     fn apply_custom(op: Arc<dyn DynCustomOp<Self>>, inputs: &[&Self]) -> Result<Vec<Self>>;
@@ -20,7 +20,7 @@ pub trait Differentiable: Sized {
     /// Replaces each target by its result. A failure changes no value.
     fn apply_update(op: UpdateOp, targets: &mut [&mut Self], inputs: &[&Self]) -> Result<()>;
 
-    /// [`dropout_mask`](crate::internal::dropout_mask) with a fresh key.
+    /// [`dropout_mask`](crate::backend::dropout_mask) with a fresh key.
     fn fresh_dropout_mask(&self, rate: f64) -> Result<Self>;
 
     /// Carries out `foreach` or `while_loop`.

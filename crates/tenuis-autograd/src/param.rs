@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use tenuis_core::Result;
-use tenuis_sparse::internal::{Components, Signature};
+use tenuis_sparse::backend::{Components, Signature};
 use tenuis_sparse::prelude::*;
 
 use crate::Tensor;

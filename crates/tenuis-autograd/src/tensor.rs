@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use tenuis_core::{Element, FromElement, Result, ensure};
-use tenuis_dense::internal::composite::{Composite, Few};
-use tenuis_dense::internal::{Backend, Primitive};
-use tenuis_random::internal::default_key;
-use tenuis_sparse::SparseOps;
-use tenuis_sparse::internal::{SparseBackend, SparseOp, Structure, assign_in_format};
+use tenuis_dense::backend::composite::{Composite, Few};
+use tenuis_dense::backend::{Backend, Primitive};
+use tenuis_random::backend::default_key;
+use tenuis_sparse::backend::{SparseBackend, SparseOp, Structure, assign_in_format};
 use tenuis_sparse::prelude::*;
 
 use crate::control::{Branch, LoopResults, LoopSpec, eager, trial};

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use tenuis_core::Result;
 use tenuis_sparse::Array;
-use tenuis_sparse::internal::Signature;
+use tenuis_sparse::backend::Signature;
 
 use crate::Tensor;
 

@@ -11,13 +11,14 @@
 //! # Ok::<(), tenuis_core::Error>(())
 //! ```
 
+pub mod backend;
 mod buffer;
-mod device;
+pub mod device;
 mod dtype;
 mod element;
 mod error;
 mod fork_join;
-mod kernels;
+pub mod kernel;
 mod layout;
 pub mod memory;
 mod naming;
@@ -41,39 +42,3 @@ pub use half::{bf16, f16};
 pub use ops::{BinaryOp, MatMul, Side, UnaryOp};
 pub use scalar::Scalar;
 pub use shape::{Shape, broadcast_shapes};
-
-/// What only the other tenuis crates need. It may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::buffer::{Buffer, reserve, try_collect};
-    pub use crate::dtype::Kind;
-    pub use crate::element::{Index, Stored};
-    pub use crate::kernels::*;
-    pub use crate::layout::{Layout, Span, Strides, is_within};
-    pub use crate::naming::{current_call, named};
-    pub use crate::ops::{BinaryZeros, Promotion, ReduceOp};
-    pub use crate::shape::{Dims, Tuple, element_count, resolve_axis, resolve_position};
-    pub use crate::storage::Storage;
-    pub use crate::workspace::Workspace;
-
-    /// Work splitting.
-    pub mod parallel {
-        pub use crate::parallel::*;
-    }
-
-    /// Thresholds and block sizes.
-    pub mod tuning {
-        pub use crate::tuning::*;
-    }
-
-    /// Sums that stay accurate at any length.
-    pub mod sum {
-        pub use crate::sum::*;
-    }
-
-    /// Run-time choice of the instruction set.
-    pub mod simd {
-        pub use crate::simd::*;
-        pub use crate::vectors::{Scalar128b, Simd, Vectors, once};
-    }
-}

@@ -5,8 +5,8 @@ use std::fmt;
 use bytemuck::{CheckedBitPattern, NoUninit, Pod, checked};
 use memmap2::MmapMut;
 
+use crate::device::{DeviceBuffer, Flat};
 use crate::element::Stored;
-use crate::kernels::{DeviceBuffer, Flat};
 use crate::memory::Block;
 use crate::tuning::SMALLEST_POOLED_BYTES;
 use crate::workspace::Workspace;

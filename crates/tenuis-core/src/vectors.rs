@@ -131,21 +131,21 @@ pub fn once<R, F: FnOnce() -> R>(body: F) -> F {
 #[macro_export]
 macro_rules! with_vectors {
     (|$simd:ident| $body:expr) => {
-        match $crate::internal::simd::level() {
-            $crate::internal::simd::Level::Portable => {
-                let $simd = $crate::internal::simd::Scalar128b;
+        match $crate::kernel::simd::level() {
+            $crate::kernel::simd::Level::Portable => {
+                let $simd = $crate::kernel::simd::Scalar128b;
                 $body
             }
             #[cfg(target_arch = "x86_64")]
-            $crate::internal::simd::Level::Avx2($simd) => {
-                $simd.vectorize($crate::internal::simd::once(
+            $crate::kernel::simd::Level::Avx2($simd) => {
+                $simd.vectorize($crate::kernel::simd::once(
                     #[inline(always)]
                     || $body,
                 ))
             }
             #[cfg(target_arch = "x86_64")]
-            $crate::internal::simd::Level::Avx512($simd) => {
-                $simd.vectorize($crate::internal::simd::once(
+            $crate::kernel::simd::Level::Avx512($simd) => {
+                $simd.vectorize($crate::kernel::simd::once(
                     #[inline(always)]
                     || $body,
                 ))

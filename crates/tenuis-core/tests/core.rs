@@ -3,7 +3,7 @@
 use std::panic::catch_unwind;
 use std::sync::Barrier;
 
-use tenuis_core::internal::{Workspace, parallel};
+use tenuis_core::kernel::{Workspace, parallel};
 use tenuis_core::{BinaryOp, DType, Scalar, UnaryOp};
 
 fn on_threads<R: Send>(count: usize, work: impl FnOnce() -> R + Send) -> R {

@@ -1,12 +1,14 @@
 //! Typed access to the elements of a [`Dense`] on the host.
 
 use bytemuck::{cast_slice_mut, checked};
-use tenuis_core::internal::tuning::CLOSURE_COST;
-use tenuis_core::internal::{Input, Layout, Storage, Tuple};
+use tenuis_core::backend::Tuple;
+use tenuis_core::device::Input;
+use tenuis_core::kernel::tuning::CLOSURE_COST;
+use tenuis_core::kernel::{Layout, Storage};
 use tenuis_core::{Device, Element, Result, ensure};
 
+use crate::Dense;
 use crate::cpu::map::{Loop, traverse};
-use crate::{ArrayLike, Dense};
 
 impl Dense {
     /// The elements in row-major order, without a copy.

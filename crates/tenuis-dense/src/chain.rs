@@ -1,15 +1,16 @@
 //! Elementwise primitives that are fused into one kernel.
 
 use smallvec::SmallVec;
-use tenuis_core::internal::{Input, Layout, Link, MOST_CHAIN_INPUTS, MOST_LINKS, Term};
+use tenuis_core::device::{Input, Link, MOST_CHAIN_INPUTS, MOST_LINKS, Term};
+use tenuis_core::kernel::Layout;
 use tenuis_core::{DType, Device, Result, Shape, bail, ensure};
 
+use crate::Dense;
 use crate::cpu::kernels;
 use crate::cpu::map::{HostInput, Program};
 use crate::cpu::prepared::Routine;
 use crate::eval::as_inputs;
 use crate::primitive::{MapArgs, Primitive, Type};
-use crate::{ArrayLike, Dense};
 
 /// An operand of a node of a [`Chain`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

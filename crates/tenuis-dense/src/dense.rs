@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use tenuis_core::internal::{
-    DenseKernels, Flat, Input, Layout, MapFn, Storage, View, element_count,
-};
+use tenuis_core::backend::element_count;
+use tenuis_core::device::{DenseKernels, Flat, Input, MapFn, View};
+use tenuis_core::kernel::{Layout, Storage};
 use tenuis_core::{DType, Device, Element, Result, Shape};
 
+use crate::ArrayLike;
 use crate::cpu::kernels;
 use crate::primitive::Type;
-use crate::{ArrayLike, Elementwise, Inspect, Reduce};
 
 /// An n-dimensional array that stores every element.
 ///

@@ -19,11 +19,13 @@ extern crate self as tenuis_dense;
 mod access;
 mod api;
 mod args;
+pub mod backend;
 mod chain;
 mod composite;
 mod cpu;
 mod dense;
 mod eval;
+pub mod kernel;
 mod math;
 mod primitive;
 mod print;
@@ -49,40 +51,4 @@ pub mod prelude {
         ArrayLike, ArrayOps, Create, DType, Dense, Device, Elementwise, Indexing, Inspect, Join,
         MatMul, Matrix, Reduce, Reshape, Result, Segments, Side, Sorting, keepdims, s,
     };
-}
-
-/// What only the other tenuis crates need. It may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::api::{
-        Backend, OnPattern, Runs, assign_anew, detached, forwarded, iota, operators, precise,
-        true_positions, widened,
-    };
-    pub use crate::args::Arg;
-    pub use crate::chain::{Chain, ChainNode, ChainValue};
-    pub use crate::composite::apply_composite;
-    pub use crate::cpu::radix::{counts_to_starts, radix_sort};
-    pub use crate::eval::{add_to_rows, inverse_permutation};
-    pub use crate::primitive::{
-        Primitive, Spans, Type, common_dtype, ensure_arity, matmul_shape, runs_of,
-    };
-
-    /// Operations that are defined in terms of others.
-    pub mod composite {
-        pub use tenuis_core::internal::Attribute;
-
-        pub use crate::composite::*;
-    }
-
-    /// Elementary functions that vectorise.
-    pub mod math {
-        pub use crate::math::*;
-    }
-
-    /// CPU kernels that are chosen once, and then called on bytes.
-    pub mod prepared {
-        pub use crate::cpu::map::{Binary, Kernel, Map, Ternary, Unary, cast};
-        pub use crate::cpu::matmul::panels::{is_worth_packing, pack, panel_product};
-        pub use crate::cpu::prepared::{Routine, gather, map, pair, product, routine, scatter};
-    }
 }

@@ -8,7 +8,8 @@ use std::marker::PhantomData;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_bytes::Bytes;
-use tenuis_core::internal::{Kind, Storage, Stored, Tuple, element_count, reserve};
+use tenuis_core::backend::{Kind, Tuple, element_count};
+use tenuis_core::kernel::{Storage, Stored, reserve};
 use tenuis_core::{DType, Device, Result, Scalar, bail, ensure, with_type};
 
 use crate::prelude::*;

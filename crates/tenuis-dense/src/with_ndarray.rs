@@ -2,7 +2,8 @@
 
 use bytemuck::checked;
 use ndarray::{Array, ArrayView, ArrayViewMut, Dimension, IxDyn, ShapeBuilder};
-use tenuis_core::internal::{Layout, Storage, Strides, Tuple};
+use tenuis_core::backend::Tuple;
+use tenuis_core::kernel::{Layout, Storage, Strides};
 use tenuis_core::{Element, Error, Result, error};
 
 use crate::prelude::*;

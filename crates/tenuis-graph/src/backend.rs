@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use smallvec::smallvec;
-use tenuis_autograd::internal::{
+use tenuis_autograd::backend::{
     self, BasicOp, Branch, Differentiable, DynCustomOp, LoopResults, LoopSpec, UpdateOp,
     ensure_alike, ensure_same_states, zeros,
 };
 use tenuis_autograd::{CustomOp, Ops, Tensor};
 use tenuis_core::Result;
-use tenuis_dense::internal::composite::{Composite, Few};
-use tenuis_dense::internal::{Backend, Primitive};
+use tenuis_dense::backend::composite::{Composite, Few};
+use tenuis_dense::backend::{Backend, Primitive};
 use tenuis_random::Draws;
-use tenuis_random::internal::{DrawOp, trial};
-use tenuis_sparse::internal::{Signature, SparseBackend, SparseOp, Structure, assign_in_format};
+use tenuis_random::backend::{DrawOp, trial};
+use tenuis_sparse::backend::{Signature, SparseBackend, SparseOp, Structure, assign_in_format};
 use tenuis_sparse::prelude::*;
 
 use crate::ir::{Bound, Custom, Gather, Key, LoopDraft, LoopSchedule, Op, Stop, close_cond};
@@ -78,7 +78,7 @@ tenuis_sparse::sparse_methods!(Symbol);
 
 /// # Gradients
 impl Symbol {
-    internal::ops!();
+    backend::ops!();
 }
 
 impl Ops for Symbol {

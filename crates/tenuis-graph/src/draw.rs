@@ -1,7 +1,7 @@
 //! Pictures of a graph, in the languages of Graphviz and Mermaid.
 
-use tenuis_dense::internal::Primitive;
-use tenuis_sparse::internal::Signature;
+use tenuis_dense::backend::Primitive;
+use tenuis_sparse::backend::Signature;
 
 use crate::Graph;
 use crate::ir::{Body, Described, Gather, Key, Loop, Op, Stop};

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tenuis_autograd::Tensor;
-use tenuis_autograd::internal::{Differentiable, DynCustomOp, records, zeros};
+use tenuis_autograd::backend::{Differentiable, DynCustomOp, records, zeros};
 use tenuis_core::Result;
-use tenuis_random::internal::trial;
+use tenuis_random::backend::trial;
 use tenuis_sparse::Array;
 
 use crate::Options;

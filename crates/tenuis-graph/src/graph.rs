@@ -5,11 +5,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use tenuis_autograd::Tensor;
-use tenuis_autograd::internal::BasicOp;
+use tenuis_autograd::backend::BasicOp;
 use tenuis_core::{Error, ErrorKind, Result, bail, ensure, error};
-use tenuis_dense::internal::{Primitive, Type};
-use tenuis_random::internal::DrawOp;
-use tenuis_sparse::internal::{Signature, SparseOp};
+use tenuis_dense::backend::{Primitive, Type};
+use tenuis_random::backend::DrawOp;
+use tenuis_sparse::backend::{Signature, SparseOp};
 use tenuis_sparse::prelude::*;
 
 use crate::ir::{Body, Described, Key, Op, Region, Rewrite};

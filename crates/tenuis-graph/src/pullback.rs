@@ -5,7 +5,6 @@ use std::sync::{Arc, OnceLock};
 
 use tenuis_autograd::Tensor;
 use tenuis_core::Result;
-use tenuis_sparse::prelude::*;
 
 use crate::exec::{Clock, Plan, Value, fresh_keys};
 use crate::function::Function;

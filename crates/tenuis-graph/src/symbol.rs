@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 use tenuis_autograd::Tensor;
 use tenuis_core::{Result, Shape, ensure};
 use tenuis_dense::Placement;
-use tenuis_sparse::internal::{Signature, Structure};
+use tenuis_sparse::backend::{Signature, Structure};
 use tenuis_sparse::prelude::*;
 
 use crate::ir::{Described, Op, Signatures};

@@ -5,9 +5,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use tenuis_autograd::Tensor;
-use tenuis_autograd::internal::{Differentiable, UpdateOp};
+use tenuis_autograd::backend::{Differentiable, UpdateOp};
 use tenuis_core::{Result, ensure};
-use tenuis_dense::internal::Primitive;
+use tenuis_dense::backend::Primitive;
 use tenuis_random::Generator;
 
 use crate::exec::Clock;

@@ -6,7 +6,8 @@
 use std::io::{self, Read, Write};
 
 use bytemuck::Pod;
-use tenuis_core::internal::{Storage, Tuple, element_count};
+use tenuis_core::backend::{Tuple, element_count};
+use tenuis_core::kernel::Storage;
 use tenuis_core::{DType, Device, Result, bail, ensure, error, with_type};
 use tenuis_dense::prelude::*;
 

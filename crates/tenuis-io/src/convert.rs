@@ -1,6 +1,6 @@
 //! An array of any format, in the one that a writer needs.
 
-use tenuis_core::internal::Tuple;
+use tenuis_core::backend::Tuple;
 use tenuis_core::{Result, ensure, error};
 use tenuis_sparse::prelude::*;
 

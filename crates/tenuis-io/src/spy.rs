@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use tenuis_core::internal::Tuple;
+use tenuis_core::backend::Tuple;
 use tenuis_core::{Result, bail};
 use tenuis_sparse::prelude::*;
 

@@ -10,8 +10,8 @@
 
 use tenuis_autograd::CustomOp;
 use tenuis_autograd::prelude::*;
+use tenuis_core::backend::Tuple;
 use tenuis_core::ensure;
-use tenuis_core::internal::Tuple;
 
 use crate::operator::Operator;
 use crate::preconditioner::Prepared;

@@ -1,8 +1,8 @@
 //! What is asked of operands and settings. `name` is what an error calls the operand.
 
-use tenuis_autograd::internal::records;
+use tenuis_autograd::backend::records;
 use tenuis_autograd::prelude::*;
-use tenuis_core::internal::Tuple;
+use tenuis_core::backend::Tuple;
 use tenuis_core::{bail, ensure};
 
 /// The array of a tensor that no gradient is owed to.

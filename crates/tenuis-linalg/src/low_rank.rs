@@ -2,8 +2,8 @@
 
 use tenuis_autograd::prelude::*;
 use tenuis_autograd::random::Generator;
+use tenuis_core::backend::Tuple;
 use tenuis_core::ensure;
-use tenuis_core::internal::Tuple;
 
 use crate::check;
 use crate::operator::Operator;

@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use tenuis_autograd::prelude::*;
+use tenuis_core::backend::Tuple;
 use tenuis_core::ensure;
-use tenuis_core::internal::Tuple;
 
 use crate::check;
 use crate::operator::Operator;

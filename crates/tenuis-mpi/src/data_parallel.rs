@@ -3,12 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hasher};
 
-use tenuis_autograd::internal::ParamId;
+use tenuis_autograd::backend::ParamId;
 use tenuis_autograd::prelude::*;
 use tenuis_core::{ErrorKind, ensure};
 use tenuis_optim::Parameters;
-use tenuis_optim::internal::{assign, tensors_mut};
-use tenuis_sparse::internal::Components;
+use tenuis_optim::backend::{assign, tensors_mut};
+use tenuis_sparse::backend::Components;
 
 use crate::Group;
 use crate::call::CollectiveCall;

@@ -6,8 +6,9 @@
 use std::collections::VecDeque;
 
 use tenuis_core::Result;
-use tenuis_core::internal::{Storage, element_count, reserve};
-use tenuis_sparse::internal::Components;
+use tenuis_core::backend::element_count;
+use tenuis_core::kernel::{Storage, reserve};
+use tenuis_sparse::backend::Components;
 use tenuis_sparse::prelude::*;
 
 /// Below this many bytes, copying an array costs less than a message of its own.

@@ -4,7 +4,7 @@
 //! rank the same bits. Here an element is folded once, in an order that the number of ranks fixes,
 //! for as many bytes as a ring would send.
 
-use tenuis_core::internal::reserve;
+use tenuis_core::kernel::reserve;
 use tenuis_core::{Result, bail};
 use tenuis_sparse::prelude::*;
 

@@ -2,9 +2,9 @@
 
 use std::ops::{AddAssign, Mul, Range};
 
-use tenuis_core::internal::{parallel, simd, try_collect};
+use tenuis_core::kernel::{parallel, simd, try_collect};
 use tenuis_core::{Element, Result};
-use tenuis_sparse::internal::distinct_positions;
+use tenuis_sparse::kernel::distinct_positions;
 use tenuis_sparse::prelude::*;
 
 use crate::payload::{Payload, bytes_of, on_host, scratch};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use tenuis_autograd::internal::{Attached, ParamId};
+use tenuis_autograd::backend::{Attached, ParamId};
 use tenuis_autograd::prelude::*;
 use tenuis_core::{bail, ensure};
 

@@ -15,6 +15,9 @@
 //!
 //! Each optimizer applies a [`Rule`], and you can write your own.
 
+// `tenuis` shows this crate whole, and its users have no need of this.
+#[doc(hidden)]
+pub mod backend;
 mod checkpoint;
 mod engine;
 mod optimizer;
@@ -36,13 +39,3 @@ pub use rules::adam::{Adam, AdamW};
 pub use rules::ftrl::Ftrl;
 pub use rules::sgd::Sgd;
 pub use schedule::Schedule;
-
-/// What only the macros and the other tenuis crates need. It may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use tenuis_autograd::{Tensor, impl_visit};
-
-    pub use crate::parameters::{assign, tensors_mut};
-    pub use crate::rules::FORMULAS;
-    pub use crate::update::operator::{Formula, Operator};
-}

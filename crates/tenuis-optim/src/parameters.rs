@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use tenuis_autograd::internal::{Found, Visit};
+use tenuis_autograd::backend::{Found, Visit};
 use tenuis_autograd::prelude::*;
 
 use crate::engine::id_of;
@@ -111,8 +111,8 @@ pub fn assign(
 #[macro_export]
 macro_rules! parameters {
     ($type:ty { $($field:tt),+ $(,)? } $(skip { $($skipped:tt),+ $(,)? })?) => {
-        $crate::internal::impl_visit! {
-            [] $type, $crate::internal::Tensor, [$($field)+] [$($($skipped)+)?]
+        $crate::backend::impl_visit! {
+            [] $type, $crate::backend::Tensor, [$($field)+] [$($($skipped)+)?]
         }
     };
 }

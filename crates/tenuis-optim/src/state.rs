@@ -1,7 +1,7 @@
 //! What an optimizer remembers of one parameter, and that parameter's step.
 
 use smallvec::SmallVec;
-use tenuis_autograd::internal::{Positions, Version};
+use tenuis_autograd::backend::{Positions, Version};
 use tenuis_autograd::prelude::*;
 
 use crate::rule::AnyRule;

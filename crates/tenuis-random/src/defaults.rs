@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-use tenuis_core::internal::Key;
+use tenuis_core::device::Key;
 use tenuis_core::{Device, Result};
 
 use crate::Generator;

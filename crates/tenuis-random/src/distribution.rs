@@ -1,9 +1,9 @@
 //! A distribution with its parameters, and the ways to draw from it.
 
-use tenuis_core::internal::Key;
+use tenuis_core::device::Key;
 use tenuis_core::{DType, Device, Result, Scalar, Shape, ensure};
-use tenuis_dense::internal::{Arg, Type};
-use tenuis_dense::{ArrayLike, Create, Dense, Inspect, Operand};
+use tenuis_dense::backend::{Arg, Type};
+use tenuis_dense::{ArrayLike, Dense, Inspect, Operand};
 
 use crate::Generator;
 use crate::draw::shapes::Shapes;

@@ -9,7 +9,7 @@ macro_rules! random_functions {
     ([$array:ty] $($(#[$doc:meta])* $variant:ident $name:ident($($parameter:ident: $domain:ident),+)
         -> $gives:ident;)*) => {$(
         $(#[$doc])*
-        pub fn $name($($parameter: impl $crate::internal::Operand<$array>),+) -> $crate::Distribution<$array> {
+        pub fn $name($($parameter: impl $crate::backend::Operand<$array>),+) -> $crate::Distribution<$array> {
             $crate::Distribution::$name($($parameter),+)
         }
     )*};
@@ -22,12 +22,12 @@ macro_rules! random_functions {
         }
 
         /// Uniform `f32` numbers in `[0, 1)` on the CPU: `uniform(0.0, 1.0).sample(shape)`.
-        pub fn rand(shape: impl Into<$crate::internal::Shape>) -> $crate::internal::Result<$array> {
+        pub fn rand(shape: impl Into<$crate::backend::Shape>) -> $crate::backend::Result<$array> {
             uniform(0.0, 1.0).sample(shape)
         }
 
         /// Standard normal `f32` numbers on the CPU: `normal(0.0, 1.0).sample(shape)`.
-        pub fn randn(shape: impl Into<$crate::internal::Shape>) -> $crate::internal::Result<$array> {
+        pub fn randn(shape: impl Into<$crate::backend::Shape>) -> $crate::backend::Result<$array> {
             normal(0.0, 1.0).sample(shape)
         }
     };

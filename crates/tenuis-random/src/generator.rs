@@ -2,7 +2,7 @@
 
 use rand_core::{Infallible, SeedableRng, TryRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use tenuis_core::internal::Key;
+use tenuis_core::device::Key;
 use tenuis_core::{Result, ensure, error};
 
 use crate::stream::{Purpose, derive};

@@ -14,6 +14,7 @@
 //! # Ok::<(), tenuis_dense::Error>(())
 //! ```
 
+pub mod backend;
 mod cpu;
 mod defaults;
 mod density;
@@ -38,20 +39,3 @@ pub use shuffle::shuffle;
 pub use zipfian::{Candidates, rand_zipfian, rand_zipfian_unique};
 
 random_functions!(tenuis_dense::Dense);
-
-/// What only the other tenuis crates need. It may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use tenuis_dense::{Operand, Result, Shape};
-
-    pub use crate::defaults::default_key;
-    pub use crate::family::Family;
-    pub use crate::op::DrawOp;
-    pub use crate::stream::split_key;
-    pub use crate::zipfian::Zipfian;
-
-    /// Runs of some code that only learn the shapes of its results.
-    pub mod trial {
-        pub use crate::trial::{end, is_on, run};
-    }
-}

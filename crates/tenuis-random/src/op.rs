@@ -1,8 +1,9 @@
 //! A draw as an operation, which an array type carries out at once or a graph records.
 
-use tenuis_core::internal::{Key, named};
+use tenuis_core::backend::named;
+use tenuis_core::device::Key;
 use tenuis_core::{Device, Result, Scalar, ensure};
-use tenuis_dense::internal::Type;
+use tenuis_dense::backend::Type;
 use tenuis_dense::{ArrayOps, Dense, Inspect};
 
 use crate::defaults::default_key;
@@ -63,7 +64,7 @@ impl DrawOp {
             Self::Sample { numbers, .. } => numbers.iter().filter(|it| it.is_none()).count(),
             Self::Zipfian(_) => 1,
         };
-        tenuis_dense::internal::ensure_arity(self.name(), operands.len(), due..=due)?;
+        tenuis_dense::backend::ensure_arity(self.name(), operands.len(), due..=due)?;
         let types = match self {
             Self::Sample { family, numbers, result } => {
                 sample(*family, numbers, result, operands).map(|_| vec![result.clone()])

@@ -2,7 +2,7 @@
 
 use tenuis_core::{DType, Result, ensure};
 use tenuis_dense::Inspect;
-use tenuis_dense::internal::Type;
+use tenuis_dense::backend::Type;
 
 use crate::{Distribution, Draws, Generator};
 

@@ -9,8 +9,8 @@
 //! element tries again on a generator of its own, hashed from its position and the round. So no
 //! element's fate shifts another's words.
 
-use tenuis_core::internal::Key;
-use tenuis_core::internal::simd::vectorize;
+use tenuis_core::device::Key;
+use tenuis_core::kernel::simd::vectorize;
 
 pub(crate) const LANES: usize = 32;
 pub(crate) const BLOCK: usize = 32 * LANES;

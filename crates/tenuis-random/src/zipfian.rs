@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use tenuis_core::internal::{Key, reserve};
+use tenuis_core::device::Key;
+use tenuis_core::kernel::reserve;
 use tenuis_core::{ensure, error};
-use tenuis_dense::internal::Type;
+use tenuis_dense::backend::Type;
 use tenuis_dense::prelude::*;
 
 use crate::draw::check::ensure_all;

@@ -1,13 +1,13 @@
 //! An array of any format.
 
-use tenuis_core::internal::named;
+use tenuis_core::backend::named;
 use tenuis_core::{FromElement, Result};
-use tenuis_dense::internal::Type;
+use tenuis_dense::backend::Type;
 use tenuis_dense::prelude::*;
 
 use crate::format::{Format, Signature};
 use crate::sparse::Sparse;
-use crate::{Bsc, Bsr, Coo, Csc, Csr, Formats, RowSparse, SemiStructured, fallback};
+use crate::{Bsc, Bsr, Coo, Csc, Csr, RowSparse, SemiStructured, fallback};
 
 /// A dense or a sparse array.
 ///

@@ -1,7 +1,7 @@
 //! Bags of rows of a table: lists of ids, which may repeat and come in any order.
 
 use tenuis_core::{DType, Result, ensure};
-use tenuis_dense::internal::{Type, runs_of};
+use tenuis_dense::backend::{Type, runs_of};
 
 use crate::format::{Signature, Structure};
 

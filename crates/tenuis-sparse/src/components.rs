@@ -1,10 +1,10 @@
 //! An array of any format as plain dense arrays, which is how files hold it.
 
-use tenuis_core::internal::Tuple;
+use tenuis_core::backend::Tuple;
 use tenuis_core::{Result, bail, ensure};
 use tenuis_dense::prelude::*;
 
-use crate::{Array, Bsc, Bsr, Coo, Csc, Csr, Format, Formats, RowSparse, SemiStructured};
+use crate::{Array, Bsc, Bsr, Coo, Csc, Csr, Format, RowSparse, SemiStructured};
 
 /// The arrays that a format's constructor takes. Nothing about them is known to be valid.
 #[derive(Debug)]

@@ -3,10 +3,11 @@
 //! Each gives `None` for operands on the host or of a kind that it does not serve.
 
 use tenuis_core::Result;
-use tenuis_core::internal::sum::LONGEST_RUN;
-use tenuis_core::internal::tuning::TRANSPOSE_FROM_TERMS;
-use tenuis_core::internal::{Accelerator, SemiParts, Storage};
-use tenuis_dense::internal::Type;
+use tenuis_core::device::{Accelerator, SemiParts};
+use tenuis_core::kernel::Storage;
+use tenuis_core::kernel::sum::LONGEST_RUN;
+use tenuis_core::kernel::tuning::TRANSPOSE_FROM_TERMS;
+use tenuis_dense::backend::Type;
 use tenuis_dense::prelude::*;
 
 use crate::padding::padded_to;

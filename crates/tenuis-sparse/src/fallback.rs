@@ -6,7 +6,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use tenuis_core::internal::current_call;
+use tenuis_core::backend::current_call;
 use tenuis_core::{Result, ensure};
 
 use crate::format::{Format, Signature};

@@ -3,9 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use tenuis_core::internal::Tuple;
+use tenuis_core::backend::Tuple;
 use tenuis_core::{Error, Result, ensure, error};
-use tenuis_dense::internal::Type;
+use tenuis_dense::backend::Type;
 
 use crate::Formats;
 

@@ -23,6 +23,7 @@ extern crate self as tenuis_sparse;
 
 mod api;
 mod array;
+pub mod backend;
 mod bags;
 mod components;
 mod cpu;
@@ -32,6 +33,7 @@ mod eval;
 pub mod fallback;
 mod format;
 mod formats;
+pub mod kernel;
 mod lookup;
 mod op;
 mod padding;
@@ -61,21 +63,4 @@ pub mod prelude {
         Aggregation, Array, Bsc, Bsr, Coo, Csc, Csr, Format, Formats, Products, RowSparse,
         SemiStructured, SparseOps, StoredValues, ToFormat,
     };
-}
-
-/// What only the other tenuis crates need. It may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use tenuis_core::Shape;
-
-    pub use crate::api::forwarded;
-    pub use crate::api::{SparseBackend, assign_in_format, choose, densified, zeros_beside};
-    pub use crate::bags::BagOp;
-    pub use crate::components::Components;
-    pub use crate::cpu::distinct_positions;
-    pub use crate::eval::summing_dtype;
-    pub use crate::format::{Signature, Structure};
-    pub use crate::op::{SparseOp, Unknown};
-    pub use crate::rule::primitive_signature;
-    pub use crate::zeros_template::ZerosTemplate;
 }

@@ -1,7 +1,7 @@
 //! The operations that only arrays with a format have.
 
-use tenuis_core::internal::ReduceOp;
-use tenuis_dense::internal::{Primitive, Type};
+use tenuis_core::backend::ReduceOp;
+use tenuis_dense::backend::{Primitive, Type};
 
 use crate::bags::BagOp;
 use crate::format::Structure;

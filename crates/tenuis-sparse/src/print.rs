@@ -3,7 +3,6 @@
 use std::fmt;
 
 use tenuis_core::Result;
-use tenuis_dense::prelude::*;
 
 use crate::array::{Array, ArrayRef};
 use crate::sparse::Sparse;

@@ -3,10 +3,10 @@
 use std::ops::RangeInclusive;
 
 use smallvec::SmallVec;
-use tenuis_core::internal::{BinaryZeros, ReduceOp, Span, element_count, named};
+use tenuis_core::backend::{BinaryZeros, ReduceOp, Span, element_count, named};
 use tenuis_core::{BinaryOp, DType, Result, Scalar, bail, ensure};
-use tenuis_dense::internal::composite::{Composite, Softmax};
-use tenuis_dense::internal::{Backend, Primitive, Type, ensure_arity};
+use tenuis_dense::backend::composite::{Composite, Softmax};
+use tenuis_dense::backend::{Backend, Primitive, Type, ensure_arity};
 use tenuis_dense::prelude::*;
 
 use crate::bags::BagOp;

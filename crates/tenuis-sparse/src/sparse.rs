@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
-use tenuis_core::internal::{Dims, ReduceOp, element_count};
+use tenuis_core::backend::{Dims, ReduceOp, element_count};
 use tenuis_core::{Result, Shape, ensure};
 use tenuis_dense::prelude::*;
 

@@ -1,11 +1,12 @@
 //! Conversions to and from `sprs`, which share the buffers wherever both can.
 
 use sprs::{CompressedStorage, CsMatI, CsMatViewI, SpIndex};
-use tenuis_core::internal::{Index, Tuple, try_collect};
+use tenuis_core::backend::Tuple;
+use tenuis_core::kernel::{Index, try_collect};
 use tenuis_core::{Element, Error, Result, bail, error};
 use tenuis_dense::prelude::*;
 
-use crate::{Array, Csc, Csr, Format, Formats};
+use crate::{Array, Csc, Csr, Format};
 
 /// Gives CSR or CSC, as the matrix is, and takes over its buffers if its indices have 32 or 64 bits.
 impl<T: Element, I: SpIndex, Pointer: SpIndex> TryFrom<CsMatI<T, I, Pointer>> for Array {

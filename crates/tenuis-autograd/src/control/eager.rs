@@ -1,8 +1,9 @@
 //! Loops on tensors, which run step by step and are recorded like any other code.
 
-use tenuis_core::internal::{Span, Storage, element_count};
-use tenuis_dense::internal::{Backend, Primitive};
-use tenuis_sparse::internal::Signature;
+use tenuis_core::backend::{Span, element_count};
+use tenuis_core::kernel::Storage;
+use tenuis_dense::backend::{Backend, Primitive};
+use tenuis_sparse::backend::Signature;
 use tenuis_sparse::prelude::*;
 
 use super::{LoopResults, LoopSpec, ensure_alike, ensure_same_states, trial};

@@ -8,9 +8,9 @@ pub(crate) mod trial;
 
 use std::cell::RefCell;
 
-use tenuis_core::internal::Tuple;
+use tenuis_core::backend::Tuple;
 use tenuis_core::{DType, Result, bail, ensure};
-use tenuis_sparse::internal::Signature;
+use tenuis_sparse::backend::Signature;
 pub use tree::{MapTree, Tree, map_tree};
 use tree::{leaves, outline, rebuilt};
 

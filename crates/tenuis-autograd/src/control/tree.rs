@@ -199,24 +199,24 @@ macro_rules! impl_visit {
     ([$($generics:tt)*] $type:ty, $value:ty, [$($field:tt)+] [$($skipped:tt)*]) => {
         $crate::impl_visit! {
             [$($generics)*] $type, $value, [$($field)+]
-            if || Self { $($field: $crate::internal::any(),)+ $($skipped: $crate::internal::any(),)* }
+            if || Self { $($field: $crate::backend::any(),)+ $($skipped: $crate::backend::any(),)* }
         }
     };
     ([$($generics:tt)*] $type:ty, $value:ty, [$($field:tt)+] $(if $compiles:expr)?) => {
-        impl<$($generics)*> $crate::internal::Visit<$value> for $type {
+        impl<$($generics)*> $crate::backend::Visit<$value> for $type {
             fn visit<'a>(
                 &'a self,
                 path: &dyn ::std::fmt::Display,
-                visitor: $crate::internal::Visitor<'_, 'a, $value>,
+                visitor: $crate::backend::Visitor<'_, 'a, $value>,
             ) {$(
-                let field = $crate::internal::FieldName(stringify!($field));
+                let field = $crate::backend::FieldName(stringify!($field));
                 let path_of_field = format_args!("{path}.{field}");
-                $crate::internal::Visit::<$value>::visit(&self.$field, &path_of_field, visitor);
+                $crate::backend::Visit::<$value>::visit(&self.$field, &path_of_field, visitor);
             )+}
 
             fn list_mut<'a>(&'a mut self, list: &mut Vec<&'a mut $value>) {
                 $(let _ = $compiles;)?
-                $($crate::internal::Visit::<$value>::list_mut(&mut self.$field, list);)+
+                $($crate::backend::Visit::<$value>::list_mut(&mut self.$field, list);)+
             }
         }
     };
@@ -242,13 +242,13 @@ impl Display for FieldName {
 #[macro_export]
 macro_rules! leaf {
     ($type:ty) => {
-        impl $crate::internal::Visit<$type> for $type {
+        impl $crate::backend::Visit<$type> for $type {
             fn visit<'a>(
                 &'a self,
                 path: &dyn ::std::fmt::Display,
-                visitor: $crate::internal::Visitor<'_, 'a, Self>,
+                visitor: $crate::backend::Visitor<'_, 'a, Self>,
             ) {
-                visitor(path, $crate::internal::Found::Value(self));
+                visitor(path, $crate::backend::Found::Value(self));
             }
 
             fn list_mut<'a>(&'a mut self, list: &mut Vec<&'a mut Self>) {

@@ -3,10 +3,10 @@
 //! The body was not meant to run on these values. So in a trial an operation that fails for its
 //! operands' values gives zeros, inner loops take no step, and no generator advances.
 
-use tenuis_dense::internal::{Backend, Primitive, Type};
-use tenuis_random::internal::trial;
-pub(crate) use tenuis_random::internal::trial::is_on;
-use tenuis_sparse::internal::{Signature, SparseBackend, SparseOp, primitive_signature};
+use tenuis_dense::backend::{Backend, Primitive, Type};
+use tenuis_random::backend::trial;
+pub(crate) use tenuis_random::backend::trial::is_on;
+use tenuis_sparse::backend::{Signature, SparseBackend, SparseOp, primitive_signature};
 use tenuis_sparse::prelude::*;
 
 use super::{LoopSpec, ensure_same_states};

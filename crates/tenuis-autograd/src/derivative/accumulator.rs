@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use tenuis_core::Result;
-use tenuis_core::internal::Span;
-use tenuis_dense::internal::{Primitive, Spans, Type, iota};
-use tenuis_sparse::internal::{SparseOp, Structure, summing_dtype};
+use tenuis_core::backend::Span;
+use tenuis_dense::backend::{Primitive, Spans, Type, iota};
+use tenuis_sparse::backend::{SparseOp, Structure};
+use tenuis_sparse::kernel::summing_dtype;
 use tenuis_sparse::prelude::*;
 
 use crate::Tensor;

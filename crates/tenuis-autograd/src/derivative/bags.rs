@@ -1,8 +1,8 @@
 //! Sums of bags of rows. `Sum` and `Spread` are each other's transpose.
 
 use tenuis_core::Result;
-use tenuis_dense::internal::iota;
-use tenuis_sparse::internal::{BagOp, SparseOp};
+use tenuis_dense::backend::iota;
+use tenuis_sparse::backend::{BagOp, SparseOp};
 use tenuis_sparse::prelude::*;
 
 use super::{Needs, SavedValues};

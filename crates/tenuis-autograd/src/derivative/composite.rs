@@ -1,7 +1,7 @@
 //! Composite operations, which bring their own derivatives.
 
 use tenuis_core::Result;
-use tenuis_dense::internal::composite::{Composite, Few, Saved};
+use tenuis_dense::backend::composite::{Composite, Few, Saved};
 
 use super::{Contribution, Contributions, SavedInput, conform};
 use crate::Ops;

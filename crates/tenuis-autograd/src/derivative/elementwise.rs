@@ -1,7 +1,7 @@
 //! Functions of each element.
 
 use tenuis_core::{BinaryOp, Result, Scalar, UnaryOp};
-use tenuis_dense::internal::{Backend, OnPattern, Primitive};
+use tenuis_dense::backend::{Backend, OnPattern, Primitive};
 use tenuis_dense::prelude::*;
 
 use super::unary::{self, Formula, unless_zero};

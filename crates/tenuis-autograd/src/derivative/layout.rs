@@ -1,10 +1,10 @@
 //! Operations that only move elements: the gradient moves back.
 
-use tenuis_core::internal::element_count;
+use tenuis_core::backend::element_count;
 use tenuis_core::{Result, Shape};
-use tenuis_dense::internal::{Primitive, inverse_permutation};
+use tenuis_dense::backend::{Primitive, inverse_permutation};
 use tenuis_sparse::Format;
-use tenuis_sparse::internal::{Signature, Structure};
+use tenuis_sparse::backend::{Signature, Structure};
 
 use super::{Contribution, SavedValues, zeros};
 use crate::Ops;

@@ -2,7 +2,7 @@
 //! sparsest form that its input can take.
 
 use tenuis_core::{Result, broadcast_shapes};
-use tenuis_sparse::internal::{SparseOp, Unknown};
+use tenuis_sparse::backend::{SparseOp, Unknown};
 use tenuis_sparse::prelude::*;
 
 use super::{Needs, SavedInput, SavedValues, conj};

@@ -22,11 +22,11 @@ pub use accumulator::{Accumulator, Contribution};
 pub(crate) use bags::rows_at;
 pub use composite::composite_derivatives;
 use smallvec::SmallVec;
-use tenuis_core::internal::{Dims, Tuple};
+use tenuis_core::backend::{Dims, Tuple};
 use tenuis_core::{Result, Shape, ensure};
 use tenuis_dense::Axes;
-use tenuis_dense::internal::Primitive;
-use tenuis_sparse::internal::{Signature, SparseOp, Structure};
+use tenuis_dense::backend::Primitive;
+use tenuis_sparse::backend::{Signature, SparseOp, Structure};
 use tenuis_sparse::prelude::*;
 
 use crate::Ops;

@@ -1,9 +1,9 @@
 //! Operations along axes.
 
-use tenuis_core::internal::ReduceOp;
+use tenuis_core::backend::ReduceOp;
 use tenuis_core::{Result, Shape, bail};
 use tenuis_dense::Axes;
-use tenuis_dense::internal::{Backend, OnPattern, Primitive, iota};
+use tenuis_dense::backend::{Backend, OnPattern, Primitive, iota};
 use tenuis_dense::prelude::*;
 
 use super::layout::reshaped;

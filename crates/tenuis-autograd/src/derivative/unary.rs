@@ -3,8 +3,8 @@
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
 
 use tenuis_core::{BinaryOp, Result, UnaryOp, c128, error};
-use tenuis_dense::internal::apply_composite;
-use tenuis_dense::internal::composite::ActivationGradient;
+use tenuis_dense::backend::apply_composite;
+use tenuis_dense::backend::composite::ActivationGradient;
 use tenuis_dense::prelude::*;
 
 use super::{Needs, conj};

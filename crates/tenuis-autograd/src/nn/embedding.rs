@@ -1,10 +1,10 @@
 //! Looking ids up in a table. Its gradient stores each row that was used once, and no other.
 
-use tenuis_core::internal::{ReduceOp, Tuple, element_count, named};
+use tenuis_core::backend::{ReduceOp, Tuple, element_count, named};
 use tenuis_core::{DType, Result, Shape, Side, bail, ensure};
 use tenuis_dense::Indices;
-use tenuis_dense::internal::{Primitive, iota};
-use tenuis_sparse::internal::{BagOp, SparseOp};
+use tenuis_dense::backend::{Primitive, iota};
+use tenuis_sparse::backend::{BagOp, SparseOp};
 use tenuis_sparse::{Aggregation, Format};
 
 use crate::Ops;

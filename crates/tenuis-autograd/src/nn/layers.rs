@@ -1,9 +1,9 @@
 //! Layers, as functions of their parameters.
 
-use tenuis_core::internal::{Tuple, named};
+use tenuis_core::backend::{Tuple, named};
 use tenuis_core::{Result, ensure};
-use tenuis_dense::internal::composite::LayerNorm;
-use tenuis_dense::internal::{apply_composite, precise};
+use tenuis_dense::backend::composite::LayerNorm;
+use tenuis_dense::backend::{apply_composite, precise};
 
 use crate::Ops;
 

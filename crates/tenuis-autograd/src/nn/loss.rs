@@ -1,9 +1,9 @@
 //! Losses. Each is a mean, and demands equal shapes: `[B, 1]` broadcast against `[B]` trains nothing.
 
-use tenuis_core::internal::{Tuple, named};
+use tenuis_core::backend::{Tuple, named};
 use tenuis_core::{DType, Result, bail, ensure};
-use tenuis_dense::internal::composite::{BinaryCrossEntropy, CrossEntropy, LossWeights};
-use tenuis_dense::internal::{Primitive, apply_composite, widened};
+use tenuis_dense::backend::composite::{BinaryCrossEntropy, CrossEntropy, LossWeights};
+use tenuis_dense::backend::{Primitive, apply_composite, widened};
 
 use super::layers::beside;
 use crate::Ops;

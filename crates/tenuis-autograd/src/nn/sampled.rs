@@ -1,8 +1,8 @@
 //! A softmax over a sample of the classes.
 
-use tenuis_core::internal::{Tuple, named};
+use tenuis_core::backend::{Tuple, named};
 use tenuis_core::{Result, bail, ensure};
-use tenuis_dense::internal::Primitive;
+use tenuis_dense::backend::Primitive;
 use tenuis_random::Candidates;
 
 use super::layers::ensure_vector;

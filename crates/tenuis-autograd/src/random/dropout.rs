@@ -1,10 +1,10 @@
 //! Dropout.
 
+use tenuis_core::device::Key;
 use tenuis_core::ensure;
-use tenuis_core::internal::Key;
-use tenuis_dense::internal::{Primitive, Type};
+use tenuis_dense::backend::{Primitive, Type};
 use tenuis_random::Generator;
-use tenuis_sparse::internal::SparseOp;
+use tenuis_sparse::backend::SparseOp;
 use tenuis_sparse::prelude::*;
 
 use crate::Ops;

@@ -1,7 +1,7 @@
 //! Random sparse matrices, in time and memory proportional to their entries.
 
 use tenuis_core::ensure;
-use tenuis_random::internal::default_key;
+use tenuis_random::backend::default_key;
 use tenuis_random::{Distribution, Generator, permutation, randint};
 use tenuis_sparse::prelude::*;
 

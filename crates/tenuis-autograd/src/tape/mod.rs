@@ -11,8 +11,8 @@ use node::{Origins, Record, RecordedOp};
 pub use node::{ParamId, Version};
 pub use pause::no_grad;
 pub(crate) use pause::{Mode, mode, watch_for_waits};
-use tenuis_dense::internal::composite::{Composite, Few, Saved};
-use tenuis_sparse::internal::Signature;
+use tenuis_dense::backend::composite::{Composite, Few, Saved};
+use tenuis_sparse::backend::Signature;
 use tenuis_sparse::prelude::*;
 pub(crate) use walk::{backward, grad};
 

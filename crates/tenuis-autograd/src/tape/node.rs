@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use smallvec::SmallVec;
-use tenuis_dense::internal::composite::Composite;
-use tenuis_sparse::internal::ZerosTemplate;
+use tenuis_dense::backend::composite::Composite;
+use tenuis_sparse::backend::ZerosTemplate;
 use tenuis_sparse::prelude::*;
 
 use super::{Mode, mode};

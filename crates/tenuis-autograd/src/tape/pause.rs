@@ -8,7 +8,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use tenuis_random::internal::trial;
+use tenuis_random::backend::trial;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Mode {

@@ -14,7 +14,7 @@ use crate::derivative::{
     Accumulator, Contribution, SavedInput, SavedValues, composite_derivatives, custom_derivatives,
     derivatives, seed_of,
 };
-use crate::{Gradients, Ops, Tensor};
+use crate::{Gradients, Tensor};
 
 pub(crate) fn backward(loss: &Tensor) -> Result<Gradients> {
     let Some((root, seed)) = seed(loss)? else {

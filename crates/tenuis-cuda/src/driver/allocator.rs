@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use std::{env, mem};
 
 use cust::sys::{self, CUresult};
-use tenuis_core::internal::DeviceBuffer;
+use tenuis_core::device::DeviceBuffer;
 use tenuis_core::{Error, Result, error};
 
 use super::{Context, check, lock};

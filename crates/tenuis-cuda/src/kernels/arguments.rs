@@ -4,7 +4,9 @@ use std::any::Any;
 use std::marker::PhantomData;
 
 use tenuis_core::DType;
-use tenuis_core::internal::{Flat, Kind, ReduceOp, Storage};
+use tenuis_core::backend::{Kind, ReduceOp};
+use tenuis_core::device::Flat;
+use tenuis_core::kernel::Storage;
 
 use crate::driver::Buffer;
 use crate::twin::twins;

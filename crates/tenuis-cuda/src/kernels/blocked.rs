@@ -1,8 +1,8 @@
 //! The product of a matrix of blocks and a dense one: `blocked.cu`.
 
 use tenuis_core::Result;
-use tenuis_core::internal::sum::LONGEST_RUN;
-use tenuis_core::internal::{CsrParts, Flat};
+use tenuis_core::device::{CsrParts, Flat};
+use tenuis_core::kernel::sum::LONGEST_RUN;
 
 use super::arguments::{Array, Divisor, WARP_SIZE, kind, packing};
 use crate::gpu::Gpu;

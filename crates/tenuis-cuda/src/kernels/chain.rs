@@ -1,9 +1,8 @@
 //! Chains of elementwise functions: `chain.cu`.
 
 use smallvec::SmallVec;
-use tenuis_core::internal::{
-    Input, Link, MOST_CHAIN_INPUTS, MOST_LINKS, MapFn, Stored, Term, View,
-};
+use tenuis_core::device::{Input, Link, MOST_CHAIN_INPUTS, MOST_LINKS, MapFn, Term, View};
+use tenuis_core::kernel::Stored;
 use tenuis_core::{DType, Result};
 
 use super::arguments::Code;

@@ -1,6 +1,7 @@
 //! Making positions and following them: `index.cu`.
 
-use tenuis_core::internal::{Flat, Lanes, Storage, index_error};
+use tenuis_core::device::{Flat, Lanes, index_error};
+use tenuis_core::kernel::Storage;
 use tenuis_core::{DType, Result, Side};
 
 use super::arguments::{Array, Divisor, PACK_BYTES, Pointer, TILE_SIZE};

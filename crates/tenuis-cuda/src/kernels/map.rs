@@ -1,7 +1,8 @@
 //! Elementwise functions: `map.cuh`, `unary.cu`, `binary.cu` and `select.cu`.
 
 use smallvec::SmallVec;
-use tenuis_core::internal::{Input, Layout, MapFn, View};
+use tenuis_core::device::{Input, MapFn, View};
+use tenuis_core::kernel::Layout;
 use tenuis_core::{DType, Result, UnaryOp};
 
 use super::arguments::{Array, wide};

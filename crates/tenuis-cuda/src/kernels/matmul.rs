@@ -1,7 +1,9 @@
 //! The dense product: cuBLAS where it serves, else `matmul.cu`.
 
-use tenuis_core::internal::sum::LONGEST_RUN;
-use tenuis_core::internal::{Lanes, Layout, ReduceOp, View};
+use tenuis_core::backend::ReduceOp;
+use tenuis_core::device::{Lanes, View};
+use tenuis_core::kernel::Layout;
+use tenuis_core::kernel::sum::LONGEST_RUN;
 use tenuis_core::{DType, Result};
 
 use super::arguments::{Array, Divisor, kind};

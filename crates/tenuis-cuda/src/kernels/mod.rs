@@ -19,10 +19,12 @@ mod sort;
 mod update;
 mod walk;
 
-use tenuis_core::internal::{
-    Accelerator, CsrParts, DenseKernels, DeviceBuffer, Draw, Flat, FusedCall, Input, Lanes, Layout,
-    Link, MapFn, ReduceOp, SemiParts, Storage, UpdateGradient, UpdateKernel, View,
+use tenuis_core::backend::ReduceOp;
+use tenuis_core::device::{
+    Accelerator, CsrParts, DenseKernels, DeviceBuffer, Draw, Flat, FusedCall, Input, Lanes, Link,
+    MapFn, SemiParts, UpdateGradient, UpdateKernel, View,
 };
+use tenuis_core::kernel::{Layout, Storage};
 use tenuis_core::{DType, Result, Side};
 
 pub(crate) use self::arguments::{Array, BLOCK_SIZE, Pointer};

@@ -1,8 +1,8 @@
 //! Random draws: `random.cu`.
 
-use tenuis_core::internal::{
-    Draw, Lanes, Parameter, ReduceOp, Sampler, Storage, Stored, largest_span, weights_error,
-};
+use tenuis_core::backend::ReduceOp;
+use tenuis_core::device::{Draw, Lanes, Parameter, Sampler, largest_span, weights_error};
+use tenuis_core::kernel::{Storage, Stored};
 use tenuis_core::{DType, Result};
 
 use super::arguments::{Array, Divisor, Pointer};

@@ -1,6 +1,8 @@
 //! Picking the rows of a sparse matrix, and its transposed product: `rearrange.cu`.
 
-use tenuis_core::internal::{CsrParts, Flat, Layout, Storage, element_count};
+use tenuis_core::backend::element_count;
+use tenuis_core::device::{CsrParts, Flat};
+use tenuis_core::kernel::{Layout, Storage};
 use tenuis_core::{DType, Result};
 
 use super::arguments::{Array, Pointer};

@@ -1,6 +1,7 @@
 //! Reductions along an axis: `reduce.cu`.
 
-use tenuis_core::internal::{Lanes, ReduceOp};
+use tenuis_core::backend::ReduceOp;
+use tenuis_core::device::Lanes;
 use tenuis_core::{DType, Result};
 
 use super::arguments::{

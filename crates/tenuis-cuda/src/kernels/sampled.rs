@@ -1,7 +1,7 @@
 //! A dense product at the entries of a sparse matrix: `sampled.cu`.
 
 use tenuis_core::Result;
-use tenuis_core::internal::{CsrParts, Flat};
+use tenuis_core::device::{CsrParts, Flat};
 
 use super::arguments::{Array, TILE_SIZE, WARP_SIZE, kind, packing};
 use crate::gpu::Gpu;

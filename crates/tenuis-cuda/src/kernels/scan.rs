@@ -1,7 +1,8 @@
 //! Running sums and products: `scan.cu`.
 
 use tenuis_core::Result;
-use tenuis_core::internal::{Lanes, ReduceOp};
+use tenuis_core::backend::ReduceOp;
+use tenuis_core::device::Lanes;
 
 use super::arguments::{Array, Code, Divisor, TILE_SIZE, kind, wide};
 use crate::gpu::Gpu;

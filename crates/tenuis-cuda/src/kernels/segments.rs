@@ -1,6 +1,7 @@
 //! Sparse products, segment reductions and scatter-add: `segments.cu`.
 
-use tenuis_core::internal::{CsrParts, Flat, Lanes, ReduceOp};
+use tenuis_core::backend::ReduceOp;
+use tenuis_core::device::{CsrParts, Flat, Lanes};
 use tenuis_core::{DType, Result, ensure};
 
 use super::arguments::{Array, Code, Divisor, Pointer, TILE_SIZE, WARP_SIZE, kind, packing, wide};

@@ -3,8 +3,8 @@
 use std::sync::OnceLock;
 
 use bytemuck::bytes_of;
-use tenuis_core::internal::sum::LONGEST_RUN;
-use tenuis_core::internal::{Flat, SemiParts};
+use tenuis_core::device::{Flat, SemiParts};
+use tenuis_core::kernel::sum::LONGEST_RUN;
 use tenuis_core::{DType, Result, bf16, f16};
 
 use super::arguments::{Array, Pointer, WARP_SIZE};

@@ -1,7 +1,8 @@
 //! The softmax of rows: `softmax.cu`.
 
 use tenuis_core::Result;
-use tenuis_core::internal::{Attribute, Flat, FusedCall, Storage};
+use tenuis_core::device::{Attribute, Flat, FusedCall};
+use tenuis_core::kernel::Storage;
 
 use super::arguments::{Array, kind};
 use super::reduce::team_for_row;

@@ -2,7 +2,9 @@
 
 use std::mem;
 
-use tenuis_core::internal::{Flat, Layout, Span};
+use tenuis_core::backend::Span;
+use tenuis_core::device::Flat;
+use tenuis_core::kernel::Layout;
 use tenuis_core::{DType, Result, Side};
 
 use super::arguments::{Array, Divisor, Pointer, TILE_SIZE};

@@ -3,7 +3,8 @@
 use std::marker::PhantomData;
 
 use tenuis_core::Result;
-use tenuis_core::internal::{Storage, UpdateGradient, UpdateKernel};
+use tenuis_core::device::{UpdateGradient, UpdateKernel};
+use tenuis_core::kernel::Storage;
 
 use super::arguments::{Array, Code, Divisor, WARP_SIZE, kind, pack_len};
 use crate::gpu::Gpu;

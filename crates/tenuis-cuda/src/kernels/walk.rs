@@ -3,7 +3,8 @@
 use std::array;
 
 use smallvec::SmallVec;
-use tenuis_core::internal::{Layout, Stored, View};
+use tenuis_core::device::View;
+use tenuis_core::kernel::{Layout, Stored};
 use tenuis_core::{DType, Result, Scalar, with_type};
 
 use super::arguments::{Array, Divisor, pack_len};

@@ -1,7 +1,8 @@
 //! Fused chains, which must give on the GPU what their nodes give there one by one.
 
 use tenuis_core::{BinaryOp, UnaryOp};
-use tenuis_dense::internal::{Backend, Chain, ChainNode, ChainValue, Primitive};
+use tenuis_dense::backend::{Backend, Primitive};
+use tenuis_dense::kernel::{Chain, ChainNode, ChainValue};
 use tenuis_dense::prelude::*;
 
 use crate::compare::{Within, assert_matches, on_gpu};

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use tenuis_core::c128;
-use tenuis_core::internal::Storage;
+use tenuis_core::kernel::Storage;
 use tenuis_cuda::CudaDevice;
 use tenuis_dense::prelude::*;
 

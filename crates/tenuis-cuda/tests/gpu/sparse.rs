@@ -3,8 +3,10 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
-use tenuis_core::internal::{Accelerator, CsrParts, Flat, ReduceOp, Storage};
-use tenuis_dense::internal::{Backend, Primitive, Type};
+use tenuis_core::backend::ReduceOp;
+use tenuis_core::device::{Accelerator, CsrParts, Flat};
+use tenuis_core::kernel::Storage;
+use tenuis_dense::backend::{Backend, Primitive, Type};
 use tenuis_dense::prelude::*;
 
 use crate::compare::{Within, assert_matches, check, gpu, on_gpu};

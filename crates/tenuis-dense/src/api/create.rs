@@ -1,6 +1,7 @@
 //! Constructors.
 
-use tenuis_core::internal::{Dims, Storage, Stored, element_count};
+use tenuis_core::backend::{Dims, element_count};
+use tenuis_core::kernel::{Storage, Stored};
 use tenuis_core::{DType, Device, Element, Result, Scalar, Shape, ensure, error};
 use tenuis_macros::forwarded;
 

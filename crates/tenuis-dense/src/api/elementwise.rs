@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use tenuis_core::internal::named;
+use tenuis_core::backend::named;
 use tenuis_core::{BinaryOp, DType, Result, UnaryOp, binary_table, unary_table};
 use tenuis_macros::forwarded;
 

@@ -1,6 +1,6 @@
 //! Reading and writing at chosen positions.
 
-use tenuis_core::internal::{Tuple, named, resolve_axis};
+use tenuis_core::backend::{Tuple, named, resolve_axis};
 use tenuis_core::{Result, Shape, ensure};
 use tenuis_macros::forwarded;
 

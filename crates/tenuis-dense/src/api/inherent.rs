@@ -8,14 +8,14 @@ macro_rules! array_methods {
     ($type:ty $(, $inspect:ident)?) => {
         const _: () = {
             use ::std::borrow::Borrow;
-            use $crate::internal::forwarded::*;
+            use $crate::backend::forwarded::*;
             use $crate::*;
 
             impl MatMul for $type {
                 type Output = Self;
 
                 fn matmul(&self, rhs: &Self) -> Result<Self> {
-                    internal::Backend::apply(internal::Primitive::MatMul, &[self, rhs])
+                    backend::Backend::apply(backend::Primitive::MatMul, &[self, rhs])
                 }
             }
 

@@ -1,6 +1,7 @@
 //! Reading elements, and the operations whose result has a shape that depends on them.
 
-use tenuis_core::internal::{Span, Storage, Tuple, named, resolve_axis};
+use tenuis_core::backend::{Span, Tuple, named, resolve_axis};
+use tenuis_core::kernel::Storage;
 use tenuis_core::{DType, Device, Element, FromElement, Result, Shape, ensure, error};
 use tenuis_macros::forwarded;
 

@@ -2,7 +2,8 @@
 
 use std::borrow::Borrow;
 
-use tenuis_core::internal::{Dims, Span, Tuple, named, resolve_axis, try_collect};
+use tenuis_core::backend::{Dims, Span, Tuple, named, resolve_axis};
+use tenuis_core::kernel::try_collect;
 use tenuis_core::{Result, Scalar, Shape, bail, ensure};
 use tenuis_macros::forwarded;
 

@@ -1,6 +1,6 @@
 //! Diagonals, triangles and outer products.
 
-use tenuis_core::internal::{Span, Tuple, named};
+use tenuis_core::backend::{Span, Tuple, named};
 use tenuis_core::{Result, Shape, bail, ensure};
 use tenuis_macros::forwarded;
 

@@ -18,7 +18,7 @@ mod reshape;
 mod segments;
 mod sorting;
 
-use tenuis_core::internal::element_count;
+use tenuis_core::backend::element_count;
 use tenuis_core::{DType, Device, MatMul, Result, Shape};
 use tenuis_macros::forwarded;
 
@@ -38,7 +38,7 @@ use crate::Dense;
 use crate::composite::{Composite, Few};
 use crate::primitive::{Primitive, Type};
 
-/// How an array type carries out primitives. Being hidden, it also seals the traits above it.
+/// How an array type carries out primitives and composites.
 pub trait Backend: Clone {
     /// The result of a primitive.
     fn apply(op: Primitive, inputs: &[&Self]) -> Result<Self>;

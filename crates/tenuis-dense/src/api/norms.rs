@@ -1,7 +1,7 @@
 //! How the variances and the norms come down to [`Moment`]s and powers.
 
 use tenuis_core::Result;
-use tenuis_core::internal::Dims;
+use tenuis_core::backend::Dims;
 
 use super::reduce::precise;
 use super::{Backend, OnPattern, detached};

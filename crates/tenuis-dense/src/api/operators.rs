@@ -67,9 +67,9 @@ macro_rules! array_operators {
         const _: () = {
             use ::std::borrow::Cow;
             use ::std::ops::*;
-            use $crate::internal::operators::{assign, binary, or_panic, with_scalar};
-            use $crate::internal::{Backend, Primitive};
-            use $crate::{BinaryOp, Elementwise, Operand, UnaryOp};
+            use $crate::backend::operators::{assign, binary, or_panic, with_scalar};
+            use $crate::backend::{Backend, Primitive};
+            use $crate::{BinaryOp, Operand, UnaryOp};
 
             $crate::array_operators!(@binary $type, Add add AddAssign add_assign);
             $crate::array_operators!(@binary $type, Sub sub SubAssign sub_assign);

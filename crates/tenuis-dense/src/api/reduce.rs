@@ -1,6 +1,6 @@
 //! Reductions, and the other operations along an axis.
 
-use tenuis_core::internal::{Dims, ReduceOp, named, resolve_axis};
+use tenuis_core::backend::{Dims, ReduceOp, named, resolve_axis};
 use tenuis_core::{DType, Result, Shape, ensure, reduce_table};
 use tenuis_macros::forwarded;
 

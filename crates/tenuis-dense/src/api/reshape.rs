@@ -1,6 +1,6 @@
 //! Views: the same elements, arranged another way.
 
-use tenuis_core::internal::{Dims, Span, Tuple, named, resolve_axis};
+use tenuis_core::backend::{Dims, Span, Tuple, named, resolve_axis};
 use tenuis_core::{DType, Result, Shape, bail, ensure};
 use tenuis_macros::forwarded;
 

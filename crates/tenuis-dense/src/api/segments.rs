@@ -1,6 +1,6 @@
 //! Reductions of rows by group.
 
-use tenuis_core::internal::{ReduceOp, Tuple, named};
+use tenuis_core::backend::{ReduceOp, Tuple, named};
 use tenuis_core::{DType, Result, Shape, Side, ensure};
 use tenuis_macros::forwarded;
 

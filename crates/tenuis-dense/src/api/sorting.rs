@@ -1,6 +1,6 @@
 //! Sorting and searching.
 
-use tenuis_core::internal::{named, resolve_axis};
+use tenuis_core::backend::{named, resolve_axis};
 use tenuis_core::{Result, Side, ensure};
 use tenuis_macros::forwarded;
 

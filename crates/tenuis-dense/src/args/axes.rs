@@ -3,7 +3,7 @@
 use std::ops::RangeFull;
 
 use smallvec::SmallVec;
-use tenuis_core::internal::{Dims, Tuple, element_count, resolve_axis};
+use tenuis_core::backend::{Dims, Tuple, element_count, resolve_axis};
 use tenuis_core::{Result, Shape, ensure, error};
 
 use super::Integer;

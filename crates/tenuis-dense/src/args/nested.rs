@@ -1,6 +1,7 @@
 //! Nested Rust arrays as the contents of a new array.
 
-use tenuis_core::internal::{Dims, reserve};
+use tenuis_core::backend::Dims;
+use tenuis_core::kernel::reserve;
 use tenuis_core::{Element, Result, bf16, c64, c128, ensure, error, f16};
 
 /// A number, or arrays, slices and `Vec`s of numbers nested to any depth.

@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use tenuis_core::internal::try_collect;
+use tenuis_core::kernel::try_collect;
 use tenuis_core::{Device, Result, Scalar, bf16, c64, c128, f16};
 
 use super::Integer;
 use super::sealed::Sealed;
+use crate::Dense;
 use crate::api::Backend;
-use crate::{ArrayLike, Dense};
 
 /// An operand, whatever it was given as.
 #[derive(Debug)]

@@ -5,7 +5,8 @@ use std::ops::{
     Bound, Range, RangeBounds, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive,
 };
 
-use tenuis_core::internal::{Dims, Span, Tuple, index_error, resolve_position};
+use tenuis_core::backend::{Dims, Span, Tuple, resolve_position};
+use tenuis_core::device::index_error;
 use tenuis_core::{Result, Shape, ensure};
 
 use super::Integer;

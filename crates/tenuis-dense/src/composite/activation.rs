@@ -3,7 +3,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, PI};
 
 use smallvec::smallvec;
-use tenuis_core::internal::{Attribute, Attributes};
+use tenuis_core::device::{Attribute, Attributes};
 use tenuis_core::{BinaryOp, Result, UnaryOp, ensure};
 
 use super::{Few, Rules, ensure_type, exactly, one};

@@ -1,7 +1,7 @@
 //! Distances from a mean and the sums of their squares, in which nothing overflows, underflows or
 //! cancels. The definitions of the variance, the norms and `layer_norm` share them.
 
-use tenuis_core::internal::ReduceOp;
+use tenuis_core::backend::ReduceOp;
 use tenuis_core::{BinaryOp, Result};
 
 use super::ensure_wide;

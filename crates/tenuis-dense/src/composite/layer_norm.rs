@@ -1,7 +1,7 @@
 //! `layer_norm`.
 
 use smallvec::smallvec;
-use tenuis_core::internal::{Attribute, Attributes};
+use tenuis_core::device::{Attribute, Attributes};
 use tenuis_core::{Result, ensure};
 
 use super::deviations::Deviations;

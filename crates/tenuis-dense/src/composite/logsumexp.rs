@@ -2,7 +2,8 @@
 
 use smallvec::smallvec;
 use tenuis_core::Result;
-use tenuis_core::internal::{Attribute, Attributes, Dims};
+use tenuis_core::backend::Dims;
+use tenuis_core::device::{Attribute, Attributes};
 
 use super::deviations::{kept_type, lane_len};
 use super::{Few, Rules, Saved, exactly, one, only};

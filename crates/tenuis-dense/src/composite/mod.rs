@@ -13,7 +13,8 @@ mod moment;
 mod softmax;
 
 use smallvec::SmallVec;
-use tenuis_core::internal::{Attributes, FusedCall, named};
+use tenuis_core::backend::named;
+use tenuis_core::device::{Attributes, FusedCall};
 use tenuis_core::{DType, Result, bail, ensure};
 
 pub use activation::ActivationGradient;

@@ -3,8 +3,10 @@
 //! The extremes are found first, by the reduction, and then searched for. Both passes vectorise,
 //! which one pass that tracks value and position does not.
 
-use tenuis_core::internal::tuning::{ARG_SEARCH_BLOCK, ARG_STRIPE};
-use tenuis_core::internal::{Flat, Lanes, ReduceOp, Storage, parallel};
+use tenuis_core::backend::ReduceOp;
+use tenuis_core::device::{Flat, Lanes};
+use tenuis_core::kernel::tuning::{ARG_SEARCH_BLOCK, ARG_STRIPE};
+use tenuis_core::kernel::{Storage, parallel};
 use tenuis_core::{DType, Device, Result, with_type};
 
 use super::fold::vectorize_if_hot;

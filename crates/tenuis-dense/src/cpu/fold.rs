@@ -1,8 +1,9 @@
 //! The inner loops that reductions, segments and softmax share.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use tenuis_core::internal::tuning::WIDENED_HALVES;
-use tenuis_core::internal::{ReduceOp, Workspace, parallel};
+use tenuis_core::backend::ReduceOp;
+use tenuis_core::kernel::tuning::WIDENED_HALVES;
+use tenuis_core::kernel::{Workspace, parallel};
 use tenuis_core::{DType, Element, c64, c128, with_type};
 
 use super::map::cast;
@@ -290,7 +291,7 @@ const fn is_hot(dtype: DType) -> bool {
 #[inline(always)]
 pub(super) fn vectorize_if_hot<T: Element>(kernel: impl FnOnce()) {
     if const { is_hot(T::DTYPE) } {
-        tenuis_core::internal::simd::vectorize(
+        tenuis_core::kernel::simd::vectorize(
             #[inline(always)]
             |_| kernel(),
         );

@@ -3,9 +3,11 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use tenuis_core::internal::simd::vectorize;
-use tenuis_core::internal::tuning::{PREFETCH_ROWS, RANDOM_ACCESS_COST};
-use tenuis_core::internal::{Flat, Index, Lanes, Storage, index_error, parallel, resolve_position};
+use tenuis_core::backend::resolve_position;
+use tenuis_core::device::{Flat, Lanes, index_error};
+use tenuis_core::kernel::simd::vectorize;
+use tenuis_core::kernel::tuning::{PREFETCH_ROWS, RANDOM_ACCESS_COST};
+use tenuis_core::kernel::{Index, Storage, parallel};
 use tenuis_core::{DType, Device, Result, with_bytes, with_index};
 
 use super::strided::prefetch_start;

@@ -1,10 +1,11 @@
 //! Adding rows at given positions.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use tenuis_core::internal::sum::{self, LONGEST_RUN};
-use tenuis_core::internal::tuning::PREFETCH_ROWS;
-use tenuis_core::internal::tuning::SCATTER_WIDE_ROW_BYTES;
-use tenuis_core::internal::{Buffer, Flat, Index, Lanes, Storage, parallel};
+use tenuis_core::device::{Flat, Lanes};
+use tenuis_core::kernel::sum::{self, LONGEST_RUN};
+use tenuis_core::kernel::tuning::PREFETCH_ROWS;
+use tenuis_core::kernel::tuning::SCATTER_WIDE_ROW_BYTES;
+use tenuis_core::kernel::{Buffer, Index, Storage, parallel};
 use tenuis_core::{DType, Result, with_index, with_type};
 
 use super::fold::{Sum, fold_row};

@@ -18,9 +18,9 @@ mod strided;
 mod transpose;
 
 pub(crate) use index::are_positions;
-use tenuis_core::internal::{
-    DenseKernels, Flat, Input, Lanes, Layout, Link, MapFn, ReduceOp, Span, Storage, View,
-};
+use tenuis_core::backend::{ReduceOp, Span};
+use tenuis_core::device::{DenseKernels, Flat, Input, Lanes, Link, MapFn, View};
+use tenuis_core::kernel::{Layout, Storage};
 use tenuis_core::{DType, Device, Result, Side};
 
 /// The kernels of a device.

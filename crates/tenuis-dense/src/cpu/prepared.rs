@@ -4,7 +4,8 @@
 //! checks, the dispatch and the allocation around them.
 
 use bytemuck::cast_slice;
-use tenuis_core::internal::{Lanes, Layout};
+use tenuis_core::device::Lanes;
+use tenuis_core::kernel::Layout;
 use tenuis_core::{DType, Result, Shape, broadcast_shapes, with_index};
 
 use super::map::Map;

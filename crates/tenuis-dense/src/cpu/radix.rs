@@ -1,6 +1,6 @@
 //! A stable sort by integer keys, in time proportional to the number of items.
 
-use tenuis_core::internal::tuning::RADIX_DIGIT_BITS;
+use tenuis_core::kernel::tuning::RADIX_DIGIT_BITS;
 
 use std::ops::AddAssign;
 

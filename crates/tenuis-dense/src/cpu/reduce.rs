@@ -4,8 +4,10 @@
 //! the same way. That is a tree, so rounding errors grow with the logarithm of the length, and its
 //! pieces are the tasks, so the threads do not change the order of additions.
 
-use tenuis_core::internal::tuning::{COLUMN_STRIPE, NARROW_ROW, REDUCE_DEPTH};
-use tenuis_core::internal::{Buffer, Flat, Lanes, ReduceOp, Storage, Workspace, parallel};
+use tenuis_core::backend::ReduceOp;
+use tenuis_core::device::{Flat, Lanes};
+use tenuis_core::kernel::tuning::{COLUMN_STRIPE, NARROW_ROW, REDUCE_DEPTH};
+use tenuis_core::kernel::{Buffer, Storage, Workspace, parallel};
 use tenuis_core::{DType, Result};
 
 use super::fold::Loops;

@@ -1,9 +1,11 @@
 //! Running sums and products.
 
-use tenuis_core::internal::simd::vectorize;
-use tenuis_core::internal::sum::LONGEST_RUN;
-use tenuis_core::internal::tuning::{COLUMN_STRIPE, NARROW_ROW, SCAN_BLOCK};
-use tenuis_core::internal::{Flat, Lanes, ReduceOp, Storage, Workspace, parallel};
+use tenuis_core::backend::ReduceOp;
+use tenuis_core::device::{Flat, Lanes};
+use tenuis_core::kernel::simd::vectorize;
+use tenuis_core::kernel::sum::LONGEST_RUN;
+use tenuis_core::kernel::tuning::{COLUMN_STRIPE, NARROW_ROW, SCAN_BLOCK};
+use tenuis_core::kernel::{Storage, Workspace, parallel};
 use tenuis_core::{DType, c64, c128, with_type};
 
 use super::fold::{Fold, Prod, Sum, vectorize_if_hot};

@@ -1,7 +1,9 @@
 //! Reductions of runs of rows.
 
-use tenuis_core::internal::tuning::COLUMN_STRIPE;
-use tenuis_core::internal::{Flat, Index, ReduceOp, Storage, Workspace, parallel};
+use tenuis_core::backend::ReduceOp;
+use tenuis_core::device::Flat;
+use tenuis_core::kernel::tuning::COLUMN_STRIPE;
+use tenuis_core::kernel::{Index, Storage, Workspace, parallel};
 use tenuis_core::{Result, with_index};
 
 use super::fold::Loops;

@@ -1,8 +1,9 @@
 //! Sorting and searching, on integer keys that stand for the elements of any real dtype.
 
 use bytemuck::Pod;
-use tenuis_core::internal::tuning::{RADIX_SORT_FROM, SORT_COST, TOP_K_CANDIDATES};
-use tenuis_core::internal::{Buffer, Flat, parallel};
+use tenuis_core::device::Flat;
+use tenuis_core::kernel::tuning::{RADIX_SORT_FROM, SORT_COST, TOP_K_CANDIDATES};
+use tenuis_core::kernel::{Buffer, parallel};
 use tenuis_core::{DType, Element, Result, Side, with_type};
 
 use super::number::convert;

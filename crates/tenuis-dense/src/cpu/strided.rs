@@ -3,8 +3,8 @@
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
-use tenuis_core::internal::simd::{prefetch, vectorize};
-use tenuis_core::internal::tuning::{PREFETCH_ROWS, SHORT_ROW};
+use tenuis_core::kernel::simd::{prefetch, vectorize};
+use tenuis_core::kernel::tuning::{PREFETCH_ROWS, SHORT_ROW};
 use tenuis_core::{DType, with_bytes};
 
 use super::transpose::{SQUARE, transpose};

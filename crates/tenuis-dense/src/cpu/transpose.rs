@@ -1,9 +1,9 @@
 //! Gathering a tile whose columns lie side by side, in squares that fit the registers.
 
 use bytemuck::Pod;
-use tenuis_core::internal::simd::{Level, level};
+use tenuis_core::kernel::simd::{Level, level};
 #[cfg(target_arch = "x86_64")]
-use tenuis_core::internal::tuning::PREFETCH_ROWS;
+use tenuis_core::kernel::tuning::PREFETCH_ROWS;
 
 use super::strided::{prefetch_start, step};
 

@@ -1,13 +1,15 @@
 //! Elementwise primitives, into a new array or over an existing one.
 
 use smallvec::SmallVec;
-use tenuis_core::internal::{Input, Layout, MapFn, Promotion, Storage, Stored, element_count};
+use tenuis_core::backend::{Promotion, element_count};
+use tenuis_core::device::{Input, MapFn};
+use tenuis_core::kernel::{Layout, Storage, Stored};
 use tenuis_core::{BinaryOp, DType, Device, Result, Scalar, UnaryOp, ensure};
 
+use crate::Dense;
 use crate::cpu::kernels;
 use crate::cpu::map::{is_small_pair, small_pair};
 use crate::primitive::{MapArgs, Primitive, Type, binary_compute};
-use crate::{ArrayLike, Dense, Inspect, Reduce};
 
 /// Runs the map kernel into a new array.
 #[inline]

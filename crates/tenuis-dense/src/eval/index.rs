@@ -2,14 +2,14 @@
 
 use std::borrow::Cow;
 
-use tenuis_core::internal::{Lanes, index_error};
+use tenuis_core::device::{Lanes, index_error};
 use tenuis_core::{BinaryOp, DType, Result, Side};
 
 use super::layout::{in_memory_order, in_natural_order, reshape};
+use crate::Dense;
 use crate::api::iota;
 use crate::cpu::{are_positions, kernels};
 use crate::primitive::{Type, comparison_dtype};
-use crate::{ArrayLike, Dense, Elementwise, Inspect, Reduce, Reshape};
 
 pub(super) fn argsort(x: &Dense, descending: bool, result: Type) -> Result<Dense> {
     let last = x.ndim() - 1;

@@ -1,11 +1,13 @@
 //! Primitives that rearrange elements.
 
-use tenuis_core::internal::{Dims, Input, Layout, MapFn, Span, element_count};
+use tenuis_core::backend::{Dims, Span, element_count};
+use tenuis_core::device::{Input, MapFn};
+use tenuis_core::kernel::Layout;
 use tenuis_core::{Result, Shape};
 
 use super::elementwise::write;
+use crate::Dense;
 use crate::primitive::Type;
-use crate::{ArrayLike, Dense};
 
 /// A view if strides can express it, else a copy.
 pub(super) fn reshape(x: &Dense, shape: Shape) -> Result<Dense> {

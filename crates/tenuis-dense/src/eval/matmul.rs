@@ -1,11 +1,12 @@
 //! The matrix product, with NumPy's rules for vectors and batches.
 
-use tenuis_core::internal::{Layout, View};
+use tenuis_core::device::View;
+use tenuis_core::kernel::Layout;
 use tenuis_core::{DType, Result, Shape, broadcast_shapes};
 
 use super::elementwise::full;
+use crate::Dense;
 use crate::primitive::Type;
-use crate::{ArrayLike, Dense, Reshape};
 
 pub(super) fn matmul(lhs: &Dense, rhs: &Dense, result: Type) -> Result<Dense> {
     let (dtype, inner) = (result.dtype, lhs.shape()[lhs.ndim() - 1]);

@@ -8,17 +8,19 @@ mod matmul;
 mod reduce;
 
 use smallvec::SmallVec;
-use tenuis_core::internal::{Input, MapFn, Storage, element_count};
+use tenuis_core::backend::element_count;
+use tenuis_core::device::{Input, MapFn};
+use tenuis_core::kernel::Storage;
 use tenuis_core::{BinaryOp, Result};
 
 pub(crate) use elementwise::{as_inputs, map};
 pub use index::add_to_rows;
 pub use layout::inverse_permutation;
 
+use crate::Dense;
 use crate::api::Backend;
 use crate::composite::{Composite, Few};
 use crate::primitive::{Primitive, Type};
-use crate::{ArrayLike, Dense};
 
 impl Backend for Dense {
     #[inline]

@@ -1,13 +1,15 @@
 //! Primitives that run along an axis.
 
-use tenuis_core::internal::tuning::REDUCE_SLAB;
-use tenuis_core::internal::{Lanes, ReduceOp, parallel};
+use tenuis_core::backend::ReduceOp;
+use tenuis_core::device::Lanes;
+use tenuis_core::kernel::parallel;
+use tenuis_core::kernel::tuning::REDUCE_SLAB;
 use tenuis_core::{DType, Result, Shape};
 
 use super::elementwise::full;
 use super::layout::{concat, in_memory_order, in_natural_order, reshape, turned_back};
+use crate::Dense;
 use crate::primitive::Type;
-use crate::{ArrayLike, Dense, Reshape};
 
 pub(super) fn reduce(op: ReduceOp, x: &Dense, axes: &[usize], result: Type) -> Result<Dense> {
     if x.layout().size() == 0 {

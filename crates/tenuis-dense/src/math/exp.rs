@@ -2,7 +2,7 @@
 //!
 //! All of them write `x = n ln 2 + r` with `|r| ≤ ln 2 / 2`, so that `exp(x) = 2ⁿ exp(r)`.
 
-use tenuis_core::internal::simd::Isa;
+use tenuis_core::kernel::simd::Isa;
 
 use super::format::{Format, at_least, at_most, polynomial, power_of_two};
 

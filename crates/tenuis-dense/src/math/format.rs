@@ -1,7 +1,7 @@
 //! What the kernels need to know of a binary float format, and the steps that they share.
 
 use num_traits::{Float, FloatConst, PrimInt, WrappingAdd, WrappingSub};
-use tenuis_core::internal::simd::Isa;
+use tenuis_core::kernel::simd::Isa;
 
 /// The layout of `f32` or `f64`, so that one kernel serves both.
 pub(super) trait Format: Float + FloatConst + 'static {

@@ -4,7 +4,7 @@
 //! `log(1 + f) = 2 atanh(s)` with `s = f / (2 + f)`, whose series is short.
 
 use num_traits::{WrappingAdd, WrappingSub};
-use tenuis_core::internal::simd::Isa;
+use tenuis_core::kernel::simd::Isa;
 
 use super::exp::{ExpSeries, exp};
 use super::format::{Format, at_least, polynomial};

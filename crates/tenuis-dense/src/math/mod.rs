@@ -20,7 +20,7 @@ mod trig;
 
 use bytemuck::Pod;
 use num_traits::{Float, FloatConst};
-use tenuis_core::internal::simd::Isa;
+use tenuis_core::kernel::simd::Isa;
 
 pub use self::trig::sin_cos_moderate;
 

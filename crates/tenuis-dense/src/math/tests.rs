@@ -2,7 +2,7 @@
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use tenuis_core::internal::simd::{for_each_level, vectorize};
+use tenuis_core::kernel::simd::{for_each_level, vectorize};
 
 use super::Real;
 use super::trig::MODERATE;

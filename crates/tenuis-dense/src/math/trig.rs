@@ -2,7 +2,7 @@
 
 use std::f64::consts::FRAC_2_PI;
 
-use tenuis_core::internal::simd::Isa;
+use tenuis_core::kernel::simd::Isa;
 
 use super::format::{Format, polynomial};
 

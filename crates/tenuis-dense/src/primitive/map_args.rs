@@ -1,6 +1,7 @@
 //! The arguments with which the map kernel computes an elementwise primitive.
 
-use tenuis_core::internal::{MapFn, Stored};
+use tenuis_core::device::MapFn;
+use tenuis_core::kernel::Stored;
 use tenuis_core::{BinaryOp, DType, Result, Scalar, UnaryOp};
 
 use super::Primitive;

@@ -1,6 +1,6 @@
 //! The few operations that all the others are composed of.
 //!
-//! A method such as `mean` or `pad` is written once, over [`Backend`](crate::internal::Backend),
+//! A method such as `mean` or `pad` is written once, over [`Backend`](crate::backend::Backend),
 //! and ends in these. Each array type gives them its own meaning: `Dense` runs a kernel, and a
 //! `Tensor` also records the step for its gradient.
 
@@ -8,7 +8,7 @@ mod map_args;
 mod rule;
 
 use smallvec::SmallVec;
-use tenuis_core::internal::{Dims, ReduceOp, Span};
+use tenuis_core::backend::{Dims, ReduceOp, Span};
 use tenuis_core::{BinaryOp, DType, Device, Scalar, Shape, Side, UnaryOp};
 
 pub(crate) use map_args::{MapArgs, binary_compute, comparison_dtype};

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use tenuis_core::internal::{ReduceOp, Span, Tuple};
+use tenuis_core::backend::{ReduceOp, Span, Tuple};
 use tenuis_core::{DType, Device, Result, Shape, bail, broadcast_shapes, ensure};
 
 use super::Primitive;

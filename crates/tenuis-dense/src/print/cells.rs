@@ -1,6 +1,7 @@
 //! The elements of an array as text of equal width.
 
-use tenuis_core::internal::{Kind, Stored};
+use tenuis_core::backend::Kind;
+use tenuis_core::kernel::Stored;
 use tenuis_core::{DType, Result, Scalar};
 
 use crate::prelude::*;

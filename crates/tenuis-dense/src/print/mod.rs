@@ -4,7 +4,7 @@ mod cells;
 
 use std::fmt;
 
-use tenuis_core::internal::Tuple;
+use tenuis_core::backend::Tuple;
 use tenuis_core::{Device, Result, ensure};
 
 use crate::prelude::*;

@@ -1,6 +1,6 @@
 //! Work that threads share, and results that are written past the caches.
 
-use tenuis_core::internal::simd::for_each_level;
+use tenuis_core::kernel::simd::for_each_level;
 use tenuis_dense::prelude::*;
 
 use crate::{alone, noise};

@@ -1,6 +1,7 @@
 //! Fused chains, against their primitives run one by one.
 
-use tenuis_dense::internal::{Backend, Chain, ChainNode, ChainValue, Primitive};
+use tenuis_dense::backend::{Backend, Primitive};
+use tenuis_dense::kernel::{Chain, ChainNode, ChainValue};
 use tenuis_dense::prelude::*;
 use tenuis_dense::{BinaryOp, ErrorKind, UnaryOp};
 

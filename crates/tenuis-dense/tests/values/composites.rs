@@ -1,7 +1,7 @@
 //! Each fused kernel against the definition of its composite.
 
 use tenuis_dense::UnaryOp;
-use tenuis_dense::internal::composite::{Attribute, Composite};
+use tenuis_dense::backend::composite::{Attribute, Composite};
 use tenuis_dense::prelude::*;
 
 use crate::random::{Random, Values, cases};

@@ -1,6 +1,6 @@
 //! Values at the edge of what a dtype or a size can hold.
 
-use tenuis_core::internal::simd::for_each_level;
+use tenuis_core::kernel::simd::for_each_level;
 use tenuis_dense::prelude::*;
 use tenuis_dense::{ErrorKind, bf16, f16};
 

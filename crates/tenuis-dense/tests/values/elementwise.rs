@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, PI};
 
-use tenuis_dense::internal::math::Real;
+use tenuis_dense::kernel::math::Real;
 use tenuis_dense::prelude::*;
 use tenuis_dense::{BinaryOp, ErrorKind, Scalar, UnaryOp, broadcast_shapes, c64, c128, f16};
 

@@ -1,6 +1,6 @@
 //! A slow and obvious array, which uses no kernel.
 
-use tenuis_core::internal::Stored;
+use tenuis_core::kernel::Stored;
 use tenuis_core::with_type;
 use tenuis_dense::prelude::*;
 use tenuis_dense::{Scalar, c128};

@@ -1,8 +1,9 @@
 //! Kernels that are called on bytes, against the operations on arrays.
 
-use tenuis_core::internal::{Layout, ReduceOp};
-use tenuis_dense::internal::prepared::{self, Routine};
-use tenuis_dense::internal::{Backend, Primitive, Type};
+use tenuis_core::backend::ReduceOp;
+use tenuis_core::kernel::Layout;
+use tenuis_dense::backend::{Backend, Primitive, Type};
+use tenuis_dense::kernel::prepared::{self, Routine};
 use tenuis_dense::prelude::*;
 use tenuis_dense::{BinaryOp, ErrorKind, UnaryOp};
 

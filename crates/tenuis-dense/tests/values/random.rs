@@ -1,10 +1,11 @@
 //! Seeded random operands, in every dtype and layout.
 
 use fastrand::Rng;
-use tenuis_core::internal::simd::for_each_level;
-use tenuis_core::internal::{Kind, Stored};
+use tenuis_core::backend::Kind;
+use tenuis_core::kernel::Stored;
+use tenuis_core::kernel::simd::for_each_level;
 use tenuis_core::with_type;
-use tenuis_dense::internal::inverse_permutation;
+use tenuis_dense::backend::inverse_permutation;
 use tenuis_dense::prelude::*;
 use tenuis_dense::{Scalar, Subscript, c128};
 

@@ -1,6 +1,6 @@
 //! Reductions, scans and softmax.
 
-use tenuis_core::internal::ReduceOp;
+use tenuis_core::backend::ReduceOp;
 use tenuis_dense::prelude::*;
 use tenuis_dense::{ErrorKind, Scalar, c128, f16};
 

@@ -147,7 +147,7 @@ fn a_view_cannot_reach_out_of_its_storage() {
 
 #[test]
 fn strides_that_wrap_around_are_not_within_a_storage() {
-    use tenuis_core::internal::is_within;
+    use tenuis_core::kernel::is_within;
 
     assert!(is_within(3, [(2, -3), (3, 1)], 6));
     assert!(!is_within(2, [(2, -3), (3, 1)], 6) && !is_within(3, [(2, -3), (4, 1)], 6));

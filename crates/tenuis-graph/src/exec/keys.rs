@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use tenuis_core::internal::Key as Bits;
+use tenuis_core::device::Key as Bits;
 use tenuis_core::{Result, error};
 use tenuis_random::Generator;
-use tenuis_random::internal::{default_key, split_key};
+use tenuis_random::backend::{default_key, split_key};
 use tenuis_sparse::prelude::*;
 
 use super::Value;

@@ -4,9 +4,9 @@
 use std::sync::Arc;
 
 use tenuis_autograd::Tensor;
-use tenuis_autograd::internal::{Accumulator, Contribution};
+use tenuis_autograd::backend::{Accumulator, Contribution};
 use tenuis_core::Result;
-use tenuis_sparse::internal::Signature;
+use tenuis_sparse::backend::Signature;
 use tenuis_sparse::prelude::*;
 
 use super::flat::{Flat, Outcome, StepRange};

@@ -1,10 +1,11 @@
 //! Running one node that has no subgraph.
 
 use smallvec::{SmallVec, smallvec};
-use tenuis_autograd::internal::{BasicOp, dropout_mask};
+use tenuis_autograd::backend::{BasicOp, dropout_mask};
 use tenuis_core::{Result, ensure};
-use tenuis_dense::internal::{Backend, Chain, Primitive, Type, prepared};
-use tenuis_sparse::internal::{Signature, SparseBackend};
+use tenuis_dense::backend::{Backend, Primitive, Type};
+use tenuis_dense::kernel::{Chain, prepared};
+use tenuis_sparse::backend::{Signature, SparseBackend};
 use tenuis_sparse::prelude::*;
 
 use super::keys::{self, bits};

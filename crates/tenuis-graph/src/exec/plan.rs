@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use tenuis_core::Result;
-use tenuis_dense::Inspect;
-use tenuis_sparse::internal::Signature;
+use tenuis_sparse::backend::Signature;
 
 use super::loops::LoopPlan;
 use super::profile::Clock;

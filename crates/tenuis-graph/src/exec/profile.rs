@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use tenuis_core::Result;
-use tenuis_sparse::internal::Signature;
+use tenuis_sparse::backend::Signature;
 
 use super::plan::Action;
 use crate::ir::Described;

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use tenuis_autograd::Tensor;
-use tenuis_autograd::internal::{Accumulator, lengthened, zeros};
+use tenuis_autograd::backend::{Accumulator, lengthened, zeros};
 use tenuis_core::Result;
-use tenuis_sparse::internal::{Signature, SparseBackend, SparseOp};
+use tenuis_sparse::backend::{Signature, SparseBackend, SparseOp};
 use tenuis_sparse::prelude::*;
 
 use super::keys::Memo;

@@ -3,9 +3,8 @@
 
 use std::collections::HashMap;
 
-use tenuis_autograd::internal::zeros;
+use tenuis_autograd::backend::zeros;
 use tenuis_core::Result;
-use tenuis_sparse::Formats;
 
 use super::backpropagate;
 use super::presence::{Gradient, Presence, flag_of};

@@ -1,8 +1,7 @@
 //! The gradient of a composite that has no derivative of its own is that of its definition.
 
 use tenuis_core::Result;
-use tenuis_dense::internal::composite::Composite;
-use tenuis_dense::prelude::*;
+use tenuis_dense::backend::composite::Composite;
 
 use super::{Gradient, backpropagate};
 use crate::ir::Gather;

@@ -1,9 +1,8 @@
 //! Adding up the contributions to one gradient.
 
-use tenuis_autograd::internal::{Accumulator, Contribution};
+use tenuis_autograd::backend::{Accumulator, Contribution};
 use tenuis_core::Result;
-use tenuis_core::internal::Span;
-use tenuis_dense::Join;
+use tenuis_core::backend::Span;
 
 use super::presence::{Gradient, Presence};
 use crate::Symbol;

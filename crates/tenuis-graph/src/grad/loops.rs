@@ -5,9 +5,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tenuis_autograd::internal::zeros;
+use tenuis_autograd::backend::zeros;
 use tenuis_core::Result;
-use tenuis_sparse::prelude::*;
 
 use super::backpropagate;
 use super::presence::{Gradient, Presence, constant_flag, flag_of};

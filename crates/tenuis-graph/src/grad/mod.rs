@@ -9,13 +9,11 @@ mod presence;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use tenuis_autograd::Ops;
-use tenuis_autograd::internal::{
+use tenuis_autograd::backend::{
     Contribution, SavedInput, SavedValues, composite_derivatives, conform, custom_derivatives,
     derivatives, seed_of,
 };
 use tenuis_core::{Result, ensure};
-use tenuis_dense::prelude::*;
 
 use self::contributions::{MaybeContribution, total};
 pub(crate) use self::presence::Gradient;

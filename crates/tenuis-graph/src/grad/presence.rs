@@ -5,7 +5,7 @@
 //! such a gradient has a flag. Derivatives ignore the flag and pass it on, and what they computed
 //! is replaced by zeros only where it is added to another gradient, or leaves a subgraph.
 
-use tenuis_autograd::internal::zeros;
+use tenuis_autograd::backend::zeros;
 use tenuis_core::Result;
 use tenuis_sparse::prelude::*;
 

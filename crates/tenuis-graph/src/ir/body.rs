@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 use tenuis_core::Result;
-use tenuis_sparse::internal::Signature;
+use tenuis_sparse::backend::Signature;
 
 use super::{Op, Region};
 use crate::symbol::{Id, Node, Symbol, Symbols};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tenuis_core::{DType, Result, ensure};
-use tenuis_sparse::internal::Signature;
+use tenuis_sparse::backend::Signature;
 
 use super::{Body, Bound, Described, Op, Region, Signatures};
 use crate::symbol::{Symbol, Symbols};

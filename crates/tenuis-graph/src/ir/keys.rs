@@ -7,8 +7,8 @@ use std::collections::HashMap;
 
 use smallvec::smallvec;
 use tenuis_core::Result;
-use tenuis_dense::internal::Type;
-use tenuis_sparse::internal::Signature;
+use tenuis_dense::backend::Type;
+use tenuis_sparse::backend::Signature;
 use tenuis_sparse::prelude::*;
 
 use super::op::dense;

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use tenuis_core::{Result, Shape, bail, ensure};
-use tenuis_dense::internal::{Primitive, Type};
-use tenuis_sparse::internal::{Signature, primitive_signature};
+use tenuis_dense::backend::{Primitive, Type};
+use tenuis_sparse::backend::{Signature, primitive_signature};
 use tenuis_sparse::prelude::*;
 
 use super::op::dense;

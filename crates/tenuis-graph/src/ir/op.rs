@@ -4,12 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
-use tenuis_autograd::internal::{BasicOp, DynCustomOp, UpdateOp};
+use tenuis_autograd::backend::{BasicOp, DynCustomOp, UpdateOp};
 use tenuis_core::{BinaryOp, Result, bail, ensure};
-use tenuis_dense::internal::composite::Composite;
-use tenuis_dense::internal::{Chain, Primitive, Type, ensure_arity};
-use tenuis_random::internal::DrawOp;
-use tenuis_sparse::internal::{Signature, SparseOp, Structure, primitive_signature};
+use tenuis_dense::backend::composite::Composite;
+use tenuis_dense::backend::{Primitive, Type, ensure_arity};
+use tenuis_dense::kernel::Chain;
+use tenuis_random::backend::DrawOp;
+use tenuis_sparse::backend::{Signature, SparseOp, Structure, primitive_signature};
 use tenuis_sparse::prelude::*;
 
 use super::{Body, Key, Loop};

@@ -5,10 +5,11 @@ use std::fmt;
 use base64::display::Base64Display;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use tenuis_core::internal::{Storage, element_count};
+use tenuis_core::backend::element_count;
+use tenuis_core::kernel::Storage;
 use tenuis_core::{Result, c128, ensure, error};
-use tenuis_dense::internal::Type;
-use tenuis_sparse::internal::Components;
+use tenuis_dense::backend::Type;
+use tenuis_sparse::backend::Components;
 use tenuis_sparse::prelude::*;
 
 use super::fields::{Fields, JsonObject, real, to_complex, to_real, typed};

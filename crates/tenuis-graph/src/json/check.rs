@@ -1,9 +1,9 @@
 //! Checks of operands' values, which a type rule cannot make. The methods that record a node ensure
 //! valid values, but nodes that are read from a file bypass those methods.
 
-use tenuis_autograd::internal::BasicOp;
-use tenuis_dense::internal::Primitive;
-use tenuis_sparse::internal::{BagOp, Signature, SparseOp};
+use tenuis_autograd::backend::BasicOp;
+use tenuis_dense::backend::Primitive;
+use tenuis_sparse::backend::{BagOp, Signature, SparseOp};
 
 use crate::ir::Op;
 

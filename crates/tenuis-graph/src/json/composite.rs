@@ -1,7 +1,7 @@
 //! The fields of composite operations, which each lists itself.
 
 use tenuis_core::{Result, UnaryOp};
-use tenuis_dense::internal::composite::{Attribute, Composite};
+use tenuis_dense::backend::composite::{Attribute, Composite};
 
 use super::fields::{Fields, JsonObject};
 

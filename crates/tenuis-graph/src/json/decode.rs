@@ -1,14 +1,14 @@
 //! The operation that a node's name and fields stand for. [`encode`](super::encode) is its mirror.
 
 use serde_json::Value;
-use tenuis_autograd::internal::{BasicOp, UpdateOp};
-use tenuis_core::internal::{ReduceOp, Span};
+use tenuis_autograd::backend::{BasicOp, UpdateOp};
+use tenuis_core::backend::{ReduceOp, Span};
 use tenuis_core::{BinaryOp, Result, UnaryOp, bail};
-use tenuis_dense::internal::composite::Composite;
-use tenuis_dense::internal::{Primitive, Spans};
-use tenuis_optim::internal::{FORMULAS, Operator};
-use tenuis_random::internal::{DrawOp, Family, Zipfian};
-use tenuis_sparse::internal::{BagOp, SparseOp, Unknown};
+use tenuis_dense::backend::composite::Composite;
+use tenuis_dense::backend::{Primitive, Spans};
+use tenuis_optim::backend::{FORMULAS, Operator};
+use tenuis_random::backend::{DrawOp, Family, Zipfian};
+use tenuis_sparse::backend::{BagOp, SparseOp, Unknown};
 use tenuis_sparse::prelude::*;
 
 use super::encode::{gather_name, stop_name};

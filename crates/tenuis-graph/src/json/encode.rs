@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 use std::any::Any;
 
-use tenuis_autograd::internal::{BasicOp, UpdateOp};
+use tenuis_autograd::backend::{BasicOp, UpdateOp};
 use tenuis_core::Result;
-use tenuis_core::internal::{ReduceOp, Span};
-use tenuis_dense::internal::Primitive;
-use tenuis_optim::internal::Operator;
-use tenuis_random::internal::{DrawOp, Zipfian};
-use tenuis_sparse::internal::{BagOp, SparseOp};
+use tenuis_core::backend::{ReduceOp, Span};
+use tenuis_dense::backend::Primitive;
+use tenuis_optim::backend::Operator;
+use tenuis_random::backend::{DrawOp, Zipfian};
+use tenuis_sparse::backend::{BagOp, SparseOp};
 use tenuis_sparse::prelude::*;
 
 use super::fields::{JsonObject, scalar};

@@ -5,8 +5,8 @@ use std::fmt;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use tenuis_core::{Result, Scalar, Shape, bail, c128, error};
-use tenuis_dense::internal::Type;
-use tenuis_sparse::internal::{Signature, SparseOp, Structure};
+use tenuis_dense::backend::Type;
+use tenuis_sparse::backend::{Signature, SparseOp, Structure};
 use tenuis_sparse::prelude::*;
 
 /// An object that is being written. It keeps its fields in order.

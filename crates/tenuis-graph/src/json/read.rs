@@ -7,9 +7,9 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 use smallvec::SmallVec;
-use tenuis_autograd::internal::BasicOp;
+use tenuis_autograd::backend::BasicOp;
 use tenuis_core::{Device, Error, ErrorKind, Result, bail, ensure, error};
-use tenuis_sparse::internal::{BagOp, Signature, SparseOp};
+use tenuis_sparse::backend::{BagOp, Signature, SparseOp};
 
 use super::decode::{self, Unlinked};
 use super::fields::Fields;

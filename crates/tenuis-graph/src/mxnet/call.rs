@@ -4,7 +4,7 @@
 use std::cell::{Cell, RefCell};
 
 use tenuis_autograd::prelude::*;
-use tenuis_core::internal::resolve_axis;
+use tenuis_core::backend::resolve_axis;
 use tenuis_core::{Shape, bail, ensure, error};
 
 use super::file::{Network, Node};

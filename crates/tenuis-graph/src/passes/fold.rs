@@ -1,10 +1,10 @@
 //! Working out at compile time what follows from constants, or changes nothing.
 
 use smallvec::smallvec;
-use tenuis_autograd::internal::BasicOp;
+use tenuis_autograd::backend::BasicOp;
 use tenuis_core::{BinaryOp, Result};
-use tenuis_dense::internal::{Backend, Primitive};
-use tenuis_sparse::internal::SparseBackend;
+use tenuis_dense::backend::{Backend, Primitive};
+use tenuis_sparse::backend::SparseBackend;
 use tenuis_sparse::prelude::*;
 
 use crate::ir::Op;

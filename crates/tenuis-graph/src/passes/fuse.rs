@@ -7,10 +7,10 @@
 use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
-use tenuis_core::internal::element_count;
+use tenuis_core::backend::element_count;
 use tenuis_core::{DType, Result};
-use tenuis_dense::internal::{Chain, ChainValue};
-use tenuis_sparse::internal::Signature;
+use tenuis_dense::kernel::{Chain, ChainValue};
+use tenuis_sparse::backend::Signature;
 
 use crate::ir::{Body, BodyNode, Fused, Op};
 

@@ -1,7 +1,7 @@
 //! Moving out of a loop what is the same in every step.
 
 use tenuis_core::BinaryOp;
-use tenuis_dense::internal::Primitive;
+use tenuis_dense::backend::Primitive;
 use tenuis_sparse::prelude::*;
 
 use crate::ir::{LoopDraft, Op, Stop};

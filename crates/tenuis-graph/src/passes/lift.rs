@@ -8,8 +8,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use tenuis_core::{BinaryOp, Result, Shape};
-use tenuis_dense::internal::{Backend, Primitive};
-use tenuis_sparse::internal::SparseOp;
+use tenuis_dense::backend::{Backend, Primitive};
+use tenuis_sparse::backend::SparseOp;
 use tenuis_sparse::prelude::*;
 
 use super::fold::constant;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use tenuis_core::internal::element_count;
+use tenuis_core::backend::element_count;
 
 use super::fold::SMALL;
 use crate::ir::{Body, BodyNode, Loop, Op};

@@ -2,7 +2,8 @@
 
 use smallvec::smallvec;
 use tenuis_core::Result;
-use tenuis_dense::internal::{Primitive, prepared};
+use tenuis_dense::backend::Primitive;
+use tenuis_dense::kernel::prepared;
 use tenuis_sparse::prelude::*;
 
 use super::fold::constant;

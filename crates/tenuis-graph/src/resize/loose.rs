@@ -7,10 +7,10 @@
 use std::collections::HashSet;
 
 use smallvec::{SmallVec, smallvec};
-use tenuis_autograd::internal::BasicOp;
+use tenuis_autograd::backend::BasicOp;
 use tenuis_core::{Result, Shape, ensure};
-use tenuis_dense::internal::Primitive;
-use tenuis_sparse::internal::SparseOp;
+use tenuis_dense::backend::Primitive;
+use tenuis_sparse::backend::SparseOp;
 
 use crate::ir::{Body, BodyNode, Gather, Loop, Op, Stop};
 

@@ -7,12 +7,11 @@ mod loose;
 
 use std::sync::Arc;
 
-use tenuis_autograd::internal::BasicOp;
-use tenuis_core::internal::{ReduceOp, Span};
+use tenuis_autograd::backend::BasicOp;
+use tenuis_core::backend::{ReduceOp, Span};
 use tenuis_core::{Result, Shape, bail, ensure, error};
-use tenuis_dense::internal::Primitive;
-use tenuis_sparse::internal::{Signature, SparseOp};
-use tenuis_sparse::prelude::*;
+use tenuis_dense::backend::Primitive;
+use tenuis_sparse::backend::{Signature, SparseOp};
 
 use self::loose::Changed;
 use crate::ir::{Body, Key, Loop, Op, Stop, close_cond};

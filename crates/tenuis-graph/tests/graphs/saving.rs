@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tenuis_autograd::prelude::*;
 use tenuis_autograd::{CustomOp, ErrorKind};
 use tenuis_graph::{Graph, Symbol};
-use tenuis_sparse::internal::Components;
+use tenuis_sparse::backend::Components;
 
 use crate::compare::{assert_close, noise, sparse_noise};
 use crate::sample::{self, SAVED};

@@ -2,7 +2,7 @@
 
 use std::iter;
 
-use tenuis_core::internal::Stored;
+use tenuis_core::kernel::Stored;
 use tenuis_core::{DType, Result, Scalar, with_index, with_type};
 use tenuis_dense::prelude::*;
 use tenuis_sparse::Csr;

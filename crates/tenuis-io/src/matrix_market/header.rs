@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use tenuis_core::internal::element_count;
+use tenuis_core::backend::element_count;
 use tenuis_core::{Result, bail, ensure, error};
 
 use super::COMMENT;

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use tenuis_core::internal::Index;
+use tenuis_core::kernel::Index;
 use tenuis_core::{DType, Element, Result, bail, c128, ensure, error, with_index};
 use tenuis_dense::prelude::*;
 use tenuis_sparse::{Array, Coo};

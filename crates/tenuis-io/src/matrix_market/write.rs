@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use tenuis_core::internal::Tuple;
+use tenuis_core::backend::Tuple;
 use tenuis_core::{Result, bail, c128, ensure};
 use tenuis_sparse::prelude::*;
 

@@ -1,7 +1,7 @@
 //! The reader. All numbers are little-endian.
 
 use tenuis_core::{Result, bail, ensure, error};
-use tenuis_sparse::internal::Components;
+use tenuis_sparse::backend::Components;
 use tenuis_sparse::prelude::*;
 
 use super::{CSR, DENSE, FILE_MAGIC, Params, ROW_SPARSE, TYPES, VERSION_1, VERSION_2, VERSION_3};

@@ -2,9 +2,9 @@
 
 use std::io::Write;
 
-use tenuis_core::internal::Tuple;
+use tenuis_core::backend::Tuple;
 use tenuis_core::{Result, bail, ensure, error};
-use tenuis_sparse::internal::Components;
+use tenuis_sparse::backend::Components;
 use tenuis_sparse::prelude::*;
 
 use super::archive::{Member, write_members};

@@ -4,9 +4,10 @@
 use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
-use tenuis_core::internal::{Storage, Tuple};
+use tenuis_core::backend::Tuple;
+use tenuis_core::kernel::Storage;
 use tenuis_core::{Error, Result, ensure, error};
-use tenuis_sparse::internal::Components;
+use tenuis_sparse::backend::Components;
 use tenuis_sparse::prelude::*;
 
 use super::tensors::{METADATA_KEY, Metadata, Tensors};

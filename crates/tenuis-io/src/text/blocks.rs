@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::{Mutex, PoisonError};
 
 use memchr::memrchr;
-use tenuis_core::internal::parallel;
+use tenuis_core::kernel::parallel;
 use tenuis_core::{Result, ensure};
 
 use crate::Limits;

@@ -1,6 +1,6 @@
 //! Puts the results of the blocks together.
 
-use tenuis_core::internal::{Storage, parallel};
+use tenuis_core::kernel::{Storage, parallel};
 use tenuis_core::{Device, Element, Result};
 use tenuis_dense::Dense;
 

@@ -3,7 +3,7 @@
 use std::collections::TryReserveError;
 use std::io::Write;
 
-use tenuis_core::internal::parallel;
+use tenuis_core::kernel::parallel;
 use tenuis_core::{Result, ensure};
 
 use crate::Limits;

@@ -11,7 +11,7 @@ mod description;
 use std::cell::Cell;
 use std::fmt::Display;
 
-use tenuis_core::internal::Tuple;
+use tenuis_core::backend::Tuple;
 use tenuis_core::{Error, ErrorKind, Result, bail, error};
 use tenuis_sparse::prelude::*;
 

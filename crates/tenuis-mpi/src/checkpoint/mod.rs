@@ -5,7 +5,7 @@ mod folder;
 use std::path::Path;
 
 use tenuis_autograd::prelude::*;
-use tenuis_core::internal::Tuple;
+use tenuis_core::backend::Tuple;
 use tenuis_core::{ErrorKind, bail, ensure};
 use tenuis_io::Arrays;
 use tenuis_optim::{Checkpoint, Parameters, SavedRun};

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use tenuis_autograd::prelude::*;
-use tenuis_core::internal::try_collect;
+use tenuis_core::kernel::try_collect;
 
 use super::{Sharding, Tables};
 use crate::call::CollectiveCall;

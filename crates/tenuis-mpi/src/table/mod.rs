@@ -7,10 +7,10 @@ use std::fmt::{self, Display};
 use std::ops::Range;
 use std::rc::Rc;
 
-use tenuis_autograd::internal::{Visit, Visitor};
+use tenuis_autograd::backend::{Visit, Visitor};
 use tenuis_autograd::nn::Bags;
 use tenuis_autograd::prelude::*;
-use tenuis_core::internal::Tuple;
+use tenuis_core::backend::Tuple;
 use tenuis_core::{ErrorKind, Shape, ensure};
 use tenuis_dense::{Indices, Placement};
 

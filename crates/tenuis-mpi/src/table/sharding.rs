@@ -11,12 +11,14 @@ use std::collections::HashMap;
 use std::rc::{Rc, Weak};
 
 use tenuis_autograd::CustomOp;
-use tenuis_autograd::internal::{ParamId, Version};
+use tenuis_autograd::backend::{ParamId, Version};
 use tenuis_autograd::prelude::*;
-use tenuis_core::internal::{Tuple, parallel};
+use tenuis_core::backend::Tuple;
+use tenuis_core::kernel::parallel;
 use tenuis_core::{ErrorKind, bail, ensure};
-use tenuis_dense::internal::Type;
-use tenuis_sparse::internal::{SparseOp, distinct_positions};
+use tenuis_dense::backend::Type;
+use tenuis_sparse::backend::SparseOp;
+use tenuis_sparse::kernel::distinct_positions;
 
 use crate::call::CollectiveCall;
 use crate::payload::{Payload, bytes_mut, bytes_of, on_host, scratch};

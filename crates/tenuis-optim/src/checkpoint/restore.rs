@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use tenuis_autograd::prelude::*;
-use tenuis_core::internal::Tuple;
+use tenuis_core::backend::Tuple;
 use tenuis_core::{bail, ensure, error};
 use tenuis_io::{Arrays, Source, safetensors};
 use tenuis_random::Generator;

@@ -2,8 +2,8 @@
 //! the copies, and round them.
 
 use tenuis_autograd::prelude::*;
+use tenuis_core::backend::Tuple;
 use tenuis_core::ensure;
-use tenuis_core::internal::Tuple;
 use tenuis_random::{Generator, uniform};
 
 use super::{Kernel, Plan, Real, StepGradient, Update};

@@ -1,7 +1,7 @@
 //! A gradient in the form that a step takes.
 
 use tenuis_autograd::prelude::*;
-use tenuis_core::internal::{UpdateGradient, UpdateRows};
+use tenuis_core::device::{UpdateGradient, UpdateRows};
 
 use super::row_len;
 

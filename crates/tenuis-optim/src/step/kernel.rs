@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use tenuis_autograd::prelude::*;
-use tenuis_core::internal::{Accelerator, UpdateKernel};
+use tenuis_core::device::{Accelerator, UpdateKernel};
 
 use super::cpu::{self, Sweeps};
 use super::{StepGradient, Update, row_len};

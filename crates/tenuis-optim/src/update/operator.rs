@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use tenuis_autograd::internal::UpdateOperator;
+use tenuis_autograd::backend::UpdateOperator;
 use tenuis_autograd::prelude::*;
 use tenuis_core::ensure;
-use tenuis_sparse::internal::Signature;
+use tenuis_sparse::backend::Signature;
 
 use super::rows::make_room;
 use crate::rule::ensure_sizes;

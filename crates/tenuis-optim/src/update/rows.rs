@@ -6,7 +6,7 @@
 
 use tenuis_autograd::prelude::*;
 use tenuis_core::Shape;
-use tenuis_dense::internal::iota;
+use tenuis_dense::backend::iota;
 
 /// Makes all targets store the same rows, the gradient's among them, and changes no value. Gives
 /// where the gradient's rows are among those, unless all rows are stored.

@@ -1,8 +1,9 @@
 //! Runs a kernel over the blocks of a draw: deals the words, retries, and writes the output.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use tenuis_core::internal::simd::vectorize;
-use tenuis_core::internal::{Draw, Storage, parallel};
+use tenuis_core::device::Draw;
+use tenuis_core::kernel::simd::vectorize;
+use tenuis_core::kernel::{Storage, parallel};
 use tenuis_core::{DType, Element, with_type};
 
 use super::method::{Batch, Kernel, Parameters};

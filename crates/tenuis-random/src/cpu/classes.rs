@@ -3,10 +3,9 @@
 //! A row's weights are scaled to integers and summed. Integer sums are the same in any order, so
 //! every vector width and device finds the same class, and a weight of zero spans nothing.
 
-use tenuis_core::internal::simd::{prefetch, vectorize};
-use tenuis_core::internal::{
-    Buffer, Draw, Parameter, Storage, largest_span, parallel, weights_error,
-};
+use tenuis_core::device::{Draw, Parameter, largest_span, weights_error};
+use tenuis_core::kernel::simd::{prefetch, vectorize};
+use tenuis_core::kernel::{Buffer, Storage, parallel};
 use tenuis_core::{Element, Result};
 
 use super::blocks;

@@ -1,7 +1,7 @@
 //! The uniform, exponential and normal samplers.
 
-use tenuis_core::internal::simd::{Isa, vectorize};
-use tenuis_dense::internal::math::Real;
+use tenuis_core::kernel::simd::{Isa, vectorize};
+use tenuis_dense::kernel::math::Real;
 
 use super::method::{Batch, Kernel, Method, Parameters, Words};
 use super::variates::{Variate, normal_pair};

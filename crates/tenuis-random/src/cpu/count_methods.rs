@@ -1,6 +1,6 @@
 //! The two ways to draw a count: inversion for a small mean, and transformed rejection for a large.
 
-use tenuis_core::internal::simd::{Isa, vectorize};
+use tenuis_core::kernel::simd::{Isa, vectorize};
 
 use super::method::{Batch, Kernel, Method, Words, attempt_all, with_setup};
 use super::variates::Variate;

@@ -8,8 +8,8 @@
 
 use std::f64::consts::TAU;
 
-use tenuis_core::internal::simd::Isa;
-use tenuis_dense::internal::math::Real;
+use tenuis_core::kernel::simd::Isa;
+use tenuis_dense::kernel::math::Real;
 
 use super::count_methods::{Counts, Hat, Inversion, WORDS};
 use super::method::{Method, Words};
@@ -184,7 +184,7 @@ fn stirling(isa: Isa, z: f64) -> f64 {
 mod tests {
     use statrs::distribution::{self as reference, Discrete};
     use statrs::function::factorial::ln_factorial;
-    use tenuis_core::internal::simd::vectorize;
+    use tenuis_core::kernel::simd::vectorize;
 
     use super::*;
 

@@ -3,8 +3,8 @@
 //! It needs a shape of at least 1. A smaller one is raised by 1, and the variate is then lowered by
 //! a uniform to the power of `1 / shape`.
 
-use tenuis_core::internal::simd::Isa;
-use tenuis_dense::internal::math::Real;
+use tenuis_core::kernel::simd::Isa;
+use tenuis_dense::kernel::math::Real;
 
 use super::method::{Batch, Kernel, Method, Words, attempt_all};
 use super::variates::{Variate, normal, polynomial};

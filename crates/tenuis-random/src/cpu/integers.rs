@@ -4,7 +4,7 @@
 //! `2ⁿ mod span` values that would make some results more common than others.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use tenuis_core::internal::simd::{Isa, vectorize};
+use tenuis_core::kernel::simd::{Isa, vectorize};
 
 use super::method::{Batch, Kernel, Method, Parameters, Words, attempt_all};
 

@@ -1,6 +1,6 @@
 //! What a sampler is, and the loop that runs one over a batch of elements.
 
-use tenuis_core::internal::simd::{Isa, vectorize};
+use tenuis_core::kernel::simd::{Isa, vectorize};
 
 use crate::stream::{BLOCK, Plane};
 

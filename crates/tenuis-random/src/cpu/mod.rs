@@ -18,7 +18,8 @@ mod table;
 mod tests;
 mod variates;
 
-use tenuis_core::internal::{Draw, Sampler, Storage};
+use tenuis_core::device::{Draw, Sampler};
+use tenuis_core::kernel::Storage;
 use tenuis_core::{DType, Result, with_type};
 
 use self::blocks::fill;

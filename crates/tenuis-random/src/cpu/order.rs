@@ -5,8 +5,8 @@
 //! pile, and an insertion sort settles the rest.
 
 use tenuis_core::Result;
-use tenuis_core::internal::{Buffer, parallel, reserve, try_collect};
-use tenuis_dense::internal::radix_sort;
+use tenuis_core::kernel::{Buffer, parallel, reserve, try_collect};
+use tenuis_dense::kernel::radix_sort;
 
 /// About how many keys make a pile, as a power of two.
 const PILE_BITS: u32 = 13;

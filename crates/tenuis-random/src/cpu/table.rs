@@ -1,6 +1,6 @@
 //! Lays out a draw's parameters for a batch of elements.
 
-use tenuis_core::internal::Parameter;
+use tenuis_core::device::Parameter;
 
 use super::blocks::Value;
 use super::method::Parameters;

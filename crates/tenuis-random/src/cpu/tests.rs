@@ -1,6 +1,6 @@
 //! What only the kernels' own tests can arrange: chosen words, and each instruction set.
 
-use tenuis_core::internal::simd::for_each_level;
+use tenuis_core::kernel::simd::for_each_level;
 use tenuis_dense::prelude::*;
 
 use super::continuous::{Exponential, Uniform, normal_kernel};

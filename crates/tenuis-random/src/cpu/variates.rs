@@ -1,7 +1,7 @@
 //! The uniform and normal variates that the samplers are made of.
 
-use tenuis_core::internal::simd::Isa;
-use tenuis_dense::internal::math::Real;
+use tenuis_core::kernel::simd::Isa;
+use tenuis_dense::kernel::math::Real;
 
 use super::blocks::Value;
 use super::method::Words;

@@ -1,7 +1,7 @@
 //! The log-probabilities of whole numbers.
 
 use statrs::function::factorial::ln_factorial;
-use tenuis_dense::internal::iota;
+use tenuis_dense::backend::iota;
 use tenuis_dense::{ArrayOps, DType, Result, Shape, keepdims};
 
 use super::on_support;

@@ -7,9 +7,9 @@ mod saddle;
 mod special;
 mod truncated;
 
-use tenuis_core::internal::Stored;
+use tenuis_core::kernel::Stored;
 use tenuis_core::{DType, Result, Shape, bail, ensure};
-use tenuis_dense::{ArrayOps, Create, Dense, Operand};
+use tenuis_dense::{ArrayOps, Dense, Operand};
 
 use crate::Distribution;
 use crate::distribution::Given;

@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use tenuis_core::internal::{Stored, Tuple};
+use tenuis_core::backend::Tuple;
+use tenuis_core::kernel::Stored;
 use tenuis_core::{Scalar, bail, ensure};
 use tenuis_dense::prelude::*;
 

@@ -1,7 +1,7 @@
 //! The distributions over rows of classes, in terms of the samplers.
 
 use tenuis_core::Shape;
-use tenuis_core::internal::Sampler;
+use tenuis_core::device::Sampler;
 use tenuis_dense::prelude::*;
 
 use super::check::ensure_all;

@@ -1,8 +1,8 @@
 //! The call of a kernel, on the CPU or a device.
 
 use tenuis_core::Scalar;
-use tenuis_core::internal::{Draw, Key, Parameter, Sampler};
-use tenuis_dense::internal::Type;
+use tenuis_core::device::{Draw, Key, Parameter, Sampler};
+use tenuis_dense::backend::Type;
 use tenuis_dense::prelude::*;
 
 use super::check::number;

@@ -6,10 +6,11 @@ mod job;
 mod numbers;
 pub(crate) mod shapes;
 
-use tenuis_core::internal::{Key, element_count};
+use tenuis_core::backend::element_count;
+use tenuis_core::device::Key;
 use tenuis_core::{Result, bail};
-use tenuis_dense::internal::Type;
-use tenuis_dense::{ArrayLike, Dense};
+use tenuis_dense::Dense;
+use tenuis_dense::backend::Type;
 
 use self::check::{Allowed, check_classes_fit, check_rows, sum_tolerance};
 use self::job::Job;

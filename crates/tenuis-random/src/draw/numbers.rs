@@ -4,7 +4,7 @@
 //! Rounding, underflow and overflow then stop at those ends. Drawing again instead would bias the
 //! result.
 
-use tenuis_core::internal::Sampler;
+use tenuis_core::device::Sampler;
 use tenuis_dense::prelude::*;
 
 use super::check::{ensure_all, max_rate};

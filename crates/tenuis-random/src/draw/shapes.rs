@@ -1,9 +1,9 @@
 //! The shape rule: a draw has the parameters' shape, then the sample shape, then that of one
 //! sample.
 
-use tenuis_core::internal::Tuple;
+use tenuis_core::backend::Tuple;
 use tenuis_core::{Result, Shape, ensure};
-use tenuis_dense::internal::Type;
+use tenuis_dense::backend::Type;
 
 use crate::family::Family;
 

@@ -1,7 +1,7 @@
 //! What the methods that dense arrays have too do differently for a type with formats.
 
 use tenuis_core::{Result, Shape};
-use tenuis_dense::internal::{Primitive, Type};
+use tenuis_dense::backend::{Primitive, Type};
 use tenuis_dense::prelude::*;
 
 use super::Formats;
@@ -15,8 +15,8 @@ use crate::op::SparseOp;
 #[macro_export]
 macro_rules! format_aware_methods {
     () => {
-        fn zeros_beside(&self, shape: $crate::internal::Shape) -> $crate::Result<Self> {
-            $crate::internal::zeros_beside(self, shape)
+        fn zeros_beside(&self, shape: $crate::backend::Shape) -> $crate::Result<Self> {
+            $crate::backend::zeros_beside(self, shape)
         }
 
         #[inline]
@@ -25,20 +25,20 @@ macro_rules! format_aware_methods {
         }
 
         fn densified(&self) -> $crate::Result<Self> {
-            $crate::internal::densified(self)
+            $crate::backend::densified(self)
         }
 
         fn apply_at_stored(
             &self,
-            op: ::tenuis_dense::internal::Primitive,
+            op: ::tenuis_dense::backend::Primitive,
             operands: &[&Self],
         ) -> $crate::Result<Self> {
-            let op = $crate::internal::SparseOp::AtStored(op);
-            $crate::internal::SparseBackend::apply_sparse(op, &[&[self], operands].concat())
+            let op = $crate::backend::SparseOp::AtStored(op);
+            $crate::backend::SparseBackend::apply_sparse(op, &[&[self], operands].concat())
         }
 
         fn choose(&self, choices: [&Self; 2], are_zero: [bool; 2]) -> $crate::Result<Self> {
-            $crate::internal::choose(self, choices, are_zero)
+            $crate::backend::choose(self, choices, are_zero)
         }
     };
 }

@@ -1,8 +1,8 @@
 //! Asking for the format, changing it, and the operations on a pattern.
 
-use tenuis_core::internal::{named, resolve_axis};
+use tenuis_core::backend::{named, resolve_axis};
 use tenuis_core::{Result, Shape, ensure};
-use tenuis_dense::internal::Type;
+use tenuis_dense::backend::Type;
 use tenuis_dense::prelude::*;
 use tenuis_dense::{Indices, Placement};
 use tenuis_macros::forwarded;

@@ -11,14 +11,14 @@ pub(crate) use formats::softmax_of_dense;
 pub use products::{Aggregation, Products};
 pub use stored::StoredValues;
 use tenuis_core::Result;
-use tenuis_dense::internal::{Primitive, assign_anew};
+use tenuis_dense::backend::{Primitive, assign_anew};
 use tenuis_dense::{ArrayLike, ArrayOps, MatMul};
 
 use crate::Array;
 use crate::format::{Format, Structure};
 use crate::op::SparseOp;
 
-/// How an array type carries out sparse operations. Being hidden, it also seals the traits above it.
+/// How an array type carries out sparse operations.
 pub trait SparseBackend: ArrayLike + MatMul<Output = Self> + From<Array> {
     /// The format, and which axes its pattern covers.
     fn structure(&self) -> Structure;
@@ -41,7 +41,7 @@ macro_rules! sparse_methods {
         const _: () = {
             use ::std::borrow::Borrow;
             use ::tenuis_dense::{Indices, Placement, Scalar, Shape};
-            use $crate::internal::forwarded::*;
+            use $crate::backend::forwarded::*;
             use $crate::*;
 
             /// # Formats

@@ -1,8 +1,8 @@
 //! The products beyond `matmul`.
 
-use tenuis_core::internal::{ReduceOp, named};
+use tenuis_core::backend::{ReduceOp, named};
 use tenuis_core::{Result, Scalar, ensure};
-use tenuis_dense::internal::matmul_shape;
+use tenuis_dense::backend::matmul_shape;
 use tenuis_dense::prelude::*;
 use tenuis_macros::forwarded;
 

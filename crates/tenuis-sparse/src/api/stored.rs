@@ -2,9 +2,9 @@
 
 use std::borrow::Borrow;
 
-use tenuis_core::internal::{Span, Tuple, named};
+use tenuis_core::backend::{Span, Tuple, named};
 use tenuis_core::{Result, Scalar, Shape, bail, ensure};
-use tenuis_dense::internal::{Primitive, Type, iota};
+use tenuis_dense::backend::{Primitive, Type, iota};
 use tenuis_dense::prelude::*;
 use tenuis_macros::forwarded;
 

@@ -2,7 +2,7 @@
 
 use std::hint::select_unpredictable;
 
-use tenuis_core::internal::{Index, parallel};
+use tenuis_core::kernel::{Index, parallel};
 use tenuis_core::{BinaryOp, Result};
 use tenuis_dense::prelude::*;
 

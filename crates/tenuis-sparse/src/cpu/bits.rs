@@ -1,6 +1,6 @@
 //! Reading a bitmap back as positions.
 
-use tenuis_core::internal::Index;
+use tenuis_core::kernel::Index;
 
 /// Lists the positions of the set bits, and may write `SPARE` more. Writing that many for each word,
 /// wanted or not, saves a mispredicted loop.

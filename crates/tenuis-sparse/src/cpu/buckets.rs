@@ -8,9 +8,9 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 use tenuis_core::Result;
-use tenuis_core::internal::tuning::{BUCKET_CHUNK, BUCKET_ENTRIES, MOST_BUCKETS};
-use tenuis_core::internal::{Buffer, Index, parallel};
-use tenuis_dense::internal::counts_to_starts;
+use tenuis_core::kernel::tuning::{BUCKET_CHUNK, BUCKET_ENTRIES, MOST_BUCKETS};
+use tenuis_core::kernel::{Buffer, Index, parallel};
+use tenuis_dense::kernel::counts_to_starts;
 
 pub(super) struct Buckets<E> {
     entries: Buffer<E>,

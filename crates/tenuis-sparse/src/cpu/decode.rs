@@ -4,7 +4,7 @@ use std::array;
 
 use bytemuck::{Pod, cast};
 use tenuis_core::Element;
-use tenuis_core::internal::simd::{Scalar128b, Simd};
+use tenuis_core::kernel::simd::{Scalar128b, Simd};
 
 use crate::pattern::place_of;
 
@@ -18,29 +18,29 @@ impl<T: Element + Pod + Into<f32>> Narrow for T {}
 /// As `with_vectors!`, with a [`Decode`], at the current level or a given one.
 macro_rules! with_decoder {
     (|$decoder:ident| $body:expr) => {
-        with_decoder!(tenuis_core::internal::simd::level(), |$decoder| $body)
+        with_decoder!(tenuis_core::kernel::simd::level(), |$decoder| $body)
     };
     ($level:expr, |$decoder:ident| $body:expr) => {
         match $level {
             #[cfg(target_arch = "x86_64")]
-            tenuis_core::internal::simd::Level::Avx512($decoder) => {
-                $decoder.vectorize(tenuis_core::internal::simd::once(
+            tenuis_core::kernel::simd::Level::Avx512($decoder) => {
+                $decoder.vectorize(tenuis_core::kernel::simd::once(
                     #[inline(always)]
                     || $body,
                 ))
             }
             #[cfg(target_arch = "x86_64")]
-            tenuis_core::internal::simd::Level::Avx2(simd)
+            tenuis_core::kernel::simd::Level::Avx2(simd)
                 if let Some(halves) = $crate::cpu::decode::x86::Halves::try_new() =>
             {
                 let $decoder = $crate::cpu::decode::x86::Avx2(simd, halves);
-                halves.vectorize(tenuis_core::internal::simd::once(
+                halves.vectorize(tenuis_core::kernel::simd::once(
                     #[inline(always)]
                     || $body,
                 ))
             }
             _ => {
-                let $decoder = tenuis_core::internal::simd::Scalar128b;
+                let $decoder = tenuis_core::kernel::simd::Scalar128b;
                 $body
             }
         }

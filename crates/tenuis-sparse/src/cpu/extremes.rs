@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use tenuis_core::Result;
-use tenuis_core::internal::simd::vectorize;
-use tenuis_core::internal::tuning::EXTREMES_STRIP;
-use tenuis_core::internal::{Index, ReduceOp, parallel};
+use tenuis_core::backend::ReduceOp;
+use tenuis_core::kernel::simd::vectorize;
+use tenuis_core::kernel::tuning::EXTREMES_STRIP;
+use tenuis_core::kernel::{Index, parallel};
 use tenuis_dense::prelude::*;
 
 use super::{Lanes, Lookahead, Output, Real, dispatch};

@@ -1,8 +1,8 @@
 //! From a dense matrix to CSR or CSC: a task marks its non-zeros in bits, then collects them from
 //! the cache. AVX-512 does both at once.
 
-use tenuis_core::internal::simd::vectorize;
-use tenuis_core::internal::{Buffer, parallel, reserve, try_collect};
+use tenuis_core::kernel::simd::vectorize;
+use tenuis_core::kernel::{Buffer, parallel, reserve, try_collect};
 use tenuis_core::{Result, with_type};
 use tenuis_dense::prelude::*;
 
@@ -92,9 +92,9 @@ mod avx512 {
     use std::arch::x86_64::__m512i;
 
     use bytemuck::{cast, cast_slice, cast_slice_mut};
-    use tenuis_core::internal::simd::{Level, level, once};
-    use tenuis_core::internal::tuning::FROM_DENSE_PIECE;
-    use tenuis_core::internal::{Workspace, reserve};
+    use tenuis_core::kernel::simd::{Level, level, once};
+    use tenuis_core::kernel::tuning::FROM_DENSE_PIECE;
+    use tenuis_core::kernel::{Workspace, reserve};
     use tenuis_core::{DType, Result};
 
     use super::Real;

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use tenuis_core::internal::simd::Simd;
-use tenuis_core::internal::sum::LONGEST_RUN;
-use tenuis_core::internal::{Index, parallel};
+use tenuis_core::kernel::simd::Simd;
+use tenuis_core::kernel::sum::LONGEST_RUN;
+use tenuis_core::kernel::{Index, parallel};
 use tenuis_core::{Result, with_vectors};
 use tenuis_dense::prelude::*;
 

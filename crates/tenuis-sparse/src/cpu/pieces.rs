@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytemuck::Pod;
-use tenuis_core::internal::{Index, parallel};
+use tenuis_core::kernel::{Index, parallel};
 use tenuis_core::{Element, Result};
 use tenuis_dense::prelude::*;
 

@@ -1,8 +1,8 @@
 //! From rows to columns, or back: a stable counting sort by place.
 
 use tenuis_core::Result;
-use tenuis_core::internal::{Index, Storage, parallel};
-use tenuis_dense::internal::counts_to_starts;
+use tenuis_core::kernel::{Index, Storage, parallel};
+use tenuis_dense::kernel::counts_to_starts;
 use tenuis_dense::prelude::*;
 
 use super::buckets::Buckets;

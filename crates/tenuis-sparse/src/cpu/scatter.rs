@@ -3,12 +3,12 @@
 //! The rows are numbered in ascending order, and each entry then adds its term to its row. Nothing
 //! is proportional to the number of rows that the matrix could have.
 
-use tenuis_core::internal::simd::{Simd, vectorize};
-use tenuis_core::internal::sum;
-use tenuis_core::internal::tuning::{BITMAP_FROM_ENTRIES, TRANSPOSE_FROM_TERMS};
-use tenuis_core::internal::{Buffer, Index};
+use tenuis_core::kernel::simd::{Simd, vectorize};
+use tenuis_core::kernel::sum;
+use tenuis_core::kernel::tuning::{BITMAP_FROM_ENTRIES, TRANSPOSE_FROM_TERMS};
+use tenuis_core::kernel::{Buffer, Index};
 use tenuis_core::{Result, with_vectors};
-use tenuis_dense::internal::radix_sort;
+use tenuis_dense::kernel::radix_sort;
 use tenuis_dense::prelude::*;
 
 use super::{Lanes, Output, Real, dispatch, is_tuned};

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use bytemuck::Zeroable;
 use tenuis_core::Result;
-use tenuis_core::internal::simd::Vectors;
-use tenuis_core::internal::sum::{LONGEST_RUN, in_runs};
-use tenuis_core::internal::{Index, parallel};
+use tenuis_core::kernel::simd::Vectors;
+use tenuis_core::kernel::sum::{LONGEST_RUN, in_runs};
+use tenuis_core::kernel::{Index, parallel};
 use tenuis_dense::prelude::*;
 
 use super::decode::{Decode, with_decoder};

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use tenuis_core::Result;
-use tenuis_core::internal::tuning::SPARSE_DOT_COST;
-use tenuis_core::internal::{Index, parallel};
+use tenuis_core::kernel::tuning::SPARSE_DOT_COST;
+use tenuis_core::kernel::{Index, parallel};
 use tenuis_dense::prelude::*;
 
 use super::{Lanes, Output, Real, dispatch};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytemuck::{cast, pod_read_unaligned};
-use tenuis_core::internal::simd::Simd;
+use tenuis_core::kernel::simd::Simd;
 
 use super::Real;
 

@@ -1,7 +1,7 @@
 //! Reading rows of a dense factor in its own dtype. Halves are widened as they are loaded.
 
 use bytemuck::{Pod, Zeroable};
-use tenuis_core::internal::simd::Vectors;
+use tenuis_core::kernel::simd::Vectors;
 use tenuis_core::{Element, bf16, f16};
 use tenuis_dense::prelude::*;
 

@@ -1,6 +1,6 @@
 //! Gathering lanes, at the cost of what is gathered.
 
-use tenuis_core::internal::{Index, Storage, parallel};
+use tenuis_core::kernel::{Index, Storage, parallel};
 use tenuis_core::{Result, with_index};
 use tenuis_dense::prelude::*;
 

@@ -1,9 +1,9 @@
 //! From triplets in any order to CSR or CSC, with duplicates added in `f64`, in the order given.
 
 use bytemuck::{bytes_of, bytes_of_mut, pod_read_unaligned};
-use tenuis_core::internal::{Buffer, Index};
+use tenuis_core::kernel::{Buffer, Index};
 use tenuis_core::{Result, Shape, with_index};
-use tenuis_dense::internal::radix_sort;
+use tenuis_dense::kernel::radix_sort;
 use tenuis_dense::prelude::*;
 
 use super::buckets::Buckets;

@@ -1,8 +1,8 @@
 //! From entries to any format.
 
-use tenuis_core::internal::{ReduceOp, element_count};
+use tenuis_core::backend::{ReduceOp, element_count};
 use tenuis_core::{Result, Shape};
-use tenuis_dense::internal::add_to_rows;
+use tenuis_dense::kernel::add_to_rows;
 use tenuis_dense::prelude::*;
 
 use super::{Cells, Entries, Groups};

@@ -1,8 +1,8 @@
 //! Lists of positions.
 
-use tenuis_core::internal::{Dims, element_count};
+use tenuis_core::backend::{Dims, element_count};
 use tenuis_core::{Result, Shape};
-use tenuis_dense::internal::iota;
+use tenuis_dense::backend::iota;
 use tenuis_dense::prelude::*;
 
 /// Positions over the leading axes of a shape. Each stands for the whole slice of the other axes.

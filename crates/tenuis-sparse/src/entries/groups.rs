@@ -1,8 +1,9 @@
 //! Grouping and joining by integer keys.
 
 use tenuis_core::Result;
-use tenuis_core::internal::ReduceOp;
-use tenuis_dense::internal::{Backend, Primitive, Runs, iota};
+use tenuis_core::backend::ReduceOp;
+use tenuis_dense::backend::{Backend, Primitive, iota};
+use tenuis_dense::kernel::Runs;
 use tenuis_dense::prelude::*;
 
 use super::Cells;

@@ -12,9 +12,10 @@ mod sample;
 pub(crate) use cells::{Cells, unravel};
 pub(crate) use groups::{Groups, Pairs, offsets_of, owners_of};
 pub(crate) use sample::{compact, sample};
-use tenuis_core::internal::{Dims, element_count};
+use tenuis_core::backend::{Dims, element_count};
 use tenuis_core::{Result, Shape};
-use tenuis_dense::internal::{Type, true_positions};
+use tenuis_dense::backend::Type;
+use tenuis_dense::kernel::true_positions;
 use tenuis_dense::prelude::*;
 
 use crate::array::{Array, ArrayRef};
@@ -120,7 +121,7 @@ impl Entries {
         let staged_shape = staged.iter().map(|&axis| self.cells.shape[axis]).collect();
         let cells = Cells { shape: staged_shape, ..self.cells };
         let mut entries = Self { cells, values, ..self }.deepen(indexed)?;
-        let from = tenuis_dense::internal::inverse_permutation(&staged);
+        let from = tenuis_dense::backend::inverse_permutation(&staged);
         let moved = order[..indexed].iter().map(|&axis| entries.cells.coords[from[axis]].clone());
         entries.cells.coords = moved.collect();
         entries.cells.shape = shape;

@@ -1,8 +1,8 @@
 //! Reading any array at a list of positions.
 
-use tenuis_core::internal::{Span, element_count};
+use tenuis_core::backend::{Span, element_count};
 use tenuis_core::{Result, Shape};
-use tenuis_dense::internal::{Backend, Primitive};
+use tenuis_dense::backend::{Backend, Primitive};
 use tenuis_dense::prelude::*;
 
 use super::{Cells, Entries};

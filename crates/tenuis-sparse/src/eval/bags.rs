@@ -2,10 +2,11 @@
 //!
 //! Both are products with the bags as [`Ragged`] lanes.
 
-use tenuis_core::internal::tuning::TRANSPOSE_FROM_TERMS;
-use tenuis_core::internal::{Span, element_count};
+use tenuis_core::backend::{Span, element_count};
+use tenuis_core::kernel::tuning::TRANSPOSE_FROM_TERMS;
 use tenuis_core::{Result, ensure};
-use tenuis_dense::internal::{Backend, Primitive, iota, true_positions};
+use tenuis_dense::backend::{Backend, Primitive, iota};
+use tenuis_dense::kernel::true_positions;
 use tenuis_dense::prelude::*;
 
 use super::matmul::spmm;

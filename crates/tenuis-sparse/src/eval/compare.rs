@@ -1,11 +1,11 @@
 //! Comparing whole arrays.
 
 use tenuis_core::{BinaryOp, Result};
-use tenuis_dense::internal::{Primitive, Type};
+use tenuis_dense::backend::{Primitive, Type};
 use tenuis_dense::prelude::*;
 
+use crate::Array;
 use crate::entries::compact;
-use crate::{Array, Formats, StoredValues};
 
 /// Whether all elements are close: those at the positions that either array stores, and the others.
 pub(crate) fn allclose(pair: [&Array; 2], rtol: f64, atol: f64) -> Result<bool> {

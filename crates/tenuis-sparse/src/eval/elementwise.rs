@@ -1,9 +1,9 @@
 //! Elementwise functions with a sparse result: choose its positions, read the operands there, and
 //! apply the dense function to what was read.
 
-use tenuis_core::internal::BinaryZeros;
+use tenuis_core::backend::BinaryZeros;
 use tenuis_core::{BinaryOp, Result};
-use tenuis_dense::internal::{Backend, Primitive};
+use tenuis_dense::backend::{Backend, Primitive};
 use tenuis_dense::prelude::*;
 
 use super::{Few, semi};

@@ -1,9 +1,11 @@
 //! `aggregate` with `Max` or `Min`: choose one term for each cell of a product, and multiply by those.
 
 use tenuis_core::Result;
-use tenuis_core::internal::tuning::EXTREMES_TERMS_AT_ONCE;
-use tenuis_core::internal::{ReduceOp, element_count, parallel};
-use tenuis_dense::internal::{Backend, Primitive, true_positions};
+use tenuis_core::backend::{ReduceOp, element_count};
+use tenuis_core::kernel::parallel;
+use tenuis_core::kernel::tuning::EXTREMES_TERMS_AT_ONCE;
+use tenuis_dense::backend::{Backend, Primitive};
+use tenuis_dense::kernel::true_positions;
 use tenuis_dense::prelude::*;
 
 use super::convert::restructure;

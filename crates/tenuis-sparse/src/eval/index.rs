@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use tenuis_core::internal::tuning::SEARCHED_SHARE;
-use tenuis_core::internal::{Span, element_count};
+use tenuis_core::backend::{Span, element_count};
+use tenuis_core::kernel::tuning::SEARCHED_SHARE;
 use tenuis_core::{Result, Shape};
-use tenuis_dense::internal::{Backend, Primitive, Spans, iota};
+use tenuis_dense::backend::{Backend, Primitive, Spans, iota};
 use tenuis_dense::prelude::*;
 
 use crate::array::{Array, ArrayRef};

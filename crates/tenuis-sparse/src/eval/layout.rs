@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tenuis_core::internal::{ReduceOp, element_count};
+use tenuis_core::backend::{ReduceOp, element_count};
 use tenuis_core::{BinaryOp, Result};
 use tenuis_dense::prelude::*;
 

@@ -3,9 +3,9 @@
 //! Vectors become matrices, a dense left factor is turned to the right by transposing, and a batch
 //! becomes one block-diagonal matrix. What is left is CSR × dense, or sparse × sparse.
 
-use tenuis_core::internal::{ReduceOp, element_count};
+use tenuis_core::backend::{ReduceOp, element_count};
 use tenuis_core::{Result, Shape, broadcast_shapes};
-use tenuis_dense::internal::{Backend, Primitive};
+use tenuis_dense::backend::{Backend, Primitive};
 use tenuis_dense::prelude::*;
 
 use super::convert::{convert, restructure, store_all};
@@ -16,7 +16,7 @@ use crate::entries::{Cells, Entries, Groups, Pairs, unravel};
 use crate::format::{Format, Signature, Structure};
 use crate::pattern::{Compressed, Ragged};
 use crate::sparse::Sparse;
-use crate::{Formats, cpu, device, fallback};
+use crate::{cpu, device, fallback};
 
 /// A product with a hybrid factor is dense, though it has only the rows or columns that its sparse
 /// factors give it. A dense left factor gives it all.

@@ -23,13 +23,13 @@ use std::borrow::Cow;
 pub(crate) use compare::allclose;
 pub(crate) use convert::{convert, to_dense};
 pub use elementwise::summing_dtype;
-use tenuis_core::internal::named;
+use tenuis_core::backend::named;
 use tenuis_core::{BinaryOp, Result};
-use tenuis_dense::internal::composite::{Composite, Few};
-use tenuis_dense::internal::{Backend, Primitive, Type};
+use tenuis_dense::backend::composite::{Composite, Few};
+use tenuis_dense::backend::{Backend, Primitive, Type};
 use tenuis_dense::prelude::*;
 
-use crate::api::{Formats, SparseBackend, StoredValues, assign_in_format};
+use crate::api::{SparseBackend, assign_in_format};
 use crate::array::{Array, ArrayRef};
 use crate::entries::{Entries, compact};
 use crate::format::{Signature, Structure};

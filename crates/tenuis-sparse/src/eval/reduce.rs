@@ -1,8 +1,8 @@
 //! Operations along axes: group the entries that share a lane, and account for its absent zeros.
 
-use tenuis_core::internal::{Dims, ReduceOp};
+use tenuis_core::backend::{Dims, ReduceOp};
 use tenuis_core::{BinaryOp, Result};
-use tenuis_dense::internal::{Backend, Primitive, iota};
+use tenuis_dense::backend::{Backend, Primitive, iota};
 use tenuis_dense::prelude::*;
 
 use crate::api::softmax_of_dense;

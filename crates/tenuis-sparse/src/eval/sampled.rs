@@ -1,9 +1,10 @@
 //! The values of a matrix product at given positions.
 
 use tenuis_core::Result;
-use tenuis_core::internal::tuning::SAMPLED_TERMS_AT_ONCE;
-use tenuis_core::internal::{ReduceOp, parallel};
-use tenuis_dense::internal::{Backend, Primitive};
+use tenuis_core::backend::ReduceOp;
+use tenuis_core::kernel::parallel;
+use tenuis_core::kernel::tuning::SAMPLED_TERMS_AT_ONCE;
+use tenuis_dense::backend::{Backend, Primitive};
 use tenuis_dense::prelude::*;
 
 use super::convert::restructure;
@@ -13,7 +14,7 @@ use crate::array::{Array, ArrayRef};
 use crate::entries::{Cells, Entries, Pairs, compact, sample};
 use crate::format::{Format, Structure};
 use crate::sparse::Sparse;
-use crate::{Products, cpu, device};
+use crate::{cpu, device};
 
 /// `lhs @ rhs` at the positions of a coalesced pattern (SDDMM).
 pub(super) fn sampled_matmul(

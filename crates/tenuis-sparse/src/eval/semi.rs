@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 
-use tenuis_core::internal::element_count;
+use tenuis_core::backend::element_count;
 use tenuis_core::{Result, bail};
 use tenuis_dense::prelude::*;
 

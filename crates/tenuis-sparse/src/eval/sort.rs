@@ -1,8 +1,8 @@
 //! The largest or smallest few of each lane.
 
 use tenuis_core::Result;
-use tenuis_core::internal::element_count;
-use tenuis_dense::internal::{Backend, Primitive, iota};
+use tenuis_core::backend::element_count;
+use tenuis_dense::backend::{Backend, Primitive, iota};
 use tenuis_dense::prelude::*;
 
 use crate::Array;

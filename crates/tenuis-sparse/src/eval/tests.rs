@@ -2,13 +2,13 @@
 //! Values are small whole numbers, so the order of a sum does not matter.
 
 use tenuis_core::BinaryOp;
-use tenuis_core::internal::ReduceOp;
-use tenuis_core::internal::simd::for_each_level;
+use tenuis_core::backend::ReduceOp;
+use tenuis_core::kernel::simd::for_each_level;
 
 use super::matmul::lanes_of;
 use super::*;
 use crate::pattern::Compressed;
-use crate::{Coo, Format, Formats, StoredValues, cpu};
+use crate::{Coo, Format, cpu};
 
 /// Operands for the kernels, from a seed.
 struct Operands(fastrand::Rng);

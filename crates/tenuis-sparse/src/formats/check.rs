@@ -1,6 +1,7 @@
 //! The invariants of each format, and errors that name the first entry to break one.
 
-use tenuis_core::internal::{Index, Tuple, element_count, parallel};
+use tenuis_core::backend::{Tuple, element_count};
+use tenuis_core::kernel::{Index, parallel};
 use tenuis_core::{Result, bail, ensure, with_index};
 use tenuis_dense::prelude::*;
 

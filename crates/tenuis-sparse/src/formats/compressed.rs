@@ -1,6 +1,7 @@
 //! CSR, CSC, BSR and BSC arrays, which are one implementation.
 
-use tenuis_core::internal::{Tuple, element_count, reserve};
+use tenuis_core::backend::{Tuple, element_count};
+use tenuis_core::kernel::reserve;
 use tenuis_core::{Result, Shape, bail, ensure};
 use tenuis_dense::prelude::*;
 

@@ -1,6 +1,6 @@
 //! COO and row-sparse arrays.
 
-use tenuis_core::internal::Tuple;
+use tenuis_core::backend::Tuple;
 use tenuis_core::{Result, Shape, bail, ensure};
 use tenuis_dense::prelude::*;
 

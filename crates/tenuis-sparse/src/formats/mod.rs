@@ -14,7 +14,7 @@ use tenuis_core::{Element, Error, Result, Shape, ensure, error};
 use tenuis_dense::prelude::*;
 
 use crate::sparse::Sparse;
-use crate::{Array, Format, Formats};
+use crate::{Array, Format};
 
 /// The shape of a new sparse array: anything that makes a [`Shape`], or `None` for the smallest
 /// that holds its entries.

@@ -1,14 +1,15 @@
 //! Semi-structured matrices.
 
-use tenuis_core::internal::{Storage, Tuple, element_count};
+use tenuis_core::backend::{Tuple, element_count};
+use tenuis_core::kernel::Storage;
 use tenuis_core::{Result, Shape, bail, ensure};
 use tenuis_dense::prelude::*;
 
 use super::check::on_host;
+use crate::Array;
 use crate::format::{Format, Structure};
 use crate::pattern::{GROUP, Grouped, PLACES_PER_BYTE, SLOTS_PER_BYTE, place_of};
 use crate::sparse::Sparse;
-use crate::{Array, Formats};
 
 /// A matrix that keeps two of every four elements along each row (2:4), or the transpose of one.
 ///

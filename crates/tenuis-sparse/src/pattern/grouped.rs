@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use tenuis_core::Result;
-use tenuis_dense::internal::{Backend, Primitive, iota};
+use tenuis_dense::backend::{Backend, Primitive, iota};
 use tenuis_dense::prelude::*;
 
 use super::{Compressed, cached};

@@ -1,8 +1,8 @@
 //! Lanes of places in any order, which is all that a product with a dense factor needs.
 
 use tenuis_core::Result;
-use tenuis_core::internal::CsrParts;
-use tenuis_dense::internal::true_positions;
+use tenuis_core::device::CsrParts;
+use tenuis_dense::kernel::true_positions;
 use tenuis_dense::prelude::*;
 
 use crate::cpu;

@@ -1,7 +1,7 @@
 //! No sum drifts with its length, in any format. Equal terms are the hard case, as they all round
 //! the same way; terms that differ show that the runs of a sum cover it.
 
-use tenuis_sparse::internal::{BagOp, SparseBackend, SparseOp};
+use tenuis_sparse::backend::{BagOp, SparseBackend, SparseOp};
 use tenuis_sparse::prelude::*;
 
 const LONG: usize = 100_000;

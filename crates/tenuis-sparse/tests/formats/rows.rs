@@ -1,6 +1,6 @@
 //! Short cuts for the rows of a table, against the long way.
 
-use tenuis_sparse::internal::distinct_positions;
+use tenuis_sparse::kernel::distinct_positions;
 use tenuis_sparse::prelude::*;
 
 #[test]

@@ -1,6 +1,6 @@
 //! What only semi-structured matrices have. The other files take them through every operation.
 
-use tenuis_core::internal::simd::for_each_level;
+use tenuis_core::kernel::simd::for_each_level;
 use tenuis_sparse::prelude::*;
 use tenuis_sparse::{Check, ErrorKind};
 

@@ -1,12 +1,12 @@
 //! A gradient times the slope of an activation.
 
-use tenuis_core::internal::parallel;
-use tenuis_core::internal::simd::{Isa, vectorize};
+use tenuis_core::kernel::parallel;
+use tenuis_core::kernel::simd::{Isa, vectorize};
 use tenuis_core::{DType, Result, UnaryOp};
 
 use super::{Float, elements, for_float, written};
+use crate::Dense;
 use crate::primitive::Type;
-use crate::{ArrayLike, Dense};
 
 pub(crate) fn gradient(function: UnaryOp, g: &Dense, at: &Dense) -> Result<Option<Dense>> {
     if !matches!(at.dtype(), DType::F32 | DType::F64) {

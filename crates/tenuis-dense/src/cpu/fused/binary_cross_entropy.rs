@@ -1,14 +1,14 @@
 //! The binary cross-entropy and its gradient, with one exponential for each logit.
 
 use tenuis_core::Result;
-use tenuis_core::internal::parallel;
-use tenuis_core::internal::simd::vectorize;
-use tenuis_core::internal::tuning::LOGISTIC_LOSS_COST;
+use tenuis_core::kernel::parallel;
+use tenuis_core::kernel::simd::vectorize;
+use tenuis_core::kernel::tuning::LOGISTIC_LOSS_COST;
 
 use super::softmax::long_sum;
 use super::{Float, elements, for_float, written};
+use crate::Dense;
 use crate::primitive::Type;
-use crate::{ArrayLike, Dense};
 
 pub(crate) fn forward(logits: &Dense, targets: &Dense) -> Result<Option<Dense>> {
     fn run<T: Float>(logits: &Dense, targets: &Dense) -> Result<Option<Dense>> {

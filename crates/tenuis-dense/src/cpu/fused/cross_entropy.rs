@@ -4,9 +4,9 @@ use tenuis_core::Result;
 
 use super::softmax::{Row, map_rows, reduce_rows};
 use super::{Float, elements, for_float, row_len};
+use crate::Dense;
 use crate::cpu::are_positions;
 use crate::primitive::Type;
-use crate::{ArrayLike, Dense};
 
 pub(crate) fn forward(logits: &Dense, labels: &Dense) -> Result<Option<Dense>> {
     fn run<T: Float>(logits: &Dense, labels: &Dense) -> Result<Dense> {

@@ -2,8 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use tenuis_core::internal::parallel;
-use tenuis_core::internal::simd::Simd;
+use tenuis_core::kernel::parallel;
+use tenuis_core::kernel::simd::Simd;
 use tenuis_core::{Result, with_vectors};
 
 use super::row::{Cursor, Spread, Vector, pass, rough_mean};

@@ -11,13 +11,13 @@ pub(crate) mod moment;
 mod row;
 pub(crate) mod softmax;
 
-use tenuis_core::internal::simd::Vectors;
+use tenuis_core::kernel::simd::Vectors;
 use tenuis_core::{Element, Result};
 
 use super::number::{Ordered, convert};
+use crate::Dense;
 use crate::math::Real;
 use crate::primitive::Type;
-use crate::{ArrayLike, Dense};
 
 /// `f32` or `f64`.
 trait Float: Real + Ordered + Vectors {

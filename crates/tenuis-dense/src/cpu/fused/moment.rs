@@ -3,18 +3,20 @@
 //! A lane is cut into blocks that fit the cache. The spread of each is found in two passes, and the
 //! spreads are merged in `f64` (Chan et al., 1979).
 
-use tenuis_core::internal::simd::vectorize;
-use tenuis_core::internal::tuning::{MOMENT_COLUMN_BLOCK, MOMENT_ROW_BLOCK};
-use tenuis_core::internal::{Buffer, Dims, Lanes, parallel};
+use tenuis_core::backend::Dims;
+use tenuis_core::device::Lanes;
+use tenuis_core::kernel::simd::vectorize;
+use tenuis_core::kernel::tuning::{MOMENT_COLUMN_BLOCK, MOMENT_ROW_BLOCK};
+use tenuis_core::kernel::{Buffer, parallel};
 use tenuis_core::{Result, with_vectors};
 
 use super::row::{Spread, rough_mean};
 use super::{Float, elements, for_float, written};
+use crate::Dense;
 use crate::api::Backend;
 use crate::composite::Moment;
 use crate::eval::inverse_permutation;
 use crate::primitive::{Primitive, Type};
-use crate::{ArrayLike, Dense};
 
 pub(crate) fn forward(op: &Moment, x: &Dense, result: &Type) -> Result<Option<Dense>> {
     fn run<T: Float>(op: &Moment, x: &Dense, result: Type) -> Result<Option<Dense>> {

@@ -2,7 +2,7 @@
 
 use std::ops::{Add, Mul, Sub};
 
-use tenuis_core::internal::simd::Simd;
+use tenuis_core::kernel::simd::Simd;
 
 use super::Float;
 

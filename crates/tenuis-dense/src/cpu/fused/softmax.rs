@@ -1,16 +1,16 @@
 //! The softmax of rows, its gradients, and `logsumexp`.
 
-use tenuis_core::internal::simd::{Isa, prefetch, vectorize};
-use tenuis_core::internal::tuning::{SOFTMAX_BATCH, TRANSCENDENTAL_COST};
-use tenuis_core::internal::{Buffer, parallel};
+use tenuis_core::kernel::simd::{Isa, prefetch, vectorize};
+use tenuis_core::kernel::tuning::{SOFTMAX_BATCH, TRANSCENDENTAL_COST};
+use tenuis_core::kernel::{Buffer, parallel};
 use tenuis_core::{Result, with_vectors};
 
 use super::row::{Vector, pass};
 use super::{Float, elements, for_float, row_len, written};
+use crate::Dense;
 use crate::cpu::fold::{Fold, Sum, fold_run, fold_runs};
 use crate::cpu::number::Ordered;
 use crate::primitive::Type;
-use crate::{ArrayLike, Dense};
 
 const BATCH_ROWS: usize = 64;
 

@@ -1,7 +1,7 @@
 //! The loops of the binary table.
 
 use num_traits::{Float, PrimInt, WrappingSub};
-use tenuis_core::internal::simd::{Isa, specialize_binary};
+use tenuis_core::kernel::simd::{Isa, specialize_binary};
 use tenuis_core::{BinaryOp, DType, with_type};
 
 use super::complex;

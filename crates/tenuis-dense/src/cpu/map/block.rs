@@ -1,7 +1,8 @@
 //! A box of elements, with the place of each in the output and in every input.
 
 use smallvec::SmallVec;
-use tenuis_core::internal::{Dims, Layout};
+use tenuis_core::backend::Dims;
+use tenuis_core::kernel::Layout;
 
 use crate::cpu::strided::{StridedAxes, append_merged};
 

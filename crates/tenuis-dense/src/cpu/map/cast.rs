@@ -1,7 +1,7 @@
 //! Conversion between any two dtypes.
 
 use bytemuck::Pod;
-use tenuis_core::internal::simd::specialize_unary;
+use tenuis_core::kernel::simd::specialize_unary;
 use tenuis_core::{DType, Element, with_type};
 
 use super::halves::{narrow_bf16, narrow_f16, widen_bf16, widen_f16};

@@ -5,13 +5,12 @@
 
 use bytemuck::bytes_of;
 use smallvec::SmallVec;
-use tenuis_core::internal::tuning::{
+use tenuis_core::device::{Input, Link, MOST_CHAIN_INPUTS};
+use tenuis_core::kernel::tuning::{
     CHAIN_BLOCK_BYTES, CHAIN_BYTES_PER_CALL, CHAIN_PREFETCH_ELEMENTS, CHAIN_UNCACHED_BLOCK_BYTES,
     CHAIN_UNCACHED_BYTES,
 };
-use tenuis_core::internal::{
-    Input, Layout, Link, MOST_CHAIN_INPUTS, Storage, Stored, Workspace, parallel,
-};
+use tenuis_core::kernel::{Layout, Storage, Stored, Workspace, parallel};
 use tenuis_core::{DType, with_type};
 
 use super::TRANSCENDENTAL_COST;

@@ -2,9 +2,10 @@
 //! arithmetic.
 
 use bytemuck::{bytes_of, cast_slice_mut};
-use tenuis_core::internal::tuning::REPEATED_ROW_BYTES;
-use tenuis_core::internal::tuning::{MAP_LONG_LINE, MAP_TILE};
-use tenuis_core::internal::{Input, Layout, Storage, Stored, View, Workspace, parallel};
+use tenuis_core::device::{Input, View};
+use tenuis_core::kernel::tuning::REPEATED_ROW_BYTES;
+use tenuis_core::kernel::tuning::{MAP_LONG_LINE, MAP_TILE};
+use tenuis_core::kernel::{Layout, Storage, Stored, Workspace, parallel};
 use tenuis_core::{BinaryOp, DType, with_type};
 
 use super::binary;

@@ -4,7 +4,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use half::slice::HalfFloatSliceExt;
 use tenuis_core::f16;
 #[cfg(target_arch = "x86_64")]
-use tenuis_core::internal::simd::{Level, level};
+use tenuis_core::kernel::simd::{Level, level};
 
 /// How many `f32` fill an AVX-512 register.
 #[cfg(target_arch = "x86_64")]

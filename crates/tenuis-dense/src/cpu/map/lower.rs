@@ -1,7 +1,7 @@
 //! From the links of a chain to calls of loops, with the conversions between them.
 
 use smallvec::SmallVec;
-use tenuis_core::internal::{Link, MOST_LINKS, Term};
+use tenuis_core::device::{Link, MOST_LINKS, Term};
 use tenuis_core::{DType, Scalar};
 
 use super::{Kernel, Map, cast, cost};

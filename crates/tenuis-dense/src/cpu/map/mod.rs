@@ -19,9 +19,10 @@ mod unary;
 mod worker;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use tenuis_core::internal::simd::specialize_ternary;
-use tenuis_core::internal::tuning::TRANSCENDENTAL_COST;
-use tenuis_core::internal::{Input, Layout, MapFn, Storage};
+use tenuis_core::device::{Input, MapFn};
+use tenuis_core::kernel::simd::specialize_ternary;
+use tenuis_core::kernel::tuning::TRANSCENDENTAL_COST;
+use tenuis_core::kernel::{Layout, Storage};
 use tenuis_core::{BinaryOp, DType, Scalar, with_bytes};
 
 pub use cast::cast;

@@ -4,8 +4,8 @@
 
 use bytemuck::Pod;
 use num_traits::Float;
-use tenuis_core::internal::MapFn;
-use tenuis_core::internal::simd::specialize_ternary;
+use tenuis_core::device::MapFn;
+use tenuis_core::kernel::simd::specialize_ternary;
 use tenuis_core::{BinaryOp, DType, with_type};
 
 use super::loops::each_triple_wide;

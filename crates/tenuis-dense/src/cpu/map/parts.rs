@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use tenuis_core::DType;
-use tenuis_core::internal::Workspace;
-use tenuis_core::internal::simd::prefetch;
-use tenuis_core::internal::tuning::{CACHE_LINE, IN_PLACE_PART_BYTES};
+use tenuis_core::kernel::Workspace;
+use tenuis_core::kernel::simd::prefetch;
+use tenuis_core::kernel::tuning::{CACHE_LINE, IN_PLACE_PART_BYTES};
 
 use super::cast::cast;
 use super::traverse::Loop;

@@ -5,8 +5,10 @@
 //! [`Worker`] carries out.
 
 use smallvec::SmallVec;
-use tenuis_core::internal::tuning::{MAP_TILE, TRANSPOSED_LONGEST_RUN, TRANSPOSED_TILE};
-use tenuis_core::internal::{Dims, Input, Layout, Storage, View, parallel};
+use tenuis_core::backend::Dims;
+use tenuis_core::device::{Input, View};
+use tenuis_core::kernel::tuning::{MAP_TILE, TRANSPOSED_LONGEST_RUN, TRANSPOSED_TILE};
+use tenuis_core::kernel::{Layout, Storage, parallel};
 use tenuis_core::{DType, Scalar};
 
 use super::block::Block;

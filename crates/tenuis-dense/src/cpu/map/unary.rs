@@ -1,7 +1,7 @@
 //! The loops of the unary table.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use tenuis_core::internal::simd::specialize_unary;
+use tenuis_core::kernel::simd::specialize_unary;
 use tenuis_core::{DType, UnaryOp, with_type};
 
 use super::loops::{Unary, copy, each_wide, singly};

@@ -9,8 +9,8 @@
 use std::array::from_fn;
 
 use bytemuck::bytes_of;
-use tenuis_core::internal::tuning::{IN_PLACE_PART_BYTES, MAP_LONG_LINE};
-use tenuis_core::internal::{Stored, Workspace};
+use tenuis_core::kernel::tuning::{IN_PLACE_PART_BYTES, MAP_LONG_LINE};
+use tenuis_core::kernel::{Stored, Workspace};
 use tenuis_core::{DType, with_type};
 
 use super::block::Block;

@@ -7,10 +7,11 @@ use std::arch::x86_64::{__m512, __m512bh, _mm512_dpbf16_ps, _mm512_set1_epi32};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytemuck::{Zeroable, cast, cast_slice, pod_read_unaligned};
-use tenuis_core::internal::parallel::{self, ranges};
-use tenuis_core::internal::simd::{Level, level, vectorize};
-use tenuis_core::internal::tuning::{BF16_LONGEST_INNER, BF16_SMALLEST, BF16_TILE};
-use tenuis_core::internal::{Buffer, Storage, View, Workspace};
+use tenuis_core::device::View;
+use tenuis_core::kernel::parallel::{self, ranges};
+use tenuis_core::kernel::simd::{Level, level, vectorize};
+use tenuis_core::kernel::tuning::{BF16_LONGEST_INNER, BF16_SMALLEST, BF16_TILE};
+use tenuis_core::kernel::{Buffer, Storage, Workspace};
 use tenuis_core::{DType, Result};
 
 use super::blocked::{cost, tiles};

@@ -11,13 +11,13 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 use tenuis_core::Result;
-use tenuis_core::internal::parallel::{self, ranges};
-use tenuis_core::internal::sum::{LONGEST_RUN, in_runs};
-use tenuis_core::internal::tuning::{
+use tenuis_core::kernel::parallel::{self, ranges};
+use tenuis_core::kernel::sum::{LONGEST_RUN, in_runs};
+use tenuis_core::kernel::tuning::{
     MATMUL_FEW_ROWS, MATMUL_INNER_PIECE, MATMUL_LONG_STRIDE_BYTES, MATMUL_PACKED_DEPTH,
     MATMUL_STREAMS, MATMUL_TASKS, MATMUL_TILE, PRODUCTS_PER_ADDITION,
 };
-use tenuis_core::internal::{Buffer, Workspace};
+use tenuis_core::kernel::{Buffer, Workspace};
 
 use super::matrix::Matrix;
 use super::registers::{self, Lane, ROWS, VECTOR_BYTES};

@@ -3,10 +3,11 @@
 //! Reading the large factor is all their cost. So it is widened a slab at a time, in the cache.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use tenuis_core::internal::parallel::{self, ranges};
-use tenuis_core::internal::sum::{LONGEST_RUN, in_runs};
-use tenuis_core::internal::tuning::{HALF_LARGE_FACTOR, HALF_SLAB, HALF_SLAB_ROWS, HALF_THIN_SIDE};
-use tenuis_core::internal::{Input, Layout, MapFn, Storage, View, Workspace};
+use tenuis_core::device::{Input, MapFn, View};
+use tenuis_core::kernel::parallel::{self, ranges};
+use tenuis_core::kernel::sum::{LONGEST_RUN, in_runs};
+use tenuis_core::kernel::tuning::{HALF_LARGE_FACTOR, HALF_SLAB, HALF_SLAB_ROWS, HALF_THIN_SIDE};
+use tenuis_core::kernel::{Layout, Storage, Workspace};
 use tenuis_core::{DType, Device, Result};
 
 use super::blocked::{PANEL_BYTES, cost, product, tiles};

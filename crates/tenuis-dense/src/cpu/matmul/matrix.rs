@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use tenuis_core::internal::{Layout, View, Workspace, is_within};
+use tenuis_core::device::View;
+use tenuis_core::kernel::{Layout, Workspace, is_within};
 
 use crate::cpu::number::Number;
 use crate::cpu::strided::{StridedAxes, append_merged, gather};

@@ -12,7 +12,9 @@ pub(crate) mod panels;
 mod registers;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use tenuis_core::internal::{Buffer, Layout, Span, Storage, View, parallel};
+use tenuis_core::backend::Span;
+use tenuis_core::device::View;
+use tenuis_core::kernel::{Buffer, Layout, Storage, parallel};
 use tenuis_core::{DType, Result, with_type};
 
 use self::matrix::Matrix;

@@ -4,9 +4,9 @@
 //! in which the innermost loop reads it.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use tenuis_core::internal::parallel;
-use tenuis_core::internal::sum::LONGEST_RUN;
-use tenuis_core::internal::tuning::PREPACKED_TASK_ROWS;
+use tenuis_core::kernel::parallel;
+use tenuis_core::kernel::sum::LONGEST_RUN;
+use tenuis_core::kernel::tuning::PREPACKED_TASK_ROWS;
 use tenuis_core::{DType, Result, bail, with_type};
 
 use super::blocked::{PANEL_BYTES, cost, even_part, tiles};

@@ -3,8 +3,8 @@
 use std::ops::Neg;
 
 use bytemuck::{Zeroable, bytes_of, cast_slice_mut};
-use tenuis_core::internal::simd::{Simd, Vectors};
-use tenuis_core::internal::sum::Summand;
+use tenuis_core::kernel::simd::{Simd, Vectors};
+use tenuis_core::kernel::sum::Summand;
 use tenuis_core::with_vectors;
 
 use super::matrix::Matrix;

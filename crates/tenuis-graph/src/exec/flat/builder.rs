@@ -1,9 +1,9 @@
 //! Writing a flat program: buffers, and the moves and conversions between them.
 
-use tenuis_core::internal::Layout;
+use tenuis_core::kernel::Layout;
 use tenuis_core::{DType, Scalar, Shape};
-use tenuis_dense::internal::Type;
-use tenuis_dense::internal::prepared::{self, Kernel, Map, Routine};
+use tenuis_dense::backend::Type;
+use tenuis_dense::kernel::prepared::{self, Kernel, Map, Routine};
 use tenuis_sparse::prelude::*;
 
 use super::instruction::{Instruction, Lines};

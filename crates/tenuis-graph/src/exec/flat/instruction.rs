@@ -1,9 +1,9 @@
 //! The instructions of a flat program, whose kernels were chosen when it was compiled.
 
 use tenuis_core::Result;
-use tenuis_dense::internal::Type;
-use tenuis_dense::internal::prepared::{Kernel, Routine};
-use tenuis_sparse::internal::Signature;
+use tenuis_dense::backend::Type;
+use tenuis_dense::kernel::prepared::{Kernel, Routine};
+use tenuis_sparse::backend::Signature;
 use tenuis_sparse::prelude::*;
 
 use crate::exec::plan::Action;

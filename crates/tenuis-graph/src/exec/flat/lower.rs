@@ -1,10 +1,11 @@
 //! From the nodes of a body to instructions. A view costs none: it only describes a buffer anew.
 
 use tenuis_core::Result;
-use tenuis_core::internal::{Span, element_count};
-use tenuis_dense::internal::composite::Composite;
-use tenuis_dense::internal::{Primitive, Type, prepared};
-use tenuis_sparse::internal::Signature;
+use tenuis_core::backend::{Span, element_count};
+use tenuis_dense::backend::composite::Composite;
+use tenuis_dense::backend::{Primitive, Type};
+use tenuis_dense::kernel::prepared;
+use tenuis_sparse::backend::Signature;
 
 use super::builder::{Builder, Place, Role};
 use super::instruction::{Argument, Instruction, InterpretedNode};

@@ -11,7 +11,8 @@ mod lower;
 mod run;
 
 use tenuis_core::{BinaryOp, Result};
-use tenuis_dense::internal::{Primitive, Type, prepared};
+use tenuis_dense::backend::{Primitive, Type};
+use tenuis_dense::kernel::prepared;
 use tenuis_sparse::Array;
 
 use self::builder::{Buffer, Builder, Place, Role};

@@ -1,10 +1,11 @@
 //! Running a flat program.
 
 use tenuis_autograd::Tensor;
-use tenuis_autograd::internal::{Accumulator, Contribution};
+use tenuis_autograd::backend::{Accumulator, Contribution};
 use tenuis_core::Result;
-use tenuis_core::internal::{Buffer, Storage, element_count, parallel};
-use tenuis_dense::internal::Type;
+use tenuis_core::backend::element_count;
+use tenuis_core::kernel::{Buffer, Storage, parallel};
+use tenuis_dense::backend::Type;
 use tenuis_sparse::prelude::*;
 
 use super::Flat;

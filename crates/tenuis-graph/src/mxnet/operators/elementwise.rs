@@ -2,7 +2,7 @@
 
 use tenuis_autograd::prelude::*;
 use tenuis_core::{BinaryOp, Scalar, UnaryOp, ensure};
-use tenuis_dense::internal::{Backend, Primitive};
+use tenuis_dense::backend::{Backend, Primitive};
 
 use super::Converter::{self, *};
 use super::Table;

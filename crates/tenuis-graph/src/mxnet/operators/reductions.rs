@@ -78,7 +78,7 @@ pub(super) fn lanes(c: &OperatorCall<'_>, default: Option<isize>) -> Result<(Sym
 /// The first `count` values in order, or all, and their positions.
 fn sorted(c: &OperatorCall<'_>, ascends: bool, count: Option<usize>) -> Result<(Symbol, Symbol)> {
     let (x, axis) = lanes(c, Some(-1))?;
-    let len = x.shape()[tenuis_core::internal::resolve_axis("axis", axis, x.ndim())?];
+    let len = x.shape()[tenuis_core::backend::resolve_axis("axis", axis, x.ndim())?];
     if !c.or("is_ascend", ascends)? {
         return x.top_k(count.unwrap_or(len), axis);
     }

@@ -1,7 +1,7 @@
 //! Operators that rearrange elements.
 
 use tenuis_autograd::prelude::*;
-use tenuis_core::internal::{element_count, resolve_axis};
+use tenuis_core::backend::{element_count, resolve_axis};
 use tenuis_core::{Shape, ensure, error};
 use tenuis_dense::Subscript;
 

@@ -7,9 +7,8 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 use half::slice::HalfFloatSliceExt;
-use tenuis_core::internal::{
-    Flat, Index, Storage, UpdateGradient, UpdateKernel, UpdateRows, parallel,
-};
+use tenuis_core::device::{Flat, UpdateGradient, UpdateKernel, UpdateRows};
+use tenuis_core::kernel::{Index, Storage, parallel};
 use tenuis_core::{DType, bf16, f16, with_index};
 
 pub(crate) use self::rows::{Real, Rows};

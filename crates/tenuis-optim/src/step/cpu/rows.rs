@@ -6,8 +6,8 @@
 use std::array::from_fn;
 
 use num_traits::Float;
-use tenuis_core::internal::UpdateKernel;
-use tenuis_core::internal::simd::{prefetch, vectorize};
+use tenuis_core::device::UpdateKernel;
+use tenuis_core::kernel::simd::{prefetch, vectorize};
 
 /// How many rows ahead their memory is asked for.
 const LOOKAHEAD: usize = 8;

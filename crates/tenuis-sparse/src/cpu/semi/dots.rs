@@ -4,9 +4,9 @@
 
 use bytemuck::Zeroable;
 use tenuis_core::Result;
-use tenuis_core::internal::parallel;
-use tenuis_core::internal::simd::{Vectors, prefetch};
-use tenuis_core::internal::tuning::SEMI_PREFETCH_BYTES;
+use tenuis_core::kernel::parallel;
+use tenuis_core::kernel::simd::{Vectors, prefetch};
+use tenuis_core::kernel::tuning::SEMI_PREFETCH_BYTES;
 use tenuis_dense::prelude::*;
 
 use super::{EXACT_TERMS, Rows, Weight};

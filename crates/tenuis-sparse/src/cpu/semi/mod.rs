@@ -11,8 +11,8 @@ use std::ops::Range;
 
 use bytemuck::{Pod, cast_slice_mut};
 pub(crate) use moves::{gather, spread};
-use tenuis_core::internal::sum::{LONGEST_RUN, in_runs};
-use tenuis_core::internal::tuning::SEMI_FEW_COLUMNS;
+use tenuis_core::kernel::sum::{LONGEST_RUN, in_runs};
+use tenuis_core::kernel::tuning::SEMI_FEW_COLUMNS;
 use tenuis_core::{Element, Result, bf16, f16, with_type};
 use tenuis_dense::prelude::*;
 

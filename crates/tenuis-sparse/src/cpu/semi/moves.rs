@@ -1,8 +1,8 @@
 //! From dense rows to the kept values, and back. Elements move as bytes.
 
 use tenuis_core::Result;
-use tenuis_core::internal::parallel;
-use tenuis_dense::internal::Type;
+use tenuis_core::kernel::parallel;
+use tenuis_dense::backend::Type;
 use tenuis_dense::prelude::*;
 
 use crate::pattern::{Grouped, PLACES_PER_BYTE, SLOTS_PER_BYTE, place_of};

@@ -6,8 +6,8 @@
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use tenuis_core::Result;
-use tenuis_core::internal::simd::{Simd, Vectors};
-use tenuis_core::internal::{Workspace, parallel};
+use tenuis_core::kernel::simd::{Simd, Vectors};
+use tenuis_core::kernel::{Workspace, parallel};
 use tenuis_dense::prelude::*;
 
 use super::{Rows, Weight};

@@ -7,9 +7,9 @@
 use std::ops::Range;
 
 use tenuis_core::Result;
-use tenuis_core::internal::simd::vectorize;
-use tenuis_core::internal::sum::LONGEST_RUN;
-use tenuis_core::internal::{Buffer, Index, parallel};
+use tenuis_core::kernel::simd::vectorize;
+use tenuis_core::kernel::sum::LONGEST_RUN;
+use tenuis_core::kernel::{Buffer, Index, parallel};
 use tenuis_dense::prelude::*;
 
 use super::Factors;

@@ -7,8 +7,8 @@ mod gustavson;
 mod sorting;
 
 use tenuis_core::Result;
-use tenuis_core::internal::tuning::{SPGEMM_FEW_TERMS, SPGEMM_PLACES_PER_TERM};
-use tenuis_core::internal::{Buffer, Index};
+use tenuis_core::kernel::tuning::{SPGEMM_FEW_TERMS, SPGEMM_PLACES_PER_TERM};
+use tenuis_core::kernel::{Buffer, Index};
 use tenuis_dense::prelude::*;
 
 use super::{Lanes, Real, dispatch};

@@ -8,11 +8,11 @@ use std::mem::{replace, take};
 use std::ops::Range;
 
 use bytemuck::{cast_slice, pod_read_unaligned};
-use tenuis_core::internal::simd::Simd;
-use tenuis_core::internal::tuning::SPGEMM_MOST_RANKED;
-use tenuis_core::internal::{Buffer, Index, parallel};
+use tenuis_core::kernel::simd::Simd;
+use tenuis_core::kernel::tuning::SPGEMM_MOST_RANKED;
+use tenuis_core::kernel::{Buffer, Index, parallel};
 use tenuis_core::{Result, with_vectors};
-use tenuis_dense::internal::radix_sort;
+use tenuis_dense::kernel::radix_sort;
 use tenuis_dense::prelude::*;
 
 use super::Factors;

@@ -8,7 +8,7 @@ mod panels;
 mod rows;
 
 use tenuis_core::Result;
-use tenuis_core::internal::Index;
+use tenuis_core::kernel::Index;
 use tenuis_dense::prelude::*;
 
 use super::table::stored_dtype;

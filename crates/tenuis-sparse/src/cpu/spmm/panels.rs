@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use tenuis_core::internal::simd::{Simd, prefetch};
-use tenuis_core::internal::sum::LONGEST_RUN;
-use tenuis_core::internal::tuning::{
+use tenuis_core::kernel::simd::{Simd, prefetch};
+use tenuis_core::kernel::sum::LONGEST_RUN;
+use tenuis_core::kernel::tuning::{
     SPARSE_PREFETCH_ENTRIES, SPMM_PANEL_BYTES, SPMM_PANEL_REUSE, SPMM_PANEL_ROW_BYTES,
 };
-use tenuis_core::internal::{Buffer, Index, parallel};
+use tenuis_core::kernel::{Buffer, Index, parallel};
 use tenuis_core::{Result, with_vectors};
 use tenuis_dense::prelude::*;
 

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use bytemuck::{Zeroable, cast_slice_mut};
 use tenuis_core::Result;
-use tenuis_core::internal::simd::{Level, Vectors, level};
-use tenuis_core::internal::sum::LONGEST_RUN;
-use tenuis_core::internal::tuning::{CACHE_LINE, SPMM_PART_BYTES};
-use tenuis_core::internal::{Index, Storage, parallel};
-use tenuis_dense::internal::Type;
+use tenuis_core::kernel::simd::{Level, Vectors, level};
+use tenuis_core::kernel::sum::LONGEST_RUN;
+use tenuis_core::kernel::tuning::{CACHE_LINE, SPMM_PART_BYTES};
+use tenuis_core::kernel::{Index, Storage, parallel};
+use tenuis_dense::backend::Type;
 use tenuis_dense::prelude::*;
 
 use crate::cpu::decode::{Decode, with_decoder};

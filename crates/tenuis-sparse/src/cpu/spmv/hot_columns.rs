@@ -2,9 +2,9 @@
 //! a cache line. Numbered by their counts, they share a few lines that stay in the cache.
 
 use tenuis_core::Result;
-use tenuis_core::internal::tuning::SPMV_REORDER_FROM;
-use tenuis_core::internal::{Buffer, Index, parallel};
-use tenuis_dense::internal::radix_sort;
+use tenuis_core::kernel::tuning::SPMV_REORDER_FROM;
+use tenuis_core::kernel::{Buffer, Index, parallel};
+use tenuis_dense::kernel::radix_sort;
 use tenuis_dense::prelude::*;
 
 use crate::cpu::{Lanes, Output, Real};

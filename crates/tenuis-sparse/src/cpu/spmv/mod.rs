@@ -15,10 +15,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use hot_columns::HotColumns;
 use stencil::Stencil;
-use tenuis_core::internal::simd::{Simd, prefetch};
-use tenuis_core::internal::sum::LONGEST_RUN;
-use tenuis_core::internal::tuning::{SPARSE_PREFETCH_ENTRIES, SPMV_INSPECT_FROM};
-use tenuis_core::internal::{Index, parallel};
+use tenuis_core::kernel::simd::{Simd, prefetch};
+use tenuis_core::kernel::sum::LONGEST_RUN;
+use tenuis_core::kernel::tuning::{SPARSE_PREFETCH_ENTRIES, SPMV_INSPECT_FROM};
+use tenuis_core::kernel::{Index, parallel};
 use tenuis_core::{Result, with_vectors};
 
 use super::strip::{WIDEST_VECTOR, add_terms};

@@ -5,10 +5,10 @@
 use std::ops::Range;
 
 use tenuis_core::Result;
-use tenuis_core::internal::simd::{Level, level, prefetch};
-use tenuis_core::internal::sum::LONGEST_RUN;
-use tenuis_core::internal::tuning::STENCIL_PREFETCH_ENTRIES;
-use tenuis_core::internal::{Index, reserve};
+use tenuis_core::kernel::simd::{Level, level, prefetch};
+use tenuis_core::kernel::sum::LONGEST_RUN;
+use tenuis_core::kernel::tuning::STENCIL_PREFETCH_ENTRIES;
+use tenuis_core::kernel::{Index, reserve};
 
 use crate::cpu::{Lanes, Real};
 

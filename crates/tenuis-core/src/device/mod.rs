@@ -1,4 +1,4 @@
-//! The kernel families that every operation is made of, as the contract of a device.
+//! What a device implements: the kernel families that every operation is made of.
 //!
 //! An operation checks its arguments once, allocates the result and calls one of these methods.
 //! So a kernel may take for granted that
@@ -7,12 +7,15 @@
 //! 2. its output is not empty, and overlaps no input.
 //!
 //! In return it writes every element of the output, gives the same bits on every run, does the
-//! arithmetic of halves in `f32`, lets no [sum](crate::sum) drift with its length, and lets
+//! arithmetic of halves in `f32`, lets no [sum](crate::kernel::sum) drift with its length, and lets
 //! integers wrap. The values of indices that come from users are the one thing left for the kernel
 //! to check.
+//!
+//! This is an interface between the tenuis crates. It may change in any release.
 
 mod chain;
 mod fused;
+mod handle;
 mod operands;
 mod random;
 mod update;
@@ -22,6 +25,7 @@ use std::panic::RefUnwindSafe;
 
 pub use chain::{Link, MOST_CHAIN_INPUTS, MOST_LINKS, Term};
 pub use fused::{Attribute, Attributes, FusedCall};
+pub use handle::Device;
 pub use operands::{CsrParts, Flat, Input, Lanes, MapFn, SemiParts, View, index_error};
 pub use random::{Draw, Key, Parameter, Sampler, largest_span, weights_error};
 pub use update::{UpdateGradient, UpdateKernel, UpdateRows};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use crate::kernels::Accelerator;
+use super::Accelerator;
 use crate::{Result, ensure};
 
 /// The CPU or one accelerator. Operands must be on the same one; nothing moves unasked.
