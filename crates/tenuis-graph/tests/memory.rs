@@ -250,3 +250,32 @@ fn the_rows_that_a_loop_never_reaches_are_never_touched() -> Result<()> {
 fn gradient_of(loss: &Tensor, param: &Tensor) -> Result<Tensor> {
     Ok(loss.backward()?.get(param).expect("the loss depends on it").clone())
 }
+
+#[test]
+fn a_step_that_reads_a_row_of_a_sparse_parameter_costs_that_row() -> Result<()> {
+    fn loss<V: Ops>(w: &V, ids: &V) -> Result<V> {
+        let step = |id: V, sum: V| {
+            let row = w.take(&id.try_add(sum.less(0)?)?, 0)?;
+            Ok(((), sum.try_add(row.sum(..)?)?))
+        };
+        Ok(foreach(ids, V::zeros([], DType::F64)?, step)?.1)
+    }
+    let _turn = TURN.lock();
+    for format in [Format::Csr, Format::RowSparse] {
+        let bytes = |rows: usize| {
+            let w = Tensor::param(Tensor::ones([rows, 2], DType::F64)?.to_format(format)?);
+            let ids = Tensor::arange(0, rows as i64, 4, DType::I64)?.unsqueeze(1)?;
+            let (a, b) = (Symbol::variable_like("w", &w), Symbol::variable_like("ids", &ids));
+            let compiled = Graph::new(&[&a, &b], &[&loss(&a, &b)?])?.compile()?;
+            let before = BYTES.get();
+            let grads = compiled.run(&[&w, &ids])?[0].backward()?;
+            let (bytes, got) = (BYTES.get() - before, grads.get(&w).unwrap());
+            assert_eq!(Some(got), loss(&w, &ids)?.backward()?.get(&w));
+            assert_eq!((got.format(), got.stored()?), (format, w.stored()?));
+            Ok::<_, tenuis_autograd::Error>(bytes)
+        };
+        let (small, large) = (bytes(400)?, bytes(4000)?);
+        assert!(large < 13 * small, "{format}: {small} and {large} bytes");
+    }
+    Ok(())
+}

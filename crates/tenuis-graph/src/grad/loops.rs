@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use tenuis_autograd::backend::zeros;
 use tenuis_core::Result;
+use tenuis_sparse::backend::SparseOp;
 
 use super::backpropagate;
 use super::presence::{Gradient, Presence, constant_flag, flag_of};
@@ -69,17 +70,33 @@ pub(super) fn derivatives(
     for (&position, g) in others.iter().zip(of_others) {
         let is_row = (it.carried..it.carried + it.scanned).contains(&position);
         let how = if is_row { Gather::Stacked } else { Gather::Summed };
-        gradients.extend(g.map(|g| backward.gather(how, g)).transpose()?.map(|g| (position, g)));
+        let Some(mut g) = g else { continue };
+        // A few entries of a sparse array are given its pattern once, and not in each step.
+        let entries = before_masking(&g.value, arguments[position]).filter(|_| !is_row);
+        let pattern = entries.is_some().then(|| node.operands[position].clone());
+        g.value = entries.unwrap_or(g.value);
+        gradients.push((position, Outcome { pattern, ..backward.gather(how, g)? }));
     }
 
     let mut backward = backward.draft.with_keys_carried()?;
     connect(&mut forward, &mut backward, turn, keeping)?;
     let results = backward.finish()?;
     let (last, gathered) = results[1..].split_at(backward.carried.len());
-    let gradients = gradients.into_iter().map(|(at, g)| (at, g.among(last, gathered)));
+    let gradients = gradients.into_iter().map(|(at, g)| Ok((at, g.among(last, gathered)?)));
+    let gradients = gradients.collect::<Result<Vec<_>>>()?.into_iter();
     let passed = (0..it.carried).filter(|&state| !varies(state));
     let passed = passed.filter_map(|state| Some((state, of_last[state].clone()?)));
     Ok(gradients.chain(passed).filter(|&(position, _)| wanted[position]).collect())
+}
+
+/// The sparse array that gave `gradient` when it was masked by `pattern`, if one did.
+fn before_masking(gradient: &Symbol, pattern: &Symbol) -> Option<Symbol> {
+    let (Some(SparseOp::Mask), [mask, entries]) =
+        (gradient.op().as_sparse(), &gradient.node.operands[..])
+    else {
+        return None;
+    };
+    (mask.id() == pattern.id() && entries.is_sparse()).then(|| entries.clone())
 }
 
 /// Of the states' flags, those that start true and stay so, given what a step finds for each state.
@@ -118,6 +135,8 @@ struct Outcome {
     flag: Option<usize>,
     /// A stack that says so of each row.
     rows: Option<usize>,
+    /// A sparse array whose pattern the value is yet to be given.
+    pattern: Option<Symbol>,
 }
 
 enum Place {
@@ -126,14 +145,18 @@ enum Place {
 }
 
 impl Outcome {
-    fn among(self, last: &[Symbol], gathered: &[Symbol]) -> Gradient {
+    fn among(self, last: &[Symbol], gathered: &[Symbol]) -> Result<Gradient> {
         let value = match self.value {
             Place::State(at) => last[at].clone(),
             Place::Gathered(at) => gathered[at].clone(),
         };
+        let value = match &self.pattern {
+            Some(pattern) => value.sparse_mask(pattern)?,
+            None => value,
+        };
         let presence = self.flag.map_or(Presence::SURE, |at| Presence::of(&last[at]));
         let rows = self.rows.map(|at| gathered[at].clone());
-        Gradient { rows, ..Gradient::clean(value, presence) }
+        Ok(Gradient { rows, ..Gradient::clean(value, presence) })
     }
 }
 
@@ -214,9 +237,9 @@ impl Backward {
         let outcome = match &found {
             None if runs => None,
             Some(g) if runs && g.presence.is_sure() => {
-                Some(Outcome { value, flag: None, rows: None })
+                Some(Outcome { value, flag: None, rows: None, pattern: None })
             }
-            _ => Some(Outcome { value, flag, rows: None }),
+            _ => Some(Outcome { value, flag, rows: None, pattern: None }),
         };
         let next = &mut self.draft.next[state];
         *next = found.map_or_else(|| zeros(next.signature()), Gradient::or_zeros)?;
@@ -237,7 +260,7 @@ impl Backward {
             rows = Some(self.draft.gathered.len());
             self.draft.gathered.push((how, presence.flag()?));
         }
-        Ok(Outcome { value, flag: self.in_any_step(&presence)?, rows })
+        Ok(Outcome { value, flag: self.in_any_step(&presence)?, rows, pattern: None })
     }
 
     /// The state that says whether `presence` has held in any step, unless that is certain.
