@@ -6,9 +6,18 @@ use tenuis_sparse::backend::Signature;
 use crate::Graph;
 use crate::ir::{Body, Described, Gather, Key, Loop, Op, Stop};
 
+/// A picture is a `String`, which cannot report a lack of memory. So it has at most about this many
+/// lines of text and edges, which is more than Graphviz can lay out.
+const MOST_PARTS: usize = 50_000;
+/// The most characters in a line of text.
+const LONGEST_LINE: usize = 200;
+
 impl Graph {
     /// A picture for Graphviz, as in `dot -Tsvg`. Each node shows the format, dtype and shape of
     /// its results, and the bodies of loops and branches are boxed.
+    ///
+    /// Past 50,000 lines of text and edges, one node stands for the rest. A line is cut at 200
+    /// characters.
     pub fn to_dot(&self) -> String {
         let line = |item: &Item| match item {
             Item::Node(id, kind, lines) => {
@@ -107,6 +116,10 @@ struct Picture {
     items: Vec<Item>,
     /// These come last, since an edge inside a box would draw both of its ends into it.
     edges: Vec<Item>,
+    /// The lines of text in all nodes.
+    lines: usize,
+    /// The node that stands for all that found no room.
+    rest: Option<usize>,
 }
 
 impl Picture {
@@ -146,17 +159,30 @@ impl Picture {
         title: &str,
         results: impl IntoIterator<Item = &'a Signature>,
     ) -> usize {
-        let (id, types) =
-            (self.items.len(), results.into_iter().map(|it| Described(it).to_string()));
-        self.items.push(Item::Node(
-            id,
-            kind,
-            [title.to_owned()].into_iter().chain(types).collect(),
-        ));
+        if let Some(rest) = self.rest_if_full() {
+            return rest;
+        }
+        let cut = |line: &str| line.chars().take(LONGEST_LINE).collect::<String>();
+        let types = results.into_iter().map(|it| cut(&Described(it).to_string()));
+        let lines = Vec::from_iter([cut(title)].into_iter().chain(types).take(MOST_PARTS));
+        let id = self.items.len();
+        self.lines += lines.len();
+        self.items.push(Item::Node(id, kind, lines));
         id
     }
 
+    fn rest_if_full(&mut self) -> Option<usize> {
+        if self.rest.is_none() && self.lines + self.edges.len() >= MOST_PARTS {
+            let id = *self.rest.insert(self.items.len());
+            self.items.push(Item::Node(id, Kind::Plain, vec!["the rest is left out".to_owned()]));
+        }
+        self.rest
+    }
+
     fn edge(&mut self, (from, result): Origin, to: usize, role: &str) {
+        if self.rest_if_full().is_some() {
+            return;
+        }
         let label = result.map_or(role.to_owned(), |result| format!("result {result} {role}"));
         self.edges.push(Item::Edge(from, to, label.trim_end().to_owned()));
     }
@@ -164,6 +190,9 @@ impl Picture {
     /// Draws the nodes, and gives the outputs.
     fn body(&mut self, body: &Body, mut values: Vec<Origin>) -> Vec<Origin> {
         for node in &body.nodes {
+            if let Some(rest) = self.rest_if_full() {
+                return vec![(rest, None); body.outputs.len()];
+            }
             let operands = Vec::from_iter(node.operands.iter().map(|&at| values[at]));
             let results = &body.values[node.results.clone()];
             let id = match &node.op {
@@ -200,7 +229,7 @@ impl Picture {
         self.items.push(Item::Close);
 
         let id = self.node(Kind::Control, it.name(), results);
-        let feedback = outputs.iter().zip(&inputs).take(it.carried);
+        let feedback = outputs.iter().zip(&inputs).take(it.carried.min(MOST_PARTS));
         self.edges.extend(feedback.map(|(next, state)| Item::Feedback(next.0, state.0)));
         let gathered = it.gathered.iter().map(|how| match how {
             Gather::Stacked => "stacked",

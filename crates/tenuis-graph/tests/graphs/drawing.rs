@@ -31,3 +31,21 @@ fn bodies_are_boxes_within_boxes() -> Result<()> {
     assert_eq!(graph.to_dot().matches("subgraph cluster_").count(), 3);
     Ok(())
 }
+
+#[test]
+fn a_picture_of_any_graph_is_small() -> Result<()> {
+    // Each level calls the one below twice, and the two calls share their bodies.
+    let x = Symbol::variable(&"x".repeat(1 << 20), [], DType::F32);
+    let mut graph = Graph::of(&[&x.sin()?])?;
+    for _ in 0..14 {
+        let call = |y: Symbol| graph.call(&[&y]).map(|mut results| results.remove(0));
+        let twice = |_, y| Ok(((), call(call(y)?)?));
+        let ((), y) = foreach(&Symbol::zeros(2, DType::F32)?, &x, twice)?;
+        graph = Graph::of(&[&y])?;
+    }
+    for text in [graph.to_dot(), graph.to_mermaid()] {
+        assert!(text.len() < 8 << 20, "{} bytes", text.len());
+        assert_eq!(text.matches("the rest is left out").count(), 1);
+    }
+    Ok(())
+}
