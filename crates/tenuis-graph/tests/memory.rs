@@ -256,7 +256,9 @@ fn a_step_that_reads_a_row_of_a_sparse_parameter_costs_that_row() -> Result<()> 
     fn loss<V: Ops>(w: &V, ids: &V) -> Result<V> {
         let step = |id: V, sum: V| {
             let row = w.take(&id.try_add(sum.less(0)?)?, 0)?;
-            Ok(((), sum.try_add(row.sum(..)?)?))
+            let in_branch =
+                cond(&id.sum(..)?.greater(4)?, || w.take(&id, 0)?.sum(..), || sum.abs())?;
+            Ok(((), sum + row.sum(..)? + in_branch))
         };
         Ok(foreach(ids, V::zeros([], DType::F64)?, step)?.1)
     }

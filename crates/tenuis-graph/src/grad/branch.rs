@@ -7,6 +7,7 @@ use tenuis_autograd::backend::zeros;
 use tenuis_core::Result;
 
 use super::backpropagate;
+use super::contributions::before_masking;
 use super::presence::{Gradient, Presence, flag_of};
 use crate::ir::{Body, Bound, Gather, close_cond};
 use crate::symbol::{Symbol, next_number};
@@ -36,7 +37,8 @@ pub(super) fn derivatives(
     };
     // Gradients that exist together share a flag.
     let (mut reached, mut flags) = (Vec::new(), HashMap::new());
-    for (position, (yes, no)) in positions.into_iter().zip(yes?.into_iter().zip(no?)) {
+    for (position, (mut yes, mut no)) in positions.into_iter().zip(yes?.into_iter().zip(no?)) {
+        let is_unmasked = unmask(yes.iter_mut().chain(&mut no), &arguments[position - 1]);
         let value = |g: &Option<Gradient>| g.clone().map(Gradient::or_zeros).transpose();
         let value = give(match (value(&yes)?, value(&no)?) {
             (None, None) => continue,
@@ -52,12 +54,27 @@ pub(super) fn derivatives(
             let pair = [flag_of(sides[0])?, flag_of(sides[1])?];
             flag = Some(*flags.entry(ids).or_insert_with(|| give(pair)));
         }
-        reached.push((position, value, flag));
+        reached.push((position, value, flag, is_unmasked));
     }
     let results = close_cond(&operands[0], start, &bound, results)?;
-    let gradient = |(position, value, flag): (usize, usize, Option<usize>)| {
+    let gradient = |(position, value, flag, is_unmasked): (usize, usize, Option<usize>, bool)| {
         let presence = flag.map_or(Presence::SURE, |flag| Presence::of(&results[flag]));
-        (position, Gradient::clean(results[value].clone(), presence))
+        let value = match is_unmasked {
+            true => results[value].sparse_mask(&operands[position])?,
+            false => results[value].clone(),
+        };
+        Ok((position, Gradient::clean(value, presence)))
     };
-    Ok(reached.into_iter().map(gradient).collect())
+    reached.into_iter().map(gradient).collect()
+}
+
+/// Takes the masking by `pattern` off the branches' gradients, if they then still have one format.
+fn unmask<'a>(sides: impl Iterator<Item = &'a mut Gradient>, pattern: &Symbol) -> bool {
+    let sides = sides.map(|g| Some((before_masking(&g.value, pattern)?, g)));
+    let Some(sides) = sides.collect::<Option<Vec<_>>>() else { return false };
+    let agree = sides.array_windows().all(|[yes, no]| yes.0.signature() == no.0.signature());
+    if agree {
+        sides.into_iter().for_each(|(entries, g)| g.value = entries);
+    }
+    agree
 }

@@ -3,6 +3,7 @@
 use tenuis_autograd::backend::{Accumulator, Contribution};
 use tenuis_core::Result;
 use tenuis_core::backend::Span;
+use tenuis_sparse::backend::SparseOp;
 
 use super::presence::{Gradient, Presence};
 use crate::Symbol;
@@ -21,6 +22,17 @@ pub(super) fn total(terms: Vec<MaybeContribution>) -> Result<Option<Gradient>> {
     };
     let value = sum(terms.into_iter().map(masked).collect::<Result<_>>()?)?;
     Ok(value.map(|value| Gradient { value, presence, is_clean, rows }))
+}
+
+/// The sparse array that gave `gradient` when it was masked by `pattern`, if one did. Masking
+/// costs the whole pattern, so loops and branches leave it until all contributions are added up.
+pub(super) fn before_masking(gradient: &Symbol, pattern: &Symbol) -> Option<Symbol> {
+    let (Some(SparseOp::Mask), [mask, entries]) =
+        (gradient.op().as_sparse(), &gradient.node.operands[..])
+    else {
+        return None;
+    };
+    (mask.id() == pattern.id() && entries.is_sparse()).then(|| entries.clone())
 }
 
 fn sum(terms: Vec<Contribution<Symbol>>) -> Result<Option<Symbol>> {

@@ -7,9 +7,9 @@ use std::collections::{HashMap, HashSet};
 
 use tenuis_autograd::backend::zeros;
 use tenuis_core::Result;
-use tenuis_sparse::backend::SparseOp;
 
 use super::backpropagate;
+use super::contributions::before_masking;
 use super::presence::{Gradient, Presence, constant_flag, flag_of};
 use crate::ir::{Bound, Gather, Loop, LoopDraft, LoopSchedule, Op, Reach, Region, Stop};
 use crate::symbol::{Id, Node, Symbol, next_number};
@@ -71,7 +71,6 @@ pub(super) fn derivatives(
         let is_row = (it.carried..it.carried + it.scanned).contains(&position);
         let how = if is_row { Gather::Stacked } else { Gather::Summed };
         let Some(mut g) = g else { continue };
-        // A few entries of a sparse array are given its pattern once, and not in each step.
         let entries = before_masking(&g.value, arguments[position]).filter(|_| !is_row);
         let pattern = entries.is_some().then(|| node.operands[position].clone());
         g.value = entries.unwrap_or(g.value);
@@ -87,16 +86,6 @@ pub(super) fn derivatives(
     let passed = (0..it.carried).filter(|&state| !varies(state));
     let passed = passed.filter_map(|state| Some((state, of_last[state].clone()?)));
     Ok(gradients.chain(passed).filter(|&(position, _)| wanted[position]).collect())
-}
-
-/// The sparse array that gave `gradient` when it was masked by `pattern`, if one did.
-fn before_masking(gradient: &Symbol, pattern: &Symbol) -> Option<Symbol> {
-    let (Some(SparseOp::Mask), [mask, entries]) =
-        (gradient.op().as_sparse(), &gradient.node.operands[..])
-    else {
-        return None;
-    };
-    (mask.id() == pattern.id() && entries.is_sparse()).then(|| entries.clone())
 }
 
 /// Of the states' flags, those that start true and stay so, given what a step finds for each state.

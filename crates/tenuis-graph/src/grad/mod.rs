@@ -15,7 +15,7 @@ use tenuis_autograd::backend::{
 };
 use tenuis_core::{Result, ensure};
 
-use self::contributions::{MaybeContribution, total};
+use self::contributions::{MaybeContribution, before_masking, total};
 pub(crate) use self::presence::Gradient;
 use self::presence::Presence;
 use crate::ir::{Gather, Op, Region};
@@ -192,6 +192,12 @@ fn conformed(
 ) -> Result<Vec<(usize, MaybeContribution)>> {
     let fit = |at: usize, g: Symbol| {
         let due = &inputs[at].signature;
+        if let Some(pattern) = &inputs[at].value
+            && let Some(entries) = before_masking(&g, pattern)
+        {
+            let grad = entries.cast(due.ty.dtype)?;
+            return Ok(Contribution::Unmasked { grad, pattern: pattern.clone() });
+        }
         let fits = g.signature() == due && !due.structure.is_semi_structured();
         if fits { Ok(g) } else { conform(g, &inputs[at]) }.map(Contribution::Whole)
     };
