@@ -72,10 +72,16 @@ impl<'a> Source<'a> {
         })
     }
 
-    /// Runs a parser on all of a text at once. Its errors get the name.
+    /// Runs a parser on all of a text at once. Its errors get the name. A text that starts with
+    /// `exempt` is not held to [`Limits::expansion`].
     #[doc(hidden)]
-    pub fn whole_text<T>(self, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
-        self.blame().on(self.text().and_then(Text::into_bytes).and_then(|text| parse(&text)))
+    pub fn whole_text<T>(
+        self,
+        exempt: Option<&str>,
+        parse: impl FnOnce(&[u8]) -> Result<T>,
+    ) -> Result<T> {
+        let blame = self.blame();
+        blame.on(self.text().and_then(|text| parse(&text.into_bytes(exempt)?)))
     }
 
     /// Runs a parser of a binary format. Its errors get the name, and the offset that it reached.

@@ -158,7 +158,7 @@ fn each_device_has_a_default_generator() -> Result<()> {
 
 #[test]
 fn dropout_and_sparse_matrices_are_the_same() -> Result<()> {
-    use tenuis_autograd::prelude::{Format, Formats, random};
+    use tenuis_autograd::prelude::{Format, random};
     for density in [0.1, 0.5] {
         let on = |device| {
             let (mut generator, values) = (Generator::new(9), random::uniform(0, 1).on(&device));

@@ -22,6 +22,8 @@ use crate::Graph;
 const FORMAT: &str = "tenuis graph";
 /// Version 2 added operations, so one reader serves both.
 const VERSION: u64 = 2;
+/// Version 1 was written with no regard for how far it expands, and must open all the same.
+const VERSION_1_START: &str = r#"{"format": "tenuis graph", "version": 1,"#;
 /// How deep bodies may nest. Compiling and running recurse once for each level.
 const MOST_LEVELS: usize = 64;
 
@@ -43,7 +45,7 @@ impl Graph {
     /// [`Memory`](tenuis_core::ErrorKind::Memory) if there is no room for it;
     /// [`Io`](tenuis_core::ErrorKind::Io) if reading fails.
     pub fn load<'a>(source: impl Into<Source<'a>>) -> Result<Self> {
-        source.into().whole_text(read::graph)
+        source.into().whole_text(Some(VERSION_1_START), read::graph)
     }
 
     /// The text that [`save`](Self::save) writes. It has the constants, but no devices.

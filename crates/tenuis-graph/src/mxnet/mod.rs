@@ -45,7 +45,10 @@ impl Model {
     /// or for a symbol that was saved with NumPy's shapes; [`Parse`](tenuis_core::ErrorKind::Parse)
     /// if the file is damaged; [`Io`](tenuis_core::ErrorKind::Io) if reading fails.
     pub fn read<'a>(source: impl Into<Source<'a>>) -> Result<Self> {
-        Ok(Self { network: source.into().whole_text(Network::parse)?, weights: BTreeMap::new() })
+        Ok(Self {
+            network: source.into().whole_text(None, Network::parse)?,
+            weights: BTreeMap::new(),
+        })
     }
 
     /// The model with the weights of a `.params` file. Their names lose any `arg:` or `aux:`.

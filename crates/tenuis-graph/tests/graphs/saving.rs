@@ -51,6 +51,24 @@ fn the_samples_of_version_2_give_what_their_graphs_give() -> Result<()> {
 }
 
 #[test]
+fn version_1_opens_however_far_it_expands() -> Result<()> {
+    use std::io::Write;
+    let gzip = |text: &str| {
+        let mut stream = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+        stream.write_all(text.as_bytes()).and_then(|()| stream.finish())
+    };
+    let (folder, blank) = (tempfile::tempdir()?, gzip(&format!("{}\n", " ".repeat(1 << 20)))?);
+    let load = |graph: &str| {
+        let path = folder.path().join("graph.json.gz");
+        std::fs::write(&path, [gzip(graph)?, blank.repeat(140)].concat())?;
+        Graph::load(&path)
+    };
+    assert_eq!(load(SAVED)?.inputs(), sample::graph()?.inputs());
+    assert!(load(sample::COMPOSITES).unwrap_err().to_string().contains("Limits::expansion"));
+    Ok(())
+}
+
+#[test]
 fn the_sample_has_every_operation_that_the_manual_lists() {
     let manual = include_str!("../../../../docs/graph-files.md");
     let table = manual.lines().skip_while(|line| !line.starts_with("| `op` |")).skip(2);

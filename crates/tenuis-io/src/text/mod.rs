@@ -48,12 +48,17 @@ impl<'a> Text<'a> {
     }
 
     /// All of a text that is not made of lines, and of which nothing was read yet.
-    pub(crate) fn into_bytes(mut self) -> Result<Vec<u8>> {
+    /// If it starts with `exempt`, it may expand any number of times.
+    pub(crate) fn into_bytes(mut self, exempt: Option<&str>) -> Result<Vec<u8>> {
         self.blocks.limits.line_bytes = usize::MAX;
-        self.blocks.try_fold(Vec::new(), |mut all, block| {
+        let mut all = Vec::new();
+        while let Some(block) = self.blocks.next() {
             all.try_extend(block?)?;
-            Ok(all)
-        })
+            if exempt.is_some_and(|start| all.starts_with(start.as_bytes())) {
+                self.blocks.limits.expansion = u64::MAX;
+            }
+        }
+        Ok(all)
     }
 
     /// The number of the next line, from 1.
