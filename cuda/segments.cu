@@ -290,8 +290,9 @@ struct Segments::Block {
 
 KERNEL(Segments, partition, partition)
 
-#define EVERY_FOLD(name, Kind)                                 \
-  KERNEL(Segments, general_##name, fold<Kind, Shape::General>) \
+// With no count of blocks given, the compiler aims for so many that it spills.
+#define EVERY_FOLD(name, Kind)                                         \
+  LEAN_KERNEL(3, Segments, general_##name, fold<Kind, Shape::General>) \
   KERNEL(Segments, join_##name, join<Kind>)
 FOR_EACH_KIND(EVERY_FOLD)
 
