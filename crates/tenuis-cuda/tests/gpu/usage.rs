@@ -109,9 +109,10 @@ fn a_training_step_fetches_a_few_counts_and_reuses_its_memory() -> Result<()> {
         step()?;
         step()?;
         let before = usage(&gpu())?;
-        assert_costs_at_most(45, 3, &mut step);
+        // It waits for three counts, and to learn that the labels are from 0 to 1.
+        assert_costs_at_most(55, 4, &mut step);
         let after = usage(&gpu())?;
-        assert!(after.bytes_to_host - before.bytes_to_host <= 3 * size_of::<i64>());
+        assert!(after.bytes_to_host - before.bytes_to_host <= 3 * size_of::<i64>() + 1);
         assert_eq!(after.bytes_to_device, before.bytes_to_device);
         assert_eq!(after.bytes_cached, before.bytes_cached);
         Ok(())

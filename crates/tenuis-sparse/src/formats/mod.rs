@@ -55,7 +55,8 @@ pub enum Check {
     Full,
 }
 
-/// Conversions from [`Dense`] and from each sparse type to any other; see [`Formats`].
+/// Conversions from [`Dense`] and from each sparse type to any other; see
+/// [`Formats`](crate::Formats).
 ///
 /// # Errors
 /// [`Shape`](crate::ErrorKind::Shape) if the format cannot hold the shape.

@@ -54,7 +54,8 @@ impl SemiStructured {
         matrix.check_format(super::Check::Full).map(|()| matrix)
     }
 
-    /// Keeps the elements of the largest magnitude in each group; see [`Formats::prune`].
+    /// Keeps the elements of the largest magnitude in each group; see
+    /// [`prune`](crate::Formats::prune).
     ///
     /// # Errors
     /// [`Shape`](crate::ErrorKind::Shape) if it is not a matrix.
