@@ -90,13 +90,14 @@ pub const MAP_TILE: usize = L1_BYTES / 8;
 /// A contiguous line of this many elements repays a call of the loop. Shorter ones are gathered.
 pub const MAP_LONG_LINE: usize = 128;
 
-/// An operand that is overwritten is copied aside in parts of this size. They are short, so that
-/// the loads of one overlap the stores of the last.
-pub const IN_PLACE_PART_BYTES: usize = L1_BYTES / 8;
+/// Lines go in parts of this size if an operand is copied aside to be overwritten, or is one value
+/// repeated. The copies then stay in the first-level cache, and the loads of one part overlap the
+/// stores of the last.
+pub const MAP_PART_BYTES: usize = L1_BYTES / 8;
 
-/// A tile's lengths along a transposed input's contiguous axis and across it, so that both the
-/// input and the output use whole cache lines.
-pub const TRANSPOSED_TILE: (usize, usize) = (32, 1024);
+/// A tile's lengths along a transposed input's contiguous axis and across it: a cache line of
+/// `f32` from that input, and runs in the other operands that are long enough for the prefetcher.
+pub const TRANSPOSED_TILE: (usize, usize) = (16, 4096);
 
 /// Where the other axes are short, the first of those lengths grows to this, for longer reads.
 pub const TRANSPOSED_LONGEST_RUN: usize = 256;

@@ -126,7 +126,8 @@ impl Program {
         let (last, earlier) = self.calls.split_last().expect("a chain has a link");
         let mut registers = Workspace::new(self.registers * self.block_bytes);
         let (registers, size) = (&mut *registers, self.writes.size());
-        let mut block = Block { program: self, inputs, far, start: 0, len: 0, fetched: 0 };
+        let mut block =
+            Block { program: self, inputs, far, out: out.as_ptr(), start: 0, len: 0, fetched: 0 };
         for out in out.chunks_mut(self.block_len * size) {
             (block.len, block.fetched) = (out.len() >> size.trailing_zeros(), 0);
             for call in earlier {
@@ -146,6 +147,8 @@ struct Block<'a> {
     program: &'a Program,
     inputs: &'a [&'a [u8]],
     far: &'a [usize],
+    /// Where the output starts, for prefetching.
+    out: *const u8,
     start: usize,
     len: usize,
     /// For how many of them the elements further on have been prefetched.
@@ -202,17 +205,19 @@ impl Block<'_> {
 
     #[inline(always)]
     fn fetch_share(&mut self) {
-        let (first, count) =
-            (self.start + self.fetched + CHAIN_PREFETCH_ELEMENTS, self.program.share);
-        if self.fetched < self.len {
-            for &input in self.far {
-                let size = self.program.reads[input].size();
-                prefetch_bytes(
-                    self.inputs[input].as_ptr().wrapping_add(first * size),
-                    count * size,
-                );
-            }
-            self.fetched += count;
+        if self.fetched >= self.len || self.far.is_empty() {
+            return;
         }
+        let Program { ref reads, writes, share, .. } = *self.program;
+        let fetch = |bytes: *const u8, dtype: DType, first: usize| {
+            prefetch_bytes(bytes.wrapping_add(first * dtype.size()), share * dtype.size());
+        };
+        let next = self.start + self.fetched;
+        for &input in self.far {
+            fetch(self.inputs[input].as_ptr(), reads[input], next + CHAIN_PREFETCH_ELEMENTS);
+        }
+        // A store first loads its cache line, which would hold up the block's last call.
+        fetch(self.out, writes, next);
+        self.fetched += share;
     }
 }

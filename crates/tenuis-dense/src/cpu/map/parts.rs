@@ -5,7 +5,7 @@ use std::ops::Range;
 use tenuis_core::DType;
 use tenuis_core::kernel::Workspace;
 use tenuis_core::kernel::simd::prefetch;
-use tenuis_core::kernel::tuning::{CACHE_LINE, IN_PLACE_PART_BYTES};
+use tenuis_core::kernel::tuning::{CACHE_LINE, MAP_PART_BYTES};
 
 use super::cast::cast;
 use super::traverse::Loop;
@@ -73,10 +73,7 @@ impl<const OPERANDS: usize> LineParts<'_, OPERANDS> {
                 Some(TileInput::Target) => {
                     let copy = saved.take().expect("one input is the output").first(target.len());
                     copy.copy_from_slice(target);
-                    prefetch_bytes(
-                        target.as_ptr_range().end,
-                        target.len().min(IN_PLACE_PART_BYTES / 4),
-                    );
+                    prefetch_bytes(target.as_ptr_range().end, target.len().min(MAP_PART_BYTES / 4));
                     copy
                 }
                 None => break,

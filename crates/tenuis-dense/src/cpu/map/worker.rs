@@ -9,7 +9,7 @@
 use std::array::from_fn;
 
 use bytemuck::bytes_of;
-use tenuis_core::kernel::tuning::{IN_PLACE_PART_BYTES, MAP_LONG_LINE};
+use tenuis_core::kernel::tuning::{MAP_LONG_LINE, MAP_PART_BYTES};
 use tenuis_core::kernel::{Stored, Workspace};
 use tenuis_core::{DType, with_type};
 
@@ -109,7 +109,6 @@ impl<'a, const OPERANDS: usize> Worker<'a, OPERANDS> {
             saved: &mut self.saved,
             unconverted: &mut result.ready,
         };
-        let mut is_in_place = false;
         for (position, (input, stage)) in inputs.iter().zip(stages).enumerate() {
             let (offset, steps) = (tile.offsets[position + 1], &steps[position + 1]);
             let wanted = function.reads[position];
@@ -117,10 +116,7 @@ impl<'a, const OPERANDS: usize> Worker<'a, OPERANDS> {
                 (HostInput::Array { bytes, dtype, .. }, Some(lines)) if dtype == wanted => {
                     TileInput::Lines(bytes, lines)
                 }
-                (HostInput::Output, Some(_)) if dtype == wanted => {
-                    is_in_place = true;
-                    TileInput::Target
-                }
+                (HostInput::Output, Some(_)) if dtype == wanted => TileInput::Target,
                 (HostInput::Output, _) => {
                     stage.load(self.out, dtype, wanted, tile.offsets[0], steps);
                     stage.source(len)
@@ -145,7 +141,9 @@ impl<'a, const OPERANDS: usize> Worker<'a, OPERANDS> {
             }
             return scatter(dtype, packed, self.out, tile.offsets[0], &steps[0]);
         };
-        let part_len = if is_in_place { IN_PLACE_PART_BYTES / dtype.size() } else { len };
+        let all_in_lines =
+            parts.sources.iter().flatten().all(|x| matches!(x, TileInput::Lines(..)));
+        let part_len = if all_in_lines { len } else { MAP_PART_BYTES / dtype.size() };
         for line in 0..size / len {
             for start in (0..len).step_by(part_len) {
                 let part = start..len.min(start + part_len);
