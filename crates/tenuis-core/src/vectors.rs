@@ -1,13 +1,13 @@
 //! Named vectors, for the kernels that plain loops do not serve: one spilled sum, or a loop that the
 //! compiler turns into gathers, costs them most of their speed.
 
-use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut, pod_read_unaligned};
+use bytemuck::{Pod, Zeroable, bytes_of, cast_slice, cast_slice_mut, pod_read_unaligned};
 pub use pulp::{Scalar128b, Simd};
 
 /// Without the instruction, a fused multiply-add is a slow library call.
 const PORTABLE_HAS_FMA: bool = cfg!(any(target_arch = "aarch64", target_feature = "fma"));
 
-/// A float, and its vectors at each instruction-set level `S`.
+/// A number, and its vectors at each instruction-set level `S`. Integers wrap.
 pub trait Vectors: Pod {
     /// As many as fill a register.
     type Vector<S: Simd>: Pod;
@@ -117,6 +117,63 @@ vectors! {
         partial_load_f32s partial_store_f32s;
     f64: f64s splat_f64s add_f64s sub_f64s mul_f64s mul_add_f64s reduce_sum_f64s
         partial_load_f64s partial_store_f64s;
+}
+
+macro_rules! integer_vectors {
+    ($($type:ty: $vector:ident $splat:ident $add:ident $sub:ident $mul:ident;)*) => {$(
+        impl Vectors for $type {
+            type Vector<S: Simd> = S::$vector;
+
+            #[inline(always)]
+            fn load_part<S: Simd>(_: S, values: &[Self]) -> S::$vector {
+                let (mut vector, len) = ([S::$vector::zeroed()], values.len().min(Self::lanes::<S>()));
+                cast_slice_mut(&mut vector)[..len].copy_from_slice(&values[..len]);
+                vector[0]
+            }
+
+            #[inline(always)]
+            fn store_part<S: Simd>(_: S, values: &mut [Self], vector: S::$vector) {
+                let len = values.len().min(Self::lanes::<S>());
+                values[..len].copy_from_slice(&cast_slice(&[vector])[..len]);
+            }
+
+            #[inline(always)]
+            fn splat<S: Simd>(simd: S, value: Self) -> S::$vector {
+                simd.$splat(value)
+            }
+
+            #[inline(always)]
+            fn vector_add<S: Simd>(simd: S, a: S::$vector, b: S::$vector) -> S::$vector {
+                simd.$add(a, b)
+            }
+
+            #[inline(always)]
+            fn vector_sub<S: Simd>(simd: S, a: S::$vector, b: S::$vector) -> S::$vector {
+                simd.$sub(a, b)
+            }
+
+            #[inline(always)]
+            fn vector_mul<S: Simd>(simd: S, a: S::$vector, b: S::$vector) -> S::$vector {
+                simd.$mul(a, b)
+            }
+
+            #[inline(always)]
+            fn vector_mul_add<S: Simd>(simd: S, [a, b]: [S::$vector; 2], to: S::$vector) -> S::$vector {
+                simd.$add(simd.$mul(a, b), to)
+            }
+
+            #[inline(always)]
+            fn total<S: Simd>(_: S, vector: S::$vector) -> Self {
+                cast_slice(&[vector]).iter().copied().fold(0, Self::wrapping_add)
+            }
+        }
+    )*};
+}
+
+integer_vectors! {
+    i16: i16s splat_i16s add_i16s sub_i16s mul_i16s;
+    i32: i32s splat_i32s add_i32s sub_i32s mul_i32s;
+    i64: i64s splat_i64s add_i64s sub_i64s mul_i64s;
 }
 
 /// Makes a closure `FnOnce` alone. Any other is called through a shim, which a debug build does not
