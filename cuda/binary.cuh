@@ -7,6 +7,7 @@
 enum class BinaryOp : u32 {
   Add, Sub, Mul, Div, FloorDivide, Remainder, Pow, Maximum, Minimum, Atan2,
   Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual, LogicalAnd, LogicalOr, LogicalXor,
+  BitwiseAnd, BitwiseOr, BitwiseXor, LeftShift, RightShift,
 };
 // clang-format on
 
@@ -75,6 +76,11 @@ __device__ Pack<T, N> binary(BinaryOp op, Pack<T, N> left, Pack<T, N> right) {
     ROW(Sub, add(a, negate(b)));
     ROW(Mul, multiply(a, b));
     ROW(Pow, whole_power(a, b));
+    ROW(BitwiseAnd, a & b);
+    ROW(BitwiseOr, a | b);
+    ROW(BitwiseXor, a ^ b);
+    ROW(LeftShift, u64(b) < 64 ? i64(u64(a) << b) : i64{0});
+    ROW(RightShift, a >> (u64(b) < 64 ? b : 63));
     default: return ordered(op, left, right);
   }
 }

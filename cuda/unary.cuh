@@ -11,7 +11,7 @@ enum class UnaryOp : u32 {
   Sqrt, Rsqrt, Reciprocal, Exp, Expm1, Log, Log1p, Log2, Log10,
   Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh, Rad2Deg, Deg2Rad,
   Sigmoid, Softplus, Silu, Gelu, Erf, Erfinv, Lgamma, Digamma, Trigamma,
-  Signbit, IsNan, IsInf, IsFinite, IsPosInf, IsNegInf, LogicalNot,
+  Signbit, IsNan, IsInf, IsFinite, IsPosInf, IsNegInf, LogicalNot, BitwiseNot,
 };
 // clang-format on
 
@@ -34,6 +34,7 @@ __device__ Pack<T, N> unary(UnaryOp op, Pack<T, N> pack) {
     ROW(Relu, x < 0 ? 0 : x);
     ROW(Imag, 0);
     ROW(LogicalNot, x == 0);
+    ROW(BitwiseNot, ~x);
     default: return pack;
   }
 }

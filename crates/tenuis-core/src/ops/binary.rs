@@ -61,6 +61,17 @@ macro_rules! binary_table {
             LogicalOr     logical_or     Any      Logic       Both;
             /// Whether exactly one is non-zero.
             LogicalXor    logical_xor    Any      Logic       Both;
+            /// The bits that are set in both.
+            BitwiseAnd    bitwise_and    Bits     Same        Either;
+            /// The bits that are set in either.
+            BitwiseOr     bitwise_or     Bits     Same        Both;
+            /// The bits that are set in exactly one.
+            BitwiseXor    bitwise_xor    Bits     Same        Both;
+            /// The bits moved up. A count that is negative, or the dtype's width or more, gives 0.
+            LeftShift     left_shift     Integers Same        Left;
+            /// The bits moved down, keeping the sign. A count that is negative, or the dtype's width
+            /// or more, leaves only the sign: 0 or -1.
+            RightShift    right_shift    Integers Same        Left;
         }
     };
 }

@@ -12,6 +12,9 @@ pub(super) enum Takes {
     Numbers,
     /// All but the complex ones.
     Reals,
+    /// Integers and `bool`.
+    Bits,
+    Integers,
 }
 
 /// How the result's dtype follows from the operands' common one.
@@ -57,6 +60,12 @@ pub(super) fn promote(
         }
         Takes::Reals if dtype.is_complex() => {
             bail!(DType, "{op} is not defined for {dtype}; take `real` or `abs` first")
+        }
+        Takes::Bits if dtype.is_inexact() => {
+            bail!(DType, "{op} takes integers and bool, not {dtype}; `cast` first")
+        }
+        Takes::Integers if !dtype.is_integer() => {
+            bail!(DType, "{op} takes integers, not {dtype}; `cast` first")
         }
         _ => {}
     }

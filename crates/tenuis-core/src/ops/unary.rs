@@ -114,6 +114,8 @@ macro_rules! unary_table {
             IsNegInf    isneginf     Reals    FloatTest    true;
             /// Whether the value is zero.
             LogicalNot  logical_not  Any      Logic        false;
+            /// Each bit flipped.
+            BitwiseNot  bitwise_not  Bits     Same         false;
         }
     };
 }

@@ -50,10 +50,10 @@ fn check_link(op: Primitive, inputs: &[&Dense]) -> Result<()> {
 fn every_function_as_a_link() -> Result<()> {
     for dtype in FLOATS {
         let (x, column) = (edges(dtype), edges(dtype).unsqueeze(1)?);
-        for &op in UnaryOp::ALL {
+        for &op in UnaryOp::ALL.iter().filter(|op| op.promote(dtype).is_ok()) {
             check_link(Primitive::Unary(op), &[&x])?;
         }
-        for &op in BinaryOp::ALL {
+        for &op in BinaryOp::ALL.iter().filter(|op| op.promote(dtype).is_ok()) {
             check_link(Primitive::Binary(op), &[&x, &column])?;
             for reversed in [false, true] {
                 check_link(Primitive::WithScalar { op, scalar: 0.3.into(), reversed }, &[&x])?;

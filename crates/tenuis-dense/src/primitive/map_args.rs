@@ -27,6 +27,10 @@ impl MapArgs {
                 let (op, scalar) = (BinaryOp::Pow, p.recip().into());
                 Self::new(&Primitive::WithScalar { op, scalar, reversed: false }, operands)?
             }
+            // In `u8`, the seven other bits would be flipped too.
+            Primitive::Unary(UnaryOp::BitwiseNot) if dtype == DType::Bool => {
+                args(MapFn::Unary(UnaryOp::LogicalNot), dtype)
+            }
             Primitive::Unary(op) => {
                 let operands = op.promote(dtype)?.operands;
                 args(MapFn::Unary(op), compute_dtype(operands, op == UnaryOp::LogicalNot))

@@ -13,7 +13,8 @@ use crate::{array, assert_fails, assert_gives, assert_near, counting};
 fn unary(op: UnaryOp, x: Scalar) -> Scalar {
     use UnaryOp::*;
     match (op, x) {
-        (LogicalNot, _) => x.is_zero().into(),
+        (LogicalNot, _) | (BitwiseNot, Scalar::Bool(_)) => x.is_zero().into(),
+        (BitwiseNot, _) => (!int(x)).into(),
         (_, Scalar::Complex(z)) => complex_unary(op, z),
         (Neg, Scalar::Int(x)) => (-x).into(),
         (Square, _) => times(x, x),
@@ -132,6 +133,11 @@ fn binary(op: BinaryOp, a: Scalar, b: Scalar) -> Scalar {
         (LogicalAnd, _) => (!a.is_zero() && !b.is_zero()).into(),
         (LogicalOr, _) => (!a.is_zero() || !b.is_zero()).into(),
         (LogicalXor, _) => (a.is_zero() != b.is_zero()).into(),
+        (BitwiseAnd, _) => (int(a) & int(b)).into(),
+        (BitwiseOr, _) => (int(a) | int(b)).into(),
+        (BitwiseXor, _) => (int(a) ^ int(b)).into(),
+        (LeftShift, _) => int(a).unbounded_shl(int(b) as u32).into(),
+        (RightShift, _) => int(a).unbounded_shr(int(b) as u32).into(),
         (Maximum, _) => Scalar::from(if x > y || x.is_nan() { x } else { y }),
         (Minimum, _) => Scalar::from(if x < y || x.is_nan() { x } else { y }),
         (Atan2, _) => x.atan2(y).into(),

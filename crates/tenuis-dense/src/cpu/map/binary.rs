@@ -30,7 +30,7 @@ macro_rules! wide {
 #[inline]
 pub(super) fn kernel(op: BinaryOp, dtype: DType) -> Binary {
     match dtype {
-        DType::Bool => logical(op),
+        DType::Bool => bitwise(op),
         DType::F32 if op == BinaryOp::Pow => wide!(|isa, a: f32, b| single_pow(isa, a, b)),
         DType::F32 => float::<f32>(op),
         DType::F64 => float::<f64>(op),
@@ -40,11 +40,13 @@ pub(super) fn kernel(op: BinaryOp, dtype: DType) -> Binary {
     }
 }
 
-fn logical(op: BinaryOp) -> Binary {
+/// A loop over bytes serves `bool` and integers of every width.
+fn bitwise(op: BinaryOp) -> Binary {
+    use BinaryOp::*;
     match op {
-        BinaryOp::LogicalAnd => pairwise!(|a: u8, b| a & b),
-        BinaryOp::LogicalOr => pairwise!(|a: u8, b| a | b),
-        BinaryOp::LogicalXor => pairwise!(|a: u8, b| a ^ b),
+        LogicalAnd | BitwiseAnd => pairwise!(|a: u8, b| a & b),
+        LogicalOr | BitwiseOr => pairwise!(|a: u8, b| a | b),
+        LogicalXor | BitwiseXor => pairwise!(|a: u8, b| a ^ b),
         _ => unreachable!("{op} reads bool as u8"),
     }
 }
@@ -71,8 +73,21 @@ fn integer<T: Ordered + PrimInt + WrappingSub>(op: BinaryOp) -> Binary {
         LessEqual => pairwise!(|a: T, b| u8::from(a <= b)),
         Greater => pairwise!(|a: T, b| u8::from(a > b)),
         GreaterEqual => pairwise!(|a: T, b| u8::from(a >= b)),
+        BitwiseAnd | BitwiseOr | BitwiseXor => bitwise(op),
+        LeftShift => wide!(|_, a: T, b| shift_count(b).map_or(T::ZERO, |count| a << count)),
+        RightShift => wide!(|_, a: T, b| match shift_count(b) {
+            Some(count) => a >> count,
+            None => a >> (8 * size_of::<T>() - 1) >> 1,
+        }),
         _ => unreachable!("{op} does not read integers"),
     }
+}
+
+/// The count, unless a shift by it moves out every bit.
+#[inline(always)]
+fn shift_count<T: Ordered>(count: T) -> Option<usize> {
+    let width: T = convert(8 * size_of::<T>() as u8);
+    ((count >= T::ZERO) & (count < width)).then_some(convert::<T, i64>(count) as usize)
 }
 
 fn float<T: Ordered + Float>(op: BinaryOp) -> Binary {

@@ -38,6 +38,7 @@ fn integer<T: Ordered + num_traits::WrappingNeg>(op: UnaryOp) -> Unary {
         Sign => singly!(|x: T| if x < T::ZERO { T::ONE.wrapping_neg() } else { x.smaller(T::ONE) }),
         Square => singly!(|x: T| x.times(x)),
         Relu => singly!(|x: T| x.larger(T::ZERO)),
+        BitwiseNot => singly!(|x: u8| !x),
         Imag => |_, out| out.fill(0),
         Ceil | Floor | Trunc | Round | Conj | Real => copy,
         _ => unreachable!("{op} converts integers first"),
