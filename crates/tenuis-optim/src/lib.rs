@@ -27,6 +27,7 @@ mod rules;
 mod schedule;
 mod state;
 mod step;
+mod summary;
 pub mod update;
 
 pub use checkpoint::{Checkpoint, SavedRun};
@@ -39,3 +40,4 @@ pub use rules::adam::{Adam, AdamW};
 pub use rules::ftrl::Ftrl;
 pub use rules::sgd::Sgd;
 pub use schedule::Schedule;
+pub use summary::Summary;

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use tenuis_autograd::backend::{Found, Visit};
 use tenuis_autograd::prelude::*;
+use tenuis_core::ensure;
 
+use crate::Summary;
 use crate::engine::id_of;
 
 /// A model, or a part of one: a tensor, a struct that is listed in
@@ -40,6 +42,39 @@ pub trait Parameters: Visit<Tensor> {
         list.retain(|tensor| tensor.comes_from_a_param());
         list
     }
+
+    /// A table of its tensors, with their shapes and bytes, to be printed.
+    fn summary(&self) -> Summary<'_> {
+        Summary::new(self.named_tensors())
+    }
+
+    /// Moves every tensor to a device. Parameters keep their identity, and an optimizer starts
+    /// their states afresh.
+    ///
+    /// # Errors
+    /// Those of the device. Nothing has changed then.
+    fn move_to(&mut self, device: &Device) -> Result<()> {
+        convert(self, |tensor| {
+            let master = tensor.master()?.map(|master| master.to(device)).transpose()?;
+            Ok((tensor.as_array().to(device)?, master))
+        })
+    }
+
+    /// Casts every tensor of real floats, and leaves the others. Parameters keep their identity.
+    ///
+    /// # Errors
+    /// [`DType`](tenuis_core::ErrorKind::DType) unless `dtype` is a real float. Nothing changes
+    /// on an error.
+    fn cast_to(&mut self, dtype: DType) -> Result<()> {
+        ensure!(dtype.is_float(), DType, "cast_to: a model holds real floats, not {dtype}");
+        convert(self, |tensor| {
+            let (array, master) = (tensor.as_array(), tensor.master()?);
+            match array.dtype().is_float() && array.dtype() != dtype {
+                true => Ok((master.as_ref().unwrap_or(array).cast(dtype)?, None)),
+                false => Ok((array.clone(), master)),
+            }
+        })
+    }
 }
 
 impl<T: Visit<Tensor> + ?Sized> Parameters for T {}
@@ -49,6 +84,15 @@ pub fn tensors_mut(model: &mut (impl Parameters + ?Sized)) -> Vec<&mut Tensor> {
     let mut list = Vec::new();
     model.list_mut(&mut list);
     list
+}
+
+/// Replaces each tensor's value and master copy, once all the new ones are made.
+fn convert(
+    model: &mut (impl Parameters + ?Sized),
+    converted: impl Fn(&Tensor) -> Result<(Array, Option<Array>)>,
+) -> Result<()> {
+    let values = model.list().into_iter().map(converted).collect::<Result<Vec<_>>>()?;
+    assign(tensors_mut(model), values)
 }
 
 /// Gives each tensor a value, and that value's master copy or none. Clones of one parameter that get

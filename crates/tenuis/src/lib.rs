@@ -21,7 +21,7 @@
 
 pub use tenuis_autograd::{
     CustomOp, GradCheck, Gradients, MapTree, Ops, Tensor, Tree, cond, foreach, grad, gradcheck,
-    map_tree, nn, no_grad, random, tree, while_loop,
+    map_tree, no_grad, random, tree, while_loop,
 };
 pub use tenuis_core::{
     BinaryOp, DType, Device, Element, Error, ErrorKind, Result, Scalar, Shape, Side, UnaryOp, bf16,
@@ -41,6 +41,8 @@ pub use tenuis_linalg as linalg;
 #[cfg(feature = "mpi")]
 #[doc(inline)]
 pub use tenuis_mpi as mpi;
+#[doc(inline)]
+pub use tenuis_nn as nn;
 #[doc(inline)]
 pub use tenuis_optim as optim;
 pub use tenuis_sparse::{
@@ -75,6 +77,8 @@ pub mod prelude {
     pub use tenuis_optim::{
         Adagrad, Adam, AdamW, Ftrl, Optimizer, Parameters, RmsProp, Sgd, parameters,
     };
+
+    pub use crate::nn;
 }
 
 /// The manual's programs are tests.

@@ -1,0 +1,46 @@
+//! Layers that own their parameters, and the functions that they are made of.
+//!
+//! A model is a struct of layers. It is generic over its value type, so one `forward` runs at once
+//! on tensors and builds a graph on symbols.
+//!
+//! ```
+//! use tenuis_autograd::prelude::*;
+//! use tenuis_nn::{Dropout, Embedding, Linear, Mode, cross_entropy};
+//! use tenuis_optim::{Adam, Optimizer, Parameters};
+//!
+//! struct Model<V = Tensor> {
+//!     table: Embedding<V>,
+//!     head: Linear<V>,
+//! }
+//! tree!(Model { table, head });
+//!
+//! impl<V: Ops> Model<V> {
+//!     fn logits(&self, ids: &V, mode: Mode) -> Result<V> {
+//!         self.head.forward(&Dropout::new(0.1).forward(&self.table.forward(ids)?, mode)?)
+//!     }
+//! }
+//!
+//! let mut model = Model { table: Embedding::new(1000, 8)?, head: Linear::new(8, 3)? };
+//! let logits = model.logits(&Tensor::new([7, 42])?, Mode::Train)?;
+//! let grads = cross_entropy(&logits, &Tensor::new([2, 0])?)?.backward()?;
+//! Adam::new(0.01).step(model.parameters_mut(), &grads)?;
+//! assert_eq!(model.named_tensors()[1].0, "head.weight");
+//! # Ok::<(), tenuis_autograd::Error>(())
+//! ```
+//!
+//! A layer's `new` makes `f32` parameters on the CPU, and draws them as PyTorch does, with the
+//! default generator. [`Parameters`](tenuis_optim::Parameters) moves, casts and prints a model.
+
+mod dropout;
+mod embedding;
+mod layer;
+mod linear;
+mod mode;
+mod norm;
+
+pub use dropout::Dropout;
+pub use embedding::{Embedding, EmbeddingBag};
+pub use linear::{Linear, Mlp};
+pub use mode::Mode;
+pub use norm::LayerNorm;
+pub use tenuis_autograd::nn::*;

@@ -1,0 +1,4 @@
+//! Layers as users meet them. Their values are compared with PyTorch's in the conformance suite.
+
+mod models;
+mod support;
