@@ -4,12 +4,16 @@
 //! A device may run a fused kernel in its place, and that kernel is tested against the definition.
 
 mod activation;
+mod attention;
+mod bands;
 mod binary_cross_entropy;
+mod contrastive;
 mod cross_entropy;
 mod deviations;
 mod layer_norm;
 mod logsumexp;
 mod moment;
+mod packing;
 mod softmax;
 
 use smallvec::SmallVec;
@@ -18,11 +22,16 @@ use tenuis_core::device::{Attributes, FusedCall};
 use tenuis_core::{DType, Result, bail, ensure};
 
 pub use activation::ActivationGradient;
+pub(crate) use attention::Operands as AttentionOperands;
+pub use attention::{Attention, AttentionGradient};
+use bands::bands;
 pub use binary_cross_entropy::{BinaryCrossEntropy, BinaryCrossEntropyGradient};
+pub use contrastive::{ContrastiveLoss, ContrastiveLossGradient};
 pub use cross_entropy::{CrossEntropy, CrossEntropyGradient, LossWeights};
 pub use layer_norm::{LayerNorm, LayerNormGradient};
 pub use logsumexp::LogSumExp;
 pub use moment::{Moment, MomentGradient};
+pub use packing::Packing;
 pub use softmax::{Softmax, SoftmaxGradient};
 
 use crate::api::{ArrayOps, Backend};
@@ -151,8 +160,12 @@ macro_rules! composites {
 
 composites! {
     ActivationGradient,
+    Attention,
+    AttentionGradient,
     BinaryCrossEntropy,
     BinaryCrossEntropyGradient,
+    ContrastiveLoss,
+    ContrastiveLossGradient,
     CrossEntropy,
     CrossEntropyGradient,
     LayerNorm,

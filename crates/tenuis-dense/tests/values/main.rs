@@ -1,5 +1,6 @@
 //! What each operation gives: against a plain definition on random operands, and on worked examples.
 
+mod attention;
 mod chains;
 mod composites;
 mod construction;

@@ -4,11 +4,14 @@
 //! use plain arithmetic, as long as it notices when that overflows or underflows.
 
 pub(crate) mod activation;
+pub(crate) mod attention;
 pub(crate) mod binary_cross_entropy;
+pub(crate) mod contrastive;
 pub(crate) mod cross_entropy;
 pub(crate) mod layer_norm;
 pub(crate) mod moment;
 mod row;
+mod scores;
 pub(crate) mod softmax;
 
 use tenuis_core::kernel::simd::Vectors;

@@ -11,27 +11,27 @@ use crate::cpu::strided::{StridedAxes, append_merged, gather};
 
 /// Element `[i, j]` is `elements[offset + i * down + j * across]`. It has at least one.
 #[derive(Clone, Copy)]
-pub(super) struct Matrix<'a, T> {
-    pub(super) elements: &'a [T],
-    pub(super) offset: usize,
-    pub(super) rows: usize,
-    pub(super) columns: usize,
-    pub(super) down: isize,
-    pub(super) across: isize,
+pub(crate) struct Matrix<'a, T> {
+    pub(crate) elements: &'a [T],
+    pub(crate) offset: usize,
+    pub(crate) rows: usize,
+    pub(crate) columns: usize,
+    pub(crate) down: isize,
+    pub(crate) across: isize,
 }
 
 impl<'a, T: Number> Matrix<'a, T> {
-    pub(super) fn row_major(elements: &'a [T], rows: usize, columns: usize) -> Self {
+    pub(crate) fn row_major(elements: &'a [T], rows: usize, columns: usize) -> Self {
         Self { elements, offset: 0, rows, columns, down: columns as isize, across: 1 }
     }
 
     /// One of the matrices on the last two axes of a view.
-    pub(super) fn of_batch(View { storage, layout }: View<'a>, number: usize) -> Self {
+    pub(crate) fn of_batch(View { storage, layout }: View<'a>, number: usize) -> Self {
         Self::within(storage.flat().as_slice(), layout, number)
     }
 
     /// The same, where the layout places them among `elements`.
-    pub(super) fn within(elements: &'a [T], layout: &Layout, number: usize) -> Self {
+    pub(crate) fn within(elements: &'a [T], layout: &Layout, number: usize) -> Self {
         let (&[.., rows, columns], &[.., down, across]) = (&**layout.shape(), layout.strides())
         else {
             unreachable!("a factor has two axes or more")
@@ -44,25 +44,25 @@ impl<'a, T: Number> Matrix<'a, T> {
         Self { elements, offset, rows, columns, down, across }
     }
 
-    pub(super) fn transposed(self) -> Self {
+    pub(crate) fn transposed(self) -> Self {
         let Self { rows, columns, down, across, .. } = self;
         Self { rows: columns, columns: rows, down: across, across: down, ..self }
     }
 
     #[inline(always)]
-    pub(super) fn place(&self, row: usize, column: usize) -> usize {
+    pub(crate) fn place(&self, row: usize, column: usize) -> usize {
         self.offset.wrapping_add_signed(row as isize * self.down + column as isize * self.across)
     }
 
     #[inline(always)]
-    pub(super) fn block(self, rows: Range<usize>, columns: Range<usize>) -> Self {
+    pub(crate) fn block(self, rows: Range<usize>, columns: Range<usize>) -> Self {
         let offset = self.place(rows.start, columns.start);
         Self { offset, rows: rows.len(), columns: columns.len(), ..self }
     }
 
     /// Whether every element, with rows lengthened to `columns`, lies in `elements`.
     #[inline(always)]
-    pub(super) fn is_readable_to(&self, columns: usize) -> bool {
+    pub(crate) fn is_readable_to(&self, columns: usize) -> bool {
         is_within(
             self.offset,
             [(self.rows, self.down), (columns, self.across)],
@@ -71,7 +71,7 @@ impl<'a, T: Number> Matrix<'a, T> {
     }
 
     /// A row-major copy, followed by `slack` arbitrary elements.
-    pub(super) fn copied(self, workspace: &mut Workspace, slack: usize) -> Matrix<'_, T> {
+    pub(crate) fn copied(self, workspace: &mut Workspace, slack: usize) -> Matrix<'_, T> {
         let size = self.rows * self.columns;
         let copy: &mut [T] = cast_slice_mut(workspace.first((size + slack) * size_of::<T>()));
         let mut steps = StridedAxes::new();

@@ -10,6 +10,7 @@ mod halves;
 mod matrix;
 pub(crate) mod panels;
 mod registers;
+pub(crate) mod serial;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use tenuis_core::backend::Span;
@@ -17,8 +18,8 @@ use tenuis_core::device::View;
 use tenuis_core::kernel::{Buffer, Layout, Storage, parallel};
 use tenuis_core::{DType, Result, with_type};
 
-use self::matrix::Matrix;
-use self::registers::Lane;
+pub(crate) use self::matrix::Matrix;
+pub(crate) use self::registers::Lane;
 use super::number::Number;
 
 pub(super) fn matmul(lhs: View<'_>, rhs: View<'_>, out: &mut Storage) -> Result<()> {

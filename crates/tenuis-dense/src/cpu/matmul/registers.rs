@@ -18,7 +18,7 @@ pub(super) const ROWS: usize = 6;
 pub(super) const VECTOR_BYTES: usize = 64;
 
 /// A float that products are compiled for.
-pub(super) trait Lane: Number + Summand + Vectors + Neg<Output = Self> {}
+pub(crate) trait Lane: Number + Summand + Vectors + Neg<Output = Self> {}
 
 impl Lane for f32 {}
 impl Lane for f64 {}
