@@ -31,16 +31,21 @@
 //! A layer's `new` makes `f32` parameters on the CPU, and draws them as PyTorch does, with the
 //! default generator. [`Parameters`](tenuis_optim::Parameters) moves, casts and prints a model.
 
+mod batches;
 mod dropout;
 mod embedding;
 mod layer;
 mod linear;
+pub mod metrics;
 mod mode;
 mod norm;
+mod read_ahead;
 
+pub use batches::{BatchIter, Batches};
 pub use dropout::Dropout;
 pub use embedding::{Embedding, EmbeddingBag};
 pub use linear::{Linear, Mlp};
 pub use mode::Mode;
 pub use norm::LayerNorm;
+pub use read_ahead::{ReadAhead, read_ahead};
 pub use tenuis_autograd::nn::*;

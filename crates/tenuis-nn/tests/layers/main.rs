@@ -1,4 +1,6 @@
 //! Layers as users meet them. Their values are compared with PyTorch's in the conformance suite.
 
+mod batches;
+mod metrics;
 mod models;
 mod support;

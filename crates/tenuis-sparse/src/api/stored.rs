@@ -11,6 +11,7 @@ use tenuis_macros::forwarded;
 use super::SparseOps;
 use super::formats::{stored_like, zeros};
 use crate::array::{Array, ArrayRef};
+use crate::components::Components;
 use crate::entries::Entries;
 use crate::op::SparseOp;
 use crate::sparse::Sparse;
@@ -148,6 +149,31 @@ pub trait StoredValues: SparseOps + Inspect {
             bail!(Format, "coordinates: a dense array has no pattern; use `nonzero`")
         };
         sparse.coalesced()?.cells()?.stacked(DType::I64).map(Self::constant)
+    }
+
+    /// The offsets at which the lanes of a compressed format start, such as the rows of CSR, and
+    /// the end of the last. They share the array's memory.
+    ///
+    /// # Errors
+    /// [`Format`](crate::ErrorKind::Format) for any other format.
+    fn indptr(&self) -> Result<Self> {
+        let Some(indptr) = Components::of(self.array()).indptr else {
+            bail!(Format, "indptr: a {} array has none; use `to_csr`", self.format().name())
+        };
+        Ok(Self::constant(indptr))
+    }
+
+    /// The indices that its format keeps beside the [`values`](Self::values), in their own dtype:
+    /// the columns of CSR, the rows of CSC or of a row-sparse array, or the coordinates of COO.
+    ///
+    /// # Errors
+    /// [`Format`](crate::ErrorKind::Format) for a dense array.
+    fn indices(&self) -> Result<Self> {
+        let coalesced = crate::Formats::coalesce(self.array())?;
+        let Some(indices) = Components::of(&coalesced).indices else {
+            bail!(Format, "indices: a dense array has no pattern; use `nonzero`")
+        };
+        Ok(Self::constant(indices))
     }
 
     /// The array without the entries, blocks or rows that are all zero. A semi-structured matrix

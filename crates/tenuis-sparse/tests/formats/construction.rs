@@ -122,3 +122,20 @@ fn printing_says_what_the_array_is() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn an_array_gives_the_indices_of_its_format() -> Result<()> {
+    let dense = Array::new([[0, 5, 6], [0, 0, 0], [7, 0, 0]])?;
+    let parts = |x: Array| {
+        Ok::<_, tenuis_sparse::Error>([x.indptr()?.to_vec::<i64>()?, x.indices()?.to_vec()?])
+    };
+    assert_eq!(parts(dense.to_csr()?)?, [vec![0, 2, 2, 3], vec![1, 2, 0]]);
+    assert_eq!(parts(dense.to_csc()?)?, [vec![0, 1, 2, 3], vec![2, 0, 0]]);
+    assert_eq!(dense.to_row_sparse()?.indices()?.to_vec::<i64>()?, [0, 2]);
+
+    // They go with `values`, which adds duplicates up.
+    let twice = Array::from(Coo::new(Dense::new([[2, 0, 2]])?, Dense::new([1, 1, 1])?, [3])?);
+    assert_eq!(twice.indices()?.to_vec::<i64>()?, [0, 2]);
+    assert!(twice.indptr().is_err() && dense.indices().is_err());
+    Ok(())
+}
