@@ -1,83 +1,113 @@
-//! Our side of `peers/cliffs.py`, which starts this program and sends it one case on each line.
-//!
-//! A case reads `operation dtype variant file…`. The answer is the median seconds of a call, and
-//! the sum of the result's magnitudes, by which the script checks it.
+//! The sweep of every public operation beside NumPy, SciPy and PyTorch: `cargo xtask cliffs`.
 
-use std::io::stdin;
-use std::time::{Duration, Instant};
+mod case;
+mod operands;
+mod peers;
+mod report;
+mod rows;
+mod scene;
 
-use anyhow::{Context, Result, bail};
-use tenuis::io::{npy, npz};
-use tenuis::nn::Bags;
-use tenuis::prelude::*;
+use std::path::PathBuf;
 
-const BUDGET: Duration = Duration::from_millis(150);
+use anyhow::{Result, ensure};
+use clap::Parser;
+use tenuis::fallback::{Policy, set_policy};
+use tenuis_rounds::{Rounds, TENUIS};
+
+use crate::case::Case;
+use crate::operands::Operands;
+use crate::peers::Peers;
+use crate::report::{Line, Outcome, Report};
+use crate::scene::{Scene, Variant};
+
+/// A peer whose call takes more seconds than this gets one round.
+const SLOW: f64 = 0.1;
+
+/// Times every public operation beside NumPy, SciPy and PyTorch, and prints the worst ratio first.
+#[derive(Debug, Parser)]
+#[command(bin_name = "cargo xtask cliffs")]
+struct Args {
+    /// Run the cases whose names have all the words of one of these, as in "sum csr large"
+    /// [default: all]
+    #[arg(value_name = "WORDS")]
+    filters: Vec<String>,
+    /// Draws the shapes and the operands
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Makes the large operands so many times as large
+    #[arg(long, default_value_t = 1.0)]
+    scale: f64,
+    /// Changes one thing about all the operands
+    #[arg(long, value_enum, default_value_t = Variant::Plain)]
+    variant: Variant,
+    /// How often the two sides take turns
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: u32,
+    /// A Python that has the peers
+    #[arg(long, hide = true, default_value = "target/peers/main/bin/python")]
+    python: PathBuf,
+    /// Cargo passes this to every benchmark
+    #[arg(long, hide = true)]
+    bench: bool,
+}
 
 fn main() -> Result<()> {
-    let pool = rayon::ThreadPoolBuilder::new().build()?;
-    for line in stdin().lines() {
-        let line = line?;
-        let [name, dtype, variant, files @ ..] = &line.split(' ').collect::<Vec<_>>()[..] else {
-            bail!("{line:?} is no case");
-        };
-        let dtype = DType::ALL.iter().find(|it| it.name() == *dtype).context("no such dtype")?;
-        let operands = files.iter().map(|file| operand(file, *dtype, variant));
-        let operands = operands.collect::<Result<Vec<_>>>()?;
-        let run = || apply(name, &operands);
-        let result = run()?;
-        let values = if result.is_sparse() { result.values()? } else { result };
-        let total: f64 = values.cast(DType::F64)?.abs()?.sum(..)?.item()?;
-        drop(values);
-        let time = if *variant == "pool" { pool.install(|| median(run)) } else { median(run) }?;
-        println!("{} {total}", time.as_secs_f64());
-    }
-    Ok(())
+    let args = Args::parse();
+    // An operation that would make a sparse operand dense does not take that format.
+    set_policy(Policy::Refuse);
+    let sweep = || tenuis_benches::at_chosen_level(|| sweep(&args));
+    let report = match args.variant {
+        Variant::Pool => rayon::ThreadPoolBuilder::new().build()?.install(sweep),
+        _ => sweep(),
+    }?;
+    report.print()
 }
 
-fn operand(file: &str, dtype: DType, variant: &str) -> Result<Tensor> {
-    if file.ends_with(".npz") {
-        let indices = if variant == "i64" { DType::I64 } else { DType::I32 };
-        let matrix = Csr::try_from(npz::read_sparse(file)?.cast(dtype)?)?;
-        return Ok(matrix.with_index_dtype(indices)?.into());
+fn sweep(args: &Args) -> Result<Report> {
+    let (mut peers, mut report) = (Peers::new(&args.python), Report::default());
+    for scene in Scene::all(args.seed, args.scale, args.variant) {
+        let mut operands = Operands::new(scene)?;
+        for case in Case::all_in(scene).filter(|case| case.is_picked_by(&args.filters)) {
+            let outcome = compare(&case, &mut operands, &mut peers, args.rounds);
+            let outcome = outcome.unwrap_or_else(|error| Some(Outcome::Failed(error)));
+            if let Some(outcome) = outcome {
+                report.add(Line::new(&case, outcome));
+            }
+        }
     }
-    let x = Tensor::from(npy::read(file)?);
-    Ok(match variant {
-        _ if x.dtype().is_integer() => x,
-        "strided" => x.cast(dtype)?.repeat(2, -1)?.slice(s![.., ..;2])?,
-        "transposed" => x.cast(dtype)?.t()?.contiguous()?.t()?,
-        _ => x.cast(dtype)?,
-    })
+    ensure!(!report.is_empty(), "no case has the words of {:?}", args.filters);
+    Ok(report)
 }
 
-fn apply(name: &str, operands: &[Tensor]) -> Result<Tensor> {
-    Ok(match (name, operands) {
-        ("add", [a, b]) => a.try_add(b),
-        ("exp", [x]) => x.exp(),
-        ("tanh", [x]) => x.tanh(),
-        ("sum0", [x]) => x.sum(0),
-        ("sum1", [x]) => x.sum(1),
-        ("max1", [x]) => x.max(1),
-        ("argmax1", [x]) => x.argmax(1),
-        ("softmax", [x]) => x.softmax(1),
-        ("take", [x, rows]) => x.take(rows, 0),
-        ("bag", [x, ids]) => nn::embedding_bag(x, Bags::new(ids), Aggregation::Sum),
-        ("matmul" | "spmm" | "spgemm", [a, b]) => a.matmul(b),
-        ("spmm_t", [a, b]) => a.t()?.matmul(b),
-        ("sddmm", [a, x, y]) => a.sampled_matmul(x, &y.t()?),
-        ("sparse_add", [a, b]) => a.try_add(b),
-        ("sparse_sum1", [a]) => a.sum(1),
-        ("sparse_take", [a, rows]) => a.take(rows, 0),
-        _ => bail!("there is no operation {name} of {} operands", operands.len()),
-    }?)
-}
-
-fn median(run: impl Fn() -> Result<Tensor>) -> Result<Duration> {
-    let (start, mut times) = (Instant::now(), Vec::new());
-    while times.len() < 3 || start.elapsed() < BUDGET {
-        let call = Instant::now();
-        run()?;
-        times.push(call.elapsed());
+/// Checks our result against each peer's, and then has the two sides take turns.
+///
+/// There is no outcome for the gradient of an operation that has none.
+fn compare(
+    case: &Case,
+    operands: &mut Operands,
+    peers: &mut Peers,
+    rounds: u32,
+) -> Result<Option<Outcome>> {
+    let Some(mut ours) = case.prepare(operands)? else { return Ok(None) };
+    let total = ours.total()?;
+    let (mut forms, mut first) = (peers::forms(case, operands)?, Rounds::default());
+    for form in &forms {
+        if let Some(answer) = peers.try_out(form)? {
+            case.check(total, answer.total, &form.name)?;
+            first.add(&form.name, answer.seconds);
+        }
     }
-    times.sort_unstable();
-    Ok(times[times.len() / 2])
+    let Some(&(_, best)) = first.medians().first() else {
+        return Ok(Some(Outcome::NoPeer { seconds: ours.time()? }));
+    };
+    forms.retain(|form| first.contenders().contains(&&*form.name));
+
+    let mut times = Rounds::default();
+    for _ in 0..if best > SLOW { 1 } else { rounds } {
+        times.add(TENUIS, ours.time()?);
+        for form in &forms {
+            times.add(&form.name, peers.time(form)?);
+        }
+    }
+    Ok(times.against_fastest_peer().map(Outcome::Compared))
 }

@@ -2,28 +2,36 @@
 
 use std::env;
 use std::fmt::Debug;
+use std::hint::black_box;
+use std::io::stdin;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use criterion::{Criterion, SamplingMode};
 use tenuis::Shape;
 use tenuis::graph::Compiled;
 use tenuis::prelude::*;
+use tenuis_core::kernel::simd::for_each_level;
+use tenuis_rounds::{TENUIS, median};
 
 /// The benchmarks of one family, of which the command line picks some.
 #[expect(missing_debug_implementations)]
-pub struct Suite(Criterion);
+pub struct Suite {
+    criterion: Criterion,
+    /// The one benchmark whose rounds `cargo xtask bench` asks for, in criterion's place.
+    served: Option<String>,
+}
 
 impl Suite {
-    /// Reads criterion's command line. The default times are those that the peers get.
+    /// Reads criterion's command line.
     pub fn from_args() -> Self {
         let criterion = Criterion::default()
             .warm_up_time(Duration::from_millis(200))
             .measurement_time(Duration::from_millis(600))
             .sample_size(20)
             .nresamples(2000);
-        Self(criterion.configure_from_args())
+        Self { criterion: criterion.configure_from_args(), served: env::var("TENUIS_SERVE").ok() }
     }
 
     /// Times tenuis on a workload.
@@ -34,7 +42,7 @@ impl Suite {
     where
         Run: FnMut() -> tenuis::Result<T>,
     {
-        self.peer(workload, "tenuis", || {
+        self.peer(workload, TENUIS, || {
             let mut run = prepare()?;
             Ok(move || or_stop(run()))
         });
@@ -49,13 +57,60 @@ impl Suite {
     ) where
         Run: FnMut() -> T,
     {
-        let (mut prepare, mut run) = (Some(prepare), None);
-        let mut group = self.0.benchmark_group(workload);
-        group.sampling_mode(SamplingMode::Flat).bench_function(peer, |bencher| {
-            let run = run.get_or_insert_with(|| or_stop(prepare.take().expect("runs once")()));
-            bencher.iter(run);
-        });
+        match &self.served {
+            Some(id) if *id != format!("{workload}/{peer}") => (),
+            Some(_) => or_stop(at_chosen_level(|| serve(peer, prepare()?))),
+            None => at_chosen_level(|| {
+                let (mut prepare, mut run) = (Some(prepare), None);
+                let mut prepared = || or_stop(prepare.take().expect("runs once")());
+                let mut group = self.criterion.benchmark_group(workload);
+                group.sampling_mode(SamplingMode::Flat).bench_function(peer, |bencher| {
+                    bencher.iter(run.get_or_insert_with(&mut prepared));
+                });
+            }),
+        }
     }
+}
+
+/// Answers each line of the input with the time of one round, as `peers/timing.py` does.
+fn serve<T>(peer: &str, mut run: impl FnMut() -> T) -> Result<()> {
+    const BUDGET: Duration = Duration::from_millis(100);
+    let mut time = |calls: u32| {
+        let start = Instant::now();
+        (0..calls).for_each(|_| drop(black_box(run())));
+        start.elapsed()
+    };
+    for _ in stdin().lines() {
+        time(1);
+        // Quick calls are timed together, since reading the clock is slow.
+        let calls = (BUDGET / 50).div_duration_f64(time(1)).clamp(1.0, 1e6) as u32;
+        let seconds = round(BUDGET, || Ok(time(calls)))? / f64::from(calls);
+        println!("{{\"{peer}\": {seconds}}}");
+    }
+    Ok(())
+}
+
+/// The median seconds of the samples that fit a budget. Slow ones get five times that for three.
+pub fn round(budget: Duration, mut sample: impl FnMut() -> Result<Duration>) -> Result<f64> {
+    let (start, mut times) = (Instant::now(), vec![sample()?.as_secs_f64()]);
+    while start.elapsed() < budget * if times.len() < 3 { 5 } else { 1 } {
+        times.push(sample()?.as_secs_f64());
+    }
+    Ok(median(&times))
+}
+
+/// Calls `run` with our kernels held to AVX2, if `TENUIS_AVX2` is set.
+pub fn at_chosen_level<T>(run: impl FnOnce() -> T) -> T {
+    if env::var_os("TENUIS_AVX2").is_none() {
+        return run();
+    }
+    let (mut run, mut result) = (Some(run), None);
+    for_each_level(|level| {
+        if format!("{level:?}").starts_with("Avx2") {
+            result = run.take().map(|run| run());
+        }
+    });
+    result.expect("this processor has no AVX2")
 }
 
 fn or_stop<T>(result: Result<T, impl Debug>) -> T {

@@ -1,234 +1,178 @@
-"""Look for cliffs: times operations beside the points that peers.py measures.
+"""The peers' side of the sweep in ../cliffs, which starts this script.
 
-Each operation has a base case, and variants that change one thing. Our side is ../cliffs/main.rs.
+Each line of the input asks for the time of one Python expression on operands that lie in files.
 """
 
-import argparse
-import os
-import subprocess
-import tempfile
+import json
+import resource
+import signal
+import sys
 import time
 import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+import scipy.sparse.linalg
 import scipy.special
 import torch
-from timing import Contestants, median_seconds
-from torch.nn.functional import embedding_bag
+from timing import round_seconds, settle, warm_allocator
 
-warnings.filterwarnings("ignore")
-rng = np.random.default_rng(0)
-BOUND = 1.25
-DTYPES = {"f32": torch.float32, "f64": torch.float64, "bf16": torch.bfloat16, "f16": torch.half}
-
-
-@dataclass(frozen=True)
-class Case:
-    width: int = 64
-    dtype: str = "f32"
-    variant: str = "plain"
-    pattern: str = "even"
-    scale: int = 1
-
-    def __str__(self) -> str:
-        changed = (f"{k}={v}" for k, v in vars(self).items() if v != getattr(Case(), k))
-        return ",".join(changed) or "base"
-
-    def noise(self, rows: int | None = None, columns: int | None = None) -> np.ndarray:
-        shape = (rows or self.scale * 2**21 // self.width, columns or self.width)
-        return 2 * rng.random(shape, np.float32) - 1
-
-    def side(self) -> int:
-        return self.scale * 2**15
-
-    def matrix(self, seed: int = 0, per_row: int = 16) -> sp.csr_array:
-        return matrix(self.side(), self.pattern, seed, per_row)
-
-    def beside(self) -> np.ndarray:
-        return self.noise(self.side())
-
-
-@cache
-def matrix(side: int, pattern: str, seed: int, per_row: int) -> sp.csr_array:
-    own, count = np.random.default_rng(seed), side * per_row
-    rows, columns = own.integers(0, side, (2, count), np.int32)
-    if pattern == "long_row":  # one full row, and a few entries elsewhere
-        rows, columns = rows[: side + side // 4], columns[: side + side // 4]
-        rows[:side], columns[:side] = 7, np.arange(side)
-    elif pattern == "empty_rows":  # 99 rows of 100
-        rows, columns = rows[: count // 16] // 100 * 100, columns[: count // 16]
-    values = 2 * own.random(len(rows), np.float32) - 1
-    return sp.csr_array((values, (rows, columns)), (side, side))
-
-
-@dataclass(frozen=True)
-class Operation:
-    """Its operands, its form in NumPy or SciPy, and its forms in PyTorch."""
-
-    operands: Callable[[Case], tuple]
-    numpy: Callable | None
-    torch: tuple[Callable, ...]
-
-
-def bagged(a: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
-    return embedding_bag(
-        a.col_indices(),
-        x,
-        a.crow_indices(),
-        mode="sum",
-        per_sample_weights=a.values(),
-        include_last_offset=True,
-    )
-
-
-def of_noise(numpy: Callable, in_torch: Callable) -> Operation:
-    return Operation(lambda c: (c.noise(),), numpy, (in_torch,))
-
-
-def product(a: Any, b: Any) -> Any:
-    return a @ b
-
-
-OPERATIONS = {
-    "add": Operation(lambda c: (c.noise(), c.noise(1)), np.add, (torch.add,)),
-    "exp": of_noise(np.exp, torch.exp),
-    "tanh": of_noise(np.tanh, torch.tanh),
-    "sum0": of_noise(lambda x: x.sum(0), lambda x: x.sum(0)),
-    "sum1": of_noise(lambda x: x.sum(1), lambda x: x.sum(1)),
-    "max1": of_noise(lambda x: x.max(1), lambda x: x.amax(1)),
-    "argmax1": of_noise(lambda x: x.argmax(1), lambda x: x.argmax(1)),
-    "softmax": of_noise(lambda x: scipy.special.softmax(x, 1), lambda x: x.softmax(1)),
-    "take": Operation(
-        lambda c: (c.beside(), rng.integers(0, c.side(), c.side())),
-        lambda x, rows: x.take(rows, 0),
-        (lambda x, rows: x.index_select(0, rows),),
-    ),
-    "bag": Operation(
-        lambda c: (c.beside(), rng.integers(0, c.side(), (c.side() // 8, 32))),
-        None,
-        (lambda x, ids: embedding_bag(ids, x, mode="sum"),),
-    ),
-    "matmul": Operation(
-        lambda c: (c.noise(c.scale * 2048, 1024), c.noise(1024)), product, (product,)
-    ),
-    "spmm": Operation(lambda c: (c.matrix(), c.beside()), product, (product, bagged)),
-    "spmm_t": Operation(
-        lambda c: (c.matrix(), c.beside()), lambda a, x: a.T @ x, (lambda a, x: a.t() @ x,)
-    ),
-    "sddmm": Operation(
-        lambda c: (c.matrix(), c.beside(), c.beside()),
-        None,
-        (lambda a, x, y: torch.sparse.sampled_addmm(a, x, y.t(), beta=0),),
-    ),
-    "spgemm": Operation(lambda c: (c.matrix(0, 4), c.matrix(1, 4)), product, (product,)),
-    "sparse_add": Operation(lambda c: (c.matrix(), c.matrix(1)), lambda a, b: a + b, (torch.add,)),
-    "sparse_sum1": Operation(
-        lambda c: (c.matrix(),), lambda a: a.sum(1), (lambda a: a.sum(1, keepdim=True),)
-    ),
-    "sparse_take": Operation(
-        lambda c: (c.matrix(), rng.integers(0, c.side(), c.side() // 4)), lambda a, i: a[i], ()
-    ),
+# Some of PyTorch's sparse operations make their operands dense, or take quadratic time.
+SECONDS_LIMIT, BYTES_LIMIT = 2, 6 << 30
+BLOCK = (4, 4)
+DTYPES = {"f64": torch.float64, "bf16": torch.bfloat16, "f16": torch.half}
+NAMES = {
+    "np": np,
+    "sp": sp,
+    "special": scipy.special,
+    "rng": np.random.default_rng(0),
+    "torch": torch,
+    "F": torch.nn.functional,
+    "D": torch.distributions,
+    "indexable": lambda a: a if a.format == "csc" else a.tocsr(),
 }
 
 
-def cases(operation: Operation) -> Iterator[Case]:
-    operands, vary = operation.operands(Case()), partial(replace, Case())
-    yield from (Case(), vary(variant="pool"), vary(scale=10))
-    yield from (vary(dtype=dtype) for dtype in ("f64", "bf16", "f16"))
-    if any(isinstance(x, np.ndarray) and x.dtype.kind == "f" for x in operands):
-        yield from (vary(width=width) for width in (1, 7, 17, 300))
-        yield from (vary(variant=variant) for variant in ("strided", "transposed"))
-    if sp.issparse(operands[0]):
-        yield from (vary(variant="i64"), vary(pattern="long_row"), vary(pattern="empty_rows"))
+@dataclass
+class Form:
+    name: str
+    library: str
+    expression: str
+    folder: str
+    operands: list[str]
+    format: str
+    variant: str
+    writes: bool
+    with_gradient: bool
+    budget: float
 
 
-def in_torch(x: Any, case: Case) -> torch.Tensor:
-    dtype = DTYPES[case.dtype]
-    if sp.issparse(x):
-        index = torch.int64 if case.variant == "i64" else torch.int32
-        indptr, indices = (torch.tensor(part, dtype=index) for part in (x.indptr, x.indices))
-        return torch.sparse_csr_tensor(indptr, indices, torch.tensor(x.data, dtype=dtype), x.shape)
-    if x.dtype.kind == "i":
-        return torch.tensor(x)
-    y = torch.tensor(x, dtype=dtype)
-    if case.variant == "strided":
+def dense_in_torch(x: np.ndarray, variant: str) -> torch.Tensor:
+    y = torch.tensor(x)
+    if y.dtype != torch.float32:
+        return y
+    if variant == "strided" and y.ndim == 2:
         return y.repeat_interleave(2, 1)[:, ::2]
-    return y.t().contiguous().t() if case.variant == "transposed" else y
+    if variant == "transposed" and y.ndim == 2:
+        return y.t().contiguous().t()
+    return y.to(DTYPES.get(variant, y.dtype))
 
 
-def in_numpy(x: torch.Tensor) -> Any:
-    if not x.is_sparse_csr:
-        return x.numpy()
-    parts = (x.values(), x.col_indices(), x.crow_indices())
-    return sp.csr_array(tuple(part.numpy() for part in parts), x.shape)
+def sparse_in_torch(a: sp.csr_array, format: str, variant: str) -> torch.Tensor:
+    """A format that PyTorch lacks is CSR. Its row-sparse arrays are COO with a dense axis."""
+    dtype = DTYPES.get(variant, torch.float32)
+    if format == "row_sparse":
+        return torch.tensor(a.toarray(), dtype=dtype).to_sparse(1)
+    if format == "coo":
+        parts = torch.tensor(np.stack(a.tocoo().coords)), torch.tensor(a.data, dtype=dtype)
+        return torch.sparse_coo_tensor(*parts, a.shape).coalesce()
+    if format in ("csc", "bsc"):
+        return sparse_in_torch(a.T.tocsr(), format[:2] + "r", variant).t()
+    a, layout = (a.tobsr(BLOCK), torch.sparse_bsr) if format == "bsr" else (a, torch.sparse_csr)
+    a.sort_indices()
+    index = torch.int64 if variant == "i64" else torch.int32
+    indptr, indices = (torch.tensor(part, dtype=index) for part in (a.indptr, a.indices))
+    values = torch.tensor(a.data, dtype=dtype)
+    return torch.sparse_compressed_tensor(indptr, indices, values, a.shape, layout=layout)
 
 
-def magnitude(result: Any) -> float:
-    if isinstance(result, torch.Tensor):
-        result = (result.values() if result.is_sparse_csr else result).double().numpy()
-    return float(np.abs(result.data if sp.issparse(result) else result).sum(dtype=np.float64))
+def sparse_in_scipy(a: sp.csr_array, format: str, variant: str) -> Any:
+    """A format that SciPy lacks is CSR, or CSC for BSC."""
+    a = a.astype(np.float64 if variant == "f64" else np.float32)
+    index = np.int64 if variant == "i64" else np.int32
+    a.indptr, a.indices = a.indptr.astype(index), a.indices.astype(index)
+    if format == "bsr":
+        return a.tobsr(BLOCK).sorted_indices()
+    return a.asformat({"coo": "coo", "csc": "csc", "bsc": "csc"}.get(format, "csr"))
 
 
-def peers(operation: Operation, operands: tuple, case: Case) -> Contestants:
-    tensors = [in_torch(x, case) for x in operands]
-    found: Contestants = {
-        f"torch{number or ''}": partial(form, *tensors)
-        for number, form in enumerate(operation.torch)
+@cache
+def operand(file: Path, is_torch: bool, format: str, variant: str) -> Any:
+    if file.with_suffix(".npz").exists():
+        convert = sparse_in_torch if is_torch else sparse_in_scipy
+        return convert(sp.csr_array(sp.load_npz(file.with_suffix(".npz"))), format, variant)
+    x = dense_in_torch(np.load(file.with_suffix(".npy")), variant)
+    return x if is_torch else np.copy(x.numpy()) if x.is_contiguous() else x.numpy()
+
+
+def prepare(form: Form) -> Callable[[], Any]:
+    is_torch, first = form.library == "torch", form.operands[0]
+    if not is_torch and form.variant in ("bf16", "f16"):
+        raise NotImplementedError("NumPy's halves are no peer")
+    names = {
+        name: operand(Path(form.folder, name), is_torch, form.format, form.variant)
+        for name in form.operands
     }
-    if operation.numpy and case.dtype in ("f32", "f64"):
-        found["numpy"] = partial(operation.numpy, *map(in_numpy, tensors))
-    return found
+    if form.writes:
+        names[first] = names[first].clone() if is_torch else names[first].copy()
+    free = []
+    for name, x in names.items():
+        if form.with_gradient and x.is_floating_point() and not name.startswith("fixed_"):
+            names[name] = x.detach().requires_grad_()
+            free.append(names[name])
+    lengths = dict(zip("nm", names[first].shape))
+    forward = eval(f"lambda: {form.expression}", NAMES | names | lengths)
+
+    def with_gradient() -> Any:
+        results = [y for y in listed(forward()) if y.requires_grad]
+        torch.autograd.grad(results, free, [y.detach() for y in results], allow_unused=True)
+
+    return with_gradient if form.with_gradient else forward
 
 
-def compare(ours: subprocess.Popen, folder: Path, name: str, case: Case) -> str:
-    """A line of the report."""
-    assert ours.stdin and ours.stdout
-    operands, files = OPERATIONS[name].operands(case), []
-    for number, x in enumerate(operands):
-        files.append(f"{number}.npz" if sp.issparse(x) else f"{number}.npy")
-        save = partial(sp.save_npz, compressed=False) if sp.issparse(x) else np.save
-        save(folder / files[-1], x)
-    time.sleep(0.15)  # lets the peers' spinning threads go to sleep
-    print(name, case.dtype, case.variant, *files, file=ours.stdin, flush=True)
-    seconds, total = map(float, ours.stdout.readline().split())
-    times = {}
-    for peer, run in peers(OPERATIONS[name], operands, case).items():
-        try:
-            due = magnitude(run())
-        except (RuntimeError, NotImplementedError):  # PyTorch lacks the dtype or the layout
-            continue
-        assert abs(total - due) <= (0.05 if "16" in case.dtype else 1e-3) * due, (peer, total, due)
-        times[peer] = median_seconds(run, 0.1)
-    line = f"{name:12} {case!s:20} {seconds * 1e3:9.3f} ms"
-    if not times:
-        return f"{line}  no peer"
-    peer = min(times, key=lambda peer: times[peer])
-    mark = "  CLIFF" if seconds > BOUND * times[peer] else ""
-    return f"{line}  {peer:7}{times[peer] * 1e3:9.3f} ms  {times[peer] / seconds:6.2f}{mark}"
+def listed(result: Any) -> Any:
+    return result if isinstance(result, (tuple, list)) else [result]
+
+
+def magnitude(x: Any) -> float:
+    if isinstance(x, torch.Tensor):
+        x = x.coalesce() if x.is_sparse else x
+        x = x if x.layout == torch.strided else x.values()
+        x = (x.abs() if x.is_complex() else x).double().numpy()
+    elif sp.issparse(x):
+        x = x.tocsr().data
+    return 0.0 if x is None else float(np.abs(x).sum(dtype=np.float64))
+
+
+def answer(request: str, form: Form) -> dict[str, float] | None:
+    try:
+        run = prepare(form)
+        signal.alarm(SECONDS_LIMIT * (1 if request == "try" else 5))  # ends the process
+        start = time.perf_counter()
+        result = run() if request == "try" else None
+        first = time.perf_counter() - start
+        signal.alarm(5 * SECONDS_LIMIT)
+        total = sum(map(magnitude, listed(result)))
+        del result
+        seconds = first if first > 0.1 else round_seconds(run, form.budget)
+    except (NameError, SyntaxError):
+        raise
+    except Exception as error:  # the peer lacks the operation for these operands
+        print(f"{form.name} lacks `{form.expression}`: {error!r:.100}", file=sys.stderr)
+        return None
+    finally:
+        signal.alarm(0)
+        settle()
+    return {"seconds": seconds, "total": total if np.isfinite(total) else -1.0}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", type=Path, help="the build of ../cliffs/main.rs")
-    parser.add_argument("filters", nargs="*", default=[""], help="parts of `operation:case`")
-    args = parser.parse_args()
-    # Both sides take their number of threads from OMP_NUM_THREADS, if it is set.
-    env = os.environ | {"RAYON_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "0")}
-    start = partial(subprocess.Popen, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        start([args.program.resolve()], cwd=folder, env=env) as ours,
-    ):
-        for name, operation in OPERATIONS.items():
-            for case in cases(operation):
-                if any(part in f"{name}:{case}" for part in args.filters):
-                    print(compare(ours, Path(folder), name, case), flush=True)
+    warnings.filterwarnings("ignore")
+    resource.setrlimit(resource.RLIMIT_DATA, (BYTES_LIMIT, BYTES_LIMIT))
+    warm_allocator()
+    folder = ""
+    for line in sys.stdin:
+        request, fields = json.loads(line)
+        form = Form(**fields)
+        if form.folder != folder:
+            folder = form.folder
+            operand.cache_clear()
+        print(json.dumps(answer(request, form)), flush=True)
 
 
 if __name__ == "__main__":

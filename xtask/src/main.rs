@@ -16,7 +16,7 @@ use clap::Parser;
 enum Task {
     /// Time tenuis and its peers, and print each ratio against its target
     Bench(bench::Args),
-    /// Look for operations that are slow beside the points that `bench` measures
+    /// Time every public operation beside NumPy, SciPy and PyTorch, the worst ratio first
     Cliffs(bench::cliffs::Args),
     /// Compile the CUDA kernels, first installing nvcc under target/ if there is none
     GpuBuild(gpu::build::Args),

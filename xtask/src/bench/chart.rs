@@ -1,6 +1,7 @@
 //! The ratios as an SVG bar chart, with each target marked.
 
-use super::report::{TENUIS, Timing};
+use tenuis_rounds::{Comparison, Rounds};
+
 use super::workloads::Workload;
 
 const ROW: usize = 17;
@@ -17,14 +18,13 @@ pub(super) struct Chart {
 }
 
 impl Chart {
-    /// Adds the bar of a workload that has a target and a peer. `timings` have the fastest first.
-    pub(super) fn add(&mut self, workload: &Workload, timings: &[Timing]) {
-        let find = |is_ours: bool| timings.iter().find(|timing| (timing.peer == TENUIS) == is_ours);
-        let (Some(target), Some(ours), Some(peer)) = (workload.target, find(true), find(false))
+    /// Adds the bar of a workload that has a target and a peer.
+    pub(super) fn add(&mut self, Workload { name, target }: &Workload, rounds: &Rounds) {
+        let Some((target, Comparison { ratio, .. })) = target.zip(rounds.against_fastest_peer())
         else {
             return;
         };
-        let (name, ratio, y) = (&workload.name, peer.seconds / ours.seconds, self.bottom());
+        let y = self.bottom();
         let (colour, verdict) =
             if ratio >= target { ("#2b6cb0", "") } else { ("#dd6b20", " missed") };
         let (end, mark) = (position(ratio), position(target));

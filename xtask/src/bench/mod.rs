@@ -2,21 +2,25 @@
 
 mod chart;
 pub(crate) mod cliffs;
+mod machine;
 mod ours;
 mod peers;
 mod report;
+mod server;
 mod workloads;
 
 use std::path::{self, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use tenuis_rounds::{Rounds, TENUIS};
 use xshell::{Cmd, Shell};
 
 use self::chart::Chart;
+use self::machine::Machine;
 use self::ours::Ours;
-use self::peers::Peers;
-use self::report::{Table, Timing};
+use self::report::Table;
+use self::server::Server;
 use crate::paths;
 
 #[derive(Debug, clap::Args)]
@@ -36,9 +40,11 @@ pub(crate) struct Args {
     /// Also draw the ratios, as SVG
     #[arg(long, value_name = "FILE", conflicts_with = "no_peers")]
     chart: Option<PathBuf>,
-    /// How often the two sides take turns; the best median of each counts
-    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u32).range(1..))]
+    /// How often the two sides take turns
+    #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
+    #[command(flatten)]
+    machine: Machine,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
@@ -58,23 +64,18 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         eprintln!("tenuis has no benchmark yet for: {}", names.join(", "));
     }
 
-    let peers = if args.no_peers { None } else { Some(Peers::install(&sh)?) };
     let inputs = given_inputs.map_or_else(|| peers::default_inputs(&sh), Ok)?;
+    let mut scripts =
+        if args.no_peers { Vec::new() } else { peers::start(&sh, &inputs, &args.machine)? };
 
     let (mut table, mut chart) = ((!args.json).then(Table::start), Chart::default());
     for workload in &present {
-        let mut timings = Vec::new();
-        for _ in 0..args.rounds {
-            timings.extend(ours.time(&workload.name, &inputs, !args.no_peers)?);
-            if let Some(peers) = peers.as_ref().filter(|_| workload.target.is_some()) {
-                timings.extend(peers.time(&workload.name, &inputs)?);
-            }
-        }
-        let timings = Timing::best_of_each_peer(timings);
-        chart.add(workload, &timings);
+        let mut programs = ours.start(&workload.name, &inputs, !args.no_peers, &args.machine)?;
+        let rounds = take_turns(&workload.name, &mut programs, &mut scripts, args.rounds)?;
+        chart.add(workload, &rounds);
         match &mut table {
-            Some(table) => table.add(workload, &timings),
-            None => report::print_json(&timings)?,
+            Some(table) => table.add(workload, &rounds),
+            None => report::print_json(&workload.name, &rounds),
         }
     }
     if let Some(table) = table {
@@ -84,6 +85,30 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         sh.write_file(path::absolute(file)?, chart.to_svg())?;
     }
     Ok(())
+}
+
+/// Times all contestants once, and then tenuis and the closest peers in turn.
+fn take_turns(
+    workload: &str,
+    programs: &mut [(&str, Server)],
+    scripts: &mut [Server],
+    count: u32,
+) -> Result<Rounds> {
+    let (mut rounds, mut contenders) = (Rounds::default(), Vec::new());
+    for round in 0..count {
+        for (peer, program) in &mut *programs {
+            if round == 0 || *peer == TENUIS || contenders.iter().any(|name| name == peer) {
+                program.time(workload, &[], &mut rounds)?;
+            }
+        }
+        for script in &mut *scripts {
+            script.time(workload, &contenders, &mut rounds)?;
+        }
+        if round == 0 {
+            contenders.extend(rounds.contenders().into_iter().map(str::to_owned));
+        }
+    }
+    Ok(rounds)
 }
 
 /// Runs a command and returns what it printed, leaving its progress and errors on the terminal.

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
+use tenuis_rounds::TENUIS;
 use xshell::{Shell, cmd};
 
-use super::report::{TENUIS, Timing};
+use super::{Machine, Server};
 
 pub(super) struct Ours<'a> {
     sh: &'a Shell,
@@ -46,28 +47,24 @@ impl<'a> Ours<'a> {
         self.workloads().contains(&workload)
     }
 
-    /// Times tenuis and, if asked, the Rust peers, each in a process of its own.
-    pub(super) fn time(&self, workload: &str, inputs: &Path, peers: bool) -> Result<Vec<Timing>> {
-        self.benchmarks
-            .iter()
-            .filter(|benchmark| benchmark.workload == workload)
-            .filter(|benchmark| peers || benchmark.peer == TENUIS)
-            .map(|benchmark| benchmark.time(self.sh, inputs))
-            .collect()
-    }
-}
-
-impl Benchmark {
-    fn time(&self, sh: &Shell, inputs: &Path) -> Result<Timing> {
-        let Self { program, workload, peer } = self;
-        let (id, results) = (format!("{workload}/{peer}"), sh.create_temp_dir()?);
-        let run = cmd!(sh, "{program} --bench --noplot --exact {id}");
-        super::stdout_of(run.env("TENUIS_INPUTS", inputs).env("CRITERION_HOME", results.path()))?;
-        let estimates = sh.read_file(results.path().join(&id).join("new/estimates.json"))?;
-        let median =
-            serde_json::from_str::<Value>(&estimates)?["median"]["point_estimate"].as_f64();
-        let nanoseconds = median.with_context(|| format!("criterion gave no median for {id}"))?;
-        Ok(Timing { workload: workload.clone(), peer: peer.clone(), seconds: nanoseconds / 1e9 })
+    /// Starts tenuis and, if asked, the Rust peers, each in a process of its own.
+    pub(super) fn start(
+        &self,
+        workload: &str,
+        inputs: &Path,
+        with_peers: bool,
+        machine: &Machine,
+    ) -> Result<Vec<(&str, Server)>> {
+        let mut servers = Vec::new();
+        for Benchmark { program, workload: own, peer } in &self.benchmarks {
+            if own == workload && (with_peers || peer == TENUIS) {
+                let command = cmd!(self.sh, "{program} --bench")
+                    .env("TENUIS_INPUTS", inputs)
+                    .env("TENUIS_SERVE", format!("{workload}/{peer}"));
+                servers.push((&**peer, Server::start(machine.apply(command))?));
+            }
+        }
+        Ok(servers)
     }
 }
 
