@@ -139,14 +139,19 @@ def magnitude(x: Any) -> float:
     return 0.0 if x is None else float(np.abs(x).sum(dtype=np.float64))
 
 
+def limit_seconds(seconds: float) -> None:
+    """Ends the process after so much work on each thread. Waiting for the disk does not count."""
+    signal.setitimer(signal.ITIMER_PROF, seconds * torch.get_num_threads())
+
+
 def answer(request: str, form: Form) -> dict[str, float] | None:
     try:
         run = prepare(form)
-        signal.alarm(SECONDS_LIMIT * (1 if request == "try" else 5))  # ends the process
+        limit_seconds(SECONDS_LIMIT * (1 if request == "try" else 5))
         start = time.perf_counter()
         result = run() if request == "try" else None
         first = time.perf_counter() - start
-        signal.alarm(5 * SECONDS_LIMIT)
+        limit_seconds(5 * SECONDS_LIMIT)
         total = sum(map(magnitude, listed(result)))
         del result
         seconds = first if first > 0.1 else round_seconds(run, form.budget)
@@ -156,7 +161,7 @@ def answer(request: str, form: Form) -> dict[str, float] | None:
         print(f"{form.name} lacks `{form.expression}`: {error!r:.100}", file=sys.stderr)
         return None
     finally:
-        signal.alarm(0)
+        limit_seconds(0)
         settle()
     return {"seconds": seconds, "total": total if np.isfinite(total) else -1.0}
 

@@ -18,7 +18,7 @@ const DRAWS: &[Row] = rows! {
     "dirichlet": (x, fixed_shares) random::dirichlet(fixed_shares).sample(n(x)), "rng.dirichlet(fixed_shares, n)", "";
     "bernoulli": (fixed_p) random::bernoulli(fixed_p).sample([]), "rng.random((n, m), np.float32) < fixed_p", "fixed_p.bernoulli()";
     "binomial": (flat) random::binomial(40, 0.3).sample(n(flat)), "rng.binomial(40, 0.3, n)", "";
-    "poisson": (fixed_p) random::poisson(fixed_p).sample([]), "rng.poisson(fixed_p)", "fixed_p.poisson()";
+    "poisson": (fixed_p) random::poisson(fixed_p).sample([]), "rng.poisson(fixed_p)", "torch.poisson(fixed_p)";
     "negative_binomial": (flat) random::negative_binomial(3, 0.4).sample(n(flat)), "rng.negative_binomial(3, 0.4, n)", "";
     "generalized_negative_binomial": (flat) random::generalized_negative_binomial(3, 0.5).sample(n(flat)), "rng.negative_binomial(2, 0.4, n)", "";
     "randint": (flat) random::randint(0, 1000).sample(n(flat)), "rng.integers(0, 1000, n)", "torch.randint(1000, (n,))";
