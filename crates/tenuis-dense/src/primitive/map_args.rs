@@ -44,7 +44,7 @@ impl MapArgs {
                 args(MapFn::Binary(op), holding_integers(op, compute, operands))
             }
             Primitive::WithScalar { op, scalar, reversed } => {
-                let is_comparison = op.promote(DType::F64)?.result == DType::Bool;
+                let is_comparison = op.promote(DType::I64)?.result == DType::Bool;
                 let scalar = match scalar {
                     // Not even `f64` tells large integers apart.
                     Scalar::Float(whole)
