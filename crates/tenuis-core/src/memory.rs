@@ -10,7 +10,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use memmap2::MmapMut;
 
-use crate::{Result, error};
+use crate::{Result, error, parallel};
 
 const HUGE_PAGE: usize = 2 << 20;
 
@@ -135,7 +135,7 @@ impl Block {
             lent.map_err(|cause| error!(Memory, "cannot allocate {len} bytes: {cause}"))?;
         let mut block = Self { mapping: Some(mapping), len };
         if zeroed && !fresh {
-            block.fill(0);
+            parallel::for_each(block.chunks_mut(HUGE_PAGE / 2), |part| part.fill(0));
         }
         Ok(block)
     }

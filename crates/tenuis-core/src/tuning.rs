@@ -108,6 +108,12 @@ pub const REPEATED_ROW_BYTES: usize = 4 * CACHE_LINE;
 /// Rows shorter than this are copied column by column, which makes the inner loop the long one.
 pub const SHORT_ROW: usize = 8;
 
+/// The bytes of one task of a plain copy.
+pub const COPY_TASK_BYTES: usize = 4 * TASK_COST;
+
+/// Arrays are joined side by side in blocks of at least so many rows, which repays turning to each.
+pub const JOINED_ROWS: usize = 16;
+
 /// A fused chain's blocks grow by this much for each of its kernels, as each is called once for
 /// every block.
 pub const CHAIN_BYTES_PER_CALL: usize = 512;
@@ -166,15 +172,17 @@ pub const MOMENT_COLUMN_BLOCK: usize = 256;
 /// indices.
 pub const SCATTER_WIDE_ROW_BYTES: usize = CACHE_LINE;
 
-/// Shorter rows are sorted by comparisons, as they do not repay a radix sort's counts.
-pub const RADIX_SORT_FROM: usize = 512;
+/// So many keys are one task of a quicksort.
+pub const QUICKSORT_TASK: usize = 1 << 12;
+
+/// So many binary searches take their steps together, which keeps enough loads under way.
+pub const SEARCHES_AT_ONCE: usize = 64;
 
 /// More bits to a pass would scatter to more lines than the nearest caches hold.
 pub const RADIX_DIGIT_BITS: u32 = 11;
 
-/// `top_k` gathers at least this many candidates before it drops the worst, so that it does so
-/// rarely.
-pub const TOP_K_CANDIDATES: usize = 64;
+/// `top_k` of a long row first finds the best of each block of this length.
+pub const TOP_K_BLOCK: usize = 64;
 
 // Dense products.
 

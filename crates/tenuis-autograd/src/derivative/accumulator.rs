@@ -9,6 +9,7 @@ use tenuis_sparse::backend::{SparseOp, Structure};
 use tenuis_sparse::kernel::summing_dtype;
 use tenuis_sparse::prelude::*;
 
+use super::pieces::{Picks, Pieces, scattered};
 use crate::Tensor;
 
 /// Terms wait until they hold this many values, and `GROWTH` times as many as their sum is sure to
@@ -33,6 +34,8 @@ pub enum Contribution<V> {
     /// The same for a table, whose gradient is row-sparse unless the contributions reach all its
     /// rows.
     Rows(Type, Spans, V),
+    /// One for what was gathered from a dense array of this type.
+    Picked(Type, Picks<V>, V),
     /// A few rows of a gradient that must be dense in the end, as a row-sparse array.
     FewRows(V),
     /// A few entries of the gradient of a sparse array, whose pattern they are yet to be given.
@@ -51,6 +54,7 @@ impl<V> Contribution<V> {
             Self::Whole(grad) => Self::Whole(change(grad)?),
             Self::Slice(ty, spans, grad) => Self::Slice(ty, spans, change(grad)?),
             Self::Rows(ty, spans, grad) => Self::Rows(ty, spans, change(grad)?),
+            Self::Picked(ty, picks, grad) => Self::Picked(ty, picks, change(grad)?),
             Self::FewRows(grad) => Self::FewRows(change(grad)?),
             Self::Unmasked { grad, pattern } => Self::Unmasked { grad: change(grad)?, pattern },
         })
@@ -58,8 +62,8 @@ impl<V> Contribution<V> {
 }
 
 /// A gradient that is being collected. Each contribution costs its own size: dense ones are added
-/// in place, and sparse ones are merged many at a time. The more contributions, the wider the sum's
-/// dtype.
+/// in place, and sparse ones and pieces are merged many at a time. The more contributions, the wider
+/// the sum's dtype.
 #[derive(Clone, Debug)]
 pub struct Accumulator<V> {
     /// How many contributions there were, and their dtype.
@@ -70,6 +74,7 @@ pub struct Accumulator<V> {
     /// Whether the sum must be dense, even if no contribution was.
     is_dense: bool,
     rows: Option<Box<Rows<V>>>,
+    pieces: Option<Box<Pieces<V>>>,
     /// The [`Contribution::Unmasked`] entries, and the pattern that will mask them.
     unmasked: Option<Box<(Waiting<V>, V)>>,
 }
@@ -97,7 +102,16 @@ impl<V: SparseOps> Accumulator<V> {
     /// An empty sum. `held_by` gives the memory of a sparse contribution, counted in values.
     pub fn new(held_by: fn(&V) -> usize) -> Self {
         let (sparse, dtype) = (Waiting::new(held_by), DType::Bool);
-        Self { count: 0, dtype, dense: None, sparse, is_dense: false, rows: None, unmasked: None }
+        Self {
+            count: 0,
+            dtype,
+            dense: None,
+            sparse,
+            is_dense: false,
+            rows: None,
+            pieces: None,
+            unmasked: None,
+        }
     }
 
     /// Adds a contribution.
@@ -105,24 +119,22 @@ impl<V: SparseOps> Accumulator<V> {
         let (Contribution::Whole(grad)
         | Contribution::Slice(.., grad)
         | Contribution::Rows(.., grad)
+        | Contribution::Picked(.., grad)
         | Contribution::FewRows(grad)
         | Contribution::Unmasked { grad, .. }) = &contribution;
         (self.count, self.dtype) = (self.count + 1, self.dtype.promote(grad.dtype()));
         let wide = self.wide_dtype();
         match contribution {
             Contribution::Whole(grad) if grad.is_sparse() => self.sparse.add(grad, wide),
-            Contribution::Whole(grad) => match &mut self.dense {
-                Some(total) => widened(total, wide)?.try_add_assign(grad),
-                none => {
-                    *none = Some(grad);
-                    Ok(())
-                }
-            },
-            Contribution::Rows(ty, spans, grad) if self.dense.is_none() => {
+            Contribution::Whole(grad) => self.add_dense(grad),
+            Contribution::Rows(ty, spans, grad) if !self.has_dense_terms() => {
                 self.add_rows(ty, spans, grad)
             }
             Contribution::Slice(ty, spans, grad) | Contribution::Rows(ty, spans, grad) => {
-                self.add_slice(&ty, spans, &grad)
+                self.add_slice(ty, spans, grad)
+            }
+            Contribution::Picked(ty, picks, grad) => {
+                self.add_piece(ty, |pieces| pieces.push_picks(picks, grad))
             }
             Contribution::FewRows(grad) => {
                 self.is_dense = true;
@@ -152,6 +164,7 @@ impl<V: SparseOps> Accumulator<V> {
     /// The sum, at least as wide as `dtype`.
     fn total_in(mut self, dtype: DType) -> Result<Option<V>> {
         self.place_rows()?;
+        self.place_pieces()?;
         if let Some((grads, pattern)) = self.unmasked.take().map(|unmasked| *unmasked)
             && let Some(entries) = grads.merged(dtype)?
         {
@@ -205,7 +218,48 @@ impl<V: SparseOps> Accumulator<V> {
         summing_dtype(self.dtype, self.count)
     }
 
-    fn add_slice(&mut self, ty: &Type, spans: Spans, grad: &V) -> Result<()> {
+    fn has_dense_terms(&self) -> bool {
+        self.dense.is_some() || self.pieces.is_some()
+    }
+
+    fn add_dense(&mut self, grad: V) -> Result<()> {
+        let wide = self.wide_dtype();
+        match &mut self.dense {
+            Some(total) => widened(total, wide)?.try_add_assign(grad),
+            none => {
+                *none = Some(grad);
+                Ok(())
+            }
+        }
+    }
+
+    fn add_slice(&mut self, ty: Type, spans: Spans, grad: V) -> Result<()> {
+        match self.dense {
+            Some(_) => self.place_slice(&ty, spans, &grad),
+            None => self.add_piece(ty, |pieces| pieces.push_slice(spans, grad)),
+        }
+    }
+
+    fn add_piece(&mut self, ty: Type, push: impl FnOnce(&mut Pieces<V>)) -> Result<()> {
+        let pieces = self.pieces.get_or_insert_with(|| Box::new(Pieces::of(ty)));
+        push(pieces);
+        if pieces.is_due() { self.place_pieces() } else { Ok(()) }
+    }
+
+    /// Moves the waiting pieces to the dense sum.
+    fn place_pieces(&mut self) -> Result<()> {
+        let Some(pieces) = self.pieces.take() else { return Ok(()) };
+        for group in &pieces.groups {
+            self.add_dense(scattered(&pieces.whole, group)?)?;
+        }
+        if let Some(joined) = pieces.joined_slices() {
+            return self.add_dense(joined?);
+        }
+        let Pieces { whole, slices, .. } = *pieces;
+        slices.into_iter().try_for_each(|(spans, grad)| self.place_slice(&whole, spans, &grad))
+    }
+
+    fn place_slice(&mut self, ty: &Type, spans: Spans, grad: &V) -> Result<()> {
         let wide = self.wide_dtype();
         let Some(total) = &mut self.dense else {
             let total = self.dense.insert(V::zeros(&ty.shape, (ty.dtype, &ty.device))?);
@@ -231,10 +285,10 @@ impl<V: SparseOps> Accumulator<V> {
         };
         let (ty, slices) = (rows.table.clone(), std::mem::take(&mut rows.slices));
         rows.waiting = 0;
-        if self.dense.is_none() && !rows.fill_table() {
+        if !(rows.fill_table() || self.has_dense_terms()) {
             return self.sparse.add(row_sparse(ty.with_dtype(wide), slices)?, wide);
         }
-        slices.into_iter().try_for_each(|(spans, grad)| self.add_slice(&ty, spans, &grad))
+        slices.into_iter().try_for_each(|(spans, grad)| self.add_slice(ty.clone(), spans, grad))
     }
 }
 

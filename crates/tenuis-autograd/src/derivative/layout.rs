@@ -6,6 +6,7 @@ use tenuis_dense::backend::{Primitive, inverse_permutation};
 use tenuis_sparse::Format;
 use tenuis_sparse::backend::{Signature, Structure};
 
+use super::pieces::Picks;
 use super::{Contribution, SavedValues, zeros};
 use crate::Ops;
 
@@ -63,7 +64,12 @@ pub(super) fn of_source<V: Ops>(
         {
             Structure::ROWS
         }
-        _ => Structure::DENSE,
+        &Primitive::Take { axis } => {
+            let picks =
+                Picks { axis, indices: saved.inputs[1].value().clone(), are_elements: false };
+            return Ok(Contribution::Picked(ty.clone(), picks, g.clone()));
+        }
+        _ => unreachable!("{} is neither a slice nor a gather", op.name()),
     };
     let empty = zeros(&Signature { ty: ty.clone(), structure })?;
     let grad = match *op {

@@ -13,6 +13,7 @@ mod composite;
 mod elementwise;
 mod layout;
 mod matmul;
+mod pieces;
 mod reduce;
 mod unary;
 

@@ -77,7 +77,8 @@ pub(crate) fn record_composite(
 ) -> Few<Tensor> {
     let origins: Origins = inputs.iter().map(|input| input.origin.clone()).collect();
     let op = RecordedOp::Composite(op, results.len());
-    let mut record = Record::new(op, inputs, &origins, |_| saved == Saved::Operands);
+    let is_needed = |position| saved == Saved::Operands || (saved, position) == (Saved::Indices, 1);
+    let mut record = Record::new(op, inputs, &origins, is_needed);
     record.outputs.extend(results.iter().filter(|_| saved == Saved::Results).cloned());
     let first = Origin::operation(origins, record, false);
     results.into_iter().enumerate().map(|(output, array)| first.sibling(output, array)).collect()

@@ -131,6 +131,37 @@ fn slices_of_a_table_give_it_a_row_sparse_gradient() -> Result<()> {
 }
 
 #[test]
+fn slices_and_gathers_give_together_what_they_give_one_by_one() -> Result<()> {
+    let x = Tensor::param(Tensor::arange(0, 120, 1, DType::F64)?.reshape([4, 5, 6])?);
+    let reads: [Loss; 12] = [
+        |x| x.narrow(2, 4, 2),
+        |x| x.narrow(0, 2, 2),
+        |x| x.select(1, 1),
+        |x| x.slice(s![..;-2, 1.., 3]),
+        |x| x.take([4, -1], 1),
+        |x| x.take(&Tensor::new([[0], [2]])?, 1),
+        |x| x.take([5], 2),
+        |x| x.gather(&Tensor::new([[[1, 1]]])?, 2),
+        |x| x.gather(&Tensor::new([[[0_i64]], [[-1]], [[3]], [[3]]])?, 2),
+        |x| x.gather(&Tensor::new([[[3]]])?, 0),
+        |x| x.sort(1),
+        |x| Ok(x.clone()),
+    ];
+    // Every choice of three, in every order.
+    let (source, count) = (&x * 1.0, reads.len());
+    for choice in 0..count.pow(3) {
+        let (mut loss, mut sum) = (Tensor::new(0.0)?, x.zeros_like()?);
+        for read in [1, count, count * count].map(|unit| reads[choice / unit % count]) {
+            let term = read(&source)?.square()?.sum(..)?;
+            sum += grad(&term, &[&x])?.remove(0).detach();
+            loss += term;
+        }
+        assert_eq!(grad(&loss, &[&x])?[0], sum);
+    }
+    Ok(())
+}
+
+#[test]
 fn a_gradient_without_room_is_not_taken_for_a_missing_one() -> Result<()> {
     let vast = Tensor::param(Tensor::new(1.0)?.broadcast_to([1_usize << 56, 2])?);
     let (mut grads, mut of_row) = (Gradients::default(), Gradients::default());

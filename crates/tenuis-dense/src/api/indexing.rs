@@ -1,12 +1,13 @@
 //! Reading and writing at chosen positions.
 
-use tenuis_core::backend::{Tuple, named, resolve_axis};
-use tenuis_core::{Result, Shape, ensure};
+use tenuis_core::backend::{named, resolve_axis};
+use tenuis_core::{Result, ensure};
 use tenuis_macros::forwarded;
 
 use super::elementwise::{as_array, is_zero};
 use super::iota;
 use crate::args::{Indices, Operand, Subscript, resolve_subscripts};
+use crate::composite::{Gather, ScatterAdd, apply_composite};
 use crate::prelude::*;
 use crate::primitive::{Primitive, Type};
 
@@ -43,21 +44,15 @@ pub trait Indexing: ArrayLike {
     /// NumPy's `take_along_axis`: `out[i, j] = self[i, indices[i, j]]` for axis 1. The indices have
     /// this array's rank, and broadcast against it on the other axes.
     fn gather(&self, indices: impl Indices<Self>, axis: isize) -> Result<Self> {
-        named("gather", || {
-            let positions = flat_positions(self, "gather", indices, axis)?;
-            // Along axis 1 the gradient is added up in place, with no search for the rows it touches.
-            self.reshape([1, self.size()?])?.take(&positions, 1)?.reshape(positions.shape())
-        })
+        let axis = resolve_axis("gather", axis, self.ndim())?;
+        apply_composite(Gather { axis }, &[self, &indices.into_array(self.device())?])
     }
 
     /// The reverse of [`gather`](Self::gather): this array with each of `values`, which broadcast
     /// to the indices, added at its index.
     fn scatter_add(&self, indices: impl Indices<Self>, values: &Self, axis: isize) -> Result<Self> {
-        named("scatter_add", || {
-            let positions = flat_positions(self, "scatter_add", indices, axis)?;
-            let values = values.broadcast_to(positions.shape())?;
-            self.flatten()?.index_add(&positions, &values, 0)?.reshape(self.shape())
-        })
+        let axis = resolve_axis("scatter_add", axis, self.ndim())?;
+        apply_composite(ScatterAdd { axis }, &[self, &indices.into_array(self.device())?, values])
     }
 
     /// NumPy's `x[subscripts] = value`; see [`s!`](crate::s). The value broadcasts to the slice.
@@ -124,28 +119,8 @@ pub trait Indexing: ArrayLike {
 
 impl<V: ArrayLike> Indexing for V {}
 
-/// Where the elements that `indices` choose along an axis lie in the flattened array.
-fn flat_positions<V: Indexing>(
-    x: &V,
-    op: &'static str,
-    indices: impl Indices<V>,
-    axis: isize,
-) -> Result<V> {
-    let indices = &indices.into_array(x.device())?;
-    let (shape, axis) = (x.shape(), resolve_axis(op, axis, x.ndim())?);
-    let corners = Shape::from(shape).with(axis, 1);
-    ensure!(
-        indices.ndim() == shape.len() && corners.broadcast(indices.shape()).is_ok(),
-        Shape,
-        "{op}: indices of shape {} do not match {} off axis {axis}",
-        Tuple(indices.shape()),
-        Tuple(shape)
-    );
-    x.size().map_err(|error| error.context(op))?;
-    let (len, inner) = (shape[axis], shape[axis + 1..].iter().product::<usize>());
-    let outer = shape[..axis].iter().product();
-    let blocks = iota::<V>(outer, x.device())?.try_mul(len * inner)?.unsqueeze(1)?;
-    let lane_starts = blocks.try_add(iota::<V>(inner, x.device())?)?.reshape(corners)?;
-    let along = V::apply(Primitive::Positions { op, len, wrap: true }, &[indices])?;
-    lane_starts.try_add(if inner == 1 { along } else { along.try_mul(inner)? })
+/// [`index_add`](Indexing::index_add) into zeros of a type, which are not copied first.
+pub fn added_to_zeros<V: ArrayLike>(ty: Type, indices: &V, values: &V, axis: usize) -> Result<V> {
+    let zeros = V::apply(Primitive::Full(ty, 0.into()), &[])?;
+    zeros.apply_owned(Primitive::IndexAdd { axis }, &[], &[indices, values])
 }

@@ -5,21 +5,10 @@ use tenuis_core::kernel::Storage;
 use tenuis_core::{DType, Device, Element, FromElement, Result, Shape, ensure, error};
 use tenuis_macros::forwarded;
 
-use super::{ArrayOps, iota};
-use crate::cpu::kernels;
+use super::{ArrayOps, Unique};
+use crate::cpu::{kernels, unravel};
 use crate::prelude::*;
-
-/// The distinct values of an array, from [`Inspect::unique`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Unique<V> {
-    /// The distinct values, ascending.
-    pub values: V,
-    /// For each element of the array, the `i64` position of its value among them.
-    pub inverse: V,
-    /// How often each occurs, as `i64`.
-    pub counts: V,
-}
+use crate::primitive::Type;
 
 /// Methods of arrays whose elements are known now. On a device they wait for them.
 ///
@@ -92,6 +81,14 @@ pub trait Inspect: ArrayOps {
             if shape.len() == 1 {
                 return Ok(Self::constant(flat));
             }
+            if shape.len() > 1 && self.device().is_cpu() {
+                let result = Type::of(&flat).with_shape([flat.shape()[0], shape.len()]);
+                let coordinates = Dense::compute(result, |out| {
+                    unravel(flat.as_slice()?, shape, out.as_mut_slice());
+                    Ok(())
+                });
+                return coordinates.map(Self::constant);
+            }
             let row =
                 |values: Vec<usize>| crate::Indices::<Dense>::into_array(values, self.device());
             let steps = (1..=shape.len()).map(|axis| shape[axis..].iter().product()).collect();
@@ -142,17 +139,12 @@ pub trait Inspect: ArrayOps {
             let flat = self.elements()?.flatten()?;
             let dtype = flat.dtype();
             ensure!(!dtype.is_complex(), DType, "unique: {dtype} has no order");
-            let Runs { order, starts, is_edge } = Runs::of(&flat)?;
-            let (len, count, device) = (flat.shape()[0], starts.shape()[0] - 1, self.device());
-            let order = order.map_or_else(|| iota(len, device), Ok)?;
-            let groups = is_edge.narrow(0, len, 0)?.cumsum(0)?.try_sub(1)?;
-            let firsts = order.take(&starts.narrow(0, count, 0)?, 0)?;
-            let inverse =
-                Dense::zeros(flat.shape(), (DType::I64, device))?.index_add(&order, &groups, 0)?;
+            let Unique { values, inverse, counts } = Unique::of(&flat)?;
+            let values = Self::constant(values);
             Ok(Unique {
-                values: self.flatten()?.take(&Self::constant(firsts), 0)?,
+                values: if dtype.is_float() { self.flatten()?.take(&values, 0)? } else { values },
                 inverse: Self::constant(inverse.reshape(self.shape())?),
-                counts: Self::constant(starts.slice(s![1..])?.try_sub(starts.slice(s![..-1])?)?),
+                counts: Self::constant(counts),
             })
         })
     }
@@ -161,41 +153,6 @@ pub trait Inspect: ArrayOps {
 impl Inspect for Dense {
     fn elements(&self) -> Result<Dense> {
         Ok(self.clone())
-    }
-}
-
-/// The runs of equal values that a vector has once it is sorted.
-#[derive(Debug)]
-pub struct Runs {
-    /// The stable order that sorts it, unless it is sorted.
-    pub order: Option<Dense>,
-    /// Where each run starts in that order, and where the last ends.
-    pub starts: Dense,
-    /// The same places, as a mask that is one longer than the vector.
-    pub is_edge: Dense,
-}
-
-impl Runs {
-    /// Sorts and groups a vector.
-    pub fn of(keys: &Dense) -> Result<Self> {
-        if keys.shape()[0] == 0 {
-            let is_edge = Dense::ones(1, (DType::Bool, keys.device()))?;
-            return Ok(Self { order: None, starts: iota(1, keys.device())?, is_edge });
-        }
-        let neighbours = |x: &Dense| x.slice(s![..-1]).and_then(|a| Ok((a, x.slice(s![1..])?)));
-        let (mut before, mut after) = neighbours(keys)?;
-        let is_sorted: bool = before.less_equal(&after)?.all(..)?.item()?;
-        let order = (!is_sorted).then(|| keys.argsort(0)).transpose()?;
-        if let Some(order) = &order {
-            (before, after) = neighbours(&keys.take(order, 0)?)?;
-        }
-        let mut differs = before.not_equal(&after)?;
-        if keys.dtype().is_float() {
-            // NaNs sort last, so one is followed only by others.
-            differs = differs.logical_and(before.equal(&before)?)?;
-        }
-        let is_edge = differs.pad([(1, 1)], true)?;
-        Ok(Self { order, starts: true_positions(&is_edge)?, is_edge })
     }
 }
 

@@ -17,6 +17,7 @@ mod reduce;
 mod reshape;
 mod segments;
 mod sorting;
+mod unique;
 
 use tenuis_core::backend::element_count;
 use tenuis_core::{DType, Device, MatMul, Result, Shape};
@@ -24,8 +25,8 @@ use tenuis_macros::forwarded;
 
 pub use create::{Create, iota};
 pub use elementwise::Elementwise;
-pub use indexing::Indexing;
-pub use inspect::{Inspect, Runs, Unique, true_positions};
+pub use indexing::{Indexing, added_to_zeros};
+pub use inspect::{Inspect, true_positions};
 pub use join::Join;
 pub use matrix::Matrix;
 pub use on_pattern::OnPattern;
@@ -33,6 +34,7 @@ pub use reduce::{Reduce, precise};
 pub use reshape::Reshape;
 pub use segments::Segments;
 pub use sorting::Sorting;
+pub use unique::{Runs, Unique};
 
 use crate::Dense;
 use crate::composite::{Composite, Few};
@@ -49,7 +51,8 @@ pub trait Backend: Clone {
     /// An array with known elements.
     fn constant(value: Dense) -> Self;
 
-    /// An elementwise primitive of `before…, self, after…`, which may take over `self`'s buffer.
+    /// An elementwise primitive or `IndexAdd` of `before…, self, after…`, which may take over
+    /// `self`'s buffer.
     fn apply_owned(self, op: Primitive, before: &[&Self], after: &[&Self]) -> Result<Self>;
 
     /// Replaces `self` by an elementwise primitive or `SetSlice` of `self, others…`, keeping its

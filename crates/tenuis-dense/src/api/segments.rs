@@ -4,11 +4,11 @@ use tenuis_core::backend::{ReduceOp, Tuple, named};
 use tenuis_core::{DType, Result, Shape, Side, ensure};
 use tenuis_macros::forwarded;
 
-use super::iota;
 use super::reduce::precise;
+use super::{added_to_zeros, iota};
 use crate::args::Indices;
 use crate::prelude::*;
-use crate::primitive::Primitive;
+use crate::primitive::{Primitive, Type};
 
 /// Reductions of the slices along axis 0 by group. `ids` gives each slice's group, in any order,
 /// and the result has one slice for each of `count` groups. An empty group gives zeros.
@@ -79,7 +79,7 @@ fn checked_ids<V: Segments>(
 }
 
 fn sums<V: Segments>(x: &V, ids: &V, count: usize) -> Result<V> {
-    V::zeros(Shape::from(x.shape()).with(0, count), (x.dtype(), x.device()))?.index_add(ids, x, 0)
+    added_to_zeros(Type::of(x).with_shape(Shape::from(x.shape()).with(0, count)), ids, x, 0)
 }
 
 fn fold_sorted<V: Segments>(x: &V, op: ReduceOp, ids: &V, count: usize) -> Result<V> {

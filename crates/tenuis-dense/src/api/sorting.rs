@@ -5,6 +5,7 @@ use tenuis_core::{Result, Side, ensure};
 use tenuis_macros::forwarded;
 
 use super::reduce::along_last_axis;
+use crate::composite::{Sort, apply_composite};
 use crate::prelude::*;
 use crate::primitive::Primitive;
 
@@ -16,7 +17,7 @@ use crate::primitive::Primitive;
 pub trait Sorting: ArrayLike {
     /// The elements in ascending order along an axis.
     fn sort(&self, axis: isize) -> Result<Self> {
-        named("sort", || self.gather(&self.argsort(axis)?, axis))
+        named("sort", || along_last_axis(self, axis, |x| apply_composite(Sort, &[x])))
     }
 
     /// The `i64` positions that [`sort`](Self::sort) takes its elements from.

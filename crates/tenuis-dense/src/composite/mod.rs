@@ -10,11 +10,13 @@ mod binary_cross_entropy;
 mod contrastive;
 mod cross_entropy;
 mod deviations;
+mod gather;
 mod layer_norm;
 mod logsumexp;
 mod moment;
 mod packing;
 mod softmax;
+mod sort;
 
 use smallvec::SmallVec;
 use tenuis_core::backend::named;
@@ -28,11 +30,13 @@ use bands::bands;
 pub use binary_cross_entropy::{BinaryCrossEntropy, BinaryCrossEntropyGradient};
 pub use contrastive::{ContrastiveLoss, ContrastiveLossGradient};
 pub use cross_entropy::{CrossEntropy, CrossEntropyGradient, LossWeights};
+pub use gather::{Gather, ScatterAdd};
 pub use layer_norm::{LayerNorm, LayerNormGradient};
 pub use logsumexp::LogSumExp;
 pub use moment::{Moment, MomentGradient};
 pub use packing::Packing;
 pub use softmax::{Softmax, SoftmaxGradient};
+pub use sort::Sort;
 
 use crate::api::{ArrayOps, Backend};
 use crate::primitive::{Type, ensure_arity};
@@ -48,6 +52,8 @@ pub enum Saved {
     Operands,
     /// Its results.
     Results,
+    /// Its second operand alone, which says where elements go.
+    Indices,
 }
 
 /// All that there is to know of one composite operation.
@@ -168,14 +174,17 @@ composites! {
     ContrastiveLossGradient,
     CrossEntropy,
     CrossEntropyGradient,
+    Gather,
     LayerNorm,
     LayerNormGradient,
     LogSumExp,
     LossWeights,
     Moment,
     MomentGradient,
+    ScatterAdd,
     Softmax,
     SoftmaxGradient,
+    Sort,
 }
 
 impl Composite {

@@ -17,7 +17,7 @@ pub(super) fn arg_reduce(op: ReduceOp, input: Flat, lanes: Lanes, out: &mut [i64
         parallel::for_each(out.chunks_mut(parallel::TASK_COST), |out| out.fill(0));
         return Ok(());
     }
-    super::with_widened(input, |input| {
+    super::with_cast(input, input.dtype().widened(), |input| {
         let dtype = if input.dtype() == DType::Bool { DType::U8 } else { input.dtype() };
         let mut extremes = Storage::scratch(dtype, out.len(), &Device::cpu())?;
         super::reduce::reduce(op, input, lanes, &mut extremes)?;

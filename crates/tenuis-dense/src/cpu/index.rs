@@ -8,34 +8,17 @@ use tenuis_core::device::{Flat, Lanes, index_error};
 use tenuis_core::kernel::simd::vectorize;
 use tenuis_core::kernel::tuning::{PREFETCH_ROWS, RANDOM_ACCESS_COST};
 use tenuis_core::kernel::{Index, Storage, parallel};
-use tenuis_core::{DType, Device, Result, with_bytes, with_index};
+use tenuis_core::{DType, Result, with_bytes, with_index};
 
+use super::rows::with_row_copy;
 use super::strided::prefetch_start;
 
 pub(super) fn iota(out: &mut Storage) {
     with_index!(out.dtype(), |I| {
-        for (position, out) in out.as_mut_slice::<I>().iter_mut().enumerate() {
-            *out = I::at(position);
-        }
+        parallel::for_each_rows(out.as_mut_slice::<I>(), 1, 1, |first, out| {
+            out.iter_mut().enumerate().for_each(|(at, out)| *out = I::at(first + at));
+        });
     });
-}
-
-pub(super) fn nonzero(mask: &[u8]) -> Result<Storage> {
-    let pieces = || mask.chunks(parallel::TASK_COST);
-    let count = |piece: &[u8]| piece.iter().map(|&flag| u32::from(flag)).sum::<u32>() as usize;
-    let counts = parallel::map(pieces(), count);
-    let mut out = Storage::scratch(DType::I64, counts.iter().sum(), &Device::cpu())?;
-    let parts = parallel::split_mut(out.as_mut_slice::<i64>(), counts.iter().copied());
-    parallel::for_each(parts.zip(pieces()).enumerate(), |(task, (out, piece))| {
-        // Every position is written and only the wanted ones are kept, which needs no branch.
-        let mut found = 0;
-        for (position, &flag) in (task * parallel::TASK_COST..).zip(piece) {
-            let Some(slot) = out.get_mut(found) else { break };
-            *slot = position as i64;
-            found += usize::from(flag);
-        }
-    });
-    Ok(out)
 }
 
 /// Whether all lie in `0..len`.
@@ -119,23 +102,7 @@ fn pick<T: Pod, I: Index>(table: &[u8], indices: &[I], out: &mut [u8]) -> Option
 }
 
 fn pick_rows<I: Index>(table: &[u8], row_bytes: usize, indices: &[I], out: &mut [u8]) {
-    // A call of the library's copy would cost a short row more than its bytes do.
-    match row_bytes {
-        4..=8 => pick_rows_by(table, row_bytes, indices, out, copy_ends::<4>),
-        9..=16 => pick_rows_by(table, row_bytes, indices, out, copy_ends::<8>),
-        17..=32 => pick_rows_by(table, row_bytes, indices, out, copy_ends::<16>),
-        33..=64 => pick_rows_by(table, row_bytes, indices, out, copy_ends::<32>),
-        65..=128 => pick_rows_by(table, row_bytes, indices, out, copy_ends::<64>),
-        _ => pick_rows_by(table, row_bytes, indices, out, <[u8]>::copy_from_slice),
-    }
-}
-
-/// Copies `END` to twice as many bytes.
-#[inline(always)]
-fn copy_ends<const END: usize>(out: &mut [u8], row: &[u8]) {
-    let last = row.len() - END;
-    out[..END].copy_from_slice(&row[..END]);
-    out[last..][..END].copy_from_slice(&row[last..][..END]);
+    with_row_copy!(row_bytes, |copy| pick_rows_by(table, row_bytes, indices, out, copy));
 }
 
 fn pick_rows_by<I: Index>(

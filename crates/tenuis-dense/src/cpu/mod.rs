@@ -1,23 +1,30 @@
 //! The CPU's implementation of the dense kernel families.
 
 mod arg_reduce;
+mod bits;
 mod fold;
 pub(crate) mod fused;
+mod gather;
 mod index;
 mod index_add;
 pub(crate) mod map;
 pub(crate) mod matmul;
+mod nonzero;
 pub(crate) mod number;
 pub(crate) mod prepared;
 pub(crate) mod radix;
 mod reduce;
+pub(crate) mod rows;
 mod scan;
 mod segment;
 mod sort;
 mod strided;
 mod transpose;
 
+pub(crate) use gather::{gather, scatter_add};
 pub(crate) use index::are_positions;
+pub(crate) use nonzero::unravel;
+pub(crate) use sort::sort_values;
 use tenuis_core::backend::{ReduceOp, Span};
 use tenuis_core::device::{DenseKernels, Flat, Input, Lanes, Link, MapFn, View};
 use tenuis_core::kernel::{Layout, Storage};
@@ -121,7 +128,7 @@ impl DenseKernels for Cpu {
     }
 
     fn nonzero(&self, mask: Flat<'_>) -> Result<Storage> {
-        index::nonzero(mask.as_slice())
+        nonzero::nonzero(mask.as_slice())
     }
 
     fn take(
@@ -166,9 +173,9 @@ fn through(
     Ok(())
 }
 
-/// Runs a kernel that has no form for halves, on a copy in `f32` if need be.
-fn with_widened(input: Flat<'_>, kernel: impl FnOnce(Flat<'_>) -> Result<()>) -> Result<()> {
-    let (dtype, mut copy) = (input.dtype().widened(), None);
+/// Runs a kernel that reads `dtype`, on a copy if need be.
+fn with_cast(input: Flat, dtype: DType, kernel: impl FnOnce(Flat) -> Result<()>) -> Result<()> {
+    let mut copy = None;
     if dtype != input.dtype() {
         let whole = Layout::contiguous(input.storage.len().into());
         let layout = &whole.slice(0, Span::run(input.start, input.len));

@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 
 use tenuis_core::device::{Lanes, index_error};
+use tenuis_core::kernel::tuning::{MAP_TILE, NARROW_ROW};
 use tenuis_core::{BinaryOp, DType, Result, Side};
 
 use super::layout::{in_memory_order, in_natural_order, reshape};
 use crate::Dense;
 use crate::api::iota;
-use crate::cpu::{are_positions, kernels};
+use crate::cpu::{are_positions, kernels, rows};
 use crate::primitive::{Type, comparison_dtype};
 
 pub(super) fn argsort(x: &Dense, descending: bool, result: Type) -> Result<Dense> {
@@ -46,19 +47,29 @@ pub(super) fn positions(indices: &Dense, len: usize, wrap: bool) -> Result<Dense
 
 pub(super) fn triangle(x: &Dense, upper: bool, offset: isize) -> Result<Dense> {
     let (rows, columns) = (x.shape()[x.ndim() - 2], x.shape()[x.ndim() - 1]);
-    let offset = offset.clamp(-(rows as isize), columns as isize) as i64;
-    let diagonal = iota::<Dense>(rows, x.device())?.try_add(offset)?.unsqueeze(1)?;
+    let offset = offset.clamp(-(rows as isize), columns as isize);
+    // One mask serves a large batch of narrow matrices better than a copy of each short row.
+    if x.device().is_cpu()
+        && (columns >= NARROW_ROW || x.layout().size() <= MAP_TILE.max(rows * columns))
+    {
+        let (x, lens) = (x.packed(x.dtype())?, [rows, columns, x.dtype().size()]);
+        return Dense::compute(Type::of(&*x), |out| {
+            rows::triangle(x.flat().as_slice(), lens, upper, offset, out.as_mut_slice());
+            Ok(())
+        });
+    }
+    let diagonal = iota::<Dense>(rows, x.device())?.try_add(offset as i64)?.unsqueeze(1)?;
     let keeps = if upper { BinaryOp::GreaterEqual } else { BinaryOp::LessEqual };
     iota::<Dense>(columns, x.device())?.binary(keeps, &diagonal)?.if_else(x, false)
 }
 
 /// Indices as kernels take them.
-fn packed(indices: &Dense) -> Result<Cow<'_, Dense>> {
+pub(crate) fn packed_indices(indices: &Dense) -> Result<Cow<'_, Dense>> {
     indices.packed(indices.dtype().promote(DType::I32))
 }
 
 pub(super) fn take(x: &Dense, indices: &Dense, axis: usize, result: Type) -> Result<Dense> {
-    let indices = packed(indices)?;
+    let indices = packed_indices(indices)?;
     if x.is_contiguous() && !result.shape.contains(&0) {
         let lanes = Lanes::along(x.shape(), axis);
         return Dense::by_kernel(result, |kernels, out| {
@@ -82,7 +93,7 @@ pub(super) fn take(x: &Dense, indices: &Dense, axis: usize, result: Type) -> Res
 /// `rows` rows, and its dtype is neither `bool` nor a half.
 pub fn add_to_rows(target: &mut Dense, rows: usize, indices: &Dense, values: &Dense) -> Result<()> {
     let (dtype, device, size) = (target.dtype(), target.device().clone(), target.layout().size());
-    let (indices, values) = (packed(indices)?, values.packed(dtype)?);
+    let (indices, values) = (packed_indices(indices)?, values.packed(dtype)?);
     let (indices, values) = (indices.flat(), values.flat());
     let lanes = Lanes { outer: 1, len: rows, inner: size / rows };
     let fits = values.len > 0 && indices.len.checked_mul(lanes.inner) == Some(values.len);
@@ -92,13 +103,15 @@ pub fn add_to_rows(target: &mut Dense, rows: usize, indices: &Dense, values: &De
     kernels(&device).index_add(values, lanes, indices, target.storage_mut()?)
 }
 
-pub(super) fn index_add(x: &Dense, indices: &Dense, values: &Dense, axis: usize) -> Result<Dense> {
-    let lanes = Lanes::along(x.shape(), axis);
+/// It takes over the buffer of `x` if nothing else has it.
+pub(super) fn index_add(x: Dense, indices: &Dense, values: &Dense, axis: usize) -> Result<Dense> {
+    let (lanes, dtype) = (Lanes::along(x.shape(), axis), x.dtype());
     if values.layout().size() == 0 || lanes.len == 0 {
-        return positions(indices, lanes.len, true).map(|_| x.clone());
+        return positions(indices, lanes.len, true).map(|_| x);
     }
-    let dtype = if x.dtype() == DType::Bool { DType::I64 } else { x.dtype().widened() };
-    let (mut sum, indices, values) = (x.copied(dtype)?, packed(indices)?, values.packed(dtype)?);
-    kernels(x.device()).index_add(values.flat(), lanes, indices.flat(), sum.storage_mut()?)?;
-    sum.cast(x.dtype())
+    let wide = if dtype == DType::Bool { DType::I64 } else { dtype.widened() };
+    let mut sum = if wide == dtype { x } else { x.copied(wide)? };
+    let (indices, values) = (packed_indices(indices)?, values.packed(wide)?);
+    kernels(sum.device()).index_add(values.flat(), lanes, indices.flat(), sum.storage_mut()?)?;
+    sum.cast(dtype)
 }

@@ -1,12 +1,14 @@
 //! Primitives that rearrange elements.
 
+use smallvec::SmallVec;
 use tenuis_core::backend::{Dims, Span, element_count};
 use tenuis_core::device::{Input, MapFn};
-use tenuis_core::kernel::Layout;
+use tenuis_core::kernel::{Layout, Storage};
 use tenuis_core::{Result, Shape};
 
 use super::elementwise::write;
 use crate::Dense;
+use crate::cpu::rows::{self, Band};
 use crate::primitive::Type;
 
 /// A view if strides can express it, else a copy.
@@ -33,6 +35,10 @@ pub(super) fn set_slice(target: &mut Dense, spans: &[Span], value: &Dense) -> Re
 pub(super) fn concat(parts: &[&Dense], axis: usize, result: Type) -> Result<Dense> {
     let shape = result.shape.clone();
     Dense::compute(result, |out| {
+        if let Some(bands) = bands(parts, axis, out) {
+            rows::join(&bands, out.as_mut_slice());
+            return Ok(());
+        }
         let (whole, mut start) = (Layout::contiguous(shape), 0);
         for part in parts {
             let len = part.shape()[axis];
@@ -42,6 +48,30 @@ pub(super) fn concat(parts: &[&Dense], axis: usize, result: Type) -> Result<Dens
         }
         Ok(())
     })
+}
+
+/// The parts as runs of bytes, if they are such and need no conversion for `out`.
+fn bands<'a>(parts: &[&'a Dense], axis: usize, out: &Storage) -> Option<SmallVec<[Band<'a>; 4]>> {
+    let (size, mut end) = (out.dtype().size(), 0);
+    let rows = out.device().is_cpu().then(|| parts[0].shape()[..axis].iter().product::<usize>())?;
+    let band = |part: &&'a Dense| {
+        let (layout, len) = (part.layout(), part.shape()[axis..].iter().product::<usize>());
+        let stride = match layout.is_contiguous() {
+            true => len as isize,
+            false => match *layout.reshape([rows, len].into())?.strides() {
+                [stride, step] if step == 1 || len == 1 => stride,
+                _ => return None,
+            },
+        };
+        end += len * size;
+        (part.dtype() == out.dtype()).then(|| Band {
+            bytes: part.view().storage.bytes(),
+            offset: layout.offset() * size,
+            stride: stride * size as isize,
+            columns: end - len * size..end,
+        })
+    };
+    parts.iter().filter(|part| part.layout().size() > 0).map(band).collect()
 }
 
 /// A contiguous array with the elements of `x`, and which axis of `x` each of its axes is. A

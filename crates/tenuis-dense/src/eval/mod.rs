@@ -15,6 +15,7 @@ use tenuis_core::{BinaryOp, Result};
 
 pub(crate) use elementwise::{as_inputs, map};
 pub use index::add_to_rows;
+pub(crate) use index::packed_indices;
 pub use layout::inverse_permutation;
 
 use crate::Dense;
@@ -44,6 +45,11 @@ impl Backend for Dense {
     fn apply_owned(mut self, op: Primitive, before: &[&Self], after: &[&Self]) -> Result<Self> {
         let inputs = operands(before, &self, after);
         let result = op.type_for(&inputs)?;
+        if let (&Primitive::IndexAdd { axis }, &[indices, values]) = (&op, after) {
+            drop(inputs);
+            return index::index_add(self, indices, values, axis)
+                .map_err(|error| error.context(op.name()));
+        }
         if !self.owns_storage() || result.dtype != self.dtype() || *result.shape != *self.shape() {
             return elementwise::evaluate(&op, &inputs, result)
                 .map_err(|error| error.context(op.name()));
@@ -112,7 +118,9 @@ fn evaluate(op: &Primitive, inputs: &[&Dense]) -> Result<Dense> {
 
         (Positions { len, wrap, .. }, [x]) => index::positions(x, *len, *wrap),
         (Take { axis }, [x, indices]) => index::take(x, indices, *axis, result),
-        (IndexAdd { axis }, [x, indices, values]) => index::index_add(x, indices, values, *axis),
+        (IndexAdd { axis }, &[x, indices, values]) => {
+            index::index_add(x.clone(), indices, values, *axis)
+        }
         (MatMul, [lhs, rhs]) => matmul::matmul(lhs, rhs, result),
         _ => unreachable!("{} does not take {} inputs", op.name(), inputs.len()),
     };

@@ -125,6 +125,16 @@ fn nonzero_lists_positions_in_row_major_order() {
 }
 
 #[test]
+fn nonzero_at_any_density() {
+    cases(8, |random| {
+        let (len, spacing) = (random.below(150_000), random.pick(&[2, 12, 300]));
+        let flags: Vec<_> = (0..len).map(|_| random.one_in(spacing)).collect();
+        let found: Vec<_> = (0..len as i64).filter(|&at| flags[at as usize]).collect();
+        assert_eq!(Dense::from(flags).nonzero().unwrap().to_vec::<i64>().unwrap(), found);
+    });
+}
+
+#[test]
 fn masks() {
     let x = counting(&[2, 2]);
     assert_gives(x.masked_select(&x.greater(0).unwrap()), [1, 2, 3]);

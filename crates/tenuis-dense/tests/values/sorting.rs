@@ -4,7 +4,7 @@ use tenuis_dense::prelude::*;
 use tenuis_dense::{ErrorKind, c64};
 
 use crate::plain::{Plain, for_each_position, order};
-use crate::random::{Values, cases};
+use crate::random::{Random, Values, cases};
 use crate::{array, assert_fails, assert_gives, assert_near, counting};
 
 /// For each place along `axis`, the position that a stable sort puts there.
@@ -54,6 +54,58 @@ fn wide_keys_sort_by_all_their_bits() {
     let mut sorted = keys.clone();
     sorted.sort_unstable();
     assert_gives(array(keys).sort(0), sorted);
+}
+
+/// Floats that are all alike, few, sorted, wide apart, or so close that a packed key cannot tell
+/// them apart. Some are zeros and NaNs of both signs.
+fn hard_floats(random: &mut Random, len: usize) -> Vec<f64> {
+    let (kind, has_odd_ones) = (random.below(6), random.one_in(2));
+    let value = |at: usize| match kind {
+        _ if has_odd_ones && random.one_in(50) => {
+            random.pick(&[0.0, -0.0, f64::NAN, -f64::NAN, -1e300])
+        }
+        0 => 7.0,
+        1 => random.below(3) as f64,
+        2 => at.min(len - at) as f64,
+        3 => 1.0 + random.below(len) as f64 * f64::EPSILON,
+        _ => random.below(1 << 40) as f64 - 1e11,
+    };
+    (0..len).map(value).collect()
+}
+
+#[test]
+fn rows_of_any_length_and_distribution_sort_as_the_standard_library_does() {
+    cases(100, |random| {
+        let longest = random.pick(&[40, 600, 600, 30_000]);
+        let len = 1 + random.below(longest);
+        let dtype = random.pick(&[DType::F32, DType::F64, DType::I32, DType::I64]);
+        let x = array(hard_floats(random, len)).cast(dtype).unwrap();
+        let plain = Plain::of(&x);
+        let positions = x.argsort(0).unwrap();
+        sorting_positions(&plain, 0, false).assert_equals(&positions);
+        let bytes = |x: Result<Dense>| x.unwrap().flat().as_slice::<u8>().to_vec();
+        assert!(bytes(x.sort(0)) == bytes(x.take(&positions, 0)));
+
+        let (k, all) = (1 + random.len(len - 1), sorting_positions(&plain, 0, true));
+        Plain::from_fn(&[k], DType::I64, |at| all.at(at)).assert_equals(&x.top_k(k, 0).unwrap().1);
+    });
+}
+
+#[test]
+fn unique_lists_and_counts_each_value() {
+    cases(20, |random| {
+        let (len, dtype) = (random.len(5000), random.real_dtype());
+        let x = random.array(&[len], dtype, Values::Whole);
+        let x = if dtype == DType::I64 && random.one_in(2) { &x * (1_i64 << 61) } else { x };
+        let mut sorted = Plain::of(&x).values;
+        sorted.sort_by(|&a, &b| order(a, b));
+        let runs: Vec<_> = sorted.chunk_by(|&a, &b| order(a, b).is_eq()).collect();
+        let unique = x.unique().unwrap();
+        Plain::from_fn(&[runs.len()], dtype, |at| runs[at[0]][0]).assert_equals(&unique.values);
+        Plain::from_fn(&[runs.len()], DType::I64, |at| runs[at[0]].len().into())
+            .assert_equals(&unique.counts);
+        assert_eq!(unique.values.take(&unique.inverse, 0).unwrap(), x);
+    });
 }
 
 #[test]

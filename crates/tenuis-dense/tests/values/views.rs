@@ -154,3 +154,28 @@ fn strides_that_wrap_around_are_not_within_a_storage() {
     // The first and the last element are one place, but the others lie far outside.
     assert!(!is_within(0, [(5, 1 << (isize::BITS - 2))], 6));
 }
+
+#[test]
+fn triangles_of_any_views() {
+    cases(30, |random| {
+        let (shape, dtype) = (random.shape(2), random.dtype());
+        let (x, offset) =
+            (random.array(&shape, dtype, Values::Awkward), random.below(21) as isize - 10);
+        let (plain, upper) = (Plain::of(&x), random.one_in(2));
+        let element = |at: &[usize]| {
+            let diagonal = at[at.len() - 1] as isize - at[at.len() - 2] as isize;
+            let is_kept = if upper { diagonal >= offset } else { diagonal <= offset };
+            if is_kept { plain.at(at) } else { 0.into() }
+        };
+        let triangle = if upper { x.triu(offset) } else { x.tril(offset) };
+        Plain::from_fn(&shape, dtype, element).assert_equals(&triangle.unwrap());
+    });
+}
+
+#[test]
+fn concat_of_long_rows_and_of_many_parts() {
+    for (shape, count) in [([3, 100_000], 7), ([1, 200_000], 3000), ([40, 20_000], 9000)] {
+        let x = counting(&shape);
+        assert_eq!(Dense::concat(&x.chunk(count, 1).unwrap(), 1).unwrap(), x);
+    }
+}

@@ -2,7 +2,6 @@
 
 use tenuis_autograd::backend::{Accumulator, Contribution};
 use tenuis_core::Result;
-use tenuis_core::backend::Span;
 use tenuis_sparse::backend::SparseOp;
 
 use super::presence::{Gradient, Presence};
@@ -36,37 +35,8 @@ pub(super) fn before_masking(gradient: &Symbol, pattern: &Symbol) -> Option<Symb
 }
 
 fn sum(terms: Vec<Contribution<Symbol>>) -> Result<Option<Symbol>> {
-    if let Some((axis, pieces)) = tiling(&terms) {
-        return Symbol::concat(&pieces, axis as isize).map(Some);
-    }
     // Symbols hold no values, so none is merged early.
     let mut sum = Accumulator::new(|_| 0);
     terms.into_iter().try_for_each(|term| sum.add(term))?;
     sum.total()
-}
-
-/// The axis along which the contributions fill their array end to end, as those of a `split` do,
-/// and their values in that order. Joining them writes each element once.
-fn tiling(terms: &[Contribution<Symbol>]) -> Option<(usize, Vec<&Symbol>)> {
-    let (Contribution::Slice(ty, spans, _) | Contribution::Rows(ty, spans, _)) = terms.first()?
-    else {
-        return None;
-    };
-    let is_whole = |spans: &[Span], axis: usize| spans[axis] == Span::run(0, ty.shape[axis]);
-    let axis = (0..spans.len()).find(|&axis| !is_whole(spans, axis))?;
-    let mut pieces = Vec::new();
-    for term in terms {
-        let (Contribution::Slice(_, spans, piece) | Contribution::Rows(_, spans, piece)) = term
-        else {
-            return None;
-        };
-        let is_band = (0..spans.len()).all(|other| other == axis || is_whole(spans, other));
-        pieces.push(is_band.then_some((spans[axis], piece))?);
-    }
-    pieces.sort_by_key(|(span, _)| span.start);
-    let follow = |end: usize, (span, _): &(Span, _)| {
-        (*span == Span::run(end, span.len)).then(|| end + span.len)
-    };
-    let fills = pieces.iter().try_fold(0, follow) == Some(ty.shape[axis]);
-    fills.then(|| (axis, pieces.into_iter().map(|(_, piece)| piece).collect()))
 }
