@@ -189,6 +189,9 @@ pub const TOP_K_BLOCK: usize = 64;
 /// A large product is cut into at least this many tasks, to balance the load.
 pub const MATMUL_TASKS: usize = 32;
 
+/// The cost of setting out on one product of a batch.
+pub const MATMUL_CALL_COST: usize = 32;
+
 /// The most rows of a tile of the result, and the most bytes of each: about the second-level cache.
 /// The rows are a multiple of the register tile's.
 pub const MATMUL_TILE: (usize, usize) = (528, 1024);
@@ -237,6 +240,36 @@ pub const BF16_SMALLEST: (usize, usize) = (32, 8);
 
 /// With a longer inner axis, a panel and a task's rows would fall out of the cache.
 pub const BF16_LONGEST_INNER: usize = 1 << 14;
+
+// Convolution and pooling.
+
+/// The least and the most outputs of a tile. Within these, the tile of all channels of a group takes
+/// [`CONVOLUTION_RESULT_BYTES`].
+pub const CONVOLUTION_TILE: (usize, usize) = (448, 2048);
+
+/// A tile's results are added to for each slice of the channels, so they stay in the cache.
+pub const CONVOLUTION_RESULT_BYTES: usize = L2_BYTES / 4;
+
+/// The patches of one such slice.
+pub const CONVOLUTION_PATCH_BYTES: usize = L2_BYTES / 2;
+
+/// The terms that are summed in registers. A panel of their runs fills the first-level cache.
+pub const CONVOLUTION_DEPTH: usize = 128;
+
+/// The most output channels that are taken together: a multiple of the register tile's rows.
+pub const CONVOLUTION_BAND: usize = 132;
+
+/// So many output channels repay the copy that it takes to put several small images in one tile.
+pub const CONVOLUTION_JOIN_FROM_CHANNELS: usize = 8;
+
+/// A longer line of outputs fills a tile alone.
+pub const CONVOLUTION_LONG_ROW: usize = CONVOLUTION_TILE.0 / 2;
+
+/// With fewer tasks than this, each is cut further.
+pub const CONVOLUTION_TASKS: usize = 16;
+
+/// The outputs of a tile for the weights' gradient. They repay adding up the lanes of each sum.
+pub const CONVOLUTION_DOT_LEN: usize = 1024;
 
 // Sparse products.
 

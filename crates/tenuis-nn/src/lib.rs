@@ -32,6 +32,7 @@
 //! default generator. [`Parameters`](tenuis_optim::Parameters) moves, casts and prints a model.
 
 mod batches;
+mod convolution;
 mod dropout;
 mod embedding;
 mod layer;
@@ -42,6 +43,7 @@ mod norm;
 mod read_ahead;
 
 pub use batches::{BatchIter, Batches};
+pub use convolution::{Conv1d, Conv2d};
 pub use dropout::Dropout;
 pub use embedding::{Embedding, EmbeddingBag};
 pub use linear::{Linear, Mlp};

@@ -17,6 +17,7 @@ mod moment;
 mod packing;
 mod softmax;
 mod sort;
+mod windows;
 
 use smallvec::SmallVec;
 use tenuis_core::backend::named;
@@ -37,6 +38,11 @@ pub use moment::{Moment, MomentGradient};
 pub use packing::Packing;
 pub use softmax::{Softmax, SoftmaxGradient};
 pub use sort::Sort;
+pub(crate) use windows::Slide;
+pub use windows::{
+    AveragePool, Convolution, ConvolutionWeightGradient, MaxPool, MaxPoolGradient, Pooling,
+    TransposedConvolution, Window,
+};
 
 use crate::api::{ArrayOps, Backend};
 use crate::primitive::{Type, ensure_arity};
@@ -168,10 +174,13 @@ composites! {
     ActivationGradient,
     Attention,
     AttentionGradient,
+    AveragePool,
     BinaryCrossEntropy,
     BinaryCrossEntropyGradient,
     ContrastiveLoss,
     ContrastiveLossGradient,
+    Convolution,
+    ConvolutionWeightGradient,
     CrossEntropy,
     CrossEntropyGradient,
     Gather,
@@ -179,12 +188,15 @@ composites! {
     LayerNormGradient,
     LogSumExp,
     LossWeights,
+    MaxPool,
+    MaxPoolGradient,
     Moment,
     MomentGradient,
     ScatterAdd,
     Softmax,
     SoftmaxGradient,
     Sort,
+    TransposedConvolution,
 }
 
 impl Composite {

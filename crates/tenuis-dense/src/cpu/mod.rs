@@ -20,6 +20,7 @@ mod segment;
 mod sort;
 mod strided;
 mod transpose;
+pub(crate) mod windows;
 
 pub(crate) use gather::{gather, scatter_add};
 pub(crate) use index::are_positions;

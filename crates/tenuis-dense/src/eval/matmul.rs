@@ -13,12 +13,18 @@ pub(super) fn matmul(lhs: &Dense, rhs: &Dense, result: Type) -> Result<Dense> {
     if inner == 0 {
         return full(result, 0.into());
     }
+    if inner == 1 {
+        // There is nothing to add up, as in the gradients of a product with a vector.
+        let (lhs, rhs) = (as_matrices(lhs, 0, dtype)?, as_matrices(rhs, 1, dtype)?);
+        return lhs.try_mul(&rhs)?.reshape(result.shape);
+    }
     if [lhs, rhs].iter().all(|x| x.ndim() == 2 && x.dtype() == dtype) && dtype != DType::Bool {
         return Dense::by_kernel(result, |kernels, out| {
             kernels.matmul(lhs.view(), rhs.view(), out)
         });
     }
-    let compute = if dtype == DType::Bool { DType::I64 } else { dtype };
+    // A sum of ones never rounds to zero.
+    let compute = if dtype == DType::Bool { DType::F32 } else { dtype };
     let (lhs, rhs) = (as_matrices(lhs, 0, compute)?, as_matrices(rhs, 1, compute)?);
     let batch = broadcast_shapes(&[batch_shape(&lhs), batch_shape(&rhs)])?;
     Dense::by_kernel(result.with_dtype(compute), |kernels, out| {

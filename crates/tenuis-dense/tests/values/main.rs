@@ -18,6 +18,7 @@ mod reductions;
 mod serialization;
 mod sorting;
 mod views;
+mod windows;
 
 use tenuis_dense::prelude::*;
 use tenuis_dense::{ErrorKind, Nested};

@@ -1,6 +1,7 @@
 //! Layers as users meet them. Their values are compared with PyTorch's in the conformance suite.
 
 mod batches;
+mod convolution;
 mod metrics;
 mod models;
 mod support;

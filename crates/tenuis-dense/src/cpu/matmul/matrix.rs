@@ -1,4 +1,4 @@
-//! A matrix at any strides.
+//! A matrix at any strides, and a batch of them.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use tenuis_core::device::View;
 use tenuis_core::kernel::{Layout, Workspace, is_within};
 
 use crate::cpu::number::Number;
-use crate::cpu::strided::{StridedAxes, append_merged, gather};
+use crate::cpu::strided::{StridedAxes, append_merged, gather, step};
 
 /// Element `[i, j]` is `elements[offset + i * down + j * across]`. It has at least one.
 #[derive(Clone, Copy)]
@@ -70,17 +70,56 @@ impl<'a, T: Number> Matrix<'a, T> {
         )
     }
 
-    /// A row-major copy, followed by `slack` arbitrary elements.
-    pub(crate) fn copied(self, workspace: &mut Workspace, slack: usize) -> Matrix<'_, T> {
-        let size = self.rows * self.columns;
-        let copy: &mut [T] = cast_slice_mut(workspace.first((size + slack) * size_of::<T>()));
+    /// Writes the elements in row-major order.
+    pub(super) fn copy_to(self, out: &mut [T]) {
         let mut steps = StridedAxes::new();
         append_merged(
             [(self.rows, self.down), (self.columns, self.across)].into_iter(),
             &mut steps,
         );
-        let (source, target) = (cast_slice(self.elements), cast_slice_mut(&mut copy[..size]));
+        let (source, target) = (cast_slice(self.elements), cast_slice_mut(out));
         gather(T::DTYPE, source, self.offset, &steps, target);
+    }
+
+    /// A row-major copy, followed by `slack` arbitrary elements.
+    pub(crate) fn copied(self, workspace: &mut Workspace, slack: usize) -> Matrix<'_, T> {
+        let size = self.rows * self.columns;
+        let copy: &mut [T] = cast_slice_mut(workspace.first((size + slack) * size_of::<T>()));
+        self.copy_to(&mut copy[..size]);
         Matrix::row_major(copy, self.rows, self.columns)
+    }
+}
+
+/// Matrices that differ in their offsets alone.
+pub(super) struct Batch<'a, T> {
+    pub(super) first: Matrix<'a, T>,
+    axes: StridedAxes,
+}
+
+impl<'a, T: Number> Batch<'a, T> {
+    /// The matrices that a layout places among `elements`.
+    #[inline]
+    pub(super) fn within(elements: &'a [T], layout: &Layout) -> Self {
+        let (lens, mut axes) = (&layout.shape()[..layout.shape().len() - 2], StridedAxes::new());
+        append_merged(lens.iter().copied().zip(layout.strides().iter().copied()), &mut axes);
+        Self { first: Matrix::within(elements, layout, 0), axes }
+    }
+
+    /// Matrices like `first`, which lie so many times as far apart as these.
+    pub(super) fn enlarged<'b>(&self, first: Matrix<'b, T>, times: isize) -> Batch<'b, T> {
+        Batch {
+            first,
+            axes: self.axes.iter().map(|&(len, stride)| (len, stride * times)).collect(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn matrix(&self, mut number: usize) -> Matrix<'a, T> {
+        let Some((&(_, outermost), inner)) = self.axes.split_first() else { return self.first };
+        let mut offset = self.first.offset;
+        for &(len, stride) in inner.iter().rev() {
+            (offset, number) = (step(offset, number % len, stride), number / len);
+        }
+        Matrix { offset: step(offset, number, outermost), ..self.first }
     }
 }

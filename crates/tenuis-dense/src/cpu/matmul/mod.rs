@@ -1,36 +1,43 @@
 //! Batches of dense products.
 //!
-//! `f32` and `f64` have a tuned kernel. Halves are widened for it, unless the processor multiplies
-//! them itself. Complex products are rewritten as real ones, and integers take a plain loop.
+//! One kernel serves `f32`, `f64` and integers of 16 bits and more. Bytes are widened for it, and so
+//! are halves, unless the processor multiplies them itself. Complex products are rewritten as real
+//! ones.
 
 #[cfg(target_arch = "x86_64")]
 mod bf16;
 mod blocked;
+mod dots;
 mod halves;
 mod matrix;
 pub(crate) mod panels;
 mod registers;
 pub(crate) mod serial;
+mod small;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use tenuis_core::backend::Span;
 use tenuis_core::device::View;
-use tenuis_core::kernel::{Buffer, Layout, Storage, parallel};
+use tenuis_core::kernel::{Buffer, Layout, Storage};
 use tenuis_core::{DType, Result, with_type};
 
+use self::blocked::Factor;
+pub(crate) use self::blocked::{even_part, tiles};
+pub(crate) use self::dots::{RowFor, add_dot_tiles};
+use self::matrix::Batch;
 pub(crate) use self::matrix::Matrix;
-pub(crate) use self::registers::Lane;
-use super::number::Number;
+pub(crate) use self::registers::{Lane, ROWS, multiply_listed};
 
 pub(super) fn matmul(lhs: View<'_>, rhs: View<'_>, out: &mut Storage) -> Result<()> {
-    if matches!(out.dtype(), DType::F32 | DType::F64) {
+    if matches!(out.dtype(), DType::F32 | DType::F64 | DType::I16 | DType::I32 | DType::I64) {
         return real_products(lhs, rhs, out);
     }
     #[cfg(target_arch = "x86_64")]
     if out.dtype() == DType::BF16 && bf16::product(lhs, rhs, out)? {
         return Ok(());
     }
-    let dtype = out.dtype().widened();
+    // The low byte of a sum of products depends on the low bytes of the factors alone.
+    let dtype = if out.dtype().is_integer() { DType::I16 } else { out.dtype().widened() };
     if dtype == DType::F32 && halves::thin_product(lhs, rhs, out)? {
         return Ok(());
     }
@@ -38,13 +45,9 @@ pub(super) fn matmul(lhs: View<'_>, rhs: View<'_>, out: &mut Storage) -> Result<
     let lhs = View { storage: &a, layout: &a_layout };
     let rhs = View { storage: &b, layout: &b_layout };
     super::through(dtype, out, |out| match dtype {
-        DType::F32 => real_products(lhs, rhs, out),
         DType::C64 => complex_products::<f32>(lhs, rhs, out.as_mut_slice()),
         DType::C128 => complex_products::<f64>(lhs, rhs, out.as_mut_slice()),
-        _ => with_type!(dtype in [U8, I8, I16, I32, I64], |T| {
-            integer_products::<T>(lhs, rhs, out.as_mut_slice());
-            Ok(())
-        }),
+        _ => real_products(lhs, rhs, out),
     })
 }
 
@@ -66,18 +69,17 @@ fn real_products(lhs: View<'_>, rhs: View<'_>, out: &mut Storage) -> Result<()> 
 /// A buffer, and where the matrices of a factor lie in it.
 type Placed<'a> = (&'a [u8], &'a Layout);
 
-/// The products of two batches of `f32` or `f64`.
+/// The products of two batches, in a dtype that is a [`Factor`].
 pub(super) fn products_in(dtype: DType, lhs: Placed, rhs: Placed, out: &mut [u8]) -> Result<()> {
-    with_type!(dtype in [F32, F64], |T| {
-        let (a, b) = (cast_slice(lhs.0), cast_slice(rhs.0));
-        let factors = |number| (Matrix::within(a, lhs.1, number), Matrix::within(b, rhs.1, number));
-        blocked::products::<T>(&factors, cast_slice_mut(out))
+    with_type!(dtype in [I16, I32, I64, F32, F64], |T| {
+        let [lhs, rhs] = [lhs, rhs].map(|(bytes, layout)| Batch::within(cast_slice(bytes), layout));
+        blocked::products::<T>(&lhs, &rhs, cast_slice_mut(out))
     })
 }
 
 /// With real and imaginary parts side by side, a row of the left factor is a real row of twice the
 /// length. Each row of the right one becomes two: itself, and itself times `i`.
-fn complex_products<T: Lane>(lhs: View<'_>, rhs: View<'_>, out: &mut [T]) -> Result<()> {
+fn complex_products<T: Lane + Factor>(lhs: View<'_>, rhs: View<'_>, out: &mut [T]) -> Result<()> {
     let width = 2 * Matrix::<T>::of_batch(rhs, 0).columns;
     let parts: &[T] = rhs.storage.flat().as_slice();
     let mut doubled = Buffer::<T>::scratch(2 * parts.len())?;
@@ -88,29 +90,9 @@ fn complex_products<T: Lane>(lhs: View<'_>, rhs: View<'_>, out: &mut [T]) -> Res
             *out = [-im, re];
         }
     }
-    let factors = |number| {
-        let (a, b) = (Matrix::<T>::of_batch(lhs, number), Matrix::<T>::of_batch(rhs, number));
-        (
-            Matrix::row_major(&a.elements[2 * a.offset..], a.rows, 2 * a.columns),
-            Matrix::row_major(&doubled[4 * b.offset..], 2 * b.rows, width),
-        )
-    };
-    blocked::products(&factors, out)
-}
-
-fn integer_products<T: Number>(lhs: View<'_>, rhs: View<'_>, out: &mut [T]) {
-    let Matrix { rows: m, columns: k, .. } = Matrix::<T>::of_batch(lhs, 0);
-    let n = Matrix::<T>::of_batch(rhs, 0).columns;
-    parallel::for_each_rows(out, n, k * n, |first, out| {
-        for (row, out) in (first..).zip(out.chunks_exact_mut(n)) {
-            let (a, b) = (Matrix::<T>::of_batch(lhs, row / m), Matrix::of_batch(rhs, row / m));
-            let factors = &a.elements[a.offset + row % m * k..][..k];
-            out.fill(T::ZERO);
-            for (&factor, row) in factors.iter().zip(b.elements[b.offset..].chunks_exact(n)) {
-                for (out, &value) in out.iter_mut().zip(row) {
-                    *out = out.plus(factor.times(value));
-                }
-            }
-        }
-    });
+    let [a, b] = [lhs, rhs]
+        .map(|factor| Batch::<T>::within(factor.storage.flat().as_slice(), factor.layout));
+    let left = Matrix::row_major(a.first.elements, a.first.rows, 2 * a.first.columns);
+    let right = Matrix::row_major(&doubled, 2 * b.first.rows, width);
+    blocked::products(&a.enlarged(left, 2), &b.enlarged(right, 4), out)
 }

@@ -1,6 +1,6 @@
 //! The innermost loops of a product, which keep their sums in vector registers.
 
-use std::ops::Neg;
+use std::ops::{Neg, Range};
 
 use bytemuck::{Zeroable, bytes_of, cast_slice_mut};
 use tenuis_core::kernel::simd::{Simd, Vectors};
@@ -12,10 +12,10 @@ use crate::cpu::number::Number;
 use crate::cpu::strided::prefetch_start;
 
 /// The rows of sums. With 2 vectors to a row they fill 16 registers, and with 4 they fill 32.
-pub(super) const ROWS: usize = 6;
+pub(crate) const ROWS: usize = 6;
 
 /// The size of the widest vector.
-pub(super) const VECTOR_BYTES: usize = 64;
+pub(crate) const VECTOR_BYTES: usize = 64;
 
 /// A float that products are compiled for.
 pub(crate) trait Lane: Number + Summand + Vectors + Neg<Output = Self> {}
@@ -26,113 +26,223 @@ impl Lane for f64 {}
 /// Writes the product to the rows of `out` from column `left` on, or adds it to them.
 ///
 /// The rows of `panel` lie side by side, and can be read up to a whole number of vectors.
-pub(super) fn multiply<T: Lane>(
-    a: Matrix<T>,
-    panel: Matrix<T>,
-    out: &mut [&mut [T]],
-    left: usize,
-    adds: bool,
-) {
-    with_vectors!(|simd| multiply_with(simd, a, panel, out, left, adds));
-}
-
-#[inline(always)]
-fn multiply_with<T: Lane, S: Simd>(
-    simd: S,
-    a: Matrix<T>,
-    panel: Matrix<T>,
-    out: &mut [&mut [T]],
-    left: usize,
-    adds: bool,
-) {
-    let (lanes, mut done) = (T::lanes::<S>(), 0);
-    while done < panel.columns {
-        let (rest, left) = (panel.block(0..panel.rows, done..panel.columns), left + done);
-        done += if const { S::REGISTER_COUNT >= 32 } && rest.columns > 3 * lanes {
-            strip::<T, S, 4>(simd, a, rest, out, left, adds)
-        } else if rest.columns > lanes {
-            strip::<T, S, 2>(simd, a, rest, out, left, adds)
-        } else {
-            strip::<T, S, 1>(simd, a, rest, out, left, adds)
-        };
-    }
-}
-
-/// [`multiply`] for the first `WIDTH` vectors of each row of `b`. Returns how many columns that is.
-#[inline(always)]
-fn strip<T: Lane, S: Simd, const WIDTH: usize>(
-    simd: S,
-    a: Matrix<T>,
-    b: Matrix<T>,
-    out: &mut [&mut [T]],
-    left: usize,
-    adds: bool,
-) -> usize {
-    let full = WIDTH * T::lanes::<S>();
-    assert!(a.rows == out.len() && a.columns == b.rows && b.across == 1);
-    assert!(a.is_readable_to(a.columns) && b.is_readable_to(full));
-    let (columns, mut top) = (left..left + full.min(b.columns), 0);
-    while top < a.rows {
-        for next in top + ROWS..top + 2 * ROWS {
-            prefetch_start(a.elements.as_ptr().wrapping_add(a.place(next, 0)), a.columns);
-        }
-        #[expect(unsafe_code)]
-        // SAFETY: the assertions above are what `sums` asks for.
-        unsafe {
-            if a.rows - top > ROWS - 2 {
-                let sums = sums::<T, S, ROWS, WIDTH>(simd, &a, top, &b);
-                store::<T, S, ROWS, WIDTH>(simd, sums, &mut out[top..], &columns, adds);
-                top += ROWS;
-            } else {
-                let sums = sums::<T, S, 2, WIDTH>(simd, &a, top, &b);
-                store::<T, S, 2, WIDTH>(simd, sums, &mut out[top..], &columns, adds);
-                top += 2;
-            }
-        }
-    }
-    columns.len()
-}
-
-/// The products of `HEIGHT` rows of `a` from `top` on, the last repeated if they run out.
-///
-/// # Safety
-/// All of `a` lies in its elements, and so do `WIDTH` vectors from the start of each row of `b`,
-/// which has a row for each column of `a`.
-#[inline(always)]
 #[expect(unsafe_code)]
-unsafe fn sums<T: Lane, S: Simd, const HEIGHT: usize, const WIDTH: usize>(
-    simd: S,
-    a: &Matrix<T>,
-    top: usize,
-    b: &Matrix<T>,
-) -> [[T::Vector<S>; WIDTH]; HEIGHT] {
-    let mut starts = [a.elements.as_ptr(); HEIGHT];
-    for (row, start) in starts.iter_mut().enumerate() {
-        *start = start.wrapping_add(a.place((top + row).min(a.rows - 1), 0));
+pub(super) fn multiply<T: Number + Vectors>(
+    a: Matrix<T>,
+    panel: Matrix<T>,
+    out: &mut [&mut [T]],
+    left: usize,
+    adds: bool,
+) {
+    let whole_vectors = panel.columns.next_multiple_of(VECTOR_BYTES / size_of::<T>());
+    assert!(a.rows == out.len() && a.columns == panel.rows && panel.across == 1);
+    assert!(a.is_readable_to(a.columns) && panel.is_readable_to(whole_vectors));
+    let (operands, columns) = (Operands::strided(a, panel), left..left + panel.columns);
+    // SAFETY: the assertions cover every term.
+    with_vectors!(|simd| unsafe { operands.write(simd, out, columns, adds) });
+}
+
+/// As [`multiply`], for factors whose inner axis is a list. A term is where its element lies from
+/// the start of a row of `a`, and where its row starts in `b`. The columns of `a` are ignored.
+#[expect(unsafe_code)]
+pub(crate) fn multiply_listed<T: Lane>(
+    a: Matrix<T>,
+    b: &[T],
+    terms: &[[isize; 2]],
+    out: &mut [&mut [T]],
+    adds: bool,
+) {
+    let (columns, ([mut least_a, mut least_b], [mut most_a, mut most_b])) =
+        (out[0].len(), (terms[0], terms[0]));
+    for &[in_a, in_b] in terms {
+        (least_a, most_a) = (least_a.min(in_a), most_a.max(in_a));
+        (least_b, most_b) = (least_b.min(in_b), most_b.max(in_b));
     }
-    let mut sums = [[T::Vector::<S>::zeroed(); WIDTH]; HEIGHT];
-    for inner in 0..b.rows {
-        let row = b.elements.as_ptr().wrapping_add(b.place(inner, 0));
-        // SAFETY: the caller vouches for the row, and any bits are a vector.
-        let row = unsafe { row.cast::<[T::Vector<S>; WIDTH]>().read_unaligned() };
-        for line in 0..HEIGHT {
-            // SAFETY: this is an element of `a`.
-            let factor = unsafe { *starts[line].offset(inner as isize * a.across) };
-            let factor = T::splat(simd, factor);
-            for at in 0..WIDTH {
-                sums[line][at] = T::vector_mul_add(simd, [factor, row[at]], sums[line][at]);
-            }
+    let is_readable = |term: isize| {
+        let offset = a.offset.checked_add_signed(term);
+        offset.is_some_and(|offset| Matrix { offset, ..a }.is_readable_to(1))
+    };
+    let whole_vectors = columns.next_multiple_of(VECTOR_BYTES / size_of::<T>());
+    assert!(a.rows == out.len() && is_readable(least_a) && is_readable(most_a));
+    assert!(least_b >= 0 && most_b as usize + whole_vectors <= b.len());
+    let operands = Operands { a: Matrix { columns: 0, ..a }, b: b.as_ptr(), terms };
+    // SAFETY: the assertions cover the outermost terms, and so all.
+    with_vectors!(|simd| unsafe { operands.write(simd, out, 0..columns, adds) });
+}
+
+/// The inner axis of a product.
+pub(super) trait Terms: Copy {
+    fn count(self) -> usize;
+
+    /// Where a term's element lies from the start of a row of the left factor, and where its row of
+    /// the right factor starts.
+    fn at(self, number: usize) -> [isize; 2];
+}
+
+/// Terms that lie evenly in both factors.
+#[derive(Clone, Copy)]
+pub(super) struct Strided {
+    count: usize,
+    steps: [isize; 2],
+}
+
+impl Terms for Strided {
+    #[inline(always)]
+    fn count(self) -> usize {
+        self.count
+    }
+
+    #[inline(always)]
+    fn at(self, number: usize) -> [isize; 2] {
+        [number as isize * self.steps[0], number as isize * self.steps[1]]
+    }
+}
+
+impl Terms for &[[isize; 2]] {
+    #[inline(always)]
+    fn count(self) -> usize {
+        self.len()
+    }
+
+    #[inline(always)]
+    fn at(self, number: usize) -> [isize; 2] {
+        self[number]
+    }
+}
+
+/// The factors of a product. They are *readable* to some width if, for every term, each row of `a`
+/// has the element and `b` has a row of that width.
+#[derive(Clone, Copy)]
+pub(super) struct Operands<'a, T, I> {
+    a: Matrix<'a, T>,
+    b: *const T,
+    terms: I,
+}
+
+impl<'a, T: Number> Operands<'a, T, Strided> {
+    /// The rows of `b` lie side by side.
+    #[inline(always)]
+    pub(super) fn strided(a: Matrix<'a, T>, b: Matrix<'a, T>) -> Self {
+        let terms = Strided { count: a.columns, steps: [a.across, b.down] };
+        Self { a, b: b.elements.as_ptr().wrapping_add(b.offset), terms }
+    }
+}
+
+#[expect(unsafe_code)]
+impl<T: Number + Vectors, I: Terms> Operands<'_, T, I> {
+    /// The same without the first columns of the right factor.
+    #[inline(always)]
+    pub(super) fn skip(self, columns: usize) -> Self {
+        Self { b: self.b.wrapping_add(columns), ..self }
+    }
+
+    /// Writes the product to some columns of `out`, or adds it to them.
+    ///
+    /// # Safety
+    /// They are readable to the whole number of vectors that covers those columns.
+    #[inline(always)]
+    unsafe fn write<S: Simd>(
+        self,
+        simd: S,
+        out: &mut [&mut [T]],
+        columns: Range<usize>,
+        adds: bool,
+    ) {
+        let (lanes, mut left) = (T::lanes::<S>(), columns.start);
+        while left < columns.end {
+            let (this, rest) = (self.skip(left - columns.start), left..columns.end);
+            // SAFETY: no strip is wider than the vectors that cover the rest.
+            left += unsafe {
+                if out.len() == 1 && rest.len() > 3 * lanes {
+                    let own = left..rest.end.min(left + 4 * lanes);
+                    store::<T, S, 1, 4>(simd, this.sums(simd, 0), out, &own, adds);
+                    own.len()
+                } else if const { S::REGISTER_COUNT >= 32 } && rest.len() > 3 * lanes {
+                    this.strip::<S, 4>(simd, out, rest, adds)
+                } else if rest.len() > lanes {
+                    this.strip::<S, 2>(simd, out, rest, adds)
+                } else {
+                    this.strip::<S, 1>(simd, out, rest, adds)
+                }
+            };
         }
     }
-    sums
+
+    /// [`write`](Self::write) for the first `WIDTH` vectors. Returns how many columns that is.
+    ///
+    /// # Safety
+    /// They are readable to `WIDTH` vectors.
+    #[inline(always)]
+    unsafe fn strip<S: Simd, const WIDTH: usize>(
+        self,
+        simd: S,
+        out: &mut [&mut [T]],
+        columns: Range<usize>,
+        adds: bool,
+    ) -> usize {
+        let columns = columns.start..columns.end.min(columns.start + WIDTH * T::lanes::<S>());
+        let (a, mut top) = (self.a, 0);
+        while top < a.rows {
+            for next in top + ROWS..a.rows.min(top + 2 * ROWS) {
+                prefetch_start(a.elements.as_ptr().wrapping_add(a.place(next, 0)), a.columns);
+            }
+            let out = &mut out[top..];
+            // SAFETY: the caller vouches for the width.
+            unsafe {
+                match a.rows - top {
+                    5.. => {
+                        store::<T, S, ROWS, WIDTH>(simd, self.sums(simd, top), out, &columns, adds)
+                    }
+                    3 | 4 => {
+                        store::<T, S, 4, WIDTH>(simd, self.sums(simd, top), out, &columns, adds)
+                    }
+                    _ => store::<T, S, 2, WIDTH>(simd, self.sums(simd, top), out, &columns, adds),
+                }
+            }
+            top += ROWS;
+        }
+        columns.len()
+    }
+
+    /// The products of `HEIGHT` rows from `top` on, the last repeated if they run out.
+    ///
+    /// # Safety
+    /// They are readable to `WIDTH` vectors.
+    #[inline(always)]
+    pub(super) unsafe fn sums<S: Simd, const HEIGHT: usize, const WIDTH: usize>(
+        self,
+        simd: S,
+        top: usize,
+    ) -> [[T::Vector<S>; WIDTH]; HEIGHT] {
+        let Self { a, b, terms } = self;
+        let mut starts = [a.elements.as_ptr(); HEIGHT];
+        for (row, start) in starts.iter_mut().enumerate() {
+            *start = start.wrapping_add(a.place((top + row).min(a.rows - 1), 0));
+        }
+        let mut sums = [[T::Vector::<S>::zeroed(); WIDTH]; HEIGHT];
+        for number in 0..terms.count() {
+            let [in_a, in_b] = terms.at(number);
+            let row = b.wrapping_offset(in_b).cast::<[T::Vector<S>; WIDTH]>();
+            // SAFETY: the caller vouches for the row, and any bits are a vector.
+            let row = unsafe { row.read_unaligned() };
+            for line in 0..HEIGHT {
+                // SAFETY: the caller vouches for the element.
+                let factor = T::splat(simd, unsafe { *starts[line].wrapping_offset(in_a) });
+                for at in 0..WIDTH {
+                    sums[line][at] = T::vector_mul_add(simd, [factor, row[at]], sums[line][at]);
+                }
+            }
+        }
+        sums
+    }
 }
 
 #[inline(always)]
-fn store<T: Lane, S: Simd, const HEIGHT: usize, const WIDTH: usize>(
+fn store<T: Vectors, S: Simd, const HEIGHT: usize, const WIDTH: usize>(
     simd: S,
     sums: [[T::Vector<S>; WIDTH]; HEIGHT],
     out: &mut [&mut [T]],
-    columns: &std::ops::Range<usize>,
+    columns: &Range<usize>,
     adds: bool,
 ) {
     let lanes = T::lanes::<S>();
@@ -233,35 +343,4 @@ fn row_strip<T: Lane, S: Simd, const WIDTH: usize>(
     let columns = 0..full.min(out.len());
     store::<T, S, 1, WIDTH>(simd, [totals], &mut [out], &columns, false);
     columns.len()
-}
-
-/// Adds to each of `out` the product of `column` with a row of `a`, whose rows lie side by side.
-pub(super) fn add_dots<T: Lane>(a: Matrix<T>, column: &[T], out: &mut [T]) {
-    with_vectors!(|simd| for (row, out) in out.iter_mut().enumerate() {
-        *out = out.plus(dot(simd, &a.elements[a.place(row, 0)..][..column.len()], column));
-    });
-}
-
-#[inline(always)]
-fn dot<T: Lane, S: Simd>(simd: S, x: &[T], y: &[T]) -> T {
-    const CHAINS: usize = 4;
-    let (lanes, mut sums) = (T::lanes::<S>(), [T::Vector::<S>::zeroed(); CHAINS]);
-    let (mut x, mut y) = (x, &y[..x.len()]);
-    while x.len() >= CHAINS * lanes {
-        for (chain, sum) in sums.iter_mut().enumerate() {
-            let factors = [T::load::<S>(&x[chain * lanes..]), T::load::<S>(&y[chain * lanes..])];
-            *sum = T::vector_mul_add(simd, factors, *sum);
-        }
-        (x, y) = (&x[CHAINS * lanes..], &y[CHAINS * lanes..]);
-    }
-    let mut sum = T::vector_add(
-        simd,
-        T::vector_add(simd, sums[0], sums[1]),
-        T::vector_add(simd, sums[2], sums[3]),
-    );
-    while x.len() >= lanes {
-        sum = T::vector_mul_add(simd, [T::load::<S>(x), T::load::<S>(y)], sum);
-        (x, y) = (&x[lanes..], &y[lanes..]);
-    }
-    x.iter().zip(y).fold(T::total(simd, sum), |total, (&x, &y)| total.plus(x.times(y)))
 }

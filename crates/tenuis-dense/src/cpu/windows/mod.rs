@@ -1,0 +1,97 @@
+//! The kernels of convolution and pooling, for `f32` and `f64`.
+//!
+//! Each copies the input of a tile of outputs into [patches](patches::Patches) that stay in the
+//! cache. Vectors then run along the outputs whatever the stride, padding and dilation are, and no
+//! array changes its layout.
+
+mod convolution;
+mod max_pool;
+mod patches;
+mod tiling;
+mod weight_gradient;
+
+use tenuis_core::kernel::sum::LONGEST_RUN;
+use tenuis_core::{Result, with_type};
+
+use self::convolution::{Convolution, Weights};
+use self::tiling::{Sizes, as_planes};
+use crate::composite::Slide;
+use crate::prelude::*;
+use crate::primitive::Type;
+
+/// Of `x`, the weights and perhaps a bias. The slides of a transpose are the convolution's own.
+pub(crate) fn convolution(
+    operands: &[&Dense],
+    slides: &[Slide],
+    groups: usize,
+    is_transposed: bool,
+    result: &Type,
+) -> Result<Dense> {
+    let (x, bias) =
+        (operands[0].contiguous()?, operands.get(2).map(|bias| bias.contiguous()).transpose()?);
+    let (inputs, outputs) = (x.shape()[1] / groups, result.shape[1] / groups);
+    let sizes = Sizes { images: x.shape()[0], groups, inputs, outputs };
+    let (weight, (slides, axes)) = (operands[1], as_planes(slides));
+    let strides = weight.strides();
+    let (output, input) =
+        if is_transposed { (strides[1], strides[0]) } else { (strides[0], strides[1]) };
+    let group = strides[0] * (weight.shape()[0] / groups) as isize;
+    let (offset, taps) = (weight.layout().offset(), axes.map(|axis| strides[axis + 2]));
+    Dense::compute(result.clone(), |out| {
+        let dtype = out.dtype();
+        with_type!(dtype in [F32, F64], |T| {
+            let elements = weight.view().storage.flat().as_slice::<T>();
+            let weights = Weights { elements, offset, group, output, input, taps };
+            let (x, bias) = (x.flat().as_slice(), bias.as_ref().map(|bias| bias.flat().as_slice()));
+            Convolution { x, weights, bias, sizes }.run(slides, is_transposed, out.as_mut_slice())
+        })
+    })
+}
+
+pub(crate) fn weight_gradient(
+    x: &Dense,
+    g: &Dense,
+    slides: &[Slide],
+    groups: usize,
+    result: &Type,
+) -> Result<Dense> {
+    let (x, g, slides) = (x.contiguous()?, g.contiguous()?, as_planes(slides).0);
+    let sizes = Sizes {
+        images: x.shape()[0],
+        groups,
+        inputs: result.shape[1],
+        outputs: result.shape[0] / groups,
+    };
+    Dense::compute(result.clone(), |out| {
+        let dtype = out.dtype();
+        with_type!(dtype in [F32, F64], |T| {
+            weight_gradient::run::<T>(x.flat().as_slice(), g.flat().as_slice(), sizes, slides, out.as_mut_slice())
+        })
+    })
+}
+
+pub(crate) fn max_pool(x: &Dense, slides: &[Slide], result: &Type) -> Result<Dense> {
+    let (x, slides) = (x.contiguous()?, as_planes(slides).0);
+    Dense::compute(result.clone(), |out| {
+        let dtype = out.dtype();
+        with_type!(dtype in [F32, F64], |T| {
+            max_pool::forward::<T>(x.flat().as_slice(), slides, out.as_mut_slice())
+        })
+    })
+}
+
+/// Declines if so many windows overlap that their sum could drift.
+pub(crate) fn max_pool_gradient(x: &Dense, g: &Dense, slides: &[Slide]) -> Result<Option<Dense>> {
+    let overlaps = |slide: &Slide| slide.taps.div_ceil(slide.period().0).min(slide.output);
+    if slides.iter().map(overlaps).product::<usize>() > LONGEST_RUN {
+        return Ok(None);
+    }
+    let (x, g, slides) = (x.contiguous()?, g.contiguous()?, as_planes(slides).0);
+    let gradient = Dense::compute(Type::of(&x), |out| {
+        let dtype = out.dtype();
+        with_type!(dtype in [F32, F64], |T| {
+            max_pool::gradient::<T>(x.flat().as_slice(), g.flat().as_slice(), slides, out.as_mut_slice())
+        })
+    });
+    gradient.map(Some)
+}
