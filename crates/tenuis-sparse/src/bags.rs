@@ -5,7 +5,7 @@ use tenuis_dense::backend::{Type, runs_of};
 
 use crate::format::{Signature, Structure};
 
-/// An operation on bags. `Sum` and `Spread` take a float matrix, a vector of integer ids, valid
+/// An operation on bags. All but `Offsets` take a float matrix, a vector of integer ids, valid
 /// offsets into that, and a weight for each id. They pass over ids that equal `padding`, refuse
 /// others outside the table, and give the matrix's dtype widened.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,6 +17,9 @@ pub enum BagOp {
     Sum { padding: Option<i64> },
     /// The transpose of `Sum`: from a row for each bag to a row-sparse table with so many `rows`.
     Spread { rows: usize, padding: Option<i64> },
+    /// For each id, the dot product of its row of the table and its bag's row of a matrix, which
+    /// takes the place of the weights.
+    Dots { padding: Option<i64> },
 }
 
 impl BagOp {
@@ -34,6 +37,11 @@ impl BagOp {
         };
         require(matrix.dtype.is_float() && matrix.shape.len() == 2, matrix, "a matrix of floats")?;
         require(ids.dtype.is_integer() && ids.shape.len() == 1, ids, "a vector of ids")?;
+        if let Self::Dots { .. } = self {
+            let has_rows = weights.dtype.is_float() && *weights.shape == [bags, matrix.shape[1]];
+            require(has_rows, weights, "a row for each bag")?;
+            return Ok((ids.clone().with_dtype(matrix.dtype.widened()), Structure::DENSE));
+        }
         let has_weights = weights.dtype.is_float() && weights.shape == ids.shape;
         require(has_weights, weights, "a weight for each id")?;
         let (rows, structure) = match self {
@@ -41,7 +49,7 @@ impl BagOp {
                 require(matrix.shape[0] == bags, matrix, "a row for each bag")?;
                 (rows, Structure::ROWS)
             }
-            Self::Offsets { .. } | Self::Sum { .. } => (bags, Structure::DENSE),
+            _ => (bags, Structure::DENSE),
         };
         let result = matrix.with_shape([rows, matrix.shape[1]]);
         Ok((result.with_dtype(matrix.dtype.widened()), structure))

@@ -121,7 +121,7 @@ pub(crate) fn scatter_matmul(
 
 /// For each entry, the dot product of its lane's row of `by_lane` and its place's of `by_place`.
 pub(crate) fn sddmm(
-    pattern: &Compressed,
+    pattern: &Ragged,
     by_lane: &Dense,
     by_place: &Dense,
     dtype: DType,

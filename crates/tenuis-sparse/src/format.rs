@@ -83,6 +83,15 @@ impl Format {
         }
     }
 
+    /// The compressed format with the same blocks, and lanes that run the other way.
+    pub(crate) fn regrouped(self) -> Self {
+        match self {
+            Self::Bsr(block) => Self::Bsc(block),
+            Self::Bsc(block) => Self::Bsr(block),
+            other => other.transposed(),
+        }
+    }
+
     /// The format that holds the same values in the same order, under any pattern.
     pub(crate) fn ungrouped(self) -> Self {
         match self {

@@ -36,8 +36,11 @@ pub enum SparseOp {
     MatMul(Structure),
     /// The product of the second and third input at the stored positions of the first.
     SampledMatMul,
-    /// For each cell of the product of a sparse and a dense matrix, the `i64` inner position of
-    /// its `Max` or `Min` term; 0 if there is none.
+    /// For each cell of the product of a sparse and a dense matrix, its `Max` or `Min` term; 0 if
+    /// there is none.
+    Extreme(ReduceOp),
+    /// The inner position of that term, as `i32` if all fit; 0 if there is none. Of equal terms
+    /// the first wins, and NaN beats every number.
     ExtremeTerm(ReduceOp),
     /// The product of a sparse and a dense matrix that has one term in each cell, or its derivative
     /// by one factor. The inputs are the sparse matrix, the inner position of each cell's term,
@@ -94,7 +97,7 @@ impl SparseOp {
             Self::Softmax { log: true, .. } => "sparse_log_softmax",
             Self::MatMul(_) => "matmul",
             Self::SampledMatMul => "sampled_matmul",
-            Self::ExtremeTerm(_) | Self::ChosenTerms(_) => "aggregate",
+            Self::Extreme(_) | Self::ExtremeTerm(_) | Self::ChosenTerms(_) => "aggregate",
             Self::Bags(_) => "embedding_bag",
             Self::Values | Self::ValuesAt => "values",
             Self::WithValues => "with_values",

@@ -278,7 +278,11 @@ impl SparseOp {
                 let dense = Composite::from(Softmax::default()).result_types(&types(inputs));
                 self.at_stored(first(), &named(name, || dense)?[0])?
             }
-            Self::ExtremeTerm(op) => (extreme_term(*op, inputs)?, Structure::DENSE),
+            Self::Extreme(op) => (extreme(*op, inputs)?, Structure::DENSE),
+            Self::ExtremeTerm(op) => {
+                let ty = extreme(*op, inputs)?;
+                (ty.with_dtype(DType::index_for(first().ty.shape[1])), Structure::DENSE)
+            }
             Self::ChosenTerms(unknown) => chosen_terms(*unknown, inputs)?,
             Self::Bags(op) => op.result(inputs).map_err(|error| error.context(name))?,
             Self::Values | Self::WithValues | Self::ValuesAt => {
@@ -296,9 +300,10 @@ impl SparseOp {
             Zeros(..) => 0..=0,
             Convert(_) | StoreAll(_) | Prune(_) | Softmax { .. } | Values => 1..=1,
             Bags(BagOp::Offsets { .. }) => 1..=1,
-            StoreLike | Mask | Retain | MatMul(_) | ExtremeTerm(_) | WithValues | ValuesAt => 2..=2,
+            StoreLike | Mask | Retain | MatMul(_) | WithValues | ValuesAt => 2..=2,
+            Extreme(_) | ExtremeTerm(_) => 2..=2,
             SampledMatMul | ChosenTerms(Unknown::Product | Unknown::Rhs) => 3..=3,
-            Bags(BagOp::Sum { .. } | BagOp::Spread { .. }) | ChosenTerms(Unknown::Lhs) => 4..=4,
+            Bags(_) | ChosenTerms(Unknown::Lhs) => 4..=4,
             AtStored(_) | AddAll => 1..=usize::MAX,
         }
     }
@@ -334,7 +339,7 @@ impl SparseOp {
     }
 }
 
-fn extreme_term(op: ReduceOp, inputs: &[Signature]) -> Result<Type> {
+fn extreme(op: ReduceOp, inputs: &[Signature]) -> Result<Type> {
     let product = Primitive::MatMul.result_type(&types(inputs))?;
     op.promote(product.dtype)?;
     ensure!(
@@ -346,7 +351,7 @@ fn extreme_term(op: ReduceOp, inputs: &[Signature]) -> Result<Type> {
         inputs[1].ty.shape
     );
     ensure!(inputs[0].ty.shape[1] > 0, Empty, "aggregate: there is no column to choose from");
-    Ok(product.with_dtype(DType::I64))
+    Ok(product)
 }
 
 fn chosen_terms(unknown: Unknown, inputs: &[Signature]) -> Result<(Type, Structure)> {
@@ -364,6 +369,7 @@ fn chosen_terms(unknown: Unknown, inputs: &[Signature]) -> Result<(Type, Structu
     };
     let fit = *chosen.shape == product && known.iter().zip(due).all(|(x, due)| *x.shape == *due);
     ensure!(fit, Shape, "aggregate: the operands are not those of a product of shape {product:?}");
-    ensure!(chosen.dtype == DType::I64, DType, "aggregate: the positions are not i64");
+    let are_indices = matches!(chosen.dtype, DType::I32 | DType::I64);
+    ensure!(are_indices, DType, "aggregate: the positions are neither i32 nor i64");
     Ok((factor.with_shape(shape).with_dtype(factor.dtype.promote(known[0].dtype)), structure))
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
-use tenuis_core::backend::{Dims, ReduceOp, element_count};
+use tenuis_core::backend::{Dims, element_count};
 use tenuis_core::{Result, Shape, ensure};
 use tenuis_dense::prelude::*;
 
@@ -25,9 +25,19 @@ pub(crate) struct Sparse {
 /// What was worked out from an array's values, and is kept until they change.
 #[derive(Default)]
 pub(crate) struct Cache {
-    /// The values in the order of the pattern's merge or regrouping, once a product asked for them.
-    rearranged: OnceLock<Dense>,
+    /// The array without its duplicates.
+    coalesced: OnceLock<Sparse>,
+    /// The values in the order of the pattern's regrouping, once a product asked for them.
+    regrouped: OnceLock<Dense>,
+    /// What was worked out from a batch as one matrix.
+    of_matrix: OnceLock<Arc<Cache>>,
     pub(crate) indexes: AxisIndexes,
+}
+
+impl Cache {
+    fn regrouped_values(&self, pattern: &Compressed, values: &Dense) -> Result<&Dense> {
+        cached(&self.regrouped, || pattern.regrouped_values(values))
+    }
 }
 
 impl Sparse {
@@ -129,14 +139,39 @@ impl Sparse {
         let (Pattern::Listed(listed), false) = (&self.pattern, self.is_coalesced()) else {
             return Ok(Cow::Borrowed(self));
         };
-        let merge = listed.merge(&self.shape)?;
-        let values =
-            cached(&self.cache.rearranged, || merge.groups.fold(ReduceOp::Sum, &self.values))?;
-        let pattern = Pattern::Listed(Arc::clone(&merge.pattern));
-        Ok(Cow::Owned(Self::new(&self.shape, self.structure, pattern, values.clone())))
+        let coalesce = || {
+            let (pattern, merge) = listed.coalesced(&self.shape)?;
+            let (pattern, values) =
+                (Pattern::Listed(Arc::clone(pattern)), merge.fold(&self.values)?);
+            Ok(Self::new(&self.shape, self.structure, pattern, values))
+        };
+        cached(&self.cache.coalesced, coalesce).map(Cow::Borrowed)
     }
 
-    /// Swaps the matrix axes of a compressed or semi-structured array, copying nothing.
+    /// If this array has duplicates or is out of order, and `other` has its coalesced pattern: the
+    /// value of `other` at each of the entries as they are stored.
+    pub(crate) fn unmerged_values(&self, other: &Self) -> Result<Option<Dense>> {
+        let (Pattern::Listed(listed), false) = (&self.pattern, self.is_coalesced()) else {
+            return Ok(None);
+        };
+        let (pattern, merge) = listed.coalesced(&self.shape)?;
+        let aligns = other.pattern.is(&Pattern::Listed(Arc::clone(pattern)))
+            && (self.structure, &self.shape) == (other.structure, &other.shape);
+        aligns.then(|| merge.unfold(&other.values, self.stored())).transpose()
+    }
+
+    /// Whether the offsets of a compressed format would cost about what the array holds, or less.
+    pub(crate) fn suits(&self, format: Format) -> bool {
+        const FEW_LANES: usize = 1 << 12;
+        let indexed = self.structure.indexed.max(2);
+        let lanes = Structure { format, indexed }.lanes(&self.shape)[0];
+        let lanes =
+            self.shape[..indexed - 2].iter().fold(lanes, |all, &len| all.saturating_mul(len));
+        lanes / 8 <= self.values.layout().size().max(FEW_LANES)
+    }
+
+    /// Swaps the last two indexed axes of a compressed or semi-structured array, which copies
+    /// nothing, or of a COO matrix, which is sorted once.
     pub(crate) fn transposed(&self) -> Result<Self> {
         let Structure { format, indexed } = self.structure;
         let mut turned = self.clone();
@@ -145,19 +180,89 @@ impl Sparse {
         if format.block().is_some() {
             *turned.values_mut() = self.values.transpose(1, 2)?;
         }
-        Ok(turned)
+        let Pattern::Listed(listed) = &self.pattern else { return Ok(turned) };
+        let holding = |pattern: &Arc<Listed>, values: &Dense| {
+            let pattern = Pattern::Listed(Arc::clone(pattern));
+            Self::new(&turned.shape, self.structure, pattern, values.clone())
+        };
+        if !self.suits(Format::Csr) || !self.suits(Format::Csc) {
+            return Ok(holding(listed.flipped()?, &self.values).coalesced()?.into_owned());
+        }
+        if !listed.is_coalesced {
+            return self.coalesced()?.transposed();
+        }
+        let lens = [self.shape[0], self.shape[1]];
+        let values = self.regrouped_values(listed.by_rows(lens)?)?;
+        Ok(holding(listed.by_columns(lens)?, values))
     }
 
-    /// The same compressed matrix by columns if it is by rows, and the reverse.
-    pub(crate) fn regrouped(&self, pattern: &Compressed) -> Result<Self> {
-        let values = cached(&self.cache.rearranged, || pattern.regrouped_values(&self.values))?;
-        let format = match self.format() {
-            Format::Bsr(block) => Format::Bsc(block),
-            Format::Bsc(block) => Format::Bsr(block),
-            other => other.transposed(),
+    /// A coalesced COO array as CSR.
+    pub(crate) fn by_rows(&self, pattern: &Listed) -> Result<Self> {
+        let rows = pattern.by_rows(&self.shape[..self.structure.indexed])?;
+        Ok(self.in_same_order(Format::Csr, Pattern::Compressed(Arc::clone(rows))))
+    }
+
+    /// A CSR array as COO.
+    pub(crate) fn listed(&self, pattern: &Arc<Compressed>) -> Result<Self> {
+        let listed = Listed::from_rows(pattern, &self.shape[..self.structure.indexed - 1])?;
+        Ok(self.in_same_order(Format::Coo, listed.into()))
+    }
+
+    fn in_same_order(&self, format: Format, pattern: Pattern) -> Self {
+        Self { structure: Structure { format, ..self.structure }, pattern, ..self.clone() }
+    }
+
+    /// The same compressed array by columns if it is by rows, and the reverse.
+    pub(crate) fn regrouped(&self, pattern: &Arc<Compressed>) -> Result<Self> {
+        let structure = Structure { format: self.format().regrouped(), ..self.structure };
+        let (values, pattern) = match self.matrices()? {
+            1 => (self.regrouped_values(pattern)?, Arc::clone(pattern.regrouped()?)),
+            0 => return self.entries()?.build_sparse(structure),
+            matrices => {
+                let diagonal = pattern.diagonal(matrices)?;
+                let values = self.cache_of_matrix().regrouped_values(&diagonal, &self.values)?;
+                (values, Arc::new(diagonal.regrouped()?.off_diagonal(matrices)?))
+            }
         };
-        let pattern = Pattern::Compressed(Arc::clone(pattern.regrouped()?));
-        Ok(Self::new(&self.shape, Structure { format, indexed: 2 }, pattern, values.clone()))
+        Ok(Self::new(&self.shape, structure, Pattern::Compressed(pattern), values.clone()))
+    }
+
+    fn regrouped_values(&self, pattern: &Compressed) -> Result<&Dense> {
+        self.cache.regrouped_values(pattern, &self.values)
+    }
+
+    /// How many matrices a compressed array is.
+    fn matrices(&self) -> Result<usize> {
+        element_count(&self.shape[..self.structure.batch_dim()])
+    }
+
+    /// A compressed array as one matrix, which has the batch along its diagonal. There are some
+    /// matrices, and no dense axes.
+    pub(crate) fn block_diagonal(&self) -> Result<Self> {
+        let (Pattern::Compressed(pattern), [_, _, _, ..]) = (&self.pattern, &*self.shape) else {
+            return Ok(self.clone());
+        };
+        let (matrices, matrix) = (self.matrices()?, &self.shape[self.shape.len() - 2..]);
+        let [rows, columns] = [0, 1].map(|axis| element_count(&[matrices, matrix[axis]]));
+        Ok(Self {
+            shape: [rows?, columns?].into(),
+            structure: Structure { indexed: 2, ..self.structure },
+            pattern: Pattern::Compressed(pattern.diagonal(matrices)?),
+            values: self.values.clone(),
+            cache: Arc::clone(self.cache_of_matrix()),
+        })
+    }
+
+    /// A batch of CSR or BSR matrices without dense axes, one below another.
+    pub(crate) fn stacked(&self) -> Result<Self> {
+        let (columns, rows) = self.shape.split_last().expect("they are matrices");
+        let structure = Structure { indexed: 2, ..self.structure };
+        let shape = [element_count(rows)?, *columns];
+        Ok(Self::new(shape, structure, self.pattern.clone(), self.values.clone()))
+    }
+
+    fn cache_of_matrix(&self) -> &Arc<Cache> {
+        self.cache.of_matrix.get_or_init(Arc::default)
     }
 
     /// The position of each value, in the order in which they are stored. A block is its cells.

@@ -1,9 +1,8 @@
-//! Sums of bags of rows. `Sum` and `Spread` are each other's transpose.
+//! Sums of bags of rows. Each of `Sum`, `Spread` and `Dots` has the other two as its derivatives.
 
 use tenuis_core::Result;
 use tenuis_dense::backend::iota;
 use tenuis_sparse::backend::{BagOp, SparseOp};
-use tenuis_sparse::prelude::*;
 
 use super::{Needs, SavedValues};
 use crate::Ops;
@@ -21,19 +20,17 @@ pub(super) fn derivative<V: Ops>(
     g: &V,
 ) -> Result<V> {
     let input = |position: usize| saved.inputs[position].value();
-    let (ids, offsets, rows) = (input(1), input(2), saved.inputs[0].shape()[0]);
-    let (transpose, padding) = match op {
-        BagOp::Sum { padding } => (BagOp::Spread { rows, padding }, padding),
-        BagOp::Spread { padding, .. } => (BagOp::Sum { padding }, padding),
-        BagOp::Offsets { .. } => unreachable!("no gradient flows to offsets"),
+    let rows = saved.inputs[0].shape()[0];
+    let (op, first, last) = match (op, position) {
+        (BagOp::Sum { padding }, 0) => (BagOp::Spread { rows, padding }, g, input(WEIGHTS)),
+        (BagOp::Sum { padding }, _) => (BagOp::Dots { padding }, input(0), g),
+        (BagOp::Spread { padding, .. }, 0) => (BagOp::Sum { padding }, g, input(WEIGHTS)),
+        (BagOp::Spread { padding, .. }, _) => (BagOp::Dots { padding }, g, input(0)),
+        (BagOp::Dots { padding }, 0) => (BagOp::Spread { rows, padding }, input(WEIGHTS), g),
+        (BagOp::Dots { padding }, _) => (BagOp::Sum { padding }, input(0), g),
+        (BagOp::Offsets { .. }, _) => unreachable!("no gradient flows to offsets"),
     };
-    if position != WEIGHTS {
-        return V::apply_sparse(SparseOp::Bags(transpose), &[g, ids, offsets, input(WEIGHTS)]);
-    }
-    let (table, bags) = if matches!(op, BagOp::Sum { .. }) { (input(0), g) } else { (g, input(0)) };
-    let owners =
-        offsets.searchsorted(&iota(ids.shape()[0], g.device())?, Side::Right)?.try_sub(1)?;
-    rows_at(table, ids, padding)?.try_mul(bags.take(&owners, 0)?)?.sum(1)
+    V::apply_sparse(SparseOp::Bags(op), &[first, input(1), input(2), last])
 }
 
 /// The row of each of a vector of ids, widened, and zeros for padding.

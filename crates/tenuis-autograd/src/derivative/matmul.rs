@@ -1,11 +1,12 @@
 //! Matrix products: `g @ bᴴ` for the left factor and `aᴴ @ g` for the right, each computed in the
 //! sparsest form that its input can take.
 
+use tenuis_core::backend::ReduceOp;
 use tenuis_core::{Result, broadcast_shapes};
 use tenuis_sparse::backend::{SparseOp, Unknown};
 use tenuis_sparse::prelude::*;
 
-use super::{Needs, SavedInput, SavedValues, conj};
+use super::{Contribution, Contributions, Needs, SavedInput, SavedValues, conform, conj};
 use crate::Ops;
 
 pub(super) fn needs(position: usize) -> Needs {
@@ -78,6 +79,26 @@ fn dense_product<V: Ops>(lhs: &V, rhs: &V) -> Result<V> {
     } else {
         lhs.matmul(rhs)
     }
+}
+
+/// The gradients of both factors share the choice of terms.
+pub(super) fn extreme<V: Ops>(
+    op: ReduceOp,
+    saved: &SavedValues<V>,
+    g: &V,
+    wanted: &[bool],
+) -> Result<Contributions<V>> {
+    let [lhs, rhs] = [0, 1].map(|position| saved.inputs[position].value());
+    let chosen = V::apply_sparse(SparseOp::ExtremeTerm(op), &[lhs, rhs])?;
+    let rules: [(_, &[&V]); 2] =
+        [(Unknown::Lhs, &[lhs, &chosen, rhs, g]), (Unknown::Rhs, &[lhs, &chosen, g])];
+    let rules = rules.into_iter().enumerate().filter(|&(position, _)| wanted[position]);
+    rules
+        .map(|(position, (unknown, inputs))| {
+            let grad = V::apply_sparse(SparseOp::ChosenTerms(unknown), inputs)?;
+            Ok((position, Contribution::Whole(conform(grad, &saved.inputs[position])?)))
+        })
+        .collect()
 }
 
 pub(super) fn chosen_terms_needs(unknown: Unknown, position: usize) -> Option<Needs> {

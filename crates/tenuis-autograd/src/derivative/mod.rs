@@ -184,6 +184,7 @@ fn sparse_needs(op: &SparseOp, position: usize) -> Option<Needs> {
         WithValues => after_pattern.map(|_| Needs::OUTPUT)?,
         ValuesAt => after_pattern.map(|_| Needs::FIRST)?,
         MatMul(_) => matmul::needs(position),
+        Extreme(_) => Needs::FIRST | Needs::SECOND,
         ChosenTerms(unknown) => matmul::chosen_terms_needs(*unknown, position)?,
         Bags(_) => bags::needs(position),
         Softmax { .. } => Needs::OUTPUT,
@@ -202,6 +203,9 @@ pub fn derivatives<V: Ops>(
     g: &V,
     wanted: &[bool],
 ) -> Result<Contributions<V>> {
+    if let BasicOp::Sparse(SparseOp::Extreme(op)) = op {
+        return matmul::extreme(*op, saved, g, wanted);
+    }
     let (mut contributions, mut start) = (Contributions::new(), 0);
     for (position, input) in saved.inputs.iter().enumerate() {
         let grad = match op {
@@ -315,6 +319,7 @@ fn sparse<V: Ops>(
         Values => V::apply_sparse(WithValues, &[&pattern().detach().coalesce()?, g])?,
         WithValues => V::apply_sparse(ValuesAt, &[saved.output(), g])?,
         ValuesAt => V::apply_sparse(WithValues, &[pattern(), g])?,
+        Extreme(_) => unreachable!("`derivatives` has its rule"),
         Zeros(..) | ExtremeTerm(_) => return Ok(None),
     }))
 }

@@ -35,9 +35,9 @@ fn of_primitive(op: &Primitive) -> Option<(usize, usize)> {
 fn of_sparse(op: &SparseOp) -> Option<(usize, usize)> {
     use SparseOp::*;
     match op {
-        Bags(BagOp::Sum { .. } | BagOp::Spread { .. }) => Some((2, 1)),
+        Bags(BagOp::Sum { .. } | BagOp::Spread { .. } | BagOp::Dots { .. }) => Some((2, 1)),
         Bags(BagOp::Offsets { .. }) | MatMul(_) | SampledMatMul | ExtremeTerm(_) => None,
-        ChosenTerms(_) => None,
+        Extreme(_) | ChosenTerms(_) => None,
         Zeros(..) | Convert(_) | StoreAll(_) | StoreLike | Prune(_) | Mask | AtStored(_) => None,
         AddAll | Retain | Softmax { .. } | Values | WithValues | ValuesAt => None,
     }

@@ -69,12 +69,14 @@ fn basic(name: &str, it: &mut Fields) -> Result<BasicOp> {
         "sparse_softmax" => Softmax { axis: it.take("axis")?, log: it.or_default("log")? },
         "matmul_as" => MatMul(it.structure()?),
         "sampled_matmul" => SampledMatMul,
+        "extreme" => Extreme(it.choice("fold", &[ReduceOp::Max, ReduceOp::Min], ReduceOp::name)?),
         "extreme_term" => {
             ExtremeTerm(it.choice("fold", &[ReduceOp::Max, ReduceOp::Min], ReduceOp::name)?)
         }
         "chosen_terms" => ChosenTerms(it.choice("gives", &Unknown::ALL, Unknown::name)?),
         "offsets" => Bags(BagOp::Offsets { len: it.take("len")? }),
         "bag_sum" => Bags(BagOp::Sum { padding: it.or_default("padding")? }),
+        "bag_dots" => Bags(BagOp::Dots { padding: it.or_default("padding")? }),
         "bag_spread" => {
             Bags(BagOp::Spread { rows: it.take("rows")?, padding: it.or_default("padding")? })
         }

@@ -116,10 +116,12 @@ fn sparse(op: &SparseOp) -> JsonObject {
         Softmax { axis, log } => node("sparse_softmax").with("axis", *axis).flag("log", *log),
         MatMul(structure) => node("matmul_as").structure(*structure),
         SampledMatMul => node("sampled_matmul"),
+        Extreme(op) => node("extreme").with("fold", op.name()),
         ExtremeTerm(op) => node("extreme_term").with("fold", op.name()),
         ChosenTerms(unknown) => node("chosen_terms").with("gives", unknown.name()),
         Bags(BagOp::Offsets { len }) => node("offsets").with("len", *len),
         Bags(BagOp::Sum { padding }) => node("bag_sum").with("padding", *padding),
+        Bags(BagOp::Dots { padding }) => node("bag_dots").with("padding", *padding),
         Bags(BagOp::Spread { rows, padding }) => {
             node("bag_spread").with("rows", *rows).with("padding", *padding)
         }

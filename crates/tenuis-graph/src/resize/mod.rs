@@ -213,7 +213,8 @@ fn sparse(op: &SparseOp, old: &[&[usize]], operands: &mut [Symbol]) -> Result<()
         SampledMatMul => product(old, operands, 1),
         Bags(_) => Err(fixed_shapes()),
         Zeros(..) | Convert(_) | StoreAll(_) | StoreLike | Prune(_) | AddAll | Retain => Ok(()),
-        Softmax { .. } | ExtremeTerm(_) | ChosenTerms(_) | Values | WithValues | ValuesAt => Ok(()),
+        Extreme(_) | ExtremeTerm(_) | ChosenTerms(_) => Ok(()),
+        Softmax { .. } | Values | WithValues | ValuesAt => Ok(()),
     }
 }
 

@@ -8,7 +8,7 @@ use tenuis_macros::forwarded;
 
 use super::{Formats, SparseBackend};
 use crate::format::{Format, Structure};
-use crate::op::{SparseOp, Unknown};
+use crate::op::SparseOp;
 
 /// How [`Products::aggregate`] combines the terms of a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -88,7 +88,10 @@ pub trait Products: SparseBackend {
     }
 
     /// The product of this sparse matrix and a matrix, with another fold in place of the sum over
-    /// each row's stored entries. A row with none gives zeros. `Max` and `Min` take no batches.
+    /// each row's stored entries. A row with none gives zeros.
+    ///
+    /// `Max` and `Min` take no batches. Of equal terms, the one in the lowest column gets the
+    /// gradient, and a NaN beats every number.
     fn aggregate(&self, rhs: &Self, how: Aggregation) -> Result<Self> {
         named("aggregate", || {
             let format = self.format();
@@ -114,8 +117,7 @@ pub trait Products: SparseBackend {
             if self.shape().last() == Some(&0) {
                 return self.matmul(rhs);
             }
-            let inner = Self::apply_sparse(SparseOp::ExtremeTerm(op), &[self, rhs])?;
-            Self::apply_sparse(SparseOp::ChosenTerms(Unknown::Product), &[self, &inner, rhs])
+            Self::apply_sparse(SparseOp::Extreme(op), &[self, rhs])
         })
     }
 }

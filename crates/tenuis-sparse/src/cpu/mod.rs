@@ -5,12 +5,14 @@
 
 mod add;
 mod bits;
+mod blocks;
 mod bsr;
 mod buckets;
 mod decode;
 mod extremes;
 mod from_dense;
 mod lane_sums;
+mod offsets;
 mod pieces;
 mod regroup;
 mod scatter;
@@ -23,18 +25,21 @@ mod spmv;
 mod strip;
 mod table;
 mod take;
+mod to_dense;
 mod triplets;
 
 use std::ops::{AddAssign, Range};
 
 pub(crate) use add::add;
+pub(crate) use blocks::{into_blocks, out_of_blocks};
 pub(crate) use bsr::bsr_matmul;
 use bytemuck::Pod;
-pub(crate) use extremes::extreme_places;
+pub(crate) use extremes::{chosen_dots, chosen_sums, extreme_places, extreme_values};
 pub(crate) use from_dense::from_dense;
 pub(crate) use lane_sums::lane_sums;
 use num_traits::Float;
-pub(crate) use regroup::regroup;
+pub(crate) use offsets::{coordinates, offsets};
+pub(crate) use regroup::{are_words, regroup};
 pub use scatter::distinct_positions;
 pub(crate) use scatter::scatter_matmul;
 pub(crate) use sddmm::sddmm;
@@ -51,7 +56,8 @@ use tenuis_core::kernel::tuning::CACHE_LINE;
 use tenuis_core::kernel::{Index, Storage, parallel};
 use tenuis_core::{DType, Device, Element, Result, Shape};
 use tenuis_dense::Dense;
-pub(crate) use triplets::from_triplets;
+pub(crate) use to_dense::to_dense;
+pub(crate) use triplets::{from_triplets, run_sums, sort_cells};
 
 use crate::pattern::Ragged;
 

@@ -1,58 +1,84 @@
 //! From rows to columns, or back: a stable counting sort by place.
 
 use tenuis_core::Result;
+use tenuis_core::kernel::simd::{prefetch, vectorize};
+use tenuis_core::kernel::tuning::CACHE_LINE;
 use tenuis_core::kernel::{Index, Storage, parallel};
 use tenuis_dense::kernel::counts_to_starts;
 use tenuis_dense::prelude::*;
 
-use super::buckets::Buckets;
+use super::buckets::{Buckets, Cut, Entry, bits_for};
+use super::offsets::fill_runs;
 use super::{Lanes, Output};
-use crate::pattern::Compressed;
+use crate::pattern::{Compressed, Ragged};
 
-/// The pattern with lanes and places swapped, and `values` in its order, if each is four bytes.
-pub(crate) fn regroup(pattern: &Compressed, values: &Dense) -> Result<Option<(Compressed, Dense)>> {
-    let are_words = values.ndim() == 1 && values.dtype().size() == size_of::<i32>();
-    if !are_words || !values.device().is_cpu() || pattern.indices.dtype() != DType::I32 {
-        return Ok(None);
-    }
-    let (old, values) = (Lanes::<i32>::of(pattern), values.contiguous()?);
-    let words: &[i32] = values.flat().as_slice();
-    let buckets = Buckets::new(old.indices, pattern.places, |entries| {
-        let mut lane = old.indptr.partition_point(|start| start.position() <= entries.start) - 1;
-        entries.map(move |entry| {
-            while old.indptr[lane + 1].position() <= entry {
-                lane += 1;
-            }
-            [old.indices[entry], lane as i32, words[entry]]
-        })
-    })?;
+/// Whether these values can travel with their entries through a sort.
+pub(crate) fn are_words(values: &Dense) -> bool {
+    values.ndim() == 1 && values.dtype().size() == size_of::<i32>()
+}
 
-    let mut indptr = Output::<i32>::new(pattern.places + 1)?;
-    let mut indices = Output::<i32>::new(pattern.len())?;
-    let mut moved = Storage::scratch(values.dtype(), pattern.len(), &Device::cpu())?;
-    let lens = buckets.lens();
-    let mut firsts = lens.clone();
+/// The pattern with lanes and places swapped, and in its order the `values`, which [`are_words`],
+/// or else the numbers of the entries.
+pub(crate) fn regroup(
+    pattern: &Compressed,
+    values: Option<&Dense>,
+) -> Result<Option<(Compressed, Dense)>> {
+    let Some(narrow) = pattern.narrowed()? else { return Ok(None) };
+    let (values, lane_bits) =
+        (values.map(Dense::contiguous).transpose()?, bits_for(narrow.lanes()));
+    let cut = Cut::new(narrow.len() + narrow.places, narrow.places << lane_bits, lane_bits);
+    let [indptr, indices, moved] = match cut.is_short() {
+        true => sort::<[u32; 2]>(&narrow, cut, values.as_ref())?,
+        false => sort::<[u32; 3]>(&narrow, cut, values.as_ref())?,
+    };
+    let index = pattern.indices.dtype();
+    Ok(Some((Compressed::new(indptr.cast(index)?, indices.cast(index)?, narrow.lanes()), moved)))
+}
+
+/// An entry's key is its place and then its lane.
+fn sort<E: Entry>(pattern: &Ragged, cut: Cut, values: Option<&Dense>) -> Result<[Dense; 3]> {
+    let (old, len, lane_bits) =
+        (Lanes::<i32>::of(pattern), pattern.len(), bits_for(pattern.lanes()));
+    let keys = |first: usize, keys: &mut [u64]| {
+        vectorize(
+            #[inline(always)]
+            |_| {
+                fill_runs(old.indptr, first, keys, |lane| lane as u64);
+                for (key, &place) in keys.iter_mut().zip(&old.indices[first..]) {
+                    *key |= (place as u64) << lane_bits;
+                }
+            },
+        );
+    };
+    let mut buckets = Buckets::<E>::deal(len, cut, &keys, values.map(|x| x.flat().as_slice()))?;
+
+    let (mut indptr, mut indices) =
+        (Output::<i32>::new(pattern.places + 1)?, Output::<i32>::new(len)?);
+    let mut moved = Storage::scratch(values.map_or(DType::I32, Dense::dtype), len, &Device::cpu())?;
+    let (lens, mut firsts) = (buckets.lens.clone(), buckets.lens.clone());
     counts_to_starts(&mut firsts);
     indptr.slice()[0] = 0;
-    let ends = indptr.slice()[1..].chunks_mut(1 << buckets.bits);
+    let ends = indptr.slice()[1..].chunks_mut(1 << (cut.shift - lane_bits));
     let [index_parts, word_parts] = [indices.slice(), moved.as_mut_slice()]
         .map(|out| parallel::split_mut(out, lens.iter().copied()));
-    let tasks = buckets.lanes().zip(firsts).zip(ends.zip(index_parts.zip(word_parts)));
-    parallel::for_each(tasks, |((lanes, first), (next, (indices, words)))| {
-        // Lines come into the cache sooner in order than one by one, as the scatter reaches them.
-        indices.fill(0);
-        words.fill(0);
-        let entries = || buckets.pieces(&lanes).flatten();
+    let tasks = buckets.iter_mut().zip(firsts).zip(ends.zip(index_parts.zip(word_parts)));
+    parallel::for_each(tasks, |((entries, first), (next, (indices, words)))| {
+        const LINE: usize = CACHE_LINE / size_of::<i32>();
         next.fill(0);
-        entries().for_each(|[lane, ..]| next[lane.position() - lanes.start] += 1);
+        for (start, entries) in (0..).step_by(LINE).zip(entries.chunks(LINE)) {
+            // Lines come into the cache sooner in order than as the scatter reaches them.
+            prefetch(indices.as_ptr().wrapping_add(start));
+            prefetch(words.as_ptr().wrapping_add(start));
+            entries.iter().for_each(|entry| next[(entry.key() >> lane_bits) as usize] += 1);
+        }
         counts_to_starts(next);
-        entries().for_each(|&[lane, place, word]| {
-            let next = &mut next[lane.position() - lanes.start];
-            (indices[next.position()], words[next.position()]) = (place, word);
-            *next += 1;
-        });
+        for entry in &*entries {
+            let next = &mut next[(entry.key() >> lane_bits) as usize];
+            let at = std::mem::replace(next, *next + 1).position();
+            (indices[at], words[at]) =
+                ((entry.key() & ((1 << lane_bits) - 1)) as i32, entry.word());
+        }
         next.iter_mut().for_each(|end| *end += first as i32);
     });
-    let regrouped = Compressed::new(indptr.finish(), indices.finish(), old.count());
-    Ok(Some((regrouped, Dense::from_storage(moved, pattern.len()))))
+    Ok([indptr.finish(), indices.finish(), Dense::from_storage(moved, len)])
 }

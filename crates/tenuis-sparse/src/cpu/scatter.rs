@@ -22,7 +22,8 @@ pub(crate) fn scatter_matmul(
     dtype: DType,
 ) -> Result<Option<(Dense, Dense)>> {
     let (len, places, wide) = (pattern.len(), pattern.places, dtype.widened());
-    let is_large = len >= TRANSPOSE_FROM_TERMS && places <= len;
+    let vectors = len.saturating_mul(dense.shape()[1].div_ceil(8));
+    let is_large = vectors >= TRANSPOSE_FROM_TERMS && places <= len;
     if !is_tuned(wide, dense.device()) || is_large || u32::try_from(len.max(places)).is_err() {
         return Ok(None);
     }

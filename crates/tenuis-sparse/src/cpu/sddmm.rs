@@ -12,23 +12,19 @@ use tenuis_dense::prelude::*;
 use super::decode::{Decode, with_decoder};
 use super::table::{Item, Vector};
 use super::{Lanes, Lookahead, Output, dispatch};
-use crate::pattern::Compressed;
+use crate::pattern::Ragged;
 
 /// A vector has at least four sums, which share the terms of a run.
 const RUN: usize = 4 * LONGEST_RUN;
 
 /// The factors are contiguous, of one float dtype, with a row for each lane and for each place.
 /// The result has that dtype widened.
-pub(crate) fn sddmm(pattern: &Compressed, by_lane: &Dense, by_place: &Dense) -> Result<Dense> {
+pub(crate) fn sddmm(pattern: &Ragged, by_lane: &Dense, by_place: &Dense) -> Result<Dense> {
     let index = pattern.indices.dtype();
     dispatch!(by_lane.dtype() => [F16, BF16, F32, F64], index, dots(pattern, by_lane, by_place))
 }
 
-fn dots<T: Item, I: Index>(
-    pattern: &Compressed,
-    by_lane: &Dense,
-    by_place: &Dense,
-) -> Result<Dense> {
+fn dots<T: Item, I: Index>(pattern: &Ragged, by_lane: &Dense, by_place: &Dense) -> Result<Dense> {
     let (lanes, width) = (Lanes::<I>::of(pattern), by_lane.shape()[1]);
     let (by_lane, by_place): (&[T], &[T]) = (by_lane.flat().as_slice(), by_place.flat().as_slice());
     let (mut out, tasks) = (Output::<T::Wide>::new(pattern.len())?, lanes.tasks(4 + width / 8));

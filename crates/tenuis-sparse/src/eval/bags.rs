@@ -10,9 +10,9 @@ use tenuis_dense::kernel::true_positions;
 use tenuis_dense::prelude::*;
 
 use super::matmul::spmm;
-use crate::array::{Array, ArrayRef};
+use super::sampled::sddmm;
+use crate::array::Array;
 use crate::bags::BagOp;
-use crate::entries::Groups;
 use crate::pattern::Ragged;
 use crate::sparse::Sparse;
 use crate::{cpu, device};
@@ -22,21 +22,34 @@ pub(super) fn evaluate(op: BagOp, inputs: &[&Array]) -> Result<Array> {
     match op {
         BagOp::Offsets { len } => checked_offsets(&matrix.elements()?, len).map(Array::from),
         BagOp::Sum { padding } => {
-            let bags = Bags::of(&inputs[1..], matrix.shape()[0], padding)?;
-            let ArrayRef::Dense(table) = matrix.to_ref() else {
-                let table = matrix.take(&Array::from(&bags.ids), 0)?.into_dense()?;
-                let rows = table.shape()[0];
-                let bags = Bags { ids: iota(rows, table.device())?, rows, ..bags };
-                return bags.sum(&table, dtype).map(Array::from);
-            };
-            bags.sum(table, dtype).map(Array::from)
+            let bags = Bags::of(&inputs[1..3], matrix.shape()[0], padding)?;
+            let weights = bags.without_padding(inputs[3])?;
+            let (pattern, table) = bags.with_table(matrix)?;
+            spmm(&pattern, &weights, &table, dtype).map(Array::from)
         }
         BagOp::Spread { rows, padding } => {
-            let bags = Bags::of(&inputs[1..], rows, padding)?;
-            let (stored, sums) = bags.spread(&matrix.elements()?, dtype)?;
+            let bags = Bags::of(&inputs[1..3], rows, padding)?;
+            let weights = bags.without_padding(inputs[3])?;
+            let (stored, sums) = bags.spread(&weights, &matrix.elements()?, dtype)?;
             Sparse::from_rows([rows, matrix.shape()[1]], &stored, sums).map(Array::from)
         }
+        BagOp::Dots { padding } => {
+            let bags = Bags::of(&inputs[1..3], matrix.shape()[0], padding)?;
+            let (pattern, table) = bags.with_table(matrix)?;
+            let dots = dots(&pattern, &inputs[3].elements()?, &table, dtype)?;
+            let Some(kept) = &bags.kept else { return Ok(dots.into()) };
+            let zeros = Dense::zeros(inputs[1].shape(), (dtype, dots.device()))?;
+            zeros.index_add(kept, &dots, 0).map(Array::from)
+        }
     }
+}
+
+fn dots(pattern: &Ragged, by_bag: &Dense, table: &Dense, dtype: DType) -> Result<Dense> {
+    if let Some(dots) = sddmm(pattern, by_bag, table, dtype)? {
+        return Ok(dots);
+    }
+    let rows = table.take(&pattern.indices, 0)?.cast(dtype)?;
+    rows.try_mul(by_bag.take(&pattern.lane_of_each()?, 0)?.cast(dtype)?)?.sum(1)
 }
 
 fn checked_offsets(offsets: &Dense, len: usize) -> Result<Dense> {
@@ -74,8 +87,8 @@ pub(super) fn merge_rows(empty: &Sparse, picks: &Dense, values: &Dense) -> Resul
     let (device, dtype) = (values.device(), values.dtype());
     let offsets = iota::<Dense>(count + 1, device)?.try_mul(element_count(&shape[own..rank])?)?;
     let ones = Dense::ones(picks.shape(), (dtype.widened(), device))?;
-    let bags = Bags { offsets, ids: picks.clone(), weights: ones, rows: empty.shape[0] };
-    let (stored, sums) = bags.spread(&distinct.reshape([count, width])?, dtype)?;
+    let bags = Bags { offsets, ids: picks.clone(), kept: None, rows: empty.shape[0] };
+    let (stored, sums) = bags.spread(&ones, &distinct.reshape([count, width])?, dtype)?;
     let stored = stored.cast(stored.dtype().promote(empty.index_dtype()))?;
     let sums = sums.reshape(empty.shape.clone().with(0, stored.shape()[0]))?;
     Sparse::from_rows(&empty.shape, &stored, sums)
@@ -84,7 +97,8 @@ pub(super) fn merge_rows(empty: &Sparse, picks: &Dense, values: &Dense) -> Resul
 struct Bags {
     offsets: Dense,
     ids: Dense,
-    weights: Dense,
+    /// Which of the given ids these are, if some may have been padding.
+    kept: Option<Dense>,
     /// How many the table has.
     rows: usize,
 }
@@ -99,42 +113,45 @@ impl Bags {
         Ok(Ragged::new(offsets?, ids?, *rows))
     }
 
-    /// For each bag, the weighted sum of its rows of `table`.
-    fn sum(&self, table: &Dense, dtype: DType) -> Result<Dense> {
-        // The CPU reads each id about once, so narrowing them first would only add a pass.
-        let least = if table.device().is_cpu() { self.ids.dtype() } else { DType::I32 };
-        spmm(&self.pattern(least)?, &self.weights, table, dtype)
-    }
-
-    /// From the ids, offsets and weights of an operation.
+    /// From the ids and offsets of an operation.
     fn of(parts: &[&Array], rows: usize, padding: Option<i64>) -> Result<Self> {
-        let (mut ids, mut offsets) = (parts[0].elements()?, parts[1].elements()?);
-        let mut weights = parts[2].elements()?;
+        let (mut ids, mut offsets, mut kept) = (parts[0].elements()?, parts[1].elements()?, None);
         if let Some(padding) = padding {
-            let kept = true_positions(&ids.cast(DType::I64)?.not_equal(padding)?)?;
-            (ids, weights) = (ids.take(&kept, 0)?, weights.take(&kept, 0)?);
-            offsets = kept.searchsorted(&offsets, Side::Left)?;
+            let kept = kept.insert(true_positions(&ids.cast(DType::I64)?.not_equal(padding)?)?);
+            (ids, offsets) = (ids.take(&*kept, 0)?, kept.searchsorted(&offsets, Side::Left)?);
         }
         let ids =
             Dense::apply(Primitive::Positions { op: "ids", len: rows, wrap: false }, &[&ids])?;
-        Ok(Self { offsets, ids, weights, rows })
+        Ok(Self { offsets, ids, kept, rows })
+    }
+
+    fn without_padding(&self, weights: &Array) -> Result<Dense> {
+        let weights = weights.elements()?;
+        self.kept.as_ref().map_or_else(|| Ok(weights.clone()), |kept| weights.take(kept, 0))
+    }
+
+    /// The pattern, and a dense table that it indexes: of a sparse one, a row for each id.
+    fn with_table(&self, table: &Array) -> Result<(Ragged, Dense)> {
+        // The CPU reads each id about once, so narrowing them first would only add a pass.
+        let least = if table.device().is_cpu() { self.ids.dtype() } else { DType::I32 };
+        if let Some(table) = table.as_dense() {
+            return Ok((self.pattern(least)?, table.clone()));
+        }
+        let (table, rows) = (table.take(&Array::from(&self.ids), 0)?, self.ids.shape()[0]);
+        let (offsets, ids) = (self.offsets.clone(), iota(rows, table.device())?);
+        Ok((Self { offsets, ids, kept: None, rows }.pattern(least)?, table.into_dense()?))
     }
 
     /// The rows that are in a bag, and for each the weighted sum of its bags' rows of `matrix`.
-    fn spread(&self, matrix: &Dense, dtype: DType) -> Result<(Dense, Dense)> {
-        let (pattern, weights, is_cpu) =
-            (&self.pattern(DType::I32)?, &self.weights, matrix.device().is_cpu());
+    fn spread(&self, weights: &Dense, matrix: &Dense, dtype: DType) -> Result<(Dense, Dense)> {
+        let (pattern, is_cpu) = (&self.pattern(DType::I32)?, matrix.device().is_cpu());
         if !is_cpu || pattern.len().saturating_mul(matrix.shape()[1]) < TRANSPOSE_FROM_TERMS {
             let scatter = if is_cpu { cpu::scatter_matmul } else { device::scatter_matmul };
             if let Some(found) = scatter(pattern, weights, matrix, dtype)? {
                 return Ok(found);
             }
         }
-        let (groups, index) = (Groups::of(&pattern.indices)?, pattern.indices.dtype());
-        let bags = groups.sorted(&pattern.lane_of_each()?)?.cast(index)?.contiguous()?;
-        let by_row = Ragged::new(groups.starts.cast(index)?, bags, pattern.lanes());
-        let firsts = groups.starts.narrow(0, groups.count(), 0)?;
-        let rows = groups.sorted(&pattern.indices)?.take(&firsts, 0)?;
-        Ok((rows, spmm(&by_row, &groups.sorted(weights)?, matrix, dtype)?))
+        let (rows, by_row, weights) = pattern.by_occupied_places(weights)?;
+        Ok((rows, spmm(&by_row, &weights, matrix, dtype)?))
     }
 }

@@ -24,6 +24,11 @@ pub(super) fn at_stored(pattern: &Sparse, op: &Primitive, operands: &[&Array]) -
 
 /// What `x` holds at each stored position of the pattern, shaped as its values.
 pub(super) fn values_at(pattern: &Sparse, x: &Array) -> Result<Dense> {
+    if let Some(x) = x.as_sparse()
+        && let Some(values) = pattern.unmerged_values(x)?
+    {
+        return Ok(values);
+    }
     Ok(pattern.holding_cells(&read(pattern, &mut None, x)?)?.values().clone())
 }
 

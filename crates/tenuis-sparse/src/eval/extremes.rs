@@ -1,4 +1,6 @@
-//! `aggregate` with `Max` or `Min`: choose one term for each cell of a product, and multiply by those.
+//! `aggregate` with `Max` or `Min`: one term for each cell of a product.
+//!
+//! Nothing is kept of the choice. A gradient makes it again, and multiplies by the chosen terms.
 
 use tenuis_core::Result;
 use tenuis_core::backend::{ReduceOp, element_count};
@@ -8,29 +10,54 @@ use tenuis_dense::backend::{Backend, Primitive};
 use tenuis_dense::kernel::true_positions;
 use tenuis_dense::prelude::*;
 
-use super::convert::restructure;
-use super::elementwise::values_at;
-use super::matmul::lanes_of;
+use super::convert::{holding_as, restructure};
+use super::matmul::{lanes_of, occupied_lanes};
 use crate::entries::{Cells, Entries, sample, unravel};
 use crate::format::{Signature, Structure};
 use crate::op::Unknown;
-use crate::pattern::Compressed;
+use crate::pattern::{Compressed, Ragged};
 use crate::sparse::Sparse;
 use crate::{Array, cpu};
+
+pub(super) fn extreme(
+    op: ReduceOp,
+    matrix: &Sparse,
+    rhs: &Array,
+    result: &Signature,
+) -> Result<Array> {
+    let (by_rows, wide) = (restructure(matrix, Structure::CSR)?, result.ty.dtype.widened());
+    if let Some((pattern, dense)) = tuned(lanes_of(&by_rows), rhs, wide)? {
+        let values = by_rows.values().packed(wide)?;
+        let extremes = cpu::extreme_values(op, &pattern, [&values, &dense])?;
+        return extremes.cast(result.ty.dtype).map(Array::from);
+    }
+    let chosen = extreme_term(op, &by_rows, rhs)?;
+    chosen_terms_by_cells(Unknown::Product, &by_rows, &[&chosen, rhs], result)
+}
 
 pub(super) fn extreme_term(op: ReduceOp, matrix: &Sparse, rhs: &Array) -> Result<Array> {
     let by_rows = restructure(matrix, Structure::CSR)?;
     let (pattern, values) = (lanes_of(&by_rows), by_rows.values());
-    let dtype = values.dtype().promote(rhs.dtype()).widened();
-    let values = values.packed(dtype)?;
-    // Converting or packing a table costs more than gathering a few rows of it.
-    let is_ready =
-        |x: &&Dense| (x.dtype() == dtype && x.is_contiguous()) || pattern.len() >= pattern.places;
-    match rhs.as_dense().filter(|_| cpu::is_tuned(dtype, rhs.device())).filter(is_ready) {
-        Some(dense) => cpu::extreme_places(op, pattern, &values, &*dense.packed(dtype)?),
+    let wide = values.dtype().promote(rhs.dtype()).widened();
+    let values = values.packed(wide)?;
+    match tuned(pattern, rhs, wide)? {
+        Some((pattern, dense)) => cpu::extreme_places(op, &pattern, [&values, &dense]),
         None => by_segments(op, pattern, &values, rhs),
     }
     .map(Array::from)
+}
+
+/// A pattern and a table with a row for each of its places, as the kernels take them.
+fn tuned(pattern: &Ragged, table: &Array, dtype: DType) -> Result<Option<(Ragged, Dense)>> {
+    // Converting or packing a table costs more than gathering a few rows of it.
+    let is_ready =
+        |x: &&Dense| (x.dtype() == dtype && x.is_contiguous()) || pattern.len() >= pattern.places;
+    match table.as_dense().filter(|x| cpu::is_tuned(dtype, x.device())).filter(is_ready) {
+        Some(table) if let Some(pattern) = pattern.narrowed()? => {
+            Ok(Some((pattern, table.packed(dtype)?.into_owned())))
+        }
+        _ => Ok(None),
+    }
 }
 
 /// Writes out the terms of a few columns at a time.
@@ -42,7 +69,8 @@ pub(super) fn by_segments(
 ) -> Result<Dense> {
     let (width, lanes) = (rhs.shape()[1], pattern.lane_of_each()?);
     let fold = |op, x: &Dense| Dense::apply(Primitive::Segment(op), &[x, &pattern.indptr]);
-    let mut chosen = Dense::zeros([pattern.lanes(), width], (DType::I64, rhs.device()))?;
+    let mut chosen =
+        Dense::zeros([pattern.lanes(), width], (DType::index_for(pattern.places), rhs.device()))?;
     let at_once = EXTREMES_TERMS_AT_ONCE.max(chosen.size()? / 4).div_ceil(pattern.len().max(1));
     for columns in parallel::ranges(width, at_once) {
         let rows = rhs.slice(s![.., columns.clone()])?.take(&Array::from(&pattern.indices), 0)?;
@@ -50,7 +78,7 @@ pub(super) fn by_segments(
         let is_best =
             terms.equal(fold(op, &terms)?.take(&lanes, 0)?)?.logical_or(terms.isnan()?)?;
         let places = is_best.if_else(pattern.indices.unsqueeze(1)?, pattern.places)?;
-        chosen.assign(s![.., columns], fold(ReduceOp::Min, &places)?)?;
+        chosen.assign(s![.., columns], fold(ReduceOp::Min, &places)?.cast(chosen.dtype())?)?;
     }
     Ok(chosen)
 }
@@ -58,6 +86,44 @@ pub(super) fn by_segments(
 /// Each chosen term joins an entry of the matrix, an element of the right factor and a cell of the
 /// product. This multiplies the two that are known, and adds that to the third.
 pub(super) fn chosen_terms(
+    unknown: Unknown,
+    pattern: &Sparse,
+    inputs: &[&Array],
+    result: &Signature,
+) -> Result<Array> {
+    let (dtype, wide) = (result.ty.dtype, result.ty.dtype.widened());
+    let (chosen, by_rows) = (inputs[0].elements()?, restructure(pattern, Structure::CSR)?);
+    // The gradient is as large as the positions, so packing it is in proportion.
+    let gradient = inputs[inputs.len() - 1].as_dense();
+    let gradient =
+        gradient.filter(|x| cpu::is_tuned(wide, x.device()) && chosen.dtype() == DType::I32);
+    match (unknown, gradient) {
+        (Unknown::Lhs, Some(gradient))
+            if let Some((lanes, rhs)) = tuned(lanes_of(&by_rows), inputs[1], wide)? =>
+        {
+            let dots =
+                cpu::chosen_dots(&lanes, [&*gradient.packed(wide)?, &rhs], &chosen.contiguous()?)?;
+            holding_as(pattern, &by_rows, dots.cast(dtype)?).map(Array::from)
+        }
+        (Unknown::Rhs, Some(gradient))
+            if let (rows, lanes, values) = occupied_lanes(&by_rows.transposed()?)?
+                && let Some(lanes) = lanes.narrowed()?
+                && DType::index_for(result.ty.shape[0]) == DType::I32 =>
+        {
+            let factors = [&*values.packed(wide)?, &*gradient.packed(wide)?];
+            let sums = cpu::chosen_sums(
+                &lanes,
+                factors,
+                &chosen.contiguous()?,
+                &*rows.packed(DType::I32)?,
+            )?;
+            Sparse::from_rows(&result.ty.shape, &rows, sums.cast(dtype)?).map(Array::from)
+        }
+        _ => chosen_terms_by_cells(unknown, pattern, inputs, result),
+    }
+}
+
+pub(super) fn chosen_terms_by_cells(
     unknown: Unknown,
     pattern: &Sparse,
     inputs: &[&Array],
@@ -82,7 +148,8 @@ pub(super) fn chosen_terms(
     // Each pass may read a whole sparse factor and round the sums, so there are few.
     for part in parallel::ranges(cells, EXTREMES_TERMS_AT_ONCE.max(cells / 64)) {
         let flat = Dense::arange(part.start, part.end, 1, (DType::I64, device))?;
-        let (at, places) = (unravel(&flat, &[rows, width])?, chosen.slice(s![part])?);
+        let (at, places) =
+            (unravel(&flat, &[rows, width])?, chosen.slice(s![part])?.cast(DType::I64)?);
         let wanted = at[0].try_mul(inner)?.try_add(&places)?;
         let entries = keys.searchsorted(&wanted, Side::Left)?;
         let stored = true_positions(&keys.take(&entries, 0)?.equal(&wanted)?)?;
@@ -116,9 +183,7 @@ pub(super) fn chosen_terms(
 
     let sums = sums.cast(result.ty.dtype)?;
     Ok(match (unknown, reached) {
-        (Unknown::Lhs, _) => {
-            pattern.holding(values_at(pattern, &matrix.holding(sums).into())?).into()
-        }
+        (Unknown::Lhs, _) => holding_as(pattern, &matrix, sums)?.into(),
         (_, Some(reached)) => Sparse::from_rows([inner, width], &reached.values, sums)?.into(),
         _ => sums.into(),
     })

@@ -1,8 +1,6 @@
 //! Rearrangements, which move coordinates and leave values alone.
 
-use std::sync::Arc;
-
-use tenuis_core::backend::{ReduceOp, element_count};
+use tenuis_core::backend::element_count;
 use tenuis_core::{BinaryOp, Result};
 use tenuis_dense::prelude::*;
 
@@ -56,12 +54,8 @@ pub(super) fn permute(x: &Sparse, order: &[usize], result: &Signature) -> Result
     let is_transpose = order.iter().enumerate().all(swaps_matrix);
     match &x.pattern {
         Pattern::Compressed(_) | Pattern::Grouped(_) if is_transpose => Ok(x.transposed()?.into()),
-        // Each `dense @ x` and each backward pass through `x @ dense` asks again, so it sorts once.
-        Pattern::Listed(listed) if is_transpose && x.structure.indexed == 2 => {
-            let merge = listed.transposed_merge(&result.ty.shape)?;
-            let pattern = Pattern::Listed(Arc::clone(&merge.pattern));
-            let values = merge.groups.fold(ReduceOp::Sum, x.values())?;
-            Ok(Sparse::new(&result.ty.shape, result.structure, pattern, values).into())
+        Pattern::Listed(_) if is_transpose && x.structure.indexed == 2 => {
+            Ok(x.transposed()?.into())
         }
         _ => x.entries()?.permute(order)?.build(result.structure),
     }

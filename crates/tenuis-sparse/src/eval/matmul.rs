@@ -52,7 +52,9 @@ pub(super) fn matmul(lhs: &Array, rhs: &Array, result: &Signature) -> Result<Arr
         (ArrayRef::Dense(a), ArrayRef::Sparse(b)) if b.groups().is_some() => {
             return whole(semi::dense_times(a, b, ty.dtype)?);
         }
-        (ArrayRef::Sparse(_), ArrayRef::Dense(b)) => by_dense(lhs, b, ty.dtype, is_sparse)?,
+        (ArrayRef::Sparse(_), ArrayRef::Dense(b)) => {
+            by_dense(lhs, b, ty.dtype, is_sparse)?.contiguous()?
+        }
         (ArrayRef::Dense(a), ArrayRef::Sparse(_)) => {
             by_dense(&rhs.t()?, &a.t()?, ty.dtype, is_sparse)?.t()?.contiguous()?
         }
@@ -61,7 +63,7 @@ pub(super) fn matmul(lhs: &Array, rhs: &Array, result: &Signature) -> Result<Arr
             if b.structure == Structure::ROWS && rhs.ndim() == 2 =>
         {
             let columns = lhs.take(&Array::from(b.pattern.indices().flatten()?), -1)?;
-            by_dense(&columns, b.values(), ty.dtype, is_sparse)?
+            by_dense(&columns, b.values(), ty.dtype, is_sparse)?.contiguous()?
         }
         (ArrayRef::Sparse(a), ArrayRef::Sparse(b)) => {
             by_sparse(&*a.ungrouped()?, &*b.ungrouped()?, ty.dtype)?
@@ -72,6 +74,7 @@ pub(super) fn matmul(lhs: &Array, rhs: &Array, result: &Signature) -> Result<Arr
 }
 
 /// Sparse × dense. If `rows_only`, rows of the product that no entry reaches are left out.
+/// Otherwise it may be a view in any order.
 fn by_dense(lhs: &Array, rhs: &Dense, dtype: DType, rows_only: bool) -> Result<Array> {
     let (&[ref lhs_batch @ .., rows, inner], &[ref rhs_batch @ .., _, width]) =
         (lhs.shape(), rhs.shape())
@@ -80,8 +83,16 @@ fn by_dense(lhs: &Array, rhs: &Dense, dtype: DType, rows_only: bool) -> Result<A
     };
     let batch = broadcast_shapes(&[lhs_batch, rhs_batch])?;
     let with_batch = |matrix: [usize; 2]| Shape::from([&batch[..], &matrix].concat());
-    let (matrix, rhs) = match (lhs.as_sparse(), batch.is_empty()) {
-        (Some(matrix), true) => (matrix.clone(), rhs.clone()),
+    let shape = with_batch([rows, width]);
+    let (matrix, rhs) = match lhs.as_sparse() {
+        Some(matrix) if batch.is_empty() => (matrix.clone(), rhs.clone()),
+        // A matrix that the batch shares multiplies the others side by side.
+        Some(matrix) if lhs_batch.is_empty() && !rows_only => {
+            let all = [&batch[..], &[width]].concat();
+            let side_by_side = rhs.moveaxis(-2, 0)?.reshape([inner, element_count(&all)?])?;
+            let product = dense_product(matrix, &side_by_side, dtype)?;
+            return product.reshape([&[rows], &all[..]].concat())?.moveaxis(0, -2).map(Array::from);
+        }
         _ => {
             let rhs = if rhs_batch.is_empty() {
                 rhs.clone()
@@ -89,11 +100,10 @@ fn by_dense(lhs: &Array, rhs: &Dense, dtype: DType, rows_only: bool) -> Result<A
                 rhs.broadcast_to(with_batch([inner, width]))?
             };
             let depth = element_count(&rhs.shape()[..rhs.ndim() - 1])?;
-            let entries = Entries::of(lhs, lhs.ndim())?.broadcast(&with_batch([rows, inner]))?;
-            (as_one_matrix(entries, !rhs_batch.is_empty())?, rhs.reshape([depth, width])?)
+            let matrix = as_one_matrix(lhs, &with_batch([rows, inner]), !rhs_batch.is_empty())?;
+            (matrix, rhs.reshape([depth, width])?)
         }
     };
-    let shape = with_batch([rows, width]);
     if !rows_only {
         return dense_product(&matrix, &rhs, dtype)?.reshape(shape).map(Array::from);
     }
@@ -107,8 +117,24 @@ fn by_dense(lhs: &Array, rhs: &Dense, dtype: DType, rows_only: bool) -> Result<A
     Entries::new(cells, values).build(structure)
 }
 
-/// A batch of matrices one below another, and also one right of another if `is_diagonal`.
-fn as_one_matrix(entries: Entries, is_diagonal: bool) -> Result<Sparse> {
+/// Whether it has this shape, some cells and no dense axes, and CSR suits it.
+fn is_plain(x: &Sparse, shape: &[usize]) -> bool {
+    let is_modest = x.format().unblocked() == Format::Csr || x.suits(Format::Csr);
+    *x.shape == *shape && x.structure.indexed == shape.len() && !shape.contains(&0) && is_modest
+}
+
+/// A batch of matrices in a shape that it broadcasts to: one below another, and also one right of
+/// another if `is_diagonal`.
+fn as_one_matrix(x: &Array, shape: &[usize], is_diagonal: bool) -> Result<Sparse> {
+    if let Some(x) = x.as_sparse().filter(|x| is_plain(x, shape)) {
+        let format = match x.format() {
+            format if format.is_compressed() && is_diagonal => format,
+            format => format.block().map_or(Format::Csr, Format::Bsr),
+        };
+        let x = restructure(x, Structure { format, ..x.structure })?;
+        return if is_diagonal { x.block_diagonal() } else { x.stacked() };
+    }
+    let entries = Entries::of(x, x.ndim())?.broadcast(shape)?;
     let batch = entries.cells.indexed() - 2;
     let rows = entries.cells.project(0..=batch);
     let columns = entries.cells.project((0..batch).filter(|_| is_diagonal).chain([batch + 1]));
@@ -119,13 +145,14 @@ fn as_one_matrix(entries: Entries, is_diagonal: bool) -> Result<Sparse> {
 
 pub(super) fn dense_product(matrix: &Sparse, rhs: &Dense, dtype: DType) -> Result<Dense> {
     let by_rows = match matrix.format() {
-        Format::RowSparse => {
+        // Most rows of a tall CSC matrix are empty, as are the features of a batch.
+        format
+            if format == Format::RowSparse
+                || (format == Format::Csc && !matrix.suits(Format::Csr)) =>
+        {
             let (rows, values) = occupied_rows(matrix, rhs, dtype)?;
-            return super::to_dense(&Sparse::from_rows(
-                [matrix.shape[0], rhs.shape()[1]],
-                &rows,
-                values,
-            )?);
+            let shape = [matrix.shape[0], rhs.shape()[1]];
+            return super::to_dense(&Sparse::from_rows(shape, &rows, values)?);
         }
         Format::Bsr(block) | Format::Bsc(block)
             if let Some(product) = block_product(matrix, block, rhs, dtype)? =>
@@ -174,8 +201,17 @@ fn occupied_rows(matrix: &Sparse, rhs: &Dense, dtype: DType) -> Result<(Dense, D
         }
         _ => {}
     }
+    let (rows, pattern, values) = occupied_lanes(matrix)?;
+    Ok((rows, spmm(&pattern, &values, rhs, dtype)?))
+}
+
+/// The rows that have entries, and the lanes and values of just those.
+pub(super) fn occupied_lanes(matrix: &Sparse) -> Result<(Dense, Ragged, Dense)> {
     let (rows, pattern, values) = match matrix.matrix_pattern() {
-        Some(pattern) if matrix.shape[0] <= pattern.len() => {
+        Some(pattern) if matrix.format() == Format::Csc && matrix.shape[0] > pattern.len() => {
+            pattern.by_occupied_places(matrix.values())?
+        }
+        _ if matrix.structure.indexed == 2 && is_modest(matrix) => {
             let by_rows = restructure(matrix, Structure::CSR)?;
             let (rows, pattern) = lanes_of(&by_rows).without_empty_lanes()?;
             (rows, pattern, by_rows.values().clone())
@@ -183,10 +219,10 @@ fn occupied_rows(matrix: &Sparse, rhs: &Dense, dtype: DType) -> Result<(Dense, D
         _ => compact_rows(matrix)?,
     };
     let rows = rows.cast(DType::index_for(matrix.shape[0]).promote(matrix.index_dtype()))?;
-    Ok((rows, spmm(&pattern, &values, rhs, dtype)?))
+    Ok((rows, pattern, values))
 }
 
-/// The rows that have entries, and the lanes and values of just those.
+/// The general definition of [`occupied_lanes`].
 pub(super) fn compact_rows(matrix: &Sparse) -> Result<(Dense, Ragged, Dense)> {
     let Entries { cells, values, .. } = matrix.entries()?.deepen(2)?;
     let groups = Groups::of(&cells.coords[0])?;
@@ -232,10 +268,23 @@ pub(super) fn is_modest(x: &Sparse) -> bool {
 }
 
 fn by_sparse(lhs: &Sparse, rhs: &Sparse, dtype: DType) -> Result<Array> {
-    if is_modest(lhs) && is_modest(rhs) && cpu::is_tuned(dtype.widened(), lhs.values().device()) {
-        let (a, b) = (restructure(lhs, Structure::CSR)?, restructure(rhs, Structure::CSR)?);
-        if let Some(product) = cpu::spgemm(&a, &b, dtype.widened())? {
-            return Array::from(product).cast(dtype);
+    let (wide, rank) = (dtype.widened(), lhs.shape.len());
+    let [(batch, _), (rhs_batch, rhs_matrix)] =
+        [lhs, rhs].map(|x| x.shape.split_at(x.shape.len() - 2));
+    let is_served = match (batch, rhs_batch) {
+        ([], []) => is_modest(lhs) && is_modest(rhs),
+        (_, []) => is_plain(lhs, &lhs.shape) && is_modest(rhs),
+        _ => is_plain(lhs, &lhs.shape) && is_plain(rhs, &[batch, rhs_matrix].concat()),
+    };
+    if is_served && cpu::is_tuned(wide, lhs.values().device()) {
+        let [a, b] =
+            [lhs, rhs].map(|x| restructure(x, Structure::plain(Format::Csr, x.shape.len())));
+        let a = if rhs_batch.is_empty() { a?.stacked()? } else { a?.block_diagonal()? };
+        if let Some(product) = cpu::spgemm(&a, &b?.stacked()?, wide)? {
+            let (shape, values) =
+                (lhs.shape.clone().with(rank - 1, rhs_matrix[1]), product.values().cast(dtype)?);
+            let structure = Structure::plain(Format::Csr, rank);
+            return Ok(Sparse::new(shape, structure, product.pattern.clone(), values).into());
         }
     }
     by_sparse_entries(lhs, rhs, dtype)

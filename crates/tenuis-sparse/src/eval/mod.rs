@@ -196,6 +196,7 @@ fn sparse_op(op: &SparseOp, inputs: &[&Array], result: Option<Signature>) -> Res
         (SampledMatMul, Some(result)) => {
             sampled::sampled_matmul(&*pattern()?, inputs[1], inputs[2], result.ty.dtype)
         }
+        (Extreme(op), Some(result)) => extremes::extreme(*op, &*pattern()?, inputs[1], &result),
         (ExtremeTerm(op), _) => extremes::extreme_term(*op, first_sparse(inputs), inputs[1]),
         (ChosenTerms(unknown), Some(result)) => {
             extremes::chosen_terms(*unknown, &*pattern()?, &inputs[1..], &result)
@@ -205,7 +206,7 @@ fn sparse_op(op: &SparseOp, inputs: &[&Array], result: Option<Signature>) -> Res
         (Values, _) => Ok(pattern()?.values().clone().into()),
         (WithValues, _) => first_sparse(inputs).with_values(inputs[1].elements()?).map(Array::from),
         (ValuesAt, _) => elementwise::values_at(first_sparse(inputs), inputs[1]).map(Array::from),
-        (MatMul(_) | SampledMatMul | ChosenTerms(_), None) => {
+        (MatMul(_) | SampledMatMul | Extreme(_) | ChosenTerms(_), None) => {
             unreachable!("the shape of a product is known")
         }
     }

@@ -1,18 +1,19 @@
 //! The values of a matrix product at given positions.
 
 use tenuis_core::Result;
-use tenuis_core::backend::ReduceOp;
+use tenuis_core::backend::{ReduceOp, element_count};
 use tenuis_core::kernel::parallel;
 use tenuis_core::kernel::tuning::SAMPLED_TERMS_AT_ONCE;
 use tenuis_dense::backend::{Backend, Primitive};
 use tenuis_dense::prelude::*;
 
-use super::convert::restructure;
+use super::convert::{holding_as, restructure};
 use super::elementwise::at_stored;
 use super::matmul::{is_modest, lanes_of};
 use crate::array::{Array, ArrayRef};
 use crate::entries::{Cells, Entries, Pairs, compact, sample};
 use crate::format::{Format, Structure};
+use crate::pattern::Ragged;
 use crate::sparse::Sparse;
 use crate::{cpu, device};
 
@@ -31,9 +32,9 @@ pub(super) fn sampled_matmul(
     let wide = dtype.widened();
     let values = match (lhs.to_ref(), rhs.to_ref()) {
         (ArrayRef::Dense(a), ArrayRef::Dense(b))
-            if let Some(values) = tuned(pattern, a, b, dtype)? =>
+            if let Some(product) = tuned(pattern, a, b, dtype)? =>
         {
-            values
+            return Ok(product.into());
         }
         (ArrayRef::Sparse(a), ArrayRef::Sparse(b))
             if let Some(values) = tuned_sparse(pattern, [a, b], wide)? =>
@@ -45,30 +46,61 @@ pub(super) fn sampled_matmul(
     pattern.holding_cells(&values.cast(dtype)?).map(Array::from)
 }
 
-fn tuned(pattern: &Sparse, lhs: &Dense, rhs: &Dense, dtype: DType) -> Result<Option<Dense>> {
-    let is_plain = pattern.shape.len() == 2 && lhs.ndim() == 2 && rhs.ndim() == 2;
-    let (wide, on_device) = (dtype.widened(), device::is_tuned(dtype, lhs.device()));
-    if !is_plain || !(on_device || cpu::is_tuned(wide, lhs.device())) {
+fn tuned(pattern: &Sparse, lhs: &Dense, rhs: &Dense, dtype: DType) -> Result<Option<Sparse>> {
+    let (rank, format) = (pattern.shape.len(), pattern.format());
+    if (rank, pattern.structure.indexed) == (2, 1) {
+        let rows = lhs.take(&pattern.pattern.indices().flatten()?, 0)?;
+        return Ok(Some(pattern.holding(rows.matmul(rhs)?)));
+    }
+    let format = if format == Format::Coo { Format::Csr } else { format.unblocked() };
+    let is_tuned =
+        device::is_tuned(dtype, lhs.device()) || cpu::is_tuned(dtype.widened(), lhs.device());
+    if !is_tuned || pattern.structure.indexed < rank || pattern.shape.contains(&0) {
         return Ok(None);
     }
-    let Some(matrix) = as_compressed(pattern)? else { return Ok(None) };
-    let [by_lane, by_place] = matrix.format().orient([lhs.clone(), rhs.t()?]);
-    if on_device {
-        return device::sddmm(lanes_of(&matrix), &by_lane, &by_place, dtype);
+    if format != pattern.format() && !pattern.suits(format) {
+        return Ok(None);
     }
-    let stored = if lhs.dtype() == rhs.dtype() && lhs.dtype().widened() == wide {
-        lhs.dtype()
-    } else {
-        wide
+    let entries = restructure(pattern, Structure { format, indexed: rank })?;
+    let (matrix, batch) = (entries.block_diagonal()?, &pattern.shape[..rank - 2]);
+    let lanes = lanes_of(&matrix);
+    let stacked = |factor: Dense| -> Result<Option<Dense>> {
+        let &[.., rows, inner] = factor.shape() else { unreachable!("the factors are matrices") };
+        let all = factor.broadcast_to([batch, &[rows, inner]].concat())?;
+        let rows = element_count(&[batch, &[rows]].concat())?;
+        let is_cheap = batch.is_empty() || all.is_contiguous() || rows <= lanes.len();
+        is_cheap.then(|| all.reshape([rows, inner])).transpose()
     };
+    let [by_lane, by_place] = format.orient([lhs.clone(), rhs.t()?]).map(stacked);
+    let (Some(by_lane), Some(by_place)) = (by_lane?, by_place?) else { return Ok(None) };
+    let Some(dots) = sddmm(lanes, &by_lane, &by_place, dtype)? else { return Ok(None) };
+    match pattern.format().block() {
+        Some(_) => holding_as(pattern, &entries, dots).map(Some),
+        None => Ok(Some(pattern.holding(dots))),
+    }
+}
+
+/// For each entry, the dot product of its lane's row of `by_lane` and its place's of `by_place`, if
+/// a kernel serves them.
+pub(super) fn sddmm(
+    pattern: &Ragged,
+    by_lane: &Dense,
+    by_place: &Dense,
+    dtype: DType,
+) -> Result<Option<Dense>> {
+    let (wide, own) = (dtype.widened(), by_lane.dtype());
+    let stored = if own == by_place.dtype() && own.widened() == wide { own } else { wide };
+    if !cpu::is_tuned(wide, by_lane.device()) {
+        return device::sddmm(pattern, by_lane, by_place, dtype);
+    }
     // Converting or packing a table costs more than gathering a few rows of it.
-    let is_costly = |x: &Dense| {
-        (x.dtype() != stored || !x.is_contiguous()) && x.shape()[0] > lanes_of(&matrix).len()
-    };
-    if is_costly(&by_lane) || is_costly(&by_place) {
+    let is_costly =
+        |x: &Dense| (x.dtype() != stored || !x.is_contiguous()) && x.shape()[0] > pattern.len();
+    if is_costly(by_lane) || is_costly(by_place) {
         return Ok(None);
     }
-    cpu::sddmm(lanes_of(&matrix), &*by_lane.packed(stored)?, &*by_place.packed(stored)?).map(Some)
+    let dots = cpu::sddmm(pattern, &*by_lane.packed(stored)?, &*by_place.packed(stored)?)?;
+    dots.cast(dtype).map(Some)
 }
 
 fn tuned_sparse(pattern: &Sparse, [lhs, rhs]: [&Sparse; 2], dtype: DType) -> Result<Option<Dense>> {

@@ -270,7 +270,8 @@ fn extreme_terms() {
             let dense = top.try_div(bottom)?;
             let want = extremes::by_segments(op, pattern, values, &(&dense).into())?;
             for_each_level(|_| {
-                assert_eq!(cpu::extreme_places(op, pattern, values, &dense).unwrap(), want);
+                let pattern = pattern.narrowed().unwrap().unwrap();
+                assert_eq!(cpu::extreme_places(op, &pattern, [values, &dense]).unwrap(), want);
             });
         }
         Ok(())
@@ -394,7 +395,8 @@ fn conversions() -> Result<()> {
             let dense = to_dense(&got)?;
             let want = Entries::of(&(&dense).into(), 2)?.build_by_sorting(structure)?;
             for_each_level(|_| {
-                assert_same(&cpu::from_dense(&dense, structure).unwrap().unwrap(), &want);
+                let got = convert(&(&dense).into(), structure).unwrap();
+                assert_same(got.as_sparse().unwrap(), &want);
             });
         }
     }

@@ -1,6 +1,9 @@
 //! The invariants of each format, and errors that name the first entry to break one.
 
+use std::ops::Range;
+
 use tenuis_core::backend::{Tuple, element_count};
+use tenuis_core::kernel::simd::vectorize;
 use tenuis_core::kernel::{Index, parallel};
 use tenuis_core::{Result, bail, ensure, with_index};
 use tenuis_dense::prelude::*;
@@ -81,7 +84,12 @@ pub(super) fn check_lanes(pattern: &Compressed, format: Format, is_sorted: bool)
 fn check_indptr<I: Index>(indptr: &[I], stored: usize, lane: &str) -> Result<()> {
     let (first, last) = (indptr[0], indptr[indptr.len() - 1]);
     ensure!(first == I::at(0), Format, "indptr starts at {first:?}, not at 0");
-    if let Some(at) = indptr.array_windows().position(|[start, end]| start > end) {
+    let falls = first_where(indptr.len() - 1, |lanes, is_bad| {
+        mark(is_bad, &indptr[lanes.start..], &indptr[lanes.start + 1..], |_, start, end| {
+            start > end
+        });
+    });
+    if let Some(at) = falls {
         bail!(Format, "indptr falls from {:?} to {:?} at {lane} {at}", indptr[at], indptr[at + 1]);
     }
     ensure!(
@@ -99,27 +107,32 @@ fn check_places<I: Index>(
     [lane_name, place_name]: [&str; 2],
     is_sorted: bool,
 ) -> Result<()> {
-    let lanes = indptr.len() - 1;
-    let check_lane = |lane: usize| {
-        let (start, mut previous) = (indptr[lane].position(), -1_i64);
-        for (entry, &index) in (start..).zip(&indices[start..indptr[lane + 1].position()]) {
-            ensure!(
-                index.position() < places,
-                Format,
-                "entry {entry}, in {lane_name} {lane}, has {place_name} {index:?}, but there are {places}"
-            );
-            ensure!(
-                previous < index.into() || !is_sorted,
-                Format,
-                "entry {entry}, in {lane_name} {lane}, has {place_name} {index:?} after {previous}; \
-                 use `from_unsorted` to sort them and add up repeats"
-            );
-            previous = index.into();
+    let lane_at = |entry: usize| indptr.partition_point(|start| start.position() <= entry) - 1;
+    let Some(entry) = first_where(indices.len(), |entries, is_bad| {
+        if is_sorted {
+            // The first entry of a lane may be below the one before it.
+            let second = entries.start.max(1);
+            let (before, own) = (&indices[second - 1..], &indices[second..]);
+            mark(&mut is_bad[second - entries.start..], before, own, |_, a, b| a >= b);
+            let starts = indptr[lane_at(entries.start)..].iter().map(|start| start.position());
+            for start in starts.take_while(|&start| start < entries.end) {
+                if let Some(at) = start.checked_sub(entries.start) {
+                    is_bad[at] = false;
+                }
+            }
         }
-        Ok(())
+        mark_outside(is_bad, &indices[entries], places);
+    }) else {
+        return Ok(());
     };
-    let tasks = parallel::ranges(lanes, parallel::task_len(1 + indices.len() / lanes.max(1)));
-    parallel::map(tasks, |mut lanes| lanes.try_for_each(check_lane)).into_iter().collect()
+    let (lane, index) = (lane_at(entry), indices[entry]);
+    let found = format!("entry {entry}, in {lane_name} {lane}, has {place_name} {index:?}");
+    ensure!(index.position() < places, Format, "{found}, but there are {places}");
+    bail!(
+        Format,
+        "{found} after {:?}; use `from_unsorted` to sort them and add up repeats",
+        indices[entry - 1]
+    )
 }
 
 fn check_listed(listed: &Listed, shape: &[usize], format: Format) -> Result<()> {
@@ -145,16 +158,15 @@ pub(super) fn rows_of(indices: &Dense) -> Result<Vec<Dense>> {
 
 /// That contiguous `i32` or `i64` coordinates on the host are inside the shape.
 pub(super) fn check_range(coords: &[Dense], shape: &[usize]) -> Result<()> {
-    let outside = coords.iter().zip(shape).filter_map(|(coordinate, &len)| {
-        with_index!(coordinate.dtype(), |I| {
-            let coordinate = coordinate.flat().as_slice::<I>();
-            let last = I::at(len.saturating_sub(1).min(I::MAX as usize));
-            first_where(coordinate.len(), |entry| {
-                len == 0 || !(0..=last).contains(&coordinate[entry])
-            })
-        })
-    });
-    match outside.min() {
+    let outside =
+        first_where(coords.first().map_or(0, |first| first.shape()[0]), |entries, is_bad| {
+            for (coordinate, &len) in coords.iter().zip(shape) {
+                with_index!(coordinate.dtype(), |I| {
+                    mark_outside(is_bad, &coordinate.flat().as_slice::<I>()[entries.clone()], len);
+                });
+            }
+        });
+    match outside {
         Some(entry) => {
             bail!(
                 Format,
@@ -170,22 +182,51 @@ pub(super) fn check_range(coords: &[Dense], shape: &[usize]) -> Result<()> {
 /// The first entry that does not come after the one before it in row-major order.
 pub(super) fn first_unordered(coords: &[Dense], len: usize) -> Option<usize> {
     // Without coordinates, entries take no memory, so there can be too many to look at.
-    let Some(first) = coords.first() else { return (len > 1).then_some(1) };
-    with_index!(first.dtype(), |I| {
-        let coords: Vec<&[I]> =
-            coords.iter().map(|coordinate| coordinate.flat().as_slice()).collect();
-        let at = |entry: usize| coords.iter().map(move |coordinate| coordinate[entry]);
-        first_where(len.saturating_sub(1), |entry| at(entry).ge(at(entry + 1)))
-            .map(|entry| entry + 1)
-    })
+    if coords.is_empty() {
+        return (len > 1).then_some(1);
+    }
+    let before = first_where(len.saturating_sub(1), |entries, is_bad| {
+        // Where a coordinate stays the same, the later ones decide.
+        is_bad.fill(true);
+        for coordinate in coords.iter().rev() {
+            with_index!(coordinate.dtype(), |I| {
+                let own = &coordinate.flat().as_slice::<I>()[entries.start..];
+                mark(is_bad, own, &own[1..], |later, a, b| (a > b) | ((a == b) & later));
+            });
+        }
+    });
+    before.map(|entry| entry + 1)
 }
 
-fn first_where(len: usize, is_bad: impl Fn(usize) -> bool + Sync) -> Option<usize> {
-    let tasks = parallel::ranges(len, parallel::TASK_COST);
-    parallel::map(tasks, |mut entries| entries.find(|&entry| is_bad(entry)))
-        .into_iter()
-        .flatten()
-        .next()
+/// The first of `len` items that `test` marks. It is given a few at a time, with their marks clear,
+/// so that it needs no branch.
+fn first_where(len: usize, test: impl Fn(Range<usize>, &mut [bool]) + Sync) -> Option<usize> {
+    const AT_ONCE: usize = 2048;
+    let found = parallel::map(parallel::ranges(len, 4 * parallel::TASK_COST), |task| {
+        task.clone().step_by(AT_ONCE).find_map(|first| {
+            let (items, mut marks) = (first..task.end.min(first + AT_ONCE), [false; AT_ONCE]);
+            test(items.clone(), &mut marks[..items.len()]);
+            let has_any = marks.iter().fold(false, |any, &mark| any | mark);
+            has_any.then(|| first + marks.iter().take_while(|&&mark| !mark).count())
+        })
+    });
+    found.into_iter().flatten().next()
+}
+
+/// Replaces each mark by a function of it and of its items in `a` and `b`.
+fn mark<I: Index>(marks: &mut [bool], a: &[I], b: &[I], test: impl Fn(bool, I, I) -> bool) {
+    vectorize(
+        #[inline(always)]
+        |_| {
+            for ((mark, &a), &b) in marks.iter_mut().zip(a).zip(b) {
+                *mark = test(*mark, a, b);
+            }
+        },
+    );
+}
+
+fn mark_outside<I: Index>(marks: &mut [bool], positions: &[I], len: usize) {
+    mark(marks, positions, positions, |mark, at, _| mark | (at.position() >= len));
 }
 
 fn describe(coords: &[Dense], entry: usize) -> Result<String> {

@@ -5,7 +5,7 @@ use tenuis_core::kernel::reserve;
 use tenuis_core::{Result, Shape, bail, ensure};
 use tenuis_dense::prelude::*;
 
-use super::check::{as_indices, check_lanes, check_parts, check_range, extent, on_host};
+use super::check::{as_indices, check_lanes, check_parts, check_range, extent, first_unordered};
 use super::listed::ensure_triplets;
 use super::{Coo, SparseShape};
 use crate::format::{Format, Structure};
@@ -78,17 +78,31 @@ fn construct(
 ) -> Result<Sparse> {
     let checked = || {
         let sparse = assemble(format, parts, shape)?;
-        if demand != Indices::Unchecked {
-            check_lanes(pattern_of(&sparse), format, demand == Indices::Sorted)?;
-        }
+        let check = |is_sorted| check_lanes(pattern_of(&sparse), format, is_sorted);
         match demand {
-            Indices::Unsorted if check_lanes(pattern_of(&sparse), format, true).is_err() => {
-                sparse.raw_entries()?.build_sparse(sparse.structure)
+            Indices::Sorted => check(true).map(|()| sparse),
+            Indices::Unsorted if check(true).is_err() => {
+                check(false)?;
+                sort_lanes(&sparse)
             }
-            _ => Ok(sparse),
+            Indices::Unsorted | Indices::Unchecked => Ok(sparse),
         }
     };
     checked().map_err(|error| error.context(format.name()))
+}
+
+/// Sorts the entries or blocks of each lane, and adds up those that repeat.
+fn sort_lanes(x: &Sparse) -> Result<Sparse> {
+    let (old, values) = (pattern_of(x), x.values());
+    let (lanes, index) = (old.lane_of_each_as(x.index_dtype())?, x.index_dtype());
+    let shape = [&[old.lanes(), old.places], &values.shape()[1..]].concat().into();
+    match cpu::from_triplets([&lanes, &old.indices], values, &shape, Structure::CSR)? {
+        Some(rows) => {
+            let pattern = rows.pattern.map_arrays(|array| array.cast(index))?;
+            Ok(Sparse::new(&x.shape, x.structure, pattern, rows.values().clone()))
+        }
+        None => x.raw_entries()?.build_sparse(x.structure),
+    }
 }
 
 /// Puts the parts together, and checks all but the values of the indices.
@@ -185,9 +199,16 @@ fn from_triplets(
         && values.ndim() == 1
         && [rows, columns, values].iter().all(|part| part.device().is_cpu())
     {
-        check_range(&[on_host(&coords[0])?, on_host(&coords[1])?], &shape)
-            .map_err(|error| error.context("from_triplets"))?;
         let structure = Structure { format, indexed: 2 };
+        check_range(&coords, &shape).map_err(|error| error.context("from_triplets"))?;
+        let ([lane, place], len) = (format.orient(coords.clone()), values.shape()[0]);
+        if structure.ensure_holds(&shape).is_ok()
+            && first_unordered(&[lane.clone(), place.clone()], len).is_none()
+        {
+            let lens = structure.lanes(&shape);
+            let pattern = Compressed::from_sorted([&lane, &place], lens, DType::I32)?;
+            return Ok(Sparse::new(shape, structure, pattern, values.contiguous()?));
+        }
         if let Some(matrix) = cpu::from_triplets(coords.each_ref(), values, &shape, structure)? {
             return Ok(matrix);
         }

@@ -7,6 +7,7 @@
 mod compressed;
 mod grouped;
 mod listed;
+mod merge;
 mod ragged;
 
 use std::sync::{Arc, OnceLock};
@@ -14,6 +15,7 @@ use std::sync::{Arc, OnceLock};
 pub(crate) use compressed::Compressed;
 pub(crate) use grouped::{GROUP, Grouped, PLACES_PER_BYTE, SLOTS_PER_BYTE, place_of};
 pub(crate) use listed::Listed;
+pub(crate) use merge::Merge;
 pub(crate) use ragged::Ragged;
 use tenuis_core::Result;
 use tenuis_dense::prelude::*;

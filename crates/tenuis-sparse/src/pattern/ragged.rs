@@ -2,9 +2,11 @@
 
 use tenuis_core::Result;
 use tenuis_core::device::CsrParts;
+use tenuis_dense::backend::iota;
 use tenuis_dense::kernel::true_positions;
 use tenuis_dense::prelude::*;
 
+use super::Listed;
 use crate::cpu;
 use crate::entries::owners_of;
 
@@ -36,7 +38,26 @@ impl Ragged {
 
     /// The `i64` lane of each entry.
     pub(crate) fn lane_of_each(&self) -> Result<Dense> {
-        owners_of(&self.indptr, self.len())
+        self.lane_of_each_as(DType::I64)
+    }
+
+    /// The same in an index dtype that is no narrower than its own.
+    pub(crate) fn lane_of_each_as(&self, dtype: DType) -> Result<Dense> {
+        match self.indptr.device().is_cpu() {
+            true => cpu::coordinates(&self.indptr, &[self.lanes()], None, dtype)?.flatten(),
+            false => owners_of(&self.indptr, self.len())?.cast(dtype),
+        }
+    }
+
+    /// The pattern in `i32`, if it is on the host and fits. Narrowing costs less than a sort or a
+    /// product gains by it, and leaves such kernels one index type to be compiled for.
+    pub(crate) fn narrowed(&self) -> Result<Option<Self>> {
+        let longest = self.len().max(self.lanes()).max(self.places);
+        if !self.indices.device().is_cpu() || DType::index_for(longest) != DType::I32 {
+            return Ok(None);
+        }
+        let [indptr, indices] = [&self.indptr, &self.indices].map(|x| x.cast(DType::I32));
+        Ok(Some(Self::new(indptr?, indices?, self.places)))
     }
 
     /// The lanes that have entries, and the pattern of just those.
@@ -45,6 +66,18 @@ impl Ragged {
         let lanes = true_positions(&starts.less(&ends)?)?;
         let indptr = ends.take(&lanes, 0)?.pad([(1, 0)], 0)?;
         Ok((lanes, Self::new(indptr, self.indices.clone(), self.places)))
+    }
+
+    /// The places that have entries, a lane for each with the lanes of those, and their `values` in
+    /// that order. The cost is free of the other places.
+    pub(crate) fn by_occupied_places(&self, values: &Dense) -> Result<(Dense, Self, Dense)> {
+        let (listed, index) =
+            (Listed::new(self.indices.unsqueeze(0)?, false), self.indices.dtype());
+        let (places, merge) = listed.coalesced(&[self.places])?;
+        let each_alone = || iota(self.len() + 1, self.indices.device());
+        let starts = merge.starts.clone().map_or_else(each_alone, Ok)?.cast(index)?;
+        let lanes = Self::new(starts, merge.sorted(&self.lane_of_each_as(index)?)?, self.lanes());
+        Ok((places.indices.flatten()?, lanes, merge.sorted(values)?))
     }
 
     /// What a kernel takes; `values` are contiguous.

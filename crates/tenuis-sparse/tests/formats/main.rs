@@ -1,6 +1,8 @@
 //! Every operation on every format, against the dense result.
 
+mod aggregates;
 mod construction;
+mod conversions;
 mod long_sums;
 mod operations;
 mod products;

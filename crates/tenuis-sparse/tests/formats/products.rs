@@ -4,7 +4,7 @@ use tenuis_sparse::prelude::*;
 
 use crate::samples::{Random, assert_as_dense};
 
-const SHAPES: [[&[usize]; 2]; 10] = [
+const SHAPES: [[&[usize]; 2]; 12] = [
     [&[4, 6], &[6, 3]],
     [&[4, 6], &[6]],
     [&[6], &[6, 3]],
@@ -15,6 +15,8 @@ const SHAPES: [[&[usize]; 2]; 10] = [
     [&[4, 0], &[0, 3]],
     [&[0, 6], &[6, 0]],
     [&[4, 6], &[4, 3]],
+    [&[3, 4, 6], &[3, 6, 3]],
+    [&[1, 4, 6], &[1, 6, 3]],
 ];
 
 fn for_each_pair(
@@ -59,7 +61,7 @@ fn every_dtype_multiplies() {
 #[test]
 fn sampled_products_are_masked_ones() {
     let mut random = Random(2);
-    for_each_pair(&[SHAPES[0], SHAPES[5], SHAPES[7]], [DType::F32; 2], |a, b| {
+    for_each_pair(&[SHAPES[0], SHAPES[5], SHAPES[7], SHAPES[10]], [DType::F32; 2], |a, b| {
         let product = a.matmul(b).unwrap();
         for pattern in random.sparse(product.shape(), DType::F32) {
             let sampled = pattern.sampled_matmul(a, b).unwrap();

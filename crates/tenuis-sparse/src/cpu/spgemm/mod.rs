@@ -18,11 +18,13 @@ use crate::sparse::Sparse;
 
 pub(crate) fn spgemm(lhs: &Sparse, rhs: &Sparse, dtype: DType) -> Result<Option<Sparse>> {
     let (Some(a), Some(b)) = (lhs.matrix_pattern(), rhs.matrix_pattern()) else { return Ok(None) };
-    if a.indices.dtype() != b.indices.dtype() {
-        return Ok(None);
-    }
+    let index = a.indices.dtype().promote(b.indices.dtype());
+    let [a, b] = [a, b].map(|x| -> Result<_> {
+        Ok(Compressed::new(x.indptr.cast(index)?, x.indices.cast(index)?, x.places))
+    });
+    let (a, b) = (&a?, &b?);
     let values = [&*lhs.values().packed(dtype)?, &*rhs.values().packed(dtype)?];
-    let product = dispatch!(dtype, a.indices.dtype(), product([a, b], values))?;
+    let product = dispatch!(dtype, index, product([a, b], values))?;
     let shape = [a.lanes(), b.places];
     Ok(product.map(|(pattern, values)| Sparse::new(shape, Structure::CSR, pattern, values)))
 }
