@@ -15,6 +15,8 @@ pub(crate) const COMPOSITES: &str = include_str!("../samples/composites-v2.json"
 
 pub(crate) const AGGREGATES: &str = include_str!("../samples/aggregates-v2.json");
 
+pub(crate) const BAGS: &str = include_str!("../samples/bags-v2.json");
+
 pub(crate) fn inputs() -> Vec<Tensor> {
     let ids = Tensor::new([2_i64, 0, 2, 1]).unwrap();
     vec![noise(0, &[4, 4]), sparse_noise(1, &[4, 4], Format::Csr), ids]
@@ -50,6 +52,17 @@ pub(crate) fn aggregates() -> Result<Graph> {
     let [x, links, _] = &inputs[..] else { unreachable!("there are three") };
     let loss = links.aggregate(x, Aggregation::Min)?.square()?.sum(..)?;
     Graph::new(&refs(&inputs), &refs(&grad(&loss, &[x, links])?))
+}
+
+/// An extreme aggregate in one node, and the gradient of a bag's weights.
+pub(crate) fn bags() -> Result<Graph> {
+    let inputs = crate::compare::variables(&inputs());
+    let [x, links, ids] = &inputs[..] else { unreachable!("there are three") };
+    let weights = x.select(0, 0)?;
+    let bags = nn::Bags::new(ids).weights(&weights).padding(1);
+    let loss = links.aggregate(x, Aggregation::Max)?.sum(..)?
+        + nn::embedding_bag(x, bags, Aggregation::Sum)?.square()?.sum(..)?;
+    Graph::new(&refs(&inputs), &[&loss, &grad(&loss, &[x])?[0]])
 }
 
 fn dense(x: &Symbol, ids: &Symbol) -> Result<Vec<Symbol>> {
