@@ -234,6 +234,10 @@ impl ArrayLike for Tensor {
         self.array.device()
     }
 
+    fn as_plain(&self) -> Option<&Dense> {
+        self.array.as_dense().filter(|_| !tape::records(&[self]) && !trial::is_on())
+    }
+
     tenuis_sparse::format_aware_methods!();
 }
 

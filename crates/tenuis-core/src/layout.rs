@@ -30,7 +30,7 @@ impl Span {
 ///
 /// Every method maps the view into the elements that it had before, so a layout that starts
 /// inside its storage stays there. Arguments are checked by the operations' type rules.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Layout {
     shape: Shape,
     strides: Strides,

@@ -87,6 +87,9 @@ pub const SEMI_PREFETCH_BYTES: usize = 2048;
 /// The elements of a tile. An `f32` input and its output fill the first-level cache.
 pub const MAP_TILE: usize = L1_BYTES / 8;
 
+/// From this size on, a formula repays the planning that runs it in one pass.
+pub const DEFERRED_ELEMENTS: usize = 1 << 15;
+
 /// A contiguous line of this many elements repays a call of the loop. Shorter ones are gathered.
 pub const MAP_LONG_LINE: usize = 128;
 

@@ -85,7 +85,7 @@ impl Dense {
             }
         };
         let (reads, writes) = (&[T::DTYPE], U::DTYPE);
-        self.run_loop(&Loop { kernel: &kernel, reads, writes, cost: CLOSURE_COST })
+        self.run_loop(&Loop { kernel: &kernel, in_place: None, reads, writes, cost: CLOSURE_COST })
     }
 
     fn run_loop(&self, function: &Loop) -> Result<Self> {

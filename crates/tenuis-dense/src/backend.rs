@@ -47,8 +47,8 @@
 //! This is an interface between the tenuis crates. It may change in any release.
 
 pub use crate::api::{
-    Backend, OnPattern, added_to_zeros, assign_anew, detached, forwarded, iota, operators, precise,
-    widened,
+    Backend, Deferred, OnPattern, added_to_zeros, assign_anew, detached, forwarded, iota,
+    operators, precise, widened,
 };
 pub use crate::args::Arg;
 pub use crate::composite::apply_composite;

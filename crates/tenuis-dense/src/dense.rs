@@ -47,6 +47,10 @@ impl ArrayLike for Dense {
     fn device(&self) -> &Device {
         self.storage.device()
     }
+
+    fn as_plain(&self) -> Option<&Dense> {
+        Some(self)
+    }
 }
 
 crate::array_methods!(Dense, inspect);

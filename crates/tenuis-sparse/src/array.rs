@@ -110,6 +110,10 @@ impl ArrayLike for Array {
         either!(self, x => x.values().device(), x.device())
     }
 
+    fn as_plain(&self) -> Option<&Dense> {
+        self.as_dense()
+    }
+
     crate::format_aware_methods!();
 }
 

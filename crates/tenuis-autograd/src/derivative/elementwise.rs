@@ -1,7 +1,7 @@
 //! Functions of each element.
 
 use tenuis_core::{BinaryOp, Result, Scalar, UnaryOp};
-use tenuis_dense::backend::{Backend, OnPattern, Primitive};
+use tenuis_dense::backend::{Backend, Deferred, OnPattern, Primitive};
 use tenuis_dense::prelude::*;
 
 use super::unary::{self, Formula, unless_zero};
@@ -43,7 +43,8 @@ pub(super) fn derivative<V: Ops>(
     // A gradient matters where the result has entries, and else where the input has.
     let input = &saved.inputs[position];
     let own = input.value.as_ref().filter(|_| **input.shape() == *g.shape());
-    let wrap = OnPattern::of(own.filter(|_| !g.is_sparse()).unwrap_or(g));
+    let on_pattern = OnPattern::of(own.filter(|_| !g.is_sparse()).unwrap_or(g));
+    let wrap = |x: &V| Deferred::new(on_pattern(x));
     // Halves are widened, since an intermediate value may overflow where the gradient does not.
     let widens = rounds_twice(op, position, **input.shape() != *g.shape());
     let operand = |x: &V| wrap(x).cast(if widens { x.dtype().widened() } else { x.dtype() });
@@ -73,7 +74,7 @@ pub(super) fn derivative<V: Ops>(
         }
         _ => unreachable!("{} is not elementwise", op.name()),
     };
-    Ok(grad.map(OnPattern::into_inner))
+    grad.map(|grad| grad.finish().map(OnPattern::into_inner)).transpose()
 }
 
 /// Whether a gradient of halves would be rounded more than once, the sum over a broadcast included.

@@ -6,6 +6,7 @@ use tenuis_core::{DType, Device, Element, Result, Scalar, Shape, ensure, error};
 use tenuis_macros::forwarded;
 
 use super::Backend;
+use super::Deferred;
 use crate::args::{Nested, Placement};
 use crate::prelude::*;
 use crate::primitive::{Primitive, Type};
@@ -134,17 +135,19 @@ pub trait Create: ArrayLike {
         }
         let exact = if matches!(start, Scalar::Int(_)) { DType::I64 } else { DType::F64 };
         let mut range = iota::<Dense>(len, &device)?.cast(exact)?;
-        range.try_mul_assign(step)?;
-        range.try_add_assign(start)?;
+        if (start, step) != (Scalar::Int(0), Scalar::Int(1)) {
+            range.try_mul_assign(step)?;
+            range.try_add_assign(start)?;
+        }
         range.cast(dtype).map(Self::constant)
     }
 
     /// `len` evenly spaced numbers from `start` to `stop`, both included. Integers are rounded down.
     fn linspace(start: f64, stop: f64, len: usize, dtype: impl Into<Placement>) -> Result<Self> {
         let Placement { dtype, device } = dtype.into();
-        let mut points = iota::<Dense>(len, &device)?.cast(DType::F64)?;
-        points.try_mul_assign((stop - start) / (len.max(2) - 1) as f64)?;
-        points.try_add_assign(start)?;
+        let steps = Deferred::new(iota::<Dense>(len, &device)?).cast(DType::F64)?;
+        let points = steps.try_mul((stop - start) / (len.max(2) - 1) as f64)?.try_add(start)?;
+        let mut points = points.finish()?;
         if len > 1 {
             points.assign(s![-1], stop)?;
         }

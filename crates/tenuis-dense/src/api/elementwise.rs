@@ -3,11 +3,14 @@
 use std::borrow::Cow;
 
 use tenuis_core::backend::named;
-use tenuis_core::{BinaryOp, DType, Result, UnaryOp, binary_table, unary_table};
+use tenuis_core::kernel::Stored;
+use tenuis_core::{BinaryOp, DType, Result, Scalar, UnaryOp, binary_table, unary_table};
 use tenuis_macros::forwarded;
 
+use super::Deferred;
 use super::operators::{assign, binary};
 use crate::args::{Arg, Operand};
+use crate::composite::Piecewise;
 use crate::prelude::*;
 use crate::primitive::{Primitive, comparison_dtype};
 
@@ -101,7 +104,15 @@ pub trait Elementwise: ArrayLike {
 
     /// Limits each element to `min..=max`. NaN stays NaN.
     fn clamp(&self, min: impl Operand<Self>, max: impl Operand<Self>) -> Result<Self> {
-        named("clamp", || binary(BinaryOp::Minimum, Cow::Owned(self.maximum(min)?), max.into_arg()))
+        named("clamp", || match (min.into_arg(), max.into_arg()) {
+            (Arg::Scalar(min), Arg::Scalar(max)) if is_real(self.dtype(), [min, max]) => {
+                Piecewise::Clamp(f64::from_scalar(min), f64::from_scalar(max)).of(self)
+            }
+            (min, max) => {
+                let raised = binary(BinaryOp::Maximum, Cow::Borrowed(self), min)?;
+                binary(BinaryOp::Minimum, Cow::Owned(raised), max)
+            }
+        })
     }
 
     /// The value where it is positive, else `slope` times it. A sparse array stays sparse.
@@ -109,13 +120,13 @@ pub trait Elementwise: ArrayLike {
         named("leaky_relu", || match slope {
             // This is the limit at -∞ too, where the product would be NaN.
             0.0 => self.relu()?.cast(self.dtype().inexact()),
-            _ => self.minimum(0)?.try_mul(slope)?.try_add(self.relu()?),
+            _ => Piecewise::LeakyRelu(slope).of(self),
         })
     }
 
     /// The value `x` where it is positive, else `alpha * (exp(x) - 1)`. A sparse array stays sparse.
     fn elu(&self, alpha: f64) -> Result<Self> {
-        named("elu", || self.minimum(0)?.expm1()?.try_mul(alpha)?.try_add(self.relu()?))
+        named("elu", || Piecewise::Elu(alpha).of(self))
     }
 
     /// NumPy's `where`: `yes` where this `bool` array is true, and `no` elsewhere.
@@ -141,16 +152,21 @@ pub trait Elementwise: ArrayLike {
         named("isclose", || {
             let dtype = comparison_dtype(self.dtype(), other.dtype());
             let dtype = if dtype.is_inexact() { dtype.widened() } else { DType::F64 };
-            let (x, y) = (self.cast(dtype)?, other.cast(dtype)?);
+            let (x, y) = (Deferred::new(self.cast(dtype)?), Deferred::new(other.cast(dtype)?));
             let tolerance = y.abs()?.try_mul(rtol)?.try_add(atol)?;
             let distance = x.try_sub(&y)?.abs()?;
             let near = distance.less_equal(tolerance)?.logical_and(y.isfinite()?)?;
-            near.logical_or(x.equal(&y)?)
+            near.logical_or(x.equal(&y)?)?.finish()
         })
     }
 }
 
 impl<V: ArrayLike> Elementwise for V {}
+
+/// Whether an array of `dtype` and these numbers give real floats.
+fn is_real(dtype: DType, numbers: [Scalar; 2]) -> bool {
+    dtype.is_float() && numbers.iter().all(|number| number.promote(dtype) == dtype)
+}
 
 /// An operand as an array; a number becomes a 0-d one of `dtype`, on the device of `beside`.
 pub(super) fn as_array<'a, V: Create>(

@@ -4,6 +4,7 @@
 //! their arguments and compose primitives, and know nothing of how an array type carries those out.
 
 mod create;
+mod deferred;
 mod elementwise;
 mod indexing;
 mod inherent;
@@ -24,6 +25,7 @@ use tenuis_core::{DType, Device, MatMul, Result, Shape};
 use tenuis_macros::forwarded;
 
 pub use create::{Create, iota};
+pub use deferred::Deferred;
 pub use elementwise::Elementwise;
 pub use indexing::{Indexing, added_to_zeros};
 pub use inspect::{Inspect, true_positions};
@@ -106,6 +108,12 @@ pub trait ArrayLike: Backend {
     #[doc(hidden)]
     fn zeros_beside(&self, shape: Shape) -> Result<Self> {
         Self::apply(Primitive::Full(Type::of(self).with_shape(shape), 0.into()), &[])
+    }
+
+    /// The array as it is, if it is dense and nothing records what is done with it.
+    #[doc(hidden)]
+    fn as_plain(&self) -> Option<&Dense> {
+        None
     }
 
     /// Whether the array is sparse.

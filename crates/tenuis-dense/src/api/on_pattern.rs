@@ -92,4 +92,8 @@ impl<V: ArrayLike> ArrayLike for OnPattern<'_, V> {
     fn device(&self) -> &Device {
         self.value.device()
     }
+
+    fn as_plain(&self) -> Option<&Dense> {
+        self.value.as_plain().filter(|_| self.pattern.is_none())
+    }
 }

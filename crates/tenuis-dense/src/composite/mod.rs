@@ -15,6 +15,7 @@ mod layer_norm;
 mod logsumexp;
 mod moment;
 mod packing;
+mod piecewise;
 mod softmax;
 mod sort;
 mod windows;
@@ -36,6 +37,7 @@ pub use layer_norm::{LayerNorm, LayerNormGradient};
 pub use logsumexp::LogSumExp;
 pub use moment::{Moment, MomentGradient};
 pub use packing::Packing;
+pub use piecewise::Piecewise;
 pub use softmax::{Softmax, SoftmaxGradient};
 pub use sort::Sort;
 pub(crate) use windows::Slide;
@@ -192,6 +194,7 @@ composites! {
     MaxPoolGradient,
     Moment,
     MomentGradient,
+    Piecewise,
     ScatterAdd,
     Softmax,
     SoftmaxGradient,

@@ -40,6 +40,22 @@ pub(crate) fn convert<T: Element, U: Element>(value: T) -> U {
     U::from_scalar(value.into())
 }
 
+/// Integers below this in magnitude are *short*. Adding a constant moves them between `i64` and
+/// `f64`, for which AVX2 has no instruction.
+pub(crate) const SHORT: u64 = 1 << 51;
+const SHORT_BIAS: f64 = (3 * SHORT) as f64;
+
+#[inline(always)]
+pub(crate) fn short_to_float(short: i64) -> f64 {
+    f64::from_bits(SHORT_BIAS.to_bits().wrapping_add_signed(short)) - SHORT_BIAS
+}
+
+/// The integer that a whole, short float is.
+#[inline(always)]
+pub(crate) fn to_short(whole: f64) -> i64 {
+    (whole + SHORT_BIAS).to_bits().wrapping_sub(SHORT_BIAS.to_bits()) as i64
+}
+
 macro_rules! numbers {
     ($($type:ty),+: $zero:expr, $one:expr, $plus:path, $times:path) => {$(
         impl Number for $type {

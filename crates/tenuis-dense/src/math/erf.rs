@@ -8,8 +8,9 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E, PI, SQRT_2};
 
 use tenuis_core::kernel::simd::Isa;
 
-use super::exp::expm1_reduced;
+use super::exp::{expm1_reduced, short_exp2};
 use super::format::{Format, at_least, at_most, polynomial, power_of_two};
+use super::log::log_of_normal;
 
 /// From here on, `erf` rounds to 1 in `f32`.
 const ERF_LIMIT: f32 = 4.0;
@@ -51,15 +52,30 @@ const TAIL_DENOMINATOR: [f64; 6] = [
 /// The normal density at 0.
 const PEAK_DENSITY: f64 = FRAC_2_SQRT_PI * FRAC_1_SQRT_2 / 2.0;
 
-/// `2ʳ` for `|r| ≤ 1/2`.
-const EXP2: [f64; 7] = [
-    1.0,
-    0.6931472028548156,
-    0.24022647913909786,
-    0.05550332471213297,
-    0.009618437334793329,
-    0.001339887432620548,
-    0.00015353364744715567,
+/// `erfinv(y) / y`, with `w = -log(1 - y²)`: in powers of `w - 2.5` for `w < 5`, and of `√w - 3` from
+/// there to the last `f32` below 1. The variables are those of Giles, "Approximating the erfinv
+/// function" (2011).
+const ERFINV_CENTRE: [f32; 9] = [
+    1.5014094,
+    0.24664073,
+    -0.0041777077,
+    -0.0012536999,
+    0.00021860156,
+    -4.3996947e-6,
+    -3.528613e-6,
+    3.4402507e-7,
+    2.8511963e-8,
+];
+const ERFINV_TAIL: [f32; 9] = [
+    2.8329768,
+    1.001674,
+    0.0094394265,
+    -0.0076217307,
+    0.005736229,
+    -0.0036758527,
+    0.0013558243,
+    0.00010315255,
+    -0.00020443018,
 ];
 
 #[inline(always)]
@@ -135,11 +151,7 @@ const fn narrowed<const N: usize>(wide: [f64; N]) -> [f32; N] {
 /// `Φ(-x)` for `x` between 0 and [`TAIL_LIMIT`], to the precision of `f32`.
 #[inline(always)]
 fn normal_tail(isa: Isa, x: f64) -> f64 {
-    const ROUNDER: f64 = f64::ROUNDER + f64::EXPONENT_BIAS;
-    let exponent = x * x * (-0.5 * LOG2_E);
-    let rounded = exponent + ROUNDER;
-    let fraction = exponent - (rounded - ROUNDER);
-    let gaussian = polynomial(isa, fraction, &EXP2) * power_of_two::<f64>(rounded.to_bits());
+    let gaussian = short_exp2(isa, x * x * (-0.5 * LOG2_E));
     gaussian * (polynomial(isa, x, &TAIL_NUMERATOR) / polynomial(isa, x, &TAIL_DENOMINATOR))
 }
 
@@ -157,7 +169,16 @@ pub(super) fn gelu_f64(x: f64) -> f64 {
     plain * (1.0 - lost * (z + (z * z + 2.0).sqrt()))
 }
 
-pub(super) fn erfinv(y: f64) -> f64 {
+#[inline(always)]
+pub(super) fn erfinv_f32(isa: Isa, y: f32) -> f32 {
+    let w = -log_of_normal(isa, (1.0 - y) * (1.0 + y));
+    let centre = polynomial(isa, w - 2.5, &ERFINV_CENTRE);
+    let tail = polynomial(isa, w.sqrt() - 3.0, &ERFINV_TAIL);
+    let beyond = if y.abs() == 1.0 { f32::INFINITY } else { f32::NAN };
+    y * if y.abs() < 1.0 { if w < 5.0 { centre } else { tail } } else { beyond }
+}
+
+pub(super) fn erfinv_f64(y: f64) -> f64 {
     let magnitude = y.abs();
     if magnitude >= 1.0 {
         return if magnitude == 1.0 { f64::INFINITY.copysign(y) } else { f64::NAN };

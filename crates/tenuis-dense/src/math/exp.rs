@@ -30,6 +30,17 @@ impl ExpSeries for f64 {
     ];
 }
 
+/// `2ʳ` for `|r| ≤ 1/2`.
+const EXP2: [f64; 7] = [
+    1.0,
+    0.6931472028548156,
+    0.24022647913909786,
+    0.05550332471213297,
+    0.009618437334793329,
+    0.001339887432620548,
+    0.00015353364744715567,
+];
+
 /// Beyond this, `exp(-x)` vanishes beside 1 in either format.
 const SATURATION: f64 = 40.0;
 
@@ -56,6 +67,37 @@ pub(super) fn expm1<T: ExpSeries>(isa: Isa, x: T) -> T {
     let half = isa.mul_add(scale, expm1_reduced(isa, r), scale - T::of(0.5));
     // Halving would lose a subnormal's last bit, and the sum would lose the sign of zero.
     if x.abs() < T::epsilon() * T::of(0.5) { x } else { half + half }
+}
+
+/// `2ˣ` to the precision of `f32`, where that is a normal `f64`.
+#[inline(always)]
+pub(super) fn short_exp2(isa: Isa, x: f64) -> f64 {
+    const ROUNDER: f64 = f64::ROUNDER + f64::EXPONENT_BIAS;
+    let rounded = x + ROUNDER;
+    polynomial(isa, x - (rounded - ROUNDER), &EXP2) * power_of_two::<f64>(rounded.to_bits())
+}
+
+/// `2 sinh(x) = e + e / (e + 1)` with `e = exp(x) - 1`, in which nothing cancels for `x ≥ 0`.
+#[inline(always)]
+pub(super) fn sinh<T: ExpSeries>(isa: Isa, x: T) -> T {
+    let (exp, expm1) = quarters(isa, x);
+    let size = isa.mul_add(expm1 / exp, T::of(0.5), expm1 + expm1);
+    if x.abs() < T::epsilon() { x } else { size.copysign(x) }
+}
+
+#[inline(always)]
+pub(super) fn cosh<T: ExpSeries>(isa: Isa, x: T) -> T {
+    let (exp, _) = quarters(isa, x);
+    isa.mul_add(exp, T::of(2.0), T::of(0.125) / exp)
+}
+
+/// A quarter of `exp |x|` and of `exp |x| - 1`, which are finite wherever `cosh(x)` is.
+#[inline(always)]
+fn quarters<T: ExpSeries>(isa: Isa, x: T) -> (T, T) {
+    let limit = (T::EXPONENT_BIAS + T::of(2.25)) * T::LN_2();
+    let (exponent, r) = reduce(isa, at_most(limit, x.abs()), T::EXPONENT_BIAS - T::of(2.0));
+    let (scale, excess) = (power_of_two(exponent), expm1_reduced(isa, r));
+    (isa.mul_add(scale, excess, scale), isa.mul_add(scale, excess, scale - T::of(0.25)))
 }
 
 /// `tanh(x) = e / (e + 2)` with `e = exp(2x) - 1`, in which nothing cancels for `x ≥ 0`.

@@ -5,15 +5,17 @@
 //! relative error.
 //!
 //! Error bounds are in units in the last place (ULP) of the true result. They hold with and
-//! without fused multiply-add, and for subnormal arguments and results. Those of `f32` come from
-//! a sweep of all inputs, and those of `f64` from samples. Infinities, NaN and signed zeros give
-//! what C's functions give.
+//! without fused multiply-add, and for subnormal arguments and results. `tests.rs` has them all.
+//! Those of `f32` that are stated here come from a sweep of all inputs, and the rest from samples.
+//! Infinities, NaN and signed zeros give what C's functions give.
 
+mod arc;
 mod erf;
 mod exp;
 mod format;
 mod gamma;
 mod log;
+mod power;
 #[cfg(test)]
 mod tests;
 mod trig;
@@ -22,6 +24,7 @@ use bytemuck::Pod;
 use num_traits::{Float, FloatConst};
 use tenuis_core::kernel::simd::Isa;
 
+use self::format::Format;
 pub use self::trig::sin_cos_moderate;
 
 /// A float type that kernels compute in.
@@ -67,39 +70,65 @@ pub trait Real: Float + FloatConst + Pod + Send + Sync {
     /// The derivative of `x` times its sigmoid, with its limits at ±∞.
     fn silu_slope(isa: Isa, x: Self) -> Self;
 
-    /// Writes the sines of `input` to `out`, of the same length, within 1.62 ULP in `f32`.
-    /// For `f64`, and beyond 2²⁴, it calls `libm`.
+    /// The binary logarithm.
+    fn fast_log2(isa: Isa, x: Self) -> Self;
+
+    /// The decimal logarithm.
+    fn fast_log10(isa: Isa, x: Self) -> Self;
+
+    /// C's `pow`, within 0.6 ULP in `f32`. For `f64` it calls that.
+    fn fast_pow(isa: Isa, base: Self, exponent: Self) -> Self;
+
+    /// The inverse sine.
+    fn fast_asin(isa: Isa, x: Self) -> Self;
+
+    /// The inverse cosine.
+    fn fast_acos(isa: Isa, x: Self) -> Self;
+
+    /// The inverse tangent.
+    fn fast_atan(isa: Isa, x: Self) -> Self;
+
+    /// The angle of the point `(run, rise)`.
+    fn fast_atan2(isa: Isa, rise: Self, run: Self) -> Self;
+
+    /// The hyperbolic sine.
+    fn fast_sinh(isa: Isa, x: Self) -> Self;
+
+    /// The hyperbolic cosine.
+    fn fast_cosh(isa: Isa, x: Self) -> Self;
+
+    /// The inverse hyperbolic sine.
+    fn fast_asinh(isa: Isa, x: Self) -> Self;
+
+    /// The inverse hyperbolic cosine.
+    fn fast_acosh(isa: Isa, x: Self) -> Self;
+
+    /// The inverse hyperbolic tangent.
+    fn fast_atanh(isa: Isa, x: Self) -> Self;
+
+    /// The inverse of the error function: infinite at ±1, and NaN beyond. For `f64` it iterates.
+    fn fast_erfinv(isa: Isa, x: Self) -> Self;
+
+    /// Writes the sines of `input` to `out`, of the same length. Huge arguments go to `libm`.
     fn sin_slice(isa: Isa, input: &[Self], out: &mut [Self]);
 
-    /// Writes the cosines of `input` to `out`, of the same length, within 1.62 ULP in `f32`.
-    /// For `f64`, and beyond 2²⁴, it calls `libm`.
+    /// The same for cosines.
     fn cos_slice(isa: Isa, input: &[Self], out: &mut [Self]);
 
-    /// The inverse of the error function: infinite at ±1, and NaN beyond.
-    fn erfinv(self) -> Self;
+    /// The same for tangents.
+    fn tan_slice(isa: Isa, input: &[Self], out: &mut [Self]);
 
-    /// `log |Γ(x)|`: +∞ at the poles, and -∞ at -∞.
-    fn lgamma(self) -> Self;
+    /// The same for `log |Γ(x)|`, which is +∞ at the poles, and -∞ at -∞. Negative arguments and
+    /// `f64` go to `libm`.
+    fn lgamma_slice(isa: Isa, input: &[Self], out: &mut [Self]);
 
-    /// The derivative of [`lgamma`](Self::lgamma): ∓∞ at ±0, and NaN at the other poles.
+    /// The same for its derivative, which is ∓∞ at ±0, and NaN at the other poles.
     ///
     /// Next to its negative zeros, the error is small in absolute terms only.
-    fn digamma(self) -> Self;
+    fn digamma_slice(isa: Isa, input: &[Self], out: &mut [Self]);
 
-    /// The derivative of [`digamma`](Self::digamma) of the given order; order 0 is digamma.
-    ///
-    /// At the poles, odd orders give +∞ and even ones -∞. The result has `order!` as a factor, so
-    /// it is never finite above order 170.
-    fn polygamma(self, order: u32) -> Self;
-
-    /// The inverse hyperbolic sine, accurate also at the extremes where `asinh` is not.
-    fn asinh_exact(self) -> Self;
-
-    /// The inverse hyperbolic cosine, accurate also at the extremes where `acosh` is not.
-    fn acosh_exact(self) -> Self;
-
-    /// The inverse hyperbolic tangent, accurate also at the extremes where `atanh` is not.
-    fn atanh_exact(self) -> Self;
+    /// The same for its second derivative, which is +∞ at the poles.
+    fn trigamma_slice(isa: Isa, input: &[Self], out: &mut [Self]);
 }
 
 /// Implements methods by kernels that take the instruction set.
@@ -112,13 +141,35 @@ macro_rules! vectorised {
     )*};
 }
 
-/// Implements methods by scalar functions of `f64`.
-macro_rules! through_f64 {
-    ($($method:ident => $function:path),* $(,)?) => {$(
-        fn $method(self) -> Self {
-            $function(self.into()) as Self
+/// Implements methods by a kernel of `$lanes`, and then redoes in `f64` the elements that are out
+/// of its range.
+macro_rules! with_fix_up {
+    ($($method:ident in $lanes:ty => $kernel:expr, unless $is_unusual:path => $exact:expr;)*) => {$(
+        #[inline(always)]
+        fn $method(isa: Isa, input: &[Self], out: &mut [Self]) {
+            let mut any_unusual = false;
+            for (y, &x) in out.iter_mut().zip(input) {
+                *y = $kernel(isa, <$lanes>::from(x)) as Self;
+                any_unusual |= $is_unusual(<$lanes>::from(x));
+            }
+            if any_unusual {
+                fix_up(isa, input, out, |x| $is_unusual(<$lanes>::from(x)), $exact);
+            }
         }
     )*};
+}
+
+#[cold]
+fn fix_up<T: Format + Into<f64>>(
+    isa: Isa,
+    input: &[T],
+    out: &mut [T],
+    is_unusual: fn(T) -> bool,
+    exact: fn(Isa, f64) -> f64,
+) {
+    for (y, &x) in out.iter_mut().zip(input).filter(|(_, x)| is_unusual(**x)) {
+        *y = T::of(exact(isa, x.into()));
+    }
 }
 
 /// The methods that both types implement alike.
@@ -134,19 +185,29 @@ macro_rules! shared_methods {
             fast_sigmoid => exp::sigmoid,
             fast_softplus => log::softplus,
             silu_slope => exp::silu_slope,
+            fast_log2 => log::log2,
+            fast_log10 => log::log10,
+            fast_asin => arc::asin,
+            fast_acos => arc::acos,
+            fast_atan => arc::atan,
+            fast_sinh => exp::sinh,
+            fast_cosh => exp::cosh,
+            fast_asinh => log::asinh,
+            fast_acosh => log::acosh,
+            fast_atanh => log::atanh,
         }
 
-        through_f64! {
-            erfinv => erf::erfinv,
-            lgamma => gamma::lgamma,
-            digamma => gamma::digamma,
-            asinh_exact => libm::asinh,
-            acosh_exact => acosh,
-            atanh_exact => libm::atanh,
+        with_fix_up! {
+            sin_slice in Self => trig::sin, unless trig::is_huge => |_, x| libm::sin(x);
+            cos_slice in Self => trig::cos, unless trig::is_huge => |_, x| libm::cos(x);
+            tan_slice in Self => trig::tan, unless trig::is_huge => |_, x| libm::tan(x);
+            digamma_slice in f64 => gamma::digamma_positive, unless gamma::is_unusual => gamma::digamma;
+            trigamma_slice in f64 => gamma::trigamma_positive, unless gamma::is_unusual => gamma::trigamma;
         }
 
-        fn polygamma(self, order: u32) -> Self {
-            gamma::polygamma(self.into(), order) as Self
+        #[inline(always)]
+        fn fast_atan2(isa: Isa, rise: Self, run: Self) -> Self {
+            arc::atan2(isa, rise, run)
         }
     };
 }
@@ -159,28 +220,16 @@ impl Real for f32 {
         fast_erfc => erf::erfc_f32,
         fast_gelu => erf::gelu_f32,
         gelu_slope => erf::gelu_slope_f32,
+        fast_erfinv => erf::erfinv_f32,
+    }
+
+    with_fix_up! {
+        lgamma_slice in f64 => gamma::lgamma_positive, unless gamma::is_unusual => |_, x| gamma::lgamma(x);
     }
 
     #[inline(always)]
-    fn sin_slice(isa: Isa, input: &[Self], out: &mut [Self]) {
-        trig::map_with_fix_up(
-            input,
-            out,
-            #[inline(always)]
-            |x| sin_cos_moderate(isa, x).0,
-            libm::sin,
-        );
-    }
-
-    #[inline(always)]
-    fn cos_slice(isa: Isa, input: &[Self], out: &mut [Self]) {
-        trig::map_with_fix_up(
-            input,
-            out,
-            #[inline(always)]
-            |x| sin_cos_moderate(isa, x).1,
-            libm::cos,
-        );
+    fn fast_pow(isa: Isa, base: Self, exponent: Self) -> Self {
+        power::pow_f32(isa, base, exponent)
     }
 }
 
@@ -207,16 +256,17 @@ impl Real for f64 {
         erf::gelu_slope_f64(x)
     }
 
-    fn sin_slice(_: Isa, input: &[Self], out: &mut [Self]) {
-        out.iter_mut().zip(input).for_each(|(y, &x)| *y = libm::sin(x));
+    #[inline(always)]
+    fn fast_erfinv(_: Isa, x: Self) -> Self {
+        erf::erfinv_f64(x)
     }
 
-    fn cos_slice(_: Isa, input: &[Self], out: &mut [Self]) {
-        out.iter_mut().zip(input).for_each(|(y, &x)| *y = libm::cos(x));
+    #[inline(always)]
+    fn fast_pow(_: Isa, base: Self, exponent: Self) -> Self {
+        base.powf(exponent)
     }
-}
 
-/// `libm::acosh` gives a number for some negative arguments, such as -3e7.
-fn acosh(x: f64) -> f64 {
-    if x < 1.0 { f64::NAN } else { libm::acosh(x) }
+    fn lgamma_slice(_: Isa, input: &[Self], out: &mut [Self]) {
+        out.iter_mut().zip(input).for_each(|(y, &x)| *y = gamma::lgamma(x));
+    }
 }

@@ -5,7 +5,11 @@ use std::f64::consts::FRAC_1_SQRT_2;
 use tenuis_core::kernel::simd::{for_each_level, vectorize};
 
 use super::Real;
-use super::trig::MODERATE;
+use super::erf::erfinv_f64;
+use super::gamma::lgamma;
+use super::trig::Circular;
+
+const MODERATE: f32 = <f32 as Circular>::MODERATE;
 
 /// A function under test, with its documented bounds in ULP. That of `f64` is one more, for the
 /// error of the reference.
@@ -40,7 +44,7 @@ macro_rules! kernel {
     };
 }
 
-fn cases<T: Real>() -> [Case<T>; 12] {
+fn cases<T: Real>() -> [Case<T>; 27] {
     let case = |name, kernel, reference, f32_bound, f64_bound| Case::<T> {
         name,
         kernel,
@@ -60,9 +64,39 @@ fn cases<T: Real>() -> [Case<T>; 12] {
         case("erfc", kernel!(each fast_erfc), libm::erfc, 0.65, 0.0),
         // In `f64` the plain formula is the less accurate one; the tail has a test of its own.
         case("gelu", kernel!(each fast_gelu), gelu, 5.8, 4096.0),
-        case("sin", kernel!(slice sin_slice), libm::sin, 1.62, 0.0),
-        case("cos", kernel!(slice cos_slice), libm::cos, 1.62, 0.0),
+        case("sin", kernel!(slice sin_slice), libm::sin, 1.62, 3.0),
+        case("cos", kernel!(slice cos_slice), libm::cos, 1.62, 3.0),
+        case("tan", kernel!(slice tan_slice), libm::tan, 4.0, 5.0),
+        case("log2", kernel!(each fast_log2), libm::log2, 2.0, 3.0),
+        case("log10", kernel!(each fast_log10), libm::log10, 2.0, 3.0),
+        case("asin", kernel!(each fast_asin), libm::asin, 3.0, 4.0),
+        case("acos", kernel!(each fast_acos), libm::acos, 2.0, 3.0),
+        case("atan", kernel!(each fast_atan), libm::atan, 3.0, 4.0),
+        case("sinh", kernel!(each fast_sinh), libm::sinh, 3.0, 4.0),
+        case("cosh", kernel!(each fast_cosh), libm::cosh, 2.0, 3.0),
+        case("asinh", kernel!(each fast_asinh), libm::asinh, 3.0, 4.0),
+        case("acosh", kernel!(each fast_acosh), acosh, 3.0, 4.0),
+        case("atanh", kernel!(each fast_atanh), libm::atanh, 3.0, 4.0),
+        // The references of these four are checked against known values below.
+        case("erfinv", kernel!(each fast_erfinv), erfinv_f64, 5.0, 0.0),
+        case("lgamma", kernel!(slice lgamma_slice), lgamma, 0.6, 0.0),
+        // Next to its negative zeros, the levels agree only in absolute terms.
+        case("digamma", kernel!(slice digamma_slice), digamma, 0.6, f64::MAX),
+        case("trigamma", kernel!(slice trigamma_slice), trigamma, 0.6, 8.0),
     ]
+}
+
+/// `libm::acosh` gives a number for some negative arguments, such as -3e7.
+fn acosh(x: f64) -> f64 {
+    if x < 1.0 { f64::NAN } else { libm::acosh(x) }
+}
+
+fn digamma(x: f64) -> f64 {
+    vectorize(|isa| super::gamma::digamma(isa, x))
+}
+
+fn trigamma(x: f64) -> f64 {
+    vectorize(|isa| super::gamma::trigamma(isa, x))
 }
 
 fn sigmoid(x: f64) -> f64 {
@@ -143,6 +177,11 @@ fn thresholds<T: Real>() -> Vec<T> {
         T::one(),
         T::SQRT_2(),
         T::PI(),
+        T::from(2).unwrap(),
+        T::from(0.5).unwrap(),
+        T::from(10).unwrap(),
+        T::epsilon().recip(),
+        T::max_value().ln() + T::LN_2(),
         T::epsilon(),
         T::from(MODERATE).unwrap(),
         least,
@@ -161,7 +200,8 @@ fn f32_bounds_hold_on_a_stride_of_all_inputs() {
     let strided = (0..=u32::MAX).step_by(16_381).map(f32::from_bits);
     let input: Vec<f32> = strided.chain(edges()).chain(thresholds()).collect();
     for case in cases() {
-        check(&case, &input, &references(&case, &input), case.f32_bound);
+        let worst = check(&case, &input, &references(&case, &input), case.f32_bound);
+        println!("{:8} {worst:.3} ULP", case.name);
     }
 }
 
@@ -197,9 +237,9 @@ fn exhaustive_f32_bounds() {
     for case in cases::<f32>() {
         let mut worst = 0.0_f64;
         for start in (0..=u32::MAX).step_by(RUN as usize) {
-            // Beyond their moderate range, sine and cosine are the reference itself, rounded.
+            // Beyond their moderate range, the circular functions are the reference itself, rounded.
             let first = f32::from_bits(start).abs();
-            if matches!(case.name, "sin" | "cos") && first > MODERATE && first.is_finite() {
+            if matches!(case.name, "sin" | "cos" | "tan") && first > MODERATE && first.is_finite() {
                 continue;
             }
             let input: Vec<f32> = (0..RUN).map(|k| f32::from_bits(start + k)).collect();
@@ -256,7 +296,7 @@ fn f64_gelu_is_accurate_in_the_tail() {
 #[test]
 fn erfinv_matches_known_values() {
     assert_values(
-        Real::erfinv,
+        erfinv_f64,
         &[
             (1e-300, 8.86226925452758e-301),
             (-1e-5, -8.862269254759594e-6),
@@ -266,14 +306,13 @@ fn erfinv_matches_known_values() {
             (0.9999999999999999, 5.8635847487551676),
         ],
     );
-    assert_values(Real::erfinv, &[(-0.0, -0.0), (1.0, INF), (-1.0, -INF), (1.5, NAN), (NAN, NAN)]);
-    assert_eq!(0.75_f32.erfinv(), 0.75_f64.erfinv() as f32);
+    assert_values(erfinv_f64, &[(-0.0, -0.0), (1.0, INF), (-1.0, -INF), (1.5, NAN), (NAN, NAN)]);
 }
 
 #[test]
 fn lgamma_matches_known_values() {
     assert_values(
-        Real::lgamma,
+        lgamma,
         &[
             (1e-300, 690.7755278982137),
             (1.0001, -5.771334222047127e-5),
@@ -281,13 +320,13 @@ fn lgamma_matches_known_values() {
             (-4.25, -2.070072434257324),
         ],
     );
-    assert_values(Real::lgamma, &[(1.0, 0.0), (0.0, INF), (-3.0, INF), (INF, INF), (-INF, -INF)]);
+    assert_values(lgamma, &[(1.0, 0.0), (0.0, INF), (-3.0, INF), (INF, INF), (-INF, -INF)]);
 }
 
 #[test]
 fn digamma_matches_known_values() {
     assert_values(
-        Real::digamma,
+        digamma,
         &[
             (1e-200, -1e200),
             (0.3, -3.502524222200133),
@@ -302,16 +341,15 @@ fn digamma_matches_known_values() {
         ],
     );
     assert_values(
-        Real::digamma,
+        digamma,
         &[(0.0, -INF), (-0.0, INF), (-2.0, NAN), (INF, INF), (-INF, NAN), (NAN, NAN)],
     );
 }
 
 #[test]
-fn polygamma_matches_known_values() {
-    assert_values(|x| x.polygamma(0), &[(3.0, 0.9227843350984671)]);
+fn trigamma_matches_known_values() {
     assert_values(
-        |x| x.polygamma(1),
+        trigamma,
         &[
             (1e-8, 1.0000000000000002e16),
             (0.7, 2.834049156694611),
@@ -320,49 +358,43 @@ fn polygamma_matches_known_values() {
             (-3.3, 14.817739525515929),
         ],
     );
-    assert_values(
-        |x| x.polygamma(1),
-        &[(0.0, INF), (-2.0, INF), (INF, 0.0), (-INF, INF), (NAN, NAN)],
-    );
-    assert_values(
-        |x| x.polygamma(2),
-        &[
-            (2.5, -0.2362040516417274),
-            (-1e-9, 1.9999999999999998e27),
-            (-7.5, -0.015564511795903924),
-            (-20.125, 1022.2920414835888),
-        ],
-    );
-    assert_values(|x| x.polygamma(2), &[(0.0, -INF), (-1.0, -INF), (INF, -0.0)]);
-    assert_values(
-        |x| x.polygamma(25),
-        &[
-            (0.5, 1.0409396852737428e33),
-            (40.0, 7.417888412375207e-17),
-            (100.0, 7.013609883155048e-27),
-        ],
-    );
-    assert_values(|x| x.polygamma(u32::MAX), &[(1.0, INF)]);
+    assert_values(trigamma, &[(0.0, INF), (-2.0, INF), (INF, 0.0), (-INF, INF), (NAN, NAN)]);
 }
 
 #[test]
-fn inverse_hyperbolics_are_accurate_at_the_extremes() {
-    assert_values(Real::asinh_exact, &[(-1.7e308, -710.4199840737882), (1e-300, 1e-300)]);
-    assert_values(
-        Real::acosh_exact,
-        &[(1.7e308, 710.4199840737882), (1.0000000000009095, 1.3486991523485068e-6)],
-    );
-    assert_values(
-        Real::acosh_exact,
-        &[(0.5, NAN), (-1.0, NAN), (-5e3, NAN), (-3e7, NAN), (-INF, NAN)],
-    );
-    assert_values(
-        Real::atanh_exact,
-        &[
-            (-0.9999999999999999, -18.714973875118524),
-            (-0.999999, -7.254328619247669),
-            (1e-300, 1e-300),
-        ],
-    );
-    assert_values(Real::atanh_exact, &[(-0.0, -0.0), (1.0, INF), (2.0, NAN)]);
+fn logarithms_of_powers_of_their_base_are_whole() {
+    for_each_level(|_| {
+        vectorize(|isa| {
+            for power in -22..=22 {
+                let ten: f64 = format!("1e{power}").parse().unwrap();
+                assert_eq!(f64::fast_log10(isa, ten), f64::from(power));
+                assert_eq!(f32::fast_log10(isa, ten as f32), power as f32);
+                assert_eq!(f64::fast_log2(isa, 2_f64.powi(45 * power)), f64::from(45 * power));
+                assert_eq!(f32::fast_log2(isa, 2_f32.powi(5 * power)), (5 * power) as f32);
+            }
+        });
+    });
+}
+
+#[test]
+fn functions_of_two_arguments_are_accurate() {
+    let mut rng = fastrand::Rng::with_seed(0);
+    let whole = [1.0, -1.0, 2.0, -3.0, 0.5, 1e-30, 16_777_216.0];
+    let edges = Vec::from_iter(edges::<f32>().into_iter().take(12).chain(whole));
+    let mut pairs = Vec::from_iter(edges.iter().flat_map(|&a| edges.iter().map(move |&b| (a, b))));
+    for _ in 0..20_000 {
+        let [any, other] = [(); 2].map(|()| f32::from_bits(rng.u32(..)));
+        let [near, small] = [(); 2].map(|()| 4.0 * rng.f32() - 2.0);
+        pairs.extend([(any, other), (any, small), (near, small), (near, (60.0 * small).round())]);
+    }
+    for_each_level(|_| {
+        vectorize(|isa| {
+            for &(a, b) in &pairs {
+                let (x, y) = (f64::from(a), f64::from(b));
+                assert!(ulp_error(f32::fast_pow(isa, a, b), x.powf(y)) <= 0.6, "pow({a:e}, {b:e})");
+                assert!(ulp_error(f32::fast_atan2(isa, a, b), x.atan2(y)) <= 3.0, "{a:e}, {b:e}");
+                assert!(ulp_error(f64::fast_atan2(isa, x, y), x.atan2(y)) <= 4.0, "{x:e}, {y:e}");
+            }
+        });
+    });
 }

@@ -62,10 +62,8 @@ impl MapArgs {
                 // `halves * 65536` needs the number whole, but `halves == 0.1` needs it rounded.
                 let is_arithmetic = op.promote(promoted)?.result.is_float();
                 let rounded = scalar.cast(if is_arithmetic { compute } else { promoted });
-                match (op, scalar.cast(DType::C128), reversed) {
-                    (BinaryOp::Pow, two, false) if two == Scalar::Complex(2.0.into()) => {
-                        args(MapFn::Unary(UnaryOp::Square), compute)
-                    }
+                match (op, reversed, simple_power(scalar, compute)) {
+                    (BinaryOp::Pow, false, Some(function)) => args(function, compute),
                     _ => Self {
                         scalar: Some((usize::from(!reversed), rounded)),
                         ..args(MapFn::Binary(op), compute)
@@ -96,6 +94,19 @@ impl MapArgs {
     pub(crate) fn exponent(&self) -> Option<i64> {
         self.scalar.filter(|&(position, _)| position == 1).map(|(_, value)| i64::from_scalar(value))
     }
+}
+
+/// The function that a power is, as in NumPy and PyTorch.
+fn simple_power(exponent: Scalar, compute: DType) -> Option<MapFn> {
+    let Scalar::Complex(exponent) = exponent.cast(DType::C128) else { return None };
+    Some(match (exponent.re, exponent.im, compute.is_float()) {
+        (1.0, 0.0, true) => MapFn::Identity,
+        (2.0, 0.0, _) => MapFn::Unary(UnaryOp::Square),
+        (-1.0, 0.0, true) => MapFn::Unary(UnaryOp::Reciprocal),
+        (0.5, 0.0, true) => MapFn::Unary(UnaryOp::Sqrt),
+        (-0.5, 0.0, true) => MapFn::Unary(UnaryOp::Rsqrt),
+        _ => return None,
+    })
 }
 
 /// `compute`, or its double where rounding an integer operand first would change the result by more

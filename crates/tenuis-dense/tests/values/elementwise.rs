@@ -2,7 +2,6 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, PI};
 
-use tenuis_dense::kernel::math::Real;
 use tenuis_dense::prelude::*;
 use tenuis_dense::{BinaryOp, ErrorKind, Scalar, UnaryOp, broadcast_shapes, c64, c128, f16};
 
@@ -71,10 +70,10 @@ fn real_unary(op: UnaryOp, x: f64) -> f64 {
         Silu => x.max(f64::MIN) / (1.0 + (-x).exp()),
         Gelu => 0.5 * x.max(f64::MIN) * libm::erfc(-x * FRAC_1_SQRT_2),
         Erf => libm::erf(x),
-        Erfinv => x.erfinv(),
-        Lgamma => x.lgamma(),
-        Digamma => x.digamma(),
-        Trigamma => x.polygamma(1),
+        // In `f64` these are checked against known values, in the crate's own tests.
+        Erfinv | Lgamma | Digamma | Trigamma => {
+            Dense::new(x).and_then(|x| x.unary(op)?.item()).unwrap()
+        }
         _ => unreachable!("{op} has no plain definition"),
     }
 }

@@ -4,6 +4,7 @@ mod attention;
 mod chains;
 mod composites;
 mod construction;
+mod deferred;
 mod edges;
 mod elementwise;
 mod indexing;
@@ -16,6 +17,7 @@ mod random;
 mod reductions;
 #[cfg(feature = "serde")]
 mod serialization;
+mod shortcuts;
 mod sorting;
 mod views;
 mod windows;

@@ -9,6 +9,8 @@ mod truncated;
 
 use tenuis_core::kernel::Stored;
 use tenuis_core::{DType, Result, Shape, bail, ensure};
+use tenuis_dense::backend::Deferred;
+use tenuis_dense::prelude::*;
 use tenuis_dense::{ArrayOps, Dense, Operand};
 
 use crate::Distribution;
@@ -23,7 +25,7 @@ impl<V: ArrayOps> Distribution<V> {
     /// # Errors
     /// As [`log_density`](Self::log_density).
     pub fn density(&self, x: &V) -> Result<V> {
-        self.wide_log_density(x)?.exp()?.cast(self.density_dtype(x))
+        self.wide_log_density(x)?.exp()?.finish()?.cast(self.density_dtype(x))
     }
 
     /// The logarithm of the [`density`](Self::density), differentiable in `x` and the parameters.
@@ -37,7 +39,7 @@ impl<V: ArrayOps> Distribution<V> {
     /// [`Value`](tenuis_core::ErrorKind::Value) for a number that is out of range, and
     /// [`Unsupported`](tenuis_core::ErrorKind::Unsupported) for `choice_without_replacement`.
     pub fn log_density(&self, x: &V) -> Result<V> {
-        self.wide_log_density(x)?.cast(self.density_dtype(x))
+        self.wide_log_density(x)?.finish()?.cast(self.density_dtype(x))
     }
 
     fn density_dtype(&self, x: &V) -> DType {
@@ -70,12 +72,13 @@ impl<V: ArrayOps> Distribution<V> {
         }
     }
 
-    fn wide_log_density(&self, x: &V) -> Result<V> {
+    fn wide_log_density(&self, x: &V) -> Result<Deferred<V>> {
         let run = || {
             ensure!(!self.density_dtype(x).is_complex(), DType, "its arguments must be real");
             self.check_numbers()?;
             let shapes = Shapes::of(self.family, &self.types())?;
-            let parameters = self.lined_up(&shapes, x)?;
+            let parameters = self.lined_up(&shapes, x)?.into_iter().map(Deferred::new);
+            let parameters = Vec::from_iter(parameters);
             let log_density = self.formula(x, &parameters)?;
             match self.validity(&parameters)? {
                 Some(is_valid) => is_valid.if_else(log_density, f64::NAN),
@@ -144,7 +147,7 @@ impl<V: ArrayOps> Distribution<V> {
     }
 
     /// Where the parameters that are arrays are all in range, if there are any.
-    fn validity(&self, parameters: &[V]) -> Result<Option<V>> {
+    fn validity(&self, parameters: &[Deferred<V>]) -> Result<Option<Deferred<V>>> {
         let mut tests = Vec::new();
         for (((_, domain), given), parameter) in
             self.domains().zip(&self.parameters).zip(parameters)
@@ -181,8 +184,9 @@ impl<V: ArrayOps> Distribution<V> {
             .transpose()
     }
 
-    fn formula(&self, given: &V, parameters: &[V]) -> Result<V> {
-        let x = &given.cast(self.compute_dtype(given))?;
+    fn formula(&self, given: &V, parameters: &[Deferred<V>]) -> Result<Deferred<V>> {
+        let (dtype, given) = (self.compute_dtype(given), &Deferred::new(given.clone()));
+        let x = &given.cast(dtype)?;
         match (self.family, parameters) {
             (Family::Uniform, [low, high]) => continuous::uniform(x, low, high),
             (Family::Normal, [mean, std]) => continuous::normal(x, mean, std),

@@ -1,4 +1,4 @@
-//! A gradient times the slope of an activation.
+//! Activations that are made of pieces, and a gradient times the slope of any.
 
 use tenuis_core::kernel::parallel;
 use tenuis_core::kernel::simd::{Isa, vectorize};
@@ -6,6 +6,8 @@ use tenuis_core::{DType, Result, UnaryOp};
 
 use super::{Float, elements, for_float, written};
 use crate::Dense;
+use crate::composite::Piecewise;
+use crate::cpu::number::convert;
 use crate::primitive::Type;
 
 pub(crate) fn gradient(function: UnaryOp, g: &Dense, at: &Dense) -> Result<Option<Dense>> {
@@ -35,6 +37,38 @@ fn run<T: Float>(function: UnaryOp, g: &Dense, at: &Dense) -> Result<Dense> {
         UnaryOp::Silu => each!(4, |isa, g, x| g * T::silu_slope(isa, x)),
         UnaryOp::Gelu => each!(4, |isa, g, x| g * T::gelu_slope(isa, x)),
         _ => unreachable!("{function} is no activation"),
+    }
+}
+
+pub(crate) fn piecewise(function: &Piecewise, x: &Dense) -> Result<Dense> {
+    for_float!(x, by_pieces(function, &x.contiguous()?))
+}
+
+fn by_pieces<T: Float>(function: &Piecewise, x: &Dense) -> Result<Dense> {
+    macro_rules! each {
+        ($cost:literal, |$isa:pat_param, $x:ident| $body:expr) => {
+            map(
+                x,
+                x,
+                $cost,
+                #[inline(always)]
+                move |$isa, _, $x: T| $body,
+            )
+        };
+    }
+    match *function {
+        Piecewise::LeakyRelu(slope) => {
+            let slope: T = convert(slope);
+            each!(1, |_, x| x.smaller(T::ZERO) * slope + T::ZERO.larger(x))
+        }
+        Piecewise::Elu(alpha) => {
+            let alpha: T = convert(alpha);
+            each!(4, |isa, x| T::fast_expm1(isa, x.smaller(T::ZERO)) * alpha + T::ZERO.larger(x))
+        }
+        Piecewise::Clamp(min, max) => {
+            let (min, max): (T, T) = (convert(min), convert(max));
+            each!(1, |_, x| x.larger(min).smaller(max))
+        }
     }
 }
 

@@ -1,37 +1,21 @@
 //! The loops of the binary table.
 
-use num_traits::{Float, PrimInt, WrappingSub};
-use tenuis_core::kernel::simd::{Isa, specialize_binary};
+use bytemuck::{cast_slice, cast_slice_mut};
+use num_traits::{PrimInt, WrappingSub};
+use tenuis_core::kernel::simd::{specialize_binary, specialize_unary};
 use tenuis_core::{BinaryOp, DType, with_type};
 
-use super::complex;
-use super::loops::{Binary, each_pair, each_pair_wide, pairwise};
+use super::loops::{
+    Binary, Unary, all_pass, each_pair_wide, each_wide, pairwise, wide_pairwise as wide,
+};
+use super::{complex, division};
 use crate::cpu::number::{Ordered, convert};
 use crate::math::Real;
-
-/// A loop that is compiled for each instruction set.
-macro_rules! wide {
-    (|$isa:pat_param, $a:ident: $type:ty, $b:ident| $body:expr) => {
-        specialize_binary(
-            #[inline(always)]
-            |$isa, left, right, out| {
-                each_pair_wide(
-                    left,
-                    right,
-                    out,
-                    #[inline(always)]
-                    |$a: $type, $b| $body,
-                )
-            },
-        )
-    };
-}
 
 #[inline]
 pub(super) fn kernel(op: BinaryOp, dtype: DType) -> Binary {
     match dtype {
         DType::Bool => bitwise(op),
-        DType::F32 if op == BinaryOp::Pow => wide!(|isa, a: f32, b| single_pow(isa, a, b)),
         DType::F32 => float::<f32>(op),
         DType::F64 => float::<f64>(op),
         DType::C64 => complex::binary::<f32>(op),
@@ -44,27 +28,22 @@ pub(super) fn kernel(op: BinaryOp, dtype: DType) -> Binary {
 fn bitwise(op: BinaryOp) -> Binary {
     use BinaryOp::*;
     match op {
-        LogicalAnd | BitwiseAnd => pairwise!(|a: u8, b| a & b),
-        LogicalOr | BitwiseOr => pairwise!(|a: u8, b| a | b),
-        LogicalXor | BitwiseXor => pairwise!(|a: u8, b| a ^ b),
+        LogicalAnd | BitwiseAnd => wide!(|_, a: u8, b| a & b),
+        LogicalOr | BitwiseOr => wide!(|_, a: u8, b| a | b),
+        LogicalXor | BitwiseXor => wide!(|_, a: u8, b| a ^ b),
         _ => unreachable!("{op} reads bool as u8"),
     }
 }
 
 fn integer<T: Ordered + PrimInt + WrappingSub>(op: BinaryOp) -> Binary {
     use BinaryOp::*;
-    /// These have no vector instructions, so one definition in `i64` serves every width.
-    #[inline(never)]
-    fn call<T: Ordered>(a: &[u8], b: &[u8], out: &mut [u8], function: fn(i64, i64) -> i64) {
-        each_pair(a, b, out, |a: T, b| convert::<i64, T>(function(convert(a), convert(b))));
-    }
     match op {
         Add => pairwise!(T::plus),
         Sub => pairwise!(|a: T, b| a.wrapping_sub(&b)),
         Mul => pairwise!(T::times),
-        FloorDivide => |a, b, out| call::<T>(a, b, out, |a, b| integer_div_mod(a, b).0),
-        Remainder => |a, b, out| call::<T>(a, b, out, |a, b| integer_div_mod(a, b).1),
-        Pow => |a, b, out| call::<T>(a, b, out, integer_pow),
+        FloorDivide => division::of_integers::<false, T>(),
+        Remainder => division::of_integers::<true, T>(),
+        Pow => pairwise!(|a: T, b| convert::<i64, T>(integer_pow(convert(a), convert(b)))),
         Maximum => pairwise!(T::larger),
         Minimum => pairwise!(T::smaller),
         Equal => pairwise!(|a: T, b| u8::from(a == b)),
@@ -90,19 +69,19 @@ fn shift_count<T: Ordered>(count: T) -> Option<usize> {
     ((count >= T::ZERO) & (count < width)).then_some(convert::<T, i64>(count) as usize)
 }
 
-fn float<T: Ordered + Float>(op: BinaryOp) -> Binary {
+fn float<T: Ordered + Real>(op: BinaryOp) -> Binary {
     use BinaryOp::*;
     match op {
         Add => wide!(|_, a: T, b| a + b),
         Sub => wide!(|_, a: T, b| a - b),
         Mul => wide!(|_, a: T, b| a * b),
         Div => wide!(|_, a: T, b| a / b),
-        FloorDivide => pairwise!(|a: T, b| float_div_mod(a, b).0),
-        Remainder => pairwise!(|a: T, b| float_div_mod(a, b).1),
-        Pow => pairwise!(T::powf),
+        FloorDivide => division::of_floats::<false, T>(),
+        Remainder => division::of_floats::<true, T>(),
+        Pow => power::<T>(),
         Maximum => wide!(|_, a: T, b| a.larger(b)),
         Minimum => wide!(|_, a: T, b| a.smaller(b)),
-        Atan2 => pairwise!(T::atan2),
+        Atan2 => wide!(|isa, a: T, b| T::fast_atan2(isa, a, b)),
         Equal => wide!(|_, a: T, b| u8::from(a == b)),
         NotEqual => wide!(|_, a: T, b| u8::from(a != b)),
         Less => wide!(|_, a: T, b| u8::from(a < b)),
@@ -113,17 +92,49 @@ fn float<T: Ordered + Float>(op: BinaryOp) -> Binary {
     }
 }
 
-/// The quotient rounded down and its remainder; both 0 for a divisor of 0, as in NumPy.
-fn integer_div_mod(a: i64, b: i64) -> (i64, i64) {
-    if b == 0 {
-        return (0, 0);
+/// A cube is two products. Where all exponents are 3, nothing else need be worked out.
+fn power<T: Ordered + Real>() -> Binary {
+    specialize_binary(
+        #[inline(always)]
+        |isa, bases, exponents, out| {
+            let three = T::ONE + T::ONE + T::ONE;
+            if all_pass(cast_slice(exponents).iter(), |&exponent: &T| exponent == three) {
+                return each_wide(bases, out, |x: T| x * x * x);
+            }
+            each_pair_wide(
+                bases,
+                exponents,
+                out,
+                #[inline(always)]
+                |x: T, exponent| {
+                    let power = T::fast_pow(isa, x, exponent);
+                    if exponent == three { x * x * x } else { power }
+                },
+            );
+        },
+    )
+}
+
+/// The loop of `out = op(out, operand)`, for the functions that are cheaper than copying `out` aside.
+pub(super) fn in_place(op: BinaryOp, dtype: DType) -> Option<Unary> {
+    macro_rules! assign {
+        ($type:ty, $operator:tt) => {
+            Some(specialize_unary(
+                #[inline(always)]
+                |_, operand, out| {
+                    let out: &mut [$type] = cast_slice_mut(out);
+                    out.iter_mut().zip(cast_slice(operand)).for_each(|(a, b): (_, &$type)| *a $operator b);
+                },
+            ))
+        };
     }
-    let (quotient, remainder) = (a.wrapping_div(b), a.wrapping_rem(b));
-    if remainder != 0 && (remainder < 0) != (b < 0) {
-        (quotient - 1, remainder + b)
-    } else {
-        (quotient, remainder)
-    }
+    with_type!(dtype in [F32, F64], |T| match op {
+        BinaryOp::Add => assign!(T, +=),
+        BinaryOp::Sub => assign!(T, -=),
+        BinaryOp::Mul => assign!(T, *=),
+        BinaryOp::Div => assign!(T, /=),
+        _ => None,
+    }, else None)
 }
 
 fn integer_pow(mut base: i64, mut exponent: i64) -> i64 {
@@ -136,34 +147,4 @@ fn integer_pow(mut base: i64, mut exponent: i64) -> i64 {
         exponent >>= 1;
     }
     power
-}
-
-/// C's `powf` without a branch. The spare bits of `f64` absorb the error of the logarithm.
-#[inline(always)]
-fn single_pow(isa: Isa, base: f32, exponent: f32) -> f32 {
-    let log = f64::fast_log(isa, base.abs().into());
-    let size = f64::fast_exp(isa, f64::from(exponent) * log) as f32;
-    let size = if (exponent == 0.0) | (base.abs() == 1.0) { 1.0 } else { size };
-    let is_whole = exponent.trunc() == exponent;
-    let is_odd = is_whole & ((exponent * 0.5).trunc() != exponent * 0.5);
-    let is_undefined = !is_whole & (base < 0.0) & base.is_finite();
-    let power = if is_odd { size.copysign(base) } else { size };
-    if is_undefined { f32::NAN } else { power }
-}
-
-/// The quotient comes from the exact remainder, since `floor(a / b)` can be one too large.
-fn float_div_mod<T: Float>(a: T, b: T) -> (T, T) {
-    let (zero, remainder) = (T::zero(), a % b);
-    if b == zero {
-        return (a / b, remainder);
-    }
-    let quotient = ((a - remainder) / b).round();
-    let (quotient, remainder) = if remainder == zero {
-        (quotient, zero.copysign(b))
-    } else if (remainder < zero) != (b < zero) {
-        (quotient - T::one(), remainder + b)
-    } else {
-        (quotient, remainder)
-    };
-    (if quotient == zero { zero.copysign(a / b) } else { quotient }, remainder)
 }

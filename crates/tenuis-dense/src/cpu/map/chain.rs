@@ -96,8 +96,13 @@ impl Program {
             let candidates = if self.calls.len() > 1 { 0..inputs.len() } else { 0..0 };
             let far: SmallVec<[_; MOST_CHAIN_INPUTS]> = candidates.filter(is_far).collect();
             let kernel = &|inputs: &[&[u8]], out: &mut [u8]| self.run(inputs, &far, out);
-            let function =
-                Loop { kernel, reads: &self.reads, writes: self.writes, cost: self.cost };
+            let function = Loop {
+                kernel,
+                in_place: None,
+                reads: &self.reads,
+                writes: self.writes,
+                cost: self.cost,
+            };
             run_in_tiles::<{ 1 + MOST_CHAIN_INPUTS }>(&function, inputs, self.writes, out, layout);
         }
     }

@@ -6,9 +6,10 @@
 
 use bytemuck::Pod;
 use num_complex::Complex;
+use tenuis_core::kernel::simd::{Isa, vectorize};
 use tenuis_core::{BinaryOp, UnaryOp};
 
-use super::loops::{Binary, Unary, each, pairwise};
+use super::loops::{Binary, Unary, each, pairwise, singly, wide_pairwise, wide_singly};
 use crate::math::Real;
 
 pub(super) fn unary<T: Real>(op: UnaryOp) -> Unary
@@ -27,17 +28,17 @@ where
         };
     }
     match op {
-        Abs => call!(Complex::norm),
-        Real => call!(|z| z.re),
-        Imag => call!(|z| z.im),
-        Angle => call!(Complex::arg),
+        Abs => wide_singly!(|isa, z: Complex<T>| magnitude(isa, z)),
+        Real => wide_singly!(|_, z: Complex<T>| z.re),
+        Imag => wide_singly!(|_, z: Complex<T>| z.im),
+        Angle => wide_singly!(|isa, z: Complex<T>| T::fast_atan2(isa, z.im, z.re)),
         IsNan => call!(|z| u8::from(z.re.is_nan() || z.im.is_nan())),
         IsInf => call!(|z| u8::from(z.re.is_infinite() || z.im.is_infinite())),
         IsFinite => call!(|z| u8::from(z.re.is_finite() && z.im.is_finite())),
-        Neg => call!(|z| -z),
+        Neg => singly!(|z: Complex<T>| -z),
         Sign => call!(|z| if z.norm() == T::zero() { z } else { z.unscale(z.norm()) }),
-        Square => call!(|z| z * z),
-        Conj => call!(|z| z.conj()),
+        Square => singly!(|z: Complex<T>| z * z),
+        Conj => wide_singly!(|_, z: Complex<T>| z.conj()),
         Sqrt => call!(sqrt),
         Rsqrt => call!(|z| divide(T::one().into(), sqrt(z))),
         Reciprocal => call!(|z| divide(T::one().into(), z)),
@@ -71,7 +72,7 @@ where
     match op {
         Add => pairwise!(|a: Complex<T>, b| a + b),
         Sub => pairwise!(|a: Complex<T>, b| a - b),
-        Mul => pairwise!(|a: Complex<T>, b| a * b),
+        Mul => wide_pairwise!(|_, a: Complex<T>, b| a * b),
         Div => pairwise!(divide::<T>),
         Pow => pairwise!(pow::<T>),
         Equal => pairwise!(|a: Complex<T>, b| u8::from(a == b)),
@@ -82,6 +83,23 @@ where
 
 fn two<T: Real>() -> T {
     T::one() + T::one()
+}
+
+/// C's `hypot` without a branch. A power of two keeps the squares in range, and rounds nothing.
+#[inline(always)]
+fn magnitude<T: Real>(isa: Isa, z: Complex<T>) -> T {
+    let (re, im) = (z.re.abs(), z.im.abs());
+    let limit = T::min_positive_value().sqrt() / T::epsilon();
+    let shrink = T::min_positive_value().sqrt() * T::epsilon();
+    let scale = if (re < limit) & (im < limit) { shrink.recip() } else { T::one() };
+    let scale = if (re > limit.recip()) | (im > limit.recip()) { shrink } else { scale };
+    let (across, up) = (re * scale, im * scale);
+    let size = isa.mul_add(across, across, up * up).sqrt() / scale;
+    if (re == T::infinity()) | (im == T::infinity()) { T::infinity() } else { size }
+}
+
+fn real_asinh<T: Real>(x: T) -> T {
+    vectorize(|isa| T::fast_asinh(isa, x))
 }
 
 /// `-i f(i z)`, which turns a hyperbolic function into its circular twin and back.
@@ -156,17 +174,17 @@ fn roots_about_one<T: Real>(z: Complex<T>) -> (Complex<T>, Complex<T>) {
 
 fn asin<T: Real>(z: Complex<T>) -> Complex<T> {
     let (below, above) = roots_about_one(z);
-    Complex::new(z.re.atan2((below * above).re), (below.conj() * above).im.asinh_exact())
+    Complex::new(z.re.atan2((below * above).re), real_asinh((below.conj() * above).im))
 }
 
 fn acos<T: Real>(z: Complex<T>) -> Complex<T> {
     let (below, above) = roots_about_one(z);
-    Complex::new(below.re.atan2(above.re) * two(), (above.conj() * below).im.asinh_exact())
+    Complex::new(below.re.atan2(above.re) * two(), real_asinh((above.conj() * below).im))
 }
 
 fn acosh<T: Real>(z: Complex<T>) -> Complex<T> {
     let (below, above) = (sqrt(z - T::one()), sqrt(z + T::one()));
-    Complex::new((below.conj() * above).re.asinh_exact(), below.im.atan2(above.re) * two())
+    Complex::new(real_asinh((below.conj() * above).re), below.im.atan2(above.re) * two())
 }
 
 fn atanh<T: Real>(z: Complex<T>) -> Complex<T> {

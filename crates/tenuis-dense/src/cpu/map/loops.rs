@@ -48,10 +48,42 @@ macro_rules! pairwise {
     };
 }
 
-pub(super) use {pairwise, singly};
+/// The [`Unary`] loop of a function, compiled for each instruction set.
+macro_rules! wide_singly {
+    (|$isa:pat_param, $x:ident: $type:ty| $body:expr) => {
+        tenuis_core::kernel::simd::specialize_unary(
+            #[inline(always)]
+            |$isa, input, out| {
+                $crate::cpu::map::loops::each_wide(
+                    input,
+                    out,
+                    #[inline(always)]
+                    |$x: $type| $body,
+                )
+            },
+        )
+    };
+}
 
-/// The elements of `f32` in the widest vector.
-const GROUP: usize = 16;
+/// The [`Binary`] loop of a function, compiled for each instruction set.
+macro_rules! wide_pairwise {
+    (|$isa:pat_param, $a:ident: $type:ty, $b:ident| $body:expr) => {
+        tenuis_core::kernel::simd::specialize_binary(
+            #[inline(always)]
+            |$isa, left, right, out| {
+                $crate::cpu::map::loops::each_pair_wide(
+                    left,
+                    right,
+                    out,
+                    #[inline(always)]
+                    |$a: $type, $b| $body,
+                )
+            },
+        )
+    };
+}
+
+pub(super) use {pairwise, singly, wide_pairwise, wide_singly};
 
 pub(super) fn copy(x: &[u8], out: &mut [u8]) {
     out.copy_from_slice(x);
@@ -81,7 +113,7 @@ pub(super) fn each_pair<T: Pod, U: Pod>(
 pub(super) fn each_wide<T: Pod, U: Pod>(x: &[u8], out: &mut [u8], function: impl Fn(T) -> U) {
     let out: &mut [U] = cast_slice_mut(out);
     let x: &[T] = &cast_slice(x)[..out.len()];
-    in_groups(
+    in_groups::<T>(
         out.len(),
         #[inline(always)]
         |start, count| {
@@ -103,7 +135,7 @@ pub(super) fn each_pair_wide<T: Pod, U: Pod>(
 ) {
     let out: &mut [U] = cast_slice_mut(out);
     let (a, b): (&[T], &[T]) = (&cast_slice(a)[..out.len()], &cast_slice(b)[..out.len()]);
-    in_groups(
+    in_groups::<T>(
         out.len(),
         #[inline(always)]
         |start, count| {
@@ -128,7 +160,7 @@ pub(super) fn each_triple_wide<T: Pod>(
     let out: &mut [T] = cast_slice_mut(out);
     let (a, b): (&[T], &[T]) = (&cast_slice(a)[..out.len()], &cast_slice(b)[..out.len()]);
     let c: &[T] = &cast_slice(c)[..out.len()];
-    in_groups(
+    in_groups::<T>(
         out.len(),
         #[inline(always)]
         |start, count| {
@@ -147,11 +179,22 @@ pub(super) fn each_triple_wide<T: Pod>(
 /// elements, which is slow for the short rows of a loop's body. Here every group is a whole vector,
 /// and the last overlaps the one before.
 #[inline(always)]
-fn in_groups(len: usize, mut write: impl FnMut(usize, usize)) {
-    let Some(last) = len.checked_sub(GROUP) else { return write(0, len) };
+fn in_groups<T>(len: usize, mut write: impl FnMut(usize, usize)) {
+    let group = const { if size_of::<T>() < 4 { 64 / size_of::<T>() } else { 16 } };
+    let Some(last) = len.checked_sub(group) else { return write(0, len) };
     let mut start = 0;
     while start < len {
-        write(start.min(last), GROUP);
-        start += GROUP;
+        write(start.min(last), group);
+        start += group;
     }
+}
+
+/// Whether all elements pass a test. It never stops early, so it vectorises.
+#[inline(always)]
+pub(super) fn all_pass<T>(elements: impl Iterator<Item = T>, test: impl Fn(T) -> bool) -> bool {
+    let mut all = true;
+    for element in elements {
+        all &= test(element);
+    }
+    all
 }

@@ -9,6 +9,7 @@ mod cast;
 mod chain;
 mod complex;
 mod direct;
+mod division;
 mod halves;
 mod loops;
 mod lower;
@@ -18,12 +19,14 @@ mod traverse;
 mod unary;
 mod worker;
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut};
 use tenuis_core::device::{Input, MapFn};
 use tenuis_core::kernel::simd::specialize_ternary;
 use tenuis_core::kernel::tuning::TRANSCENDENTAL_COST;
-use tenuis_core::kernel::{Layout, Storage};
-use tenuis_core::{BinaryOp, DType, Scalar, with_bytes};
+use tenuis_core::kernel::{Layout, Storage, Stored, parallel};
+use tenuis_core::{BinaryOp, DType, Scalar, with_bytes, with_type};
+
+use crate::cpu::strided::repeat;
 
 pub use cast::cast;
 pub(crate) use chain::{Program, chain};
@@ -67,9 +70,10 @@ impl Map {
 /// The work for one element, in additions.
 #[inline]
 fn cost(function: MapFn) -> usize {
+    use BinaryOp::{Atan2, FloorDivide, Pow, Remainder};
     match function {
         MapFn::Unary(op) => unary::cost(op),
-        MapFn::Binary(BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Remainder) => TRANSCENDENTAL_COST,
+        MapFn::Binary(Pow | Atan2 | FloorDivide | Remainder) => TRANSCENDENTAL_COST,
         _ => 1,
     }
 }
@@ -82,14 +86,38 @@ pub(crate) fn map(
     out: &mut Storage,
     layout: &Layout,
 ) {
+    if let (MapFn::Identity, [Input::Scalar(value)]) = (function, inputs)
+        && layout.is_contiguous()
+        && compute == out.dtype()
+    {
+        return fill(*value, out, layout);
+    }
     let first = if let [Input::Array(view)] = inputs { view.storage.dtype() } else { compute };
     let Map { kernel, reads, writes, .. } = Map::new(function, compute, first);
     let kernel = &|inputs: &[&[u8]], out: &mut [u8]| kernel.run(|position| inputs[position], out);
-    traverse(&Loop { kernel, reads: &reads, writes, cost: cost(function) }, inputs, out, layout);
+    let in_place = match (function, inputs) {
+        (MapFn::Binary(op), [Input::Output, _]) => binary::in_place(op, compute),
+        _ => None,
+    };
+    let function = Loop { kernel, in_place, reads: &reads, writes, cost: cost(function) };
+    traverse(&function, inputs, out, layout);
+}
+
+/// Storing from a register is quicker than copying a tile of the value.
+fn fill(value: Scalar, out: &mut Storage, layout: &Layout) {
+    let (dtype, size) = (out.dtype(), out.dtype().size());
+    let out = &mut out.as_mut_slice::<u8>()[layout.offset() * size..][..layout.size() * size];
+    let mut element = [0; size_of::<Scalar>()];
+    with_type!(dtype, |T| element[..size].copy_from_slice(bytes_of(&T::from_scalar(value))));
+    parallel::for_each_rows(out, size, 1, |_, part| repeat(&element[..size], part));
 }
 
 fn select(dtype: DType) -> Ternary {
     match dtype.size() {
+        8 => specialize_ternary(
+            #[inline(always)]
+            |_, conditions, yes, no, out| select_as::<u64>(conditions, yes, no, out),
+        ),
         4 => specialize_ternary(
             #[inline(always)]
             |_, conditions, yes, no, out| select_as::<u32>(conditions, yes, no, out),

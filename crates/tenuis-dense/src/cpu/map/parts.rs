@@ -50,6 +50,18 @@ pub(super) enum TileInput<'a> {
     Target,
 }
 
+impl<'a> TileInput<'a> {
+    /// Part of a line of an input that is not the target.
+    #[inline]
+    fn bytes(self, line: usize, part: &Range<usize>, dtype: DType) -> &'a [u8] {
+        match self {
+            Self::Lines(bytes, lines) => &bytes[lines.bytes(line, part, dtype)],
+            Self::Repeated(bytes) => &bytes[..part.len() * dtype.size()],
+            Self::Target => unreachable!("one input is the output"),
+        }
+    }
+}
+
 /// The function over parts of the lines of one tile.
 pub(super) struct LineParts<'a, const OPERANDS: usize> {
     pub(super) function: &'a Loop<'a>,
@@ -64,18 +76,22 @@ pub(super) struct LineParts<'a, const OPERANDS: usize> {
 impl<const OPERANDS: usize> LineParts<'_, OPERANDS> {
     #[inline]
     pub(super) fn compute(&mut self, line: usize, part: &Range<usize>, target: &mut [u8]) {
-        let Loop { kernel, reads, writes, .. } = *self.function;
+        let Loop { kernel, in_place, reads, writes, .. } = *self.function;
+        if let (Some(kernel), [Some(TileInput::Target), Some(operand), ..]) =
+            (in_place, &self.sources[..])
+        {
+            return kernel(operand.bytes(line, part, reads[1]), target);
+        }
         let (mut slices, mut saved) = ([&[][..]; OPERANDS], Some(&mut *self.saved));
         for ((slice, source), &dtype) in slices.iter_mut().zip(&self.sources).zip(reads) {
             *slice = match source {
-                Some(TileInput::Lines(bytes, lines)) => &bytes[lines.bytes(line, part, dtype)],
-                Some(TileInput::Repeated(bytes)) => &bytes[..part.len() * dtype.size()],
                 Some(TileInput::Target) => {
                     let copy = saved.take().expect("one input is the output").first(target.len());
                     copy.copy_from_slice(target);
                     prefetch_bytes(target.as_ptr_range().end, target.len().min(MAP_PART_BYTES / 4));
                     copy
                 }
+                Some(input) => input.bytes(line, part, dtype),
                 None => break,
             };
         }

@@ -13,6 +13,7 @@ use tenuis_core::{DType, Scalar};
 
 use super::block::Block;
 use super::direct;
+use super::loops::Unary;
 use super::worker::Worker;
 
 /// The most inputs of one function.
@@ -24,6 +25,8 @@ type Kernel<'a> = dyn Fn(&[&[u8]], &mut [u8]) + Sync + 'a;
 /// An elementwise function.
 pub(crate) struct Loop<'a> {
     pub(crate) kernel: &'a Kernel<'a>,
+    /// The same with the second input alone, where the first is the output.
+    pub(crate) in_place: Option<Unary>,
     /// The dtype in which it reads each input.
     pub(crate) reads: &'a [DType],
     /// The dtype that it writes.

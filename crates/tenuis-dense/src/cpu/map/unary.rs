@@ -4,7 +4,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use tenuis_core::kernel::simd::specialize_unary;
 use tenuis_core::{DType, UnaryOp, with_type};
 
-use super::loops::{Unary, copy, each_wide, singly};
+use super::loops::{Unary, copy, singly, wide_singly};
 use super::{TRANSCENDENTAL_COST, complex};
 use crate::cpu::number::Ordered;
 use crate::math::Real;
@@ -21,7 +21,7 @@ pub(super) fn cost(op: UnaryOp) -> usize {
 
 pub(super) fn kernel(op: UnaryOp, dtype: DType) -> Unary {
     match dtype {
-        DType::Bool => singly!(|x: u8| x ^ 1),
+        DType::Bool => wide_singly!(|_, x: u8| x ^ 1),
         DType::F32 => float::<f32>(op),
         DType::F64 => float::<f64>(op),
         DType::C64 => complex::unary::<f32>(op),
@@ -38,7 +38,7 @@ fn integer<T: Ordered + num_traits::WrappingNeg>(op: UnaryOp) -> Unary {
         Sign => singly!(|x: T| if x < T::ZERO { T::ONE.wrapping_neg() } else { x.smaller(T::ONE) }),
         Square => singly!(|x: T| x.times(x)),
         Relu => singly!(|x: T| x.larger(T::ZERO)),
-        BitwiseNot => singly!(|x: u8| !x),
+        BitwiseNot => wide_singly!(|_, x: u8| !x),
         Imag => |_, out| out.fill(0),
         Ceil | Floor | Trunc | Round | Conj | Real => copy,
         _ => unreachable!("{op} converts integers first"),
@@ -47,19 +47,16 @@ fn integer<T: Ordered + num_traits::WrappingNeg>(op: UnaryOp) -> Unary {
 
 fn float<T: Real + Ordered + RoundEven>(op: UnaryOp) -> Unary {
     use UnaryOp::*;
-    /// A loop that is compiled for each instruction set.
     macro_rules! wide {
         (|$isa:pat_param, $x:ident| $body:expr) => {
+            wide_singly!(|$isa, $x: T| $body)
+        };
+    }
+    macro_rules! by_slice {
+        ($function:path) => {
             specialize_unary(
                 #[inline(always)]
-                |$isa, input, out| {
-                    each_wide(
-                        input,
-                        out,
-                        #[inline(always)]
-                        |$x: T| $body,
-                    )
-                },
+                |isa, input, out| $function(isa, cast_slice(input), cast_slice_mut(out)),
             )
         };
     }
@@ -83,43 +80,37 @@ fn float<T: Real + Ordered + RoundEven>(op: UnaryOp) -> Unary {
         Expm1 => wide!(|isa, x| T::fast_expm1(isa, x)),
         Log => wide!(|isa, x| T::fast_log(isa, x)),
         Log1p => wide!(|isa, x| T::fast_log1p(isa, x)),
-        Log2 => singly!(T::log2),
-        Log10 => singly!(T::log10),
-        Sin => specialize_unary(
-            #[inline(always)]
-            |isa, input, out| T::sin_slice(isa, cast_slice(input), cast_slice_mut(out)),
-        ),
-        Cos => specialize_unary(
-            #[inline(always)]
-            |isa, input, out| T::cos_slice(isa, cast_slice(input), cast_slice_mut(out)),
-        ),
-        Tan => singly!(T::tan),
-        Asin => singly!(T::asin),
-        Acos => singly!(T::acos),
-        Atan => singly!(T::atan),
-        Sinh => singly!(T::sinh),
-        Cosh => singly!(T::cosh),
+        Log2 => wide!(|isa, x| T::fast_log2(isa, x)),
+        Log10 => wide!(|isa, x| T::fast_log10(isa, x)),
+        Sin => by_slice!(T::sin_slice),
+        Cos => by_slice!(T::cos_slice),
+        Tan => by_slice!(T::tan_slice),
+        Asin => wide!(|isa, x| T::fast_asin(isa, x)),
+        Acos => wide!(|isa, x| T::fast_acos(isa, x)),
+        Atan => wide!(|isa, x| T::fast_atan(isa, x)),
+        Sinh => wide!(|isa, x| T::fast_sinh(isa, x)),
+        Cosh => wide!(|isa, x| T::fast_cosh(isa, x)),
         Tanh => wide!(|isa, x| T::fast_tanh(isa, x)),
-        Asinh => singly!(T::asinh_exact),
-        Acosh => singly!(T::acosh_exact),
-        Atanh => singly!(T::atanh_exact),
-        Rad2Deg => singly!(T::to_degrees),
-        Deg2Rad => singly!(T::to_radians),
+        Asinh => wide!(|isa, x| T::fast_asinh(isa, x)),
+        Acosh => wide!(|isa, x| T::fast_acosh(isa, x)),
+        Atanh => wide!(|isa, x| T::fast_atanh(isa, x)),
+        Rad2Deg => wide!(|_, x| x.to_degrees()),
+        Deg2Rad => wide!(|_, x| x.to_radians()),
         Sigmoid => wide!(|isa, x| T::fast_sigmoid(isa, x)),
         Softplus => wide!(|isa, x| T::fast_softplus(isa, x)),
         Silu => wide!(|isa, x| x.larger(T::min_value()) * T::fast_sigmoid(isa, x)),
         Gelu => wide!(|isa, x| T::fast_gelu(isa, x)),
         Erf => wide!(|isa, x| T::fast_erf(isa, x)),
-        Erfinv => singly!(T::erfinv),
-        Lgamma => singly!(T::lgamma),
-        Digamma => singly!(T::digamma),
-        Trigamma => singly!(|x: T| x.polygamma(1)),
-        Signbit => singly!(|x: T| u8::from(x.is_sign_negative())),
-        IsNan => singly!(|x: T| u8::from(x.is_nan())),
-        IsInf => singly!(|x: T| u8::from(x.is_infinite())),
-        IsFinite => singly!(|x: T| u8::from(x.is_finite())),
-        IsPosInf => singly!(|x: T| u8::from(x == T::HIGHEST)),
-        IsNegInf => singly!(|x: T| u8::from(x == T::LOWEST)),
+        Erfinv => wide!(|isa, x| T::fast_erfinv(isa, x)),
+        Lgamma => by_slice!(T::lgamma_slice),
+        Digamma => by_slice!(T::digamma_slice),
+        Trigamma => by_slice!(T::trigamma_slice),
+        Signbit => wide!(|_, x| u8::from(x.is_sign_negative())),
+        IsNan => wide!(|_, x| u8::from(x.is_nan())),
+        IsInf => wide!(|_, x| u8::from(x.abs() == T::HIGHEST)),
+        IsFinite => wide!(|_, x| u8::from(x.abs() < T::HIGHEST)),
+        IsPosInf => wide!(|_, x| u8::from(x == T::HIGHEST)),
+        IsNegInf => wide!(|_, x| u8::from(x == T::LOWEST)),
         _ => unreachable!("{op} does not read floats"),
     }
 }
