@@ -104,6 +104,13 @@ impl Operands {
             "bias" => draw.noise(features)?,
             "outputs" => draw.noise([n, features])?,
             "tiles" | "other_tiles" => draw.noise([(n * m).div_ceil(400), 20, 20])?,
+            "images" => draw.noise([(n * m).div_ceil(8 * 49), 8, 7, 7])?,
+            "gains" | "other_gains" => draw.noise(8)?,
+            "steps" => {
+                draw.noise([(n * m).isqrt().div_ceil(32), (n * m).isqrt().div_ceil(32), 64])?
+            }
+            "four_gates" | "other_four_gates" => draw.noise([64, 4 * 64])? / 8,
+            "three_gates" | "other_three_gates" => draw.noise([64, 3 * 64])? / 8,
             "bytes" => (draw.noise(shape)? * 1.9).cast(DType::I8)?,
             "byte_weight" => (draw.noise([m, features])? * 1.9).cast(DType::I8)?,
 

@@ -29,6 +29,7 @@ macro_rules! rows {
 mod create;
 mod elementwise;
 mod index;
+mod layers;
 mod nn;
 mod products;
 mod random;
@@ -41,6 +42,7 @@ pub(crate) fn tables() -> impl Iterator<Item = &'static Table> {
         create::TABLES,
         elementwise::TABLES,
         index::TABLES,
+        layers::TABLES,
         nn::TABLES,
         products::TABLES,
         random::TABLES,

@@ -31,6 +31,7 @@
 //! A layer's `new` makes `f32` parameters on the CPU, and draws them as PyTorch does, with the
 //! default generator. [`Parameters`](tenuis_optim::Parameters) moves, casts and prints a model.
 
+mod batch_norm;
 mod batches;
 mod convolution;
 mod dropout;
@@ -41,13 +42,16 @@ pub mod metrics;
 mod mode;
 mod norm;
 mod read_ahead;
+mod recurrent;
 
+pub use batch_norm::BatchNorm;
 pub use batches::{BatchIter, Batches};
 pub use convolution::{Conv1d, Conv2d};
 pub use dropout::Dropout;
 pub use embedding::{Embedding, EmbeddingBag};
 pub use linear::{Linear, Mlp};
 pub use mode::Mode;
-pub use norm::LayerNorm;
+pub use norm::{LayerNorm, RmsNorm};
 pub use read_ahead::{ReadAhead, read_ahead};
+pub use recurrent::{Gru, Lstm};
 pub use tenuis_autograd::nn::*;

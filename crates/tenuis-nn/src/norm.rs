@@ -52,3 +52,40 @@ impl<V: Ops> LayerNorm<V> {
         })
     }
 }
+
+/// `x / sqrt(mean(x²) + eps) * weight` along the last axis.
+#[derive(Clone, Debug)]
+pub struct RmsNorm<V = Tensor> {
+    /// `[width]`.
+    pub weight: V,
+    eps: f64,
+}
+layer!(RmsNorm { weight } skip { eps });
+
+impl RmsNorm {
+    /// With a weight of ones.
+    pub fn new(width: usize) -> Result<Self> {
+        let eps = f32::EPSILON.into();
+        named("RmsNorm", || Ok(Self { weight: constant_param(1.0, width)?, eps }))
+    }
+}
+
+impl<V: Ops> RmsNorm<V> {
+    /// With another `eps` than `f32::EPSILON`.
+    #[must_use]
+    pub fn eps(self, eps: f64) -> Self {
+        Self { eps, ..self }
+    }
+
+    /// From `[…, width]` to the same shape.
+    ///
+    /// # Errors
+    /// As [`LayerNorm::forward`].
+    pub fn forward(&self, x: &V) -> Result<V> {
+        named("RmsNorm", || {
+            let [width] = shape_of("weight", &self.weight)?;
+            ensure_width(x, width)?;
+            nn::rms_norm(x, Some(&self.weight), self.eps)
+        })
+    }
+}

@@ -1,9 +1,11 @@
 //! Layers, as functions of their parameters.
 
+use std::borrow::Cow;
+
 use tenuis_core::backend::{Tuple, named};
-use tenuis_core::{Result, ensure};
+use tenuis_core::{BinaryOp, Result, ensure};
 use tenuis_dense::backend::composite::LayerNorm;
-use tenuis_dense::backend::{apply_composite, precise};
+use tenuis_dense::backend::{Arg, apply_composite, operators, precise};
 
 use crate::Ops;
 
@@ -25,7 +27,9 @@ pub fn linear<V: Ops>(x: &V, weight: &V, bias: Option<&V>) -> Result<V> {
         let product = x.matmul(weight)?;
         let Some(bias) = bias else { return Ok(product) };
         ensure_vector("linear", "bias", bias, own.0[1])?;
-        product.densified()?.try_add(bias)
+        // Given by value, the product lends its buffer to the sum.
+        let product = if product.is_sparse() { product.densified()? } else { product };
+        operators::binary(BinaryOp::Add, Cow::Owned(product), Arg::Array(Cow::Borrowed(bias)))
     })
 }
 
@@ -35,18 +39,36 @@ pub fn linear<V: Ops>(x: &V, weight: &V, bias: Option<&V>) -> Result<V> {
 /// [`Shape`](crate::ErrorKind::Shape) unless scale and shift are vectors as long as that axis, and
 /// [`Value`](crate::ErrorKind::Value) if `eps` is negative or NaN.
 pub fn layer_norm<V: Ops>(x: &V, scale: Option<&V>, shift: Option<&V>, eps: f64) -> Result<V> {
-    named("layer_norm", || {
-        ensure!(x.ndim() > 0, Shape, "layer_norm: a 0-d array has no axis to normalise");
+    normalised("layer_norm", LayerNorm { eps, rms: false }, x, scale, shift)
+}
+
+/// `x / sqrt(mean(x²) + eps) * scale` along the last axis.
+///
+/// # Errors
+/// As [`layer_norm`].
+pub fn rms_norm<V: Ops>(x: &V, scale: Option<&V>, eps: f64) -> Result<V> {
+    normalised("rms_norm", LayerNorm { eps, rms: true }, x, scale, None)
+}
+
+fn normalised<V: Ops>(
+    name: &'static str,
+    op: LayerNorm,
+    x: &V,
+    scale: Option<&V>,
+    shift: Option<&V>,
+) -> Result<V> {
+    named(name, || {
+        ensure!(x.ndim() > 0, Shape, "a 0-d array has no axis to normalise");
         let (rows, len) = (precise(&x.densified()?)?, x.shape()[x.ndim() - 1]);
         let vector = |role, given: Option<&V>, otherwise: i64| match given {
             Some(given) => {
-                ensure_vector("layer_norm", role, given, len)?;
+                ensure_vector(name, role, given, len)?;
                 beside(&rows, role, given)
             }
             None => V::full(len, otherwise, (rows.dtype(), rows.device())),
         };
         let (scale, shift) = (vector("scale", scale, 1)?, vector("shift", shift, 0)?);
-        apply_composite(LayerNorm { eps }, &[&rows, &scale, &shift])?.cast(x.dtype().inexact())
+        apply_composite(op, &[&rows, &scale, &shift])?.cast(x.dtype().inexact())
     })
 }
 

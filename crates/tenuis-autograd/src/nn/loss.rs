@@ -1,11 +1,11 @@
-//! Losses. Each is a mean, and demands equal shapes: `[B, 1]` broadcast against `[B]` trains nothing.
+//! Losses as means. Each demands equal shapes: `[B, 1]` broadcast against `[B]` trains nothing.
 
 use tenuis_core::backend::{Tuple, named};
 use tenuis_core::{DType, Result, bail, ensure};
-use tenuis_dense::backend::composite::{BinaryCrossEntropy, CrossEntropy, LossWeights};
+use tenuis_dense::backend::composite::{CrossEntropy, LossWeights};
 use tenuis_dense::backend::{Primitive, apply_composite, widened};
 
-use super::layers::beside;
+use super::Loss;
 use crate::Ops;
 
 /// The mean of `|predictions - targets|²`.
@@ -13,15 +13,31 @@ use crate::Ops;
 /// # Errors
 /// [`Shape`](crate::ErrorKind::Shape) if the shapes differ.
 pub fn mse_loss<V: Ops>(predictions: &V, targets: &V) -> Result<V> {
-    named("mse_loss", || {
-        ensure_alike([("predictions", predictions), ("targets", targets)])?;
-        let dtype = predictions.dtype().inexact().real();
-        // Integers would wrap, and `f32` would not tell large ones apart.
-        let wide = if predictions.dtype().is_inexact() { dtype.widened() } else { DType::F64 };
-        let errors = predictions.cast(predictions.dtype().promote(wide))?.try_sub(targets)?;
-        let errors = if errors.dtype().is_complex() { errors.abs()? } else { errors };
-        errors.square()?.mean(..)?.cast(dtype)
-    })
+    Loss::Mse.mean(predictions, targets)
+}
+
+/// The mean of `|predictions - targets|`.
+///
+/// # Errors
+/// [`Shape`](crate::ErrorKind::Shape) if the shapes differ.
+pub fn l1_loss<V: Ops>(predictions: &V, targets: &V) -> Result<V> {
+    Loss::L1.mean(predictions, targets)
+}
+
+/// The mean of [`Loss::Huber`], which is squared up to `delta` and linear from there.
+///
+/// # Errors
+/// As [`Loss::mean`].
+pub fn huber_loss<V: Ops>(predictions: &V, targets: &V, delta: f64) -> Result<V> {
+    Loss::Huber { delta }.mean(predictions, targets)
+}
+
+/// The mean of `-log σ(positives - negatives)`, which ranks each positive score above its negative.
+///
+/// # Errors
+/// [`Shape`](crate::ErrorKind::Shape) if the shapes differ.
+pub fn bpr_loss<V: Ops>(positives: &V, negatives: &V) -> Result<V> {
+    Loss::Bpr.mean(positives, negatives)
 }
 
 /// The mean of `-y log σ(x) - (1 - y) log(1 - σ(x))` for logits `x` and targets `y` from 0 to 1.
@@ -33,12 +49,7 @@ pub fn mse_loss<V: Ops>(predictions: &V, targets: &V) -> Result<V> {
 /// [`Shape`](crate::ErrorKind::Shape) if the shapes differ, and [`Value`](crate::ErrorKind::Value)
 /// for a target that is not from 0 to 1.
 pub fn binary_cross_entropy_with_logits<V: Ops>(logits: &V, targets: &V) -> Result<V> {
-    named("binary_cross_entropy_with_logits", || {
-        ensure_alike([("logits", logits), ("targets", targets)])?;
-        let x = widened(&logits.densified()?)?;
-        let y = beside(&x, "targets", targets)?;
-        apply_composite(BinaryCrossEntropy, &[&x, &y])?.cast(logits.dtype().inexact())
-    })
+    Loss::BinaryCrossEntropy.mean(logits, targets)
 }
 
 /// The mean of `-log softmax(logits)[label]`, with the classes on the last axis.
@@ -56,11 +67,7 @@ pub fn binary_cross_entropy_with_logits<V: Ops>(logits: &V, targets: &V) -> Resu
 /// [`DType`](crate::ErrorKind::DType) unless labels are integers, and
 /// [`Index`](crate::ErrorKind::Index) for a label that is negative or not a class.
 pub fn cross_entropy<V: Ops>(logits: &V, labels: &V) -> Result<V> {
-    const OP: &str = "cross_entropy";
-    named(OP, || {
-        let classes = classes_of(logits, labels)?;
-        row_losses(OP, logits, labels, classes)?.mean(..)?.cast(logits.dtype().inexact())
-    })
+    Loss::CrossEntropy { smoothing: 0.0 }.mean(logits, labels)
 }
 
 /// [`cross_entropy`] as a weighted mean, with a number or a `bool` for each label.
@@ -98,12 +105,17 @@ pub fn weighted_cross_entropy<V: Ops>(logits: &V, labels: &V, weights: &V) -> Re
 }
 
 /// `-log softmax(logits)[label]` for each row, widened.
-fn row_losses<V: Ops>(op: &'static str, logits: &V, labels: &V, classes: usize) -> Result<V> {
+pub(super) fn row_losses<V: Ops>(
+    op: &'static str,
+    logits: &V,
+    labels: &V,
+    classes: usize,
+) -> Result<V> {
     let labels = V::apply(Primitive::Positions { op, len: classes, wrap: false }, &[labels])?;
     apply_composite(CrossEntropy, &[&widened(&logits.densified()?)?, &labels])
 }
 
-fn classes_of<V: Ops>(logits: &V, labels: &V) -> Result<usize> {
+pub(super) fn classes_of<V: Ops>(logits: &V, labels: &V) -> Result<usize> {
     let (logits, labels) = (Tuple(logits.shape()), Tuple(labels.shape()));
     match logits.0 {
         [rows @ .., classes] if rows == labels.0 => Ok(*classes),
@@ -111,7 +123,9 @@ fn classes_of<V: Ops>(logits: &V, labels: &V) -> Result<usize> {
     }
 }
 
-fn ensure_alike<V: Ops>([(name, x), (other_name, other)]: [(&str, &V); 2]) -> Result<()> {
+pub(super) fn ensure_alike<V: Ops>(
+    [(name, x), (other_name, other)]: [(&str, &V); 2],
+) -> Result<()> {
     let (x, other) = (Tuple(x.shape()), Tuple(other.shape()));
     ensure!(
         x.0 == other.0,

@@ -1,6 +1,7 @@
 //! The cross-entropy of logits and probabilities of one class.
 
 use smallvec::smallvec;
+use tenuis_core::device::{Attribute, Attributes};
 use tenuis_core::{BinaryOp, Result, bail};
 
 use super::cross_entropy::first_outside;
@@ -11,12 +12,22 @@ use crate::primitive::Type;
 
 /// The mean of `-y log σ(x) - (1 - y) log σ(-x)` for logits `x` and targets `y`.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct BinaryCrossEntropy;
+pub struct BinaryCrossEntropy {
+    /// Whether the result is each of those terms instead.
+    pub each: bool,
+}
 
-fn loss_type(logits: &Type, targets: &Type) -> Result<Type> {
-    ensure_wide(logits)?;
-    ensure_type("list of targets", targets, logits)?;
-    Ok(logits.with_shape([]))
+impl BinaryCrossEntropy {
+    fn loss_type(&self, logits: &Type, targets: &Type) -> Result<Type> {
+        ensure_wide(logits)?;
+        ensure_type("list of targets", targets, logits)?;
+        Ok(if self.each { logits.clone() } else { logits.with_shape([]) })
+    }
+
+    /// The gradient of each term, given that of the result.
+    fn shares<V: ArrayOps>(&self, logits: &V, g: &V) -> Result<V> {
+        if self.each { Ok(g.clone()) } else { g.try_div(logits.size()?) }
+    }
 }
 
 impl Rules for BinaryCrossEntropy {
@@ -24,9 +35,13 @@ impl Rules for BinaryCrossEntropy {
         "binary_cross_entropy_with_logits"
     }
 
+    fn attributes(&mut self) -> Attributes<'_> {
+        smallvec![("each", Attribute::Flag(&mut self.each))]
+    }
+
     fn result_types(&self, operands: &[Type]) -> Result<Few<Type>> {
         let [logits, targets] = exactly(operands)?;
-        one(loss_type(logits, targets)?)
+        one(self.loss_type(logits, targets)?)
     }
 
     fn check_values(&self, operands: &[&Dense]) -> Result<()> {
@@ -46,7 +61,8 @@ impl Rules for BinaryCrossEntropy {
         };
         let if_positive = expected(y, x.try_neg()?.softplus()?)?;
         let if_negative = expected(&y.binary_reversed(BinaryOp::Sub, 1)?, x.softplus()?)?;
-        one(if_positive.try_add(if_negative)?.mean(..)?)
+        let terms = if_positive.try_add(if_negative)?;
+        one(if self.each { terms } else { terms.mean(..)? })
     }
 
     fn saved(&self) -> Option<Saved> {
@@ -60,8 +76,8 @@ impl Rules for BinaryCrossEntropy {
         wanted: &[bool],
     ) -> Result<Few<Option<V>>> {
         let (&[x, y], g) = (exactly(saved)?, only(grads));
-        let of_logits = || apply_composite(BinaryCrossEntropyGradient, &[x, y, g]);
-        let of_targets = || x.try_mul(g.try_div(-(x.size()? as f64))?);
+        let of_logits = || apply_composite(BinaryCrossEntropyGradient(self.clone()), &[x, y, g]);
+        let of_targets = || x.try_mul(self.shares(x, g)?.try_neg()?);
         Ok(smallvec![
             wanted[0].then(of_logits).transpose()?,
             wanted[1].then(of_targets).transpose()?,
@@ -69,22 +85,26 @@ impl Rules for BinaryCrossEntropy {
     }
 
     fn cpu_kernel(&self, operands: &[&Dense], _: &[Type]) -> Result<Option<Few<Dense>>> {
-        fused::binary_cross_entropy::forward(operands[0], operands[1])?.map(one).transpose()
+        fused::binary_cross_entropy::forward(self, operands[0], operands[1])?.map(one).transpose()
     }
 }
 
 /// The gradient of [`BinaryCrossEntropy`]'s logits, from its operands and that of its result.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct BinaryCrossEntropyGradient;
+pub struct BinaryCrossEntropyGradient(BinaryCrossEntropy);
 
 impl Rules for BinaryCrossEntropyGradient {
     fn key(&self) -> &'static str {
         "binary_cross_entropy_gradient"
     }
 
+    fn attributes(&mut self) -> Attributes<'_> {
+        self.0.attributes()
+    }
+
     fn result_types(&self, operands: &[Type]) -> Result<Few<Type>> {
         let [logits, targets, g] = exactly(operands)?;
-        ensure_type("gradient", g, &loss_type(logits, targets)?)?;
+        ensure_type("gradient", g, &self.0.loss_type(logits, targets)?)?;
         one(logits.clone())
     }
 
@@ -93,10 +113,10 @@ impl Rules for BinaryCrossEntropyGradient {
         let &[x, y, g] = exactly(operands)?;
         let upwards = x.sigmoid()?.try_mul(y.binary_reversed(BinaryOp::Sub, 1)?)?;
         let downwards = x.try_neg()?.sigmoid()?.try_mul(y)?;
-        one(upwards.try_sub(downwards)?.try_mul(g.try_div(x.size()?)?)?)
+        one(upwards.try_sub(downwards)?.try_mul(self.0.shares(x, g)?)?)
     }
 
     fn cpu_kernel(&self, operands: &[&Dense], _: &[Type]) -> Result<Option<Few<Dense>>> {
-        one(fused::binary_cross_entropy::gradient(*exactly(operands)?)?).map(Some)
+        one(fused::binary_cross_entropy::gradient(&self.0, *exactly(operands)?)?).map(Some)
     }
 }

@@ -54,6 +54,16 @@ impl<V: ArrayOps> Deviations<V> {
         let squares = total(&distances.square()?, &of_zero.square()?)?.into_inner();
         Ok(Self { distances: distances.into_inner(), squares, unit })
     }
+
+    /// The distances over `sqrt(variance + eps)`, and that divisor, for lanes of `len` elements.
+    pub(super) fn standardised(self, len: f64, eps: f64) -> Result<(V, V)> {
+        let Self { distances, squares, unit } = self;
+        let padding = unit.reciprocal()?.try_mul(eps.sqrt())?.square()?;
+        let variances = squares.try_div(len)?.try_add(padding)?;
+        // Equal elements give zeros with an `eps` of 0 too, as they do with any other.
+        let deviations = variances.equal(0)?.if_else(1, &variances)?.sqrt()?;
+        Ok((distances.try_div(&deviations)?, deviations.try_mul(unit)?))
+    }
 }
 
 /// A power of two within a factor of 2⁶⁴ of each magnitude, and 1 for all ordinary ones.

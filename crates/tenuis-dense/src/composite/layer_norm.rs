@@ -1,4 +1,4 @@
-//! `layer_norm`.
+//! `layer_norm` and `rms_norm`.
 
 use smallvec::smallvec;
 use tenuis_core::device::{Attribute, Attributes};
@@ -16,18 +16,15 @@ use crate::primitive::Type;
 pub struct LayerNorm {
     /// What is added to the variance.
     pub eps: f64,
+    /// Whether the mean counts as 0, so that a row is divided by its root mean square.
+    pub rms: bool,
 }
 
 impl LayerNorm {
     /// The standardised rows and what their distances were divided by, both in `f64`.
     fn standardised<V: ArrayOps>(&self, x: &V) -> Result<(V, V)> {
         let (axis, eps) = (x.ndim() - 1, self.eps);
-        let Deviations { distances, squares, unit } = Deviations::of(x, &[axis], true, eps.sqrt())?;
-        let padding = unit.reciprocal()?.try_mul(eps.sqrt())?.square()?;
-        let variances = squares.try_div(x.shape()[axis])?.try_add(padding)?;
-        // Equal elements give zeros with an `eps` of 0 too, as they do with any other.
-        let deviations = variances.equal(0)?.if_else(1, &variances)?.sqrt()?;
-        Ok((distances.try_div(&deviations)?, deviations.try_mul(unit)?))
+        Deviations::of(x, &[axis], !self.rms, eps.sqrt())?.standardised(x.shape()[axis] as f64, eps)
     }
 
     /// The type of the scale and the shift.
@@ -44,7 +41,7 @@ impl Rules for LayerNorm {
     }
 
     fn attributes(&mut self) -> Attributes<'_> {
-        smallvec![("eps", Attribute::Real(&mut self.eps))]
+        smallvec![("eps", Attribute::Real(&mut self.eps)), ("rms", Attribute::Flag(&mut self.rms))]
     }
 
     fn result_types(&self, operands: &[Type]) -> Result<Few<Type>> {
@@ -79,7 +76,7 @@ impl Rules for LayerNorm {
     }
 
     fn cpu_kernel(&self, operands: &[&Dense], _: &[Type]) -> Result<Option<Few<Dense>>> {
-        fused::layer_norm::forward(*exactly(operands)?, self.eps)?.map(one).transpose()
+        fused::layer_norm::forward(self, *exactly(operands)?)?.map(one).transpose()
     }
 }
 
@@ -109,7 +106,9 @@ impl Rules for LayerNormGradient {
         let (rows, scaled) = (rows.cast(x.dtype())?, g.try_mul(scale)?);
         // Neither a shift nor a stretch of a row changes the result.
         let stretch = rows.try_mul(scaled.try_mul(&rows)?.mean(keepdims(-1))?)?;
-        let rest = scaled.try_sub(scaled.mean(keepdims(-1))?)?.try_sub(stretch)?;
+        let centred =
+            if self.0.rms { scaled } else { scaled.try_sub(scaled.mean(keepdims(-1))?)? };
+        let rest = centred.try_sub(stretch)?;
         let batch: Vec<_> = (0..x.ndim() as isize - 1).collect();
         Ok(smallvec![
             rest.try_div(deviations.cast(x.dtype())?)?,
@@ -119,6 +118,6 @@ impl Rules for LayerNormGradient {
     }
 
     fn cpu_kernel(&self, operands: &[&Dense], _: &[Type]) -> Result<Option<Few<Dense>>> {
-        Ok(fused::layer_norm::gradient(*exactly(operands)?, self.0.eps)?.map(Few::from))
+        Ok(fused::layer_norm::gradient(&self.0, *exactly(operands)?)?.map(Few::from))
     }
 }

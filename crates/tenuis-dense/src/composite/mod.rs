@@ -6,16 +6,19 @@
 mod activation;
 mod attention;
 mod bands;
+mod batch_norm;
 mod binary_cross_entropy;
 mod contrastive;
 mod cross_entropy;
 mod deviations;
+mod distance;
 mod gather;
 mod layer_norm;
 mod logsumexp;
 mod moment;
 mod packing;
 mod piecewise;
+mod recurrent;
 mod softmax;
 mod sort;
 mod windows;
@@ -29,15 +32,18 @@ pub use activation::ActivationGradient;
 pub(crate) use attention::Operands as AttentionOperands;
 pub use attention::{Attention, AttentionGradient};
 use bands::bands;
+pub use batch_norm::{BatchNorm, BatchNormGradient, ChannelAffine};
 pub use binary_cross_entropy::{BinaryCrossEntropy, BinaryCrossEntropyGradient};
 pub use contrastive::{ContrastiveLoss, ContrastiveLossGradient};
 pub use cross_entropy::{CrossEntropy, CrossEntropyGradient, LossWeights};
+pub use distance::{Distance, DistanceGradient};
 pub use gather::{Gather, ScatterAdd};
 pub use layer_norm::{LayerNorm, LayerNormGradient};
 pub use logsumexp::LogSumExp;
 pub use moment::{Moment, MomentGradient};
 pub use packing::Packing;
 pub use piecewise::Piecewise;
+pub use recurrent::{GruCell, GruCellGradient, LstmCell, LstmCellGradient};
 pub use softmax::{Softmax, SoftmaxGradient};
 pub use sort::Sort;
 pub(crate) use windows::Slide;
@@ -177,21 +183,30 @@ composites! {
     Attention,
     AttentionGradient,
     AveragePool,
+    BatchNorm,
+    BatchNormGradient,
     BinaryCrossEntropy,
     BinaryCrossEntropyGradient,
+    ChannelAffine,
     ContrastiveLoss,
     ContrastiveLossGradient,
     Convolution,
     ConvolutionWeightGradient,
     CrossEntropy,
     CrossEntropyGradient,
+    Distance,
+    DistanceGradient,
     Gather,
+    GruCell,
+    GruCellGradient,
     LayerNorm,
     LayerNormGradient,
     LogSumExp,
     LossWeights,
     MaxPool,
     MaxPoolGradient,
+    LstmCell,
+    LstmCellGradient,
     Moment,
     MomentGradient,
     Piecewise,

@@ -14,6 +14,9 @@ fn composite(key: &str, rank: usize, random: &mut Random) -> Composite {
         match attribute {
             Attribute::Flag(flag) => *flag = random.one_in(2),
             Attribute::Count(count) => *count = random.below(2),
+            Attribute::Real(delta) if key.starts_with("distance") => {
+                *delta = random.pick(&[0.0, 1.5])
+            }
             Attribute::Real(eps) => *eps = random.pick(&[1e-5, 0.5]),
             Attribute::Axes(axes) if key == "logsumexp" => axes.push(rank - 1),
             Attribute::Axes(axes) => axes.extend((0..rank).filter(|_| random.one_in(2))),
@@ -119,8 +122,18 @@ fn cross_entropies() {
         vec![labels(x, random), like(x, rows(x), random)]
     });
     check("binary_cross_entropy_with_logits", |_, x, random| vec![targets(x, random)]);
-    check("binary_cross_entropy_gradient", |_, x, random| {
-        vec![targets(x, random), like(x, &[], random)]
+    check("binary_cross_entropy_gradient", |op, x, random| {
+        let is_each = matches!(op.clone().attributes()[0].1, Attribute::Flag(true));
+        vec![targets(x, random), like(x, if is_each { x.shape() } else { &[] }, random)]
+    });
+}
+
+#[test]
+fn distances() {
+    check("distance", |_, x, random| vec![like(x, x.shape(), random)]);
+    check("distance_gradient", |op, x, random| {
+        let is_each = matches!(op.clone().attributes()[2].1, Attribute::Flag(true));
+        vec![like(x, x.shape(), random), like(x, if is_each { x.shape() } else { &[] }, random)]
     });
 }
 

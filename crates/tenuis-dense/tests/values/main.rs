@@ -8,6 +8,7 @@ mod deferred;
 mod edges;
 mod elementwise;
 mod indexing;
+mod layers;
 mod long_sums;
 mod matmul;
 mod plain;

@@ -2,6 +2,8 @@
 
 mod batches;
 mod convolution;
+mod losses;
 mod metrics;
 mod models;
+mod stateful;
 mod support;

@@ -8,10 +8,10 @@ use crate::case::{Case, Outcome, Stop, require};
 use crate::ops;
 use crate::rules::{self, Role, Tolerance};
 
-/// A program of control flow is checked twice: run at once, and compiled.
+/// A layer or a program of control flow is checked twice: run at once, and compiled.
 pub(crate) fn check(case: &Case) -> Outcome {
     check_once(case)?;
-    if case.id.starts_with("control_flow.") {
+    if ["control_flow.", "layers."].iter().any(|family| case.id.starts_with(family)) {
         named(format_args!("compiled"), check_once(&case.compiled()))?;
     }
     Ok(())

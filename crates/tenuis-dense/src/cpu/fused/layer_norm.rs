@@ -8,6 +8,7 @@ use tenuis_core::{Result, with_vectors};
 
 use super::row::{Cursor, Spread, Vector, pass, rough_mean};
 use super::{Float, elements, for_float, row_len, written};
+use crate::composite::LayerNorm;
 use crate::prelude::*;
 use crate::primitive::Type;
 
@@ -33,7 +34,7 @@ fn each_row<S: Simd, T: Float>(
     simd: S,
     x: &[T],
     len: usize,
-    eps: f64,
+    &LayerNorm { eps, rms }: &LayerNorm,
     mut visit: impl FnMut(usize, Standard<T>),
 ) -> bool {
     // Each step for a short row waits for the one before, so several rows take each step together.
@@ -43,11 +44,11 @@ fn each_row<S: Simd, T: Float>(
         let (count, row) = (rows.len() / len, |at: usize| &rows[at * len..][..len]);
         let (mut pivots, mut factors) = ([T::ZERO; MOST_ROWS], [T::ZERO; MOST_ROWS]);
         let mut spreads = [Spread { mean: 0.0, squares: 0.0 }; MOST_ROWS];
-        for (at, pivot) in pivots[..count].iter_mut().enumerate() {
+        for (at, pivot) in pivots[..if rms { 0 } else { count }].iter_mut().enumerate() {
             *pivot = rough_mean(simd, row(at));
         }
         for (at, spread) in spreads[..count].iter_mut().enumerate() {
-            *spread = Spread::of(simd, row(at), Some(pivots[at]));
+            *spread = Spread::of(simd, row(at), (!rms).then_some(pivots[at]));
         }
         for (factor, spread) in factors[..count].iter_mut().zip(&spreads) {
             *factor = T::of(1.0 / (spread.squares * (1.0 / len as f64) + eps).sqrt());
@@ -62,8 +63,8 @@ fn each_row<S: Simd, T: Float>(
     true
 }
 
-pub(crate) fn forward([x, scale, shift]: [&Dense; 3], eps: f64) -> Result<Option<Dense>> {
-    fn run<T: Float>(x: &Dense, scale: &Dense, shift: &Dense, eps: f64) -> Result<Option<Dense>> {
+pub(crate) fn forward(op: &LayerNorm, [x, scale, shift]: [&Dense; 3]) -> Result<Option<Dense>> {
+    fn run<T: Float>(op: &LayerNorm, [x, scale, shift]: [&Dense; 3]) -> Result<Option<Dense>> {
         let (len, ty, declines) = (row_len(x), Type::of(x), AtomicBool::new(false));
         let [x, scale, shift] = [x, scale, shift].map(elements::<T>);
         let y = written(ty, |out: &mut [T]| {
@@ -73,7 +74,7 @@ pub(crate) fn forward([x, scale, shift]: [&Dense; 3], eps: f64) -> Result<Option
                     simd,
                     x,
                     len,
-                    eps,
+                    op,
                     #[inline(always)]
                     |number, standard| {
                         let place = number * len..(number + 1) * len;
@@ -92,7 +93,7 @@ pub(crate) fn forward([x, scale, shift]: [&Dense; 3], eps: f64) -> Result<Option
         })?;
         Ok((!declines.into_inner()).then_some(y))
     }
-    for_float!(x, run(&x.contiguous()?, &scale.contiguous()?, &shift.contiguous()?, eps))
+    for_float!(x, run(op, [&x.contiguous()?, &scale.contiguous()?, &shift.contiguous()?]))
 }
 
 #[inline(always)]
@@ -114,8 +115,8 @@ fn row_forward<S: Simd, T: Float>(
     );
 }
 
-pub(crate) fn gradient([x, scale, g]: [&Dense; 3], eps: f64) -> Result<Option<[Dense; 3]>> {
-    fn run<T: Float>(x: &Dense, scale: &Dense, g: &Dense, eps: f64) -> Result<Option<[Dense; 3]>> {
+pub(crate) fn gradient(op: &LayerNorm, [x, scale, g]: [&Dense; 3]) -> Result<Option<[Dense; 3]>> {
+    fn run<T: Float>(op: &LayerNorm, [x, scale, g]: [&Dense; 3]) -> Result<Option<[Dense; 3]>> {
         let (len, ty, declines) = (row_len(x), Type::of(x), AtomicBool::new(false));
         let [x, scale, g] = [x, scale, g].map(elements::<T>);
         // Each task has its own sums for the scale and the shift. Enough rows keep those small
@@ -131,12 +132,12 @@ pub(crate) fn gradient([x, scale, g]: [&Dense; 3], eps: f64) -> Result<Option<[D
                     simd,
                     x,
                     len,
-                    eps,
+                    op,
                     #[inline(always)]
                     |number, standard| {
                         let place = number * len..(number + 1) * len;
                         let inputs = [&x[place.clone()], scale, &g[place.clone()]];
-                        row_gradient(simd, standard, inputs, &mut out[place], sums);
+                        row_gradient(simd, standard, op.rms, inputs, &mut out[place], sums);
                     },
                 ));
                 if !is_in_range {
@@ -148,7 +149,7 @@ pub(crate) fn gradient([x, scale, g]: [&Dense; 3], eps: f64) -> Result<Option<[D
         let [of_scale, of_shift] = [0, 1].map(|at| sums.select(at, 0)?.copied(T::DTYPE));
         Ok((!declines.into_inner()).then_some([of_x, of_scale?, of_shift?]))
     }
-    for_float!(x, run(&x.contiguous()?, &scale.contiguous()?, &g.contiguous()?, eps))
+    for_float!(x, run(op, [&x.contiguous()?, &scale.contiguous()?, &g.contiguous()?]))
 }
 
 /// Writes a row's gradient, and adds its shares to those of the scale and the shift in `sums`.
@@ -156,6 +157,7 @@ pub(crate) fn gradient([x, scale, g]: [&Dense; 3], eps: f64) -> Result<Option<[D
 fn row_gradient<S: Simd, T: Float>(
     simd: S,
     standard: Standard<T>,
+    rms: bool,
     [row, scale, g]: [&[T]; 3],
     out: &mut [T],
     sums: &mut [T],
@@ -175,7 +177,7 @@ fn row_gradient<S: Simd, T: Float>(
         },
     );
     let share = 1.0 / len as f64;
-    let shift = Vector::splat(simd, T::of(shift * share));
+    let shift = Vector::splat(simd, T::of(if rms { 0.0 } else { shift * share }));
     let stretch = Vector::splat(simd, T::of(stretch * share));
     pass::<_, T, 0>(
         simd,

@@ -5,11 +5,15 @@
 
 pub(crate) mod activation;
 pub(crate) mod attention;
+pub(crate) mod batch_norm;
 pub(crate) mod binary_cross_entropy;
 pub(crate) mod contrastive;
 pub(crate) mod cross_entropy;
+pub(crate) mod distance;
 pub(crate) mod layer_norm;
 pub(crate) mod moment;
+mod pairwise;
+pub(crate) mod recurrent;
 mod row;
 mod scores;
 pub(crate) mod softmax;

@@ -3,6 +3,7 @@
 mod control_flow;
 mod files;
 pub(crate) mod general;
+mod layers;
 mod optim;
 mod random;
 mod sparse;
@@ -14,8 +15,15 @@ use crate::case::{Case, Outcome, Stop};
 /// Runs a case on its inputs, or stops with [`Stop::Unmapped`] if the operation is another family's.
 type Family = fn(&Case, &[Tensor]) -> Outcome<Vec<Tensor>>;
 
-const FAMILIES: &[Family] =
-    &[general::run, sparse::run, optim::run, random::run, files::run, control_flow::run];
+const FAMILIES: &[Family] = &[
+    layers::run,
+    general::run,
+    sparse::run,
+    optim::run,
+    random::run,
+    files::run,
+    control_flow::run,
+];
 
 pub(crate) fn run(case: &Case, inputs: &[Tensor]) -> Outcome<Vec<Tensor>> {
     let mut outcomes = FAMILIES.iter().map(|family| family(case, inputs));
