@@ -12,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use indicatif::ProgressIterator;
 use labelled::{AUSTEN, Examples, Recipe, Task};
+use tenuis::nn::Linear;
 use tenuis::prelude::*;
 
 /// Trains a linear classifier on one LibSVM file, and tests it on another.
@@ -24,43 +25,30 @@ struct Settings {
     vocabulary: Option<PathBuf>,
 }
 
-struct Model {
-    weights: Tensor,
-    bias: Tensor,
+fn zeroed([features, logits]: [usize; 2], device: &Device) -> Result<Linear> {
+    let zeros = |shape: &[usize]| Tensor::zeros(shape, (DType::F32, device)).map(Tensor::param);
+    Ok(Linear::from_parts(zeros(&[features, logits])?, Some(zeros(&[logits])?)))
 }
 
-impl Model {
-    fn new([features, logits]: [usize; 2], device: &Device) -> Result<Self> {
-        Ok(Self {
-            weights: Tensor::param(Tensor::zeros([features, logits], (DType::F32, device))?),
-            bias: Tensor::param(Tensor::zeros([logits], (DType::F32, device))?),
-        })
-    }
-
-    fn logits(&self, examples: &Examples) -> Result<Tensor> {
-        Ok(examples.features.matmul(&self.weights)? + &self.bias)
-    }
-
-    fn loss(&self, examples: &Examples) -> Result<Tensor> {
-        examples.loss(&self.logits(examples)?)
-    }
+fn loss(model: &Linear, examples: &Examples) -> Result<Tensor> {
+    examples.loss(&model.forward(&examples.features)?)
 }
 
-fn train(model: &mut Model, task: &Task, recipe: &Recipe) -> Result<()> {
+fn train(model: &mut Linear, task: &Task, recipe: &Recipe) -> Result<()> {
     let (order, mut optimizer) = (task.order(), recipe.optimizer());
     for epoch in 1..=recipe.epochs {
         for rows in order.chunks(recipe.batch_size.get()).progress() {
             // The weights' gradient is row-sparse, so the step touches this batch's features alone.
-            let grads = model.loss(&task.training.take(rows)?)?.backward()?;
-            optimizer.step([&mut model.weights, &mut model.bias], &grads)?;
+            let grads = loss(model, &task.training.take(rows)?)?.backward()?;
+            optimizer.step(model.parameters_mut(), &grads)?;
         }
-        println!("epoch {epoch}: train loss {:.4}", no_grad(|| model.loss(&task.training))?);
+        println!("epoch {epoch}: train loss {:.4}", no_grad(|| loss(model, &task.training))?);
     }
     Ok(())
 }
 
-fn print_strongest(model: &Model, classes: &Dense, names: &[String]) -> Result<()> {
-    let (weights, is_binary) = (model.weights.detach(), model.bias.shape() == [1]);
+fn print_strongest(model: &Linear, classes: &Dense, names: &[String]) -> Result<()> {
+    let (weights, is_binary) = (model.weight.detach(), model.weight.shape()[1] == 1);
     let evidence = if is_binary { Tensor::hstack(&[-&weights, weights])? } else { weights };
     let (_, strongest) = evidence.t()?.top_k(names.len().min(5), 1)?;
     for (class, label) in (0..).zip(classes.to_vec::<f64>()?) {
@@ -80,13 +68,13 @@ fn main() -> Result<()> {
     let names = vocabulary.or(austen).map(|path| read_names(&path, width)).transpose()?;
     println!("{} examples, {width} features, {} classes", training.count(), classes.size()?);
 
-    let mut model = Model::new(task.weights_shape(), &device)?;
+    let mut model = zeroed(task.weights_shape(), &device)?;
     train(&mut model, &task, &recipe)?;
-    println!("test loss {:.4}", model.loss(testing)?);
+    println!("test loss {:.4}", loss(&model, testing)?);
     if let unseen @ 1.. = tests - testing.count() {
         println!("{unseen} test examples have a label that training lacks, and count as wrong");
     }
-    let right: i64 = testing.count_right(&model.logits(testing)?)?.item()?;
+    let right: i64 = testing.count_right(&model.forward(&testing.features)?)?.item()?;
     println!("test accuracy {:.4}", right as f64 / *tests as f64);
     names.map_or(Ok(()), |names| print_strongest(&model, classes, &names))
 }

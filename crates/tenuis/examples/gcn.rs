@@ -11,8 +11,9 @@ use anyhow::Result;
 use clap::Parser;
 use indicatif::ProgressIterator;
 use nodes::Task;
+use tenuis::nn::{Dropout, Mode};
 use tenuis::prelude::*;
-use tenuis::random::{Generator, dropout_with, glorot_uniform};
+use tenuis::random::glorot_uniform;
 
 /// Training stops once the validation loss is above its mean over this many epochs before.
 const PATIENCE: usize = 10;
@@ -54,43 +55,40 @@ fn normalized(a: &Tensor) -> Result<Tensor> {
 struct Network {
     first: Tensor,
     second: Tensor,
+    dropout: Dropout,
 }
-parameters!(Network { first, second });
+parameters!(Network { first, second, dropout });
 
 impl Network {
-    fn new(task: &Task, hidden: usize, generator: &mut Generator) -> Result<Self> {
-        let mut layer = |inputs, outputs| {
-            let law = glorot_uniform(inputs, outputs).on(task.features.device());
-            generator.sample(&law, [inputs, outputs]).map(Tensor::param)
-        };
-        let inputs = task.features.shape()[1];
-        Ok(Self { first: layer(inputs, hidden)?, second: layer(hidden, task.classes)? })
+    fn new(task: &Task, &Settings { hidden, dropout, .. }: &Settings) -> Result<Self> {
+        let (inputs, device) = (task.features.shape()[1], task.features.device());
+        let layer =
+            |from, to| glorot_uniform(from, to).on(device).sample([from, to]).map(Tensor::param);
+        let (first, second) = (layer(inputs, hidden)?, layer(hidden, task.classes)?);
+        Ok(Self { first, second, dropout: Dropout::new(dropout) })
     }
 
     /// `Â drop(relu(Â drop(X) W₁)) W₂`.
-    fn logits(
-        &self,
-        task: &Task,
-        mut drop: impl FnMut(&Tensor) -> tenuis::Result<Tensor>,
-    ) -> Result<Tensor> {
+    fn logits(&self, task: &Task, mode: Mode) -> Result<Tensor> {
+        let drop = |x: &Tensor| self.dropout.forward(x, mode);
         let hidden = task.links.matmul(&drop(&task.features)?.matmul(&self.first)?)?.relu()?;
         Ok(task.links.matmul(&drop(&hidden)?.matmul(&self.second)?)?)
     }
 
     fn predict(&self, task: &Task) -> Result<Tensor> {
-        no_grad(|| self.logits(task, |x| Ok(x.clone())))
+        no_grad(|| self.logits(task, Mode::Eval))
     }
 }
 
 fn train(task: &Task, settings: &Settings, seed: u64) -> Result<Network> {
-    let mut generator = Generator::new(seed);
-    let mut network = Network::new(task, settings.hidden, &mut generator)?;
+    random::seed(seed);
+    let mut network = Network::new(task, settings)?;
     let (mut optimizer, mut history) = (Adam::new(settings.lr), Vec::new());
     for _ in (0..settings.epochs).progress() {
         let penalty = |network: &Network| -> Result<_> {
             Ok(network.first.square()?.sum(..)? * (settings.weight_decay / 2.0))
         };
-        let logits = network.logits(task, |x| dropout_with(x, settings.dropout, &mut generator))?;
+        let logits = network.logits(task, Mode::Train)?;
         let grads = (task.train.loss(&logits)? + penalty(&network)?).backward()?;
         optimizer.step(network.parameters_mut(), &grads)?;
 

@@ -12,12 +12,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Parser;
 use indicatif::ProgressIterator;
-use tenuis::graph::Compiled;
+use tenuis::graph::CompiledModel;
 use tenuis::prelude::*;
-use tenuis::random::Generator;
 
 use self::corpus::{Corpus, Streams, UNKNOWN};
-use self::model::Model;
+use self::model::{Model, State};
 
 /// Learns to predict the next word of a text, and then writes some of its own.
 #[derive(Parser)]
@@ -54,45 +53,35 @@ struct Settings {
 }
 
 struct Trainer {
-    model: Model<Tensor>,
-    /// From the parameters, a window and a state to the loss and the next state.
-    loss: Compiled,
+    model: Model,
+    /// From a window and a state to the loss and the next state.
+    loss: CompiledModel<(Tensor, State)>,
     optimizer: Adagrad,
     streams: Streams,
     steps: usize,
 }
 
 impl Trainer {
-    fn new(model: Model<Tensor>, streams: Streams, settings: &Settings) -> Result<Self> {
+    fn new(model: Model, streams: Streams, settings: &Settings) -> Result<Self> {
         let steps = settings.steps.get().min(streams.len());
-        let ([words, next], [hidden, cell]) =
-            (streams.window(0, steps)?, model.first_state(streams.count())?);
-        let window = [Symbol::variable_like("words", &words), Symbol::variable_like("next", &next)];
-        let state =
-            [Symbol::variable_like("hidden", &hidden), Symbol::variable_like("cell", &cell)];
-        let (symbolic, parameters) = model.to_symbols();
-        let (loss, [hidden, cell]) =
-            symbolic.sampled_loss(&window, &state, settings.samples.get())?;
-        let inputs: Vec<_> = parameters.iter().chain(&window).chain(&state).collect();
-        let loss = Graph::new(&inputs, &[&loss, &hidden, &cell])?.compile()?;
+        let example = (streams.window(0, steps)?, model.first_state(streams.count())?);
+        let loss = CompiledModel::new(&model, example, |model, (window, state)| {
+            model.sampled_loss(&window, &state, settings.samples.get())
+        })?;
         Ok(Self { model, loss, optimizer: Adagrad::new(settings.lr).eps(1e-7), streams, steps })
     }
 
     /// The mean of its losses.
-    fn epoch(&mut self, generator: &mut Generator) -> Result<f64> {
+    fn epoch(&mut self) -> Result<f64> {
         let (mut state, mut total) = (self.model.first_state(self.streams.count())?, 0.0);
         let windows = self.streams.len() / self.steps;
         for number in (0..windows).progress() {
             let window = self.streams.window(number * self.steps, self.steps)?;
-            let inputs: Vec<_> =
-                self.model.parameters().into_iter().chain(&window).chain(&state).collect();
-            let outputs = self.loss.run_with(&inputs, generator)?;
-            (total, state) =
-                (total + outputs[0].item::<f64>()?, [outputs[1].detach(), outputs[2].detach()]);
+            let (loss, (hidden, cell)) = self.loss.run(&self.model, (window, state))?;
+            (total, state) = (total + loss.item::<f64>()?, (hidden.detach(), cell.detach()));
 
-            let mut grads = outputs[0].backward()?;
-            let Model { from_input, from_hidden, gate_bias, .. } = &self.model;
-            let mut recurrent = grads.split_off([from_input, from_hidden, gate_bias]);
+            let mut grads = loss.backward()?;
+            let mut recurrent = grads.split_off(self.model.lstm.parameters());
             recurrent.clip_norm(1.0)?;
             grads.accumulate(recurrent)?;
             self.optimizer.step(self.model.parameters_mut(), &grads)?;
@@ -101,7 +90,7 @@ impl Trainer {
     }
 }
 
-fn perplexity(model: &Model<Tensor>, streams: &Streams, steps: usize) -> Result<f64> {
+fn perplexity(model: &Model, streams: &Streams, steps: usize) -> Result<f64> {
     let (mut state, mut total) = (model.first_state(streams.count())?, 0.0);
     for start in (0..streams.len()).step_by(steps) {
         let window = streams.window(start, steps)?;
@@ -112,22 +101,14 @@ fn perplexity(model: &Model<Tensor>, streams: &Streams, steps: usize) -> Result<
     Ok((total / streams.len() as f64).exp())
 }
 
-fn write(
-    model: &Model<Tensor>,
-    corpus: &Corpus,
-    sentences: usize,
-    generator: &mut Generator,
-) -> Result<()> {
+fn write(model: &Model, corpus: &Corpus, sentences: usize) -> Result<()> {
     const LONGEST: usize = 60;
     let (stop, unknown) = (corpus.id(".").unwrap_or(0), corpus.id(UNKNOWN).unwrap_or(0));
-    let (symbolic, parameters) = model.to_symbols();
-    let (words, len) = symbolic.sentence(stop, unknown, LONGEST)?;
     let sentence =
-        Graph::new(&parameters.iter().collect::<Vec<_>>(), &[&words, &len])?.compile()?;
+        CompiledModel::new(model, (), |model, ()| model.sentence(stop, unknown, LONGEST))?;
     for _ in 0..sentences {
-        let outputs = no_grad(|| sentence.run_with(&model.parameters(), generator))?;
-        let len = outputs[1].item::<usize>()?;
-        println!("> {}", corpus.text(&outputs[0].to_vec()?[..len]));
+        let (words, len) = no_grad(|| sentence.run(model, ()))?;
+        println!("> {}", corpus.text(&words.to_vec()?[..len.item()?]));
     }
     Ok(())
 }
@@ -144,18 +125,19 @@ fn main() -> Result<()> {
         words.len()
     );
 
-    let (device, mut generator) =
-        (common::device(&settings.device)?, Generator::new(settings.seed));
+    random::seed(settings.seed);
+    let device = common::device(&settings.device)?;
     let streams = |ids| Streams::new(ids, settings.streams.get(), settings.steps.get(), &device);
-    let model = Model::new(words.len(), settings.width.get(), &device, &mut generator)?;
+    let mut model = Model::new(words.len(), settings.width.get())?;
+    model.move_to(&device)?;
     let (mut trainer, validation) =
         (Trainer::new(model, streams(training)?, &settings)?, streams(validation)?);
     let mut last = f64::NAN;
     for epoch in 1..=settings.epochs.get() {
-        let loss = trainer.epoch(&mut generator)?;
+        let loss = trainer.epoch()?;
         last = perplexity(&trainer.model, &validation, trainer.steps)?;
         println!("epoch {epoch}: sampled loss {loss:.3}, perplexity {last:.1}");
     }
     println!("validation perplexity {last:.1}");
-    write(&trainer.model, &corpus, settings.sentences, &mut generator)
+    write(&trainer.model, &corpus, settings.sentences)
 }
