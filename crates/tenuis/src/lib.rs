@@ -98,6 +98,8 @@ mod manual {
     struct GraphFiles;
     #[doc = include_str!("../../../docs/training.md")]
     struct Training;
+    #[doc = include_str!("../../../docs/layers.md")]
+    struct Layers;
     #[doc = include_str!("../../../docs/migrating.md")]
     struct Migrating;
     #[cfg(feature = "linalg")]
