@@ -216,6 +216,18 @@ def fused_silu(_: Path) -> Contestants:
 
 
 @workload
+def layers_attention(_: Path) -> Contestants:
+    """causal attention of q, k and v of (32, 4, 256, 32), and the gradients of its sum of squares"""
+    qkv = [torch.from_numpy(noise(32, 4, 256, 32)).requires_grad_() for _ in range(3)]
+
+    def step() -> object:
+        loss = F.scaled_dot_product_attention(*qkv, is_causal=True).square().sum()
+        return torch.autograd.grad(loss, qkv)
+
+    return {"torch": step}
+
+
+@workload
 def sparse_spmv_stencil(inputs: Path) -> Contestants:
     """stencil @ vector"""
     return sparse_times_dense(inputs / "stencil.npz")

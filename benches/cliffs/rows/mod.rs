@@ -34,6 +34,7 @@ mod nn;
 mod products;
 mod random;
 mod reduce;
+mod sequences;
 mod shape;
 mod sparse;
 
@@ -47,6 +48,7 @@ pub(crate) fn tables() -> impl Iterator<Item = &'static Table> {
         products::TABLES,
         random::TABLES,
         reduce::TABLES,
+        sequences::TABLES,
         shape::TABLES,
         sparse::TABLES,
     ]

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use tenuis_autograd::backend::Found;
 use tenuis_autograd::prelude::*;
 use tenuis_autograd::{Tree, map_tree};
 use tenuis_core::backend::named;
@@ -10,7 +11,10 @@ use tenuis_optim::Parameters;
 use tenuis_random::Generator;
 use tenuis_random::rand_core::SeedableRng;
 
-/// Batches of the same rows of every tensor in a [tree](Tree), dense or sparse.
+use crate::ragged::picked_sequences;
+
+/// Batches of the same rows of every tensor in a [tree](Tree), dense or sparse. The rows of a
+/// [`Ragged`](crate::Ragged) batch are its sequences.
 ///
 /// It has no position of its own. A batch follows from the seed and its number alone, in later
 /// releases too, so a run resumes mid-epoch from its count of [`steps`](Self::steps).
@@ -32,12 +36,22 @@ use tenuis_random::rand_core::SeedableRng;
 pub struct Batches<T> {
     /// In formats that find a row at the cost of its entries.
     data: T,
-    /// Those that the tensors came in.
-    formats: Vec<Format>,
+    /// One for each tensor.
+    roles: Vec<Role>,
     rows: usize,
     size: usize,
     seed: Option<u64>,
     keeps_remainder: bool,
+}
+
+/// What a tensor of the data is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Role {
+    /// Rows, which came in this format.
+    Rows(Format),
+    /// The values of a [`Ragged`](crate::Ragged) batch, whose offsets come next.
+    Packed,
+    Offsets,
 }
 
 impl<T: Tree<Tensor, Owned = T>> Batches<T> {
@@ -49,10 +63,10 @@ impl<T: Tree<Tensor, Owned = T>> Batches<T> {
     pub fn new(data: impl Tree<Tensor, Owned = T>, size: usize) -> Result<Self> {
         named("Batches", || {
             ensure!(size > 0, Value, "a batch cannot have 0 rows");
-            let rows = common_rows(&data.named_tensors())?;
-            let formats = data.list().into_iter().map(Tensor::format).collect();
+            let roles = roles(&data);
+            let rows = common_rows(&data.named_tensors(), &roles)?;
             let data = map_tree(&data, by_rows)?;
-            Ok(Self { data, formats, rows, size, seed: None, keeps_remainder: true })
+            Ok(Self { data, roles, rows, size, seed: None, keeps_remainder: true })
         })
     }
 
@@ -87,7 +101,7 @@ impl<T: Tree<Tensor, Owned = T>> Batches<T> {
     fn iter(&self, first_epoch: usize, numbers: Range<usize>) -> BatchIter<T> {
         let mut tensors = self.data.leaves().into_iter();
         let data = self.data.refill(&mut || tensors.next().expect("they are the tree's own"));
-        let batches = Self { data, formats: self.formats.clone(), ..*self };
+        let batches = Self { data, roles: self.roles.clone(), ..*self };
         BatchIter { batches, first_epoch, numbers, order: None }
     }
 }
@@ -112,17 +126,21 @@ impl<T: Tree<Tensor, Owned = T>> BatchIter<T> {
         let order = self.order_in(self.first_epoch + number / per_epoch)?;
         let picked = order.map(|order| order.narrow(start, len, 0)).transpose()?;
 
-        let mut formats = self.batches.formats.iter();
-        map_tree(&self.batches.data, |x: &Tensor| {
-            let batch = match &picked {
-                Some(rows) => x.take(&rows.to(x.device())?, 0)?,
-                None => x.narrow(start, len, 0)?,
-            };
-            match formats.next() {
-                Some(&format) if format != x.format() => batch.to_format(format),
-                _ => Ok(batch),
+        let pick = |x: &Tensor| match &picked {
+            Some(rows) => x.take(&rows.to(x.device())?, 0),
+            None => x.narrow(start, len, 0),
+        };
+        let (tensors, mut batch) = (self.batches.data.list(), Vec::new());
+        for (at, (&x, &role)) in tensors.iter().zip(&self.batches.roles).enumerate() {
+            match role {
+                Role::Rows(format) if format == x.format() => batch.push(pick(x)?),
+                Role::Rows(format) => batch.push(pick(x)?.to_format(format)?),
+                Role::Packed => batch.extend(picked_sequences([x, tensors[at + 1]], pick)?),
+                Role::Offsets => {}
             }
-        })
+        }
+        let mut batch = batch.into_iter();
+        Ok(self.batches.data.refill(&mut || batch.next().expect("each tensor has a role")))
     }
 
     fn order_in(&mut self, epoch: usize) -> Result<Option<Tensor>> {
@@ -155,18 +173,33 @@ impl<T: Tree<Tensor, Owned = T>> Iterator for BatchIter<T> {
 
 impl<T: Tree<Tensor, Owned = T>> ExactSizeIterator for BatchIter<T> {}
 
-fn common_rows(tensors: &[(String, &Tensor)]) -> Result<usize> {
-    let rows = |(name, x): &(String, &Tensor)| match x.shape() {
-        [rows, ..] => Ok(*rows),
-        [] => bail!(Shape, "the tensor {name:?} is 0-d, and has no rows"),
-    };
-    let Some(first) = tensors.first() else { bail!(Shape, "the data has no tensor") };
-    let due = rows(first)?;
-    for other in tensors {
-        let (own, names) = (rows(other)?, (&other.0, &first.0));
-        ensure!(own == due, Shape, "{:?} has {own} rows, but {:?} has {due}", names.0, names.1);
+fn roles(data: &impl Tree<Tensor>) -> Vec<Role> {
+    let (mut roles, mut met) = (Vec::new(), 0);
+    data.visit(&"", &mut |_, found| match found {
+        Found::Packed => roles.extend([Role::Packed, Role::Offsets]),
+        Found::Value(x) => {
+            met += 1;
+            roles.resize(roles.len().max(met), Role::Rows(x.format()));
+        }
+        Found::List(_) => {}
+    });
+    roles
+}
+
+fn common_rows(tensors: &[(String, &Tensor)], roles: &[Role]) -> Result<usize> {
+    let mut first = None;
+    for ((name, x), role) in tensors.iter().zip(roles) {
+        let own = match (role, x.shape()) {
+            (_, []) => bail!(Shape, "the tensor {name:?} is 0-d, and has no rows"),
+            (Role::Packed, _) => continue,
+            (Role::Offsets, [offsets, ..]) => offsets.saturating_sub(1),
+            (Role::Rows(_), [rows, ..]) => *rows,
+        };
+        let (other, due) = *first.get_or_insert((name, own));
+        ensure!(own == due, Shape, "{name:?} has {own} rows, but {other:?} has {due}");
     }
-    Ok(due)
+    let Some((_, rows)) = first else { bail!(Shape, "the data has no tensor") };
+    Ok(rows)
 }
 
 /// A COO or CSC matrix would be searched whole for each batch. One that is being trained stays, as

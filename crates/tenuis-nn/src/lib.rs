@@ -34,6 +34,8 @@
 mod batch_norm;
 mod batches;
 mod convolution;
+mod attention;
+mod contrastive;
 mod dropout;
 mod embedding;
 mod layer;
@@ -41,17 +43,24 @@ mod linear;
 pub mod metrics;
 mod mode;
 mod norm;
+mod ragged;
 mod read_ahead;
 mod recurrent;
 
 pub use batch_norm::BatchNorm;
 pub use batches::{BatchIter, Batches};
 pub use convolution::{Conv1d, Conv2d};
+mod transformer;
+
+pub use attention::{Attend, attention};
+pub use contrastive::{Negatives, contrastive_loss, contrastive_losses};
 pub use dropout::Dropout;
 pub use embedding::{Embedding, EmbeddingBag};
 pub use linear::{Linear, Mlp};
 pub use mode::Mode;
 pub use norm::{LayerNorm, RmsNorm};
+pub use ragged::Ragged;
 pub use read_ahead::{ReadAhead, read_ahead};
 pub use recurrent::{Gru, Lstm};
 pub use tenuis_autograd::nn::*;
+pub use transformer::{MultiHeadAttention, TransformerLayer};

@@ -17,6 +17,8 @@ pub enum Found<'a, V> {
     Value(&'a V),
     /// A list or an option with so many parts, which its type leaves open. They come next.
     List(usize),
+    /// Sequences that lie end to end. Their values come next, and then their offsets.
+    Packed,
 }
 
 /// Is told all that is found, each with its path.

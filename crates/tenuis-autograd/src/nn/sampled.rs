@@ -2,7 +2,8 @@
 
 use tenuis_core::backend::{Tuple, named};
 use tenuis_core::{Result, bail, ensure};
-use tenuis_dense::backend::Primitive;
+use tenuis_dense::backend::composite::ContrastiveLoss;
+use tenuis_dense::backend::{Primitive, apply_composite};
 use tenuis_random::Candidates;
 
 use super::layers::ensure_vector;
@@ -58,15 +59,20 @@ pub fn sampled_softmax_loss<V: Ops>(
             (V::apply(check.clone(), &[labels])?, V::apply(check, &[&candidates.classes])?);
         let offset = |classes: &V, expected_counts: &V| {
             let correction = expected_counts.log()?.try_neg()?.cast(wide)?;
-            bias.map_or(Ok(correction.clone()), |bias| correction.try_add(bias.take(classes, 0)?))
+            let Some(bias) = bias else { return Ok(correction) };
+            correction.try_add(bias.take(classes, 0)?.cast(wide)?)
         };
-        let hidden = hidden.cast(wide)?;
-        let right = hidden.try_mul(table.take(&labels, 0)?)?.sum(-1)?;
-        let right = right.try_add(offset(&labels, &candidates.true_expected_counts)?)?;
-        let wrong = hidden.matmul(&table.take(&others, 0)?.cast(wide)?.t()?)?;
-        let wrong = wrong.try_add(offset(&others, &candidates.sampled_expected_counts)?)?;
-        let wrong = labels.unsqueeze(-1)?.equal(&others)?.if_else(f64::NEG_INFINITY, wrong)?;
-        let logits = V::concat(&[right.unsqueeze(-1)?, wrong], -1)?;
-        logits.log_softmax(-1)?.select(0, -1)?.mean(..)?.try_neg()?.cast(dtype)
+        let hidden = hidden.densified()?.cast(wide)?;
+        let own = hidden.try_mul(table.take(&labels, 0)?)?.sum(-1)?;
+        let own = own.try_add(offset(&labels, &candidates.true_expected_counts)?)?;
+        let operands = [
+            hidden.reshape([labels.size()?, table.shape()[1]])?,
+            table.take(&others, 0)?.densified()?.cast(wide)?,
+            own.flatten()?,
+            offset(&others, &candidates.sampled_expected_counts)?,
+            labels.flatten()?,
+            others,
+        ];
+        apply_composite(ContrastiveLoss, &operands.each_ref())?.mean(..)?.cast(dtype)
     })
 }

@@ -6,4 +6,5 @@ mod losses;
 mod metrics;
 mod models;
 mod stateful;
+mod sequences;
 mod support;

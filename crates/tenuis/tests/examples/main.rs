@@ -13,6 +13,7 @@ mod pagerank;
 mod prune;
 mod recommend;
 mod reinforce;
+mod sasrec;
 
 use std::path::PathBuf;
 use std::process::Command;

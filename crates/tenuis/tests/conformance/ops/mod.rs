@@ -6,6 +6,7 @@ pub(crate) mod general;
 mod layers;
 mod optim;
 mod random;
+mod sequences;
 mod sparse;
 
 use tenuis::Tensor;
@@ -23,6 +24,7 @@ const FAMILIES: &[Family] = &[
     random::run,
     files::run,
     control_flow::run,
+    sequences::run,
 ];
 
 pub(crate) fn run(case: &Case, inputs: &[Tensor]) -> Outcome<Vec<Tensor>> {

@@ -1,0 +1,32 @@
+//! The `layers_*` workloads: the operations that specialised kernels serve elsewhere.
+
+use anyhow::Result;
+use tenuis::nn::Attend;
+use tenuis::prelude::*;
+use tenuis_benches::{Suite, check, noise};
+
+fn main() {
+    let mut suite = Suite::from_args();
+    suite.tenuis("layers_attention", attention);
+}
+
+fn attention() -> Result<impl FnMut() -> tenuis::Result<Gradients>> {
+    let draw = || noise([32, 4, 256, 32]).map(Tensor::param);
+    let [q, k, v] = [draw()?, draw()?, draw()?];
+
+    // The last head in plain operations.
+    let head = |x: &Tensor| x.slice(s![-1, -1])?.cast(DType::F64);
+    let is_later = Tensor::ones([256, 256], DType::Bool)?.triu(1)?;
+    let scores = head(&q)?.matmul(&head(&k)?.t()?)? / 32_f64.sqrt();
+    let plain = scores.masked_fill(&is_later, f64::NEG_INFINITY)?.softmax(1)?.matmul(&head(&v)?)?;
+    let (due, params) = (plain.square()?.sum(..)?.backward()?, [&q, &k, &v].map(Tensor::clone));
+
+    let step =
+        move || nn::attention(&q, &k, &v, Attend::causal(), 0.0)?.square()?.sum(..)?.backward();
+    let got = step()?;
+    for param in &params {
+        let [got, due] = [&got, &due].map(|grads| head(grads.get(param).expect("it is used")));
+        check(&got?.cast(DType::F32)?.to_vec()?, due?.to_vec::<f64>()?, 1e-4)?;
+    }
+    Ok(step)
+}
