@@ -100,6 +100,8 @@ mod manual {
     struct Training;
     #[doc = include_str!("../../../docs/layers.md")]
     struct Layers;
+    #[doc = include_str!("../../../docs/sequences.md")]
+    struct Sequences;
     #[doc = include_str!("../../../docs/migrating.md")]
     struct Migrating;
     #[cfg(feature = "linalg")]
