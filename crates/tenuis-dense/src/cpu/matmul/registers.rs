@@ -2,7 +2,8 @@
 
 use std::ops::{Neg, Range};
 
-use bytemuck::{Zeroable, bytes_of, cast_slice_mut};
+use bytemuck::Zeroable;
+use tenuis_core::kernel::is_within;
 use tenuis_core::kernel::simd::{Simd, Vectors};
 use tenuis_core::kernel::sum::Summand;
 use tenuis_core::with_vectors;
@@ -44,30 +45,35 @@ pub(super) fn multiply<T: Number + Vectors>(
 
 /// As [`multiply`], for factors whose inner axis is a list. A term is where its element lies from
 /// the start of a row of `a`, and where its row starts in `b`. The columns of `a` are ignored.
+///
+/// If `out` has more rows than `a`, they are further products, whose factors lie `steps` further on.
 #[expect(unsafe_code)]
 pub(crate) fn multiply_listed<T: Lane>(
     a: Matrix<T>,
     b: &[T],
     terms: &[[isize; 2]],
+    steps: [isize; 2],
     out: &mut [&mut [T]],
     adds: bool,
 ) {
-    let (columns, ([mut least_a, mut least_b], [mut most_a, mut most_b])) =
-        (out[0].len(), (terms[0], terms[0]));
-    for &[in_a, in_b] in terms {
-        (least_a, most_a) = (least_a.min(in_a), most_a.max(in_a));
-        (least_b, most_b) = (least_b.min(in_b), most_b.max(in_b));
-    }
-    let is_readable = |term: isize| {
-        let offset = a.offset.checked_add_signed(term);
-        offset.is_some_and(|offset| Matrix { offset, ..a }.is_readable_to(1))
+    let (columns, count) = (out[0].len(), out.len().div_ceil(a.rows));
+    let is_readable = |side: usize, offset: usize, axis: (usize, isize), len: usize| {
+        let places = terms.iter().map(|term| term[side]);
+        let (least, most) = places
+            .fold((isize::MAX, isize::MIN), |(least, most), at| (least.min(at), most.max(at)));
+        let axes = [(count, steps[side]), (2, most.saturating_sub(least)), axis];
+        offset.checked_add_signed(least).is_some_and(|start| is_within(start, axes, len))
     };
     let whole_vectors = columns.next_multiple_of(VECTOR_BYTES / size_of::<T>());
-    assert!(a.rows == out.len() && is_readable(least_a) && is_readable(most_a));
-    assert!(least_b >= 0 && most_b as usize + whole_vectors <= b.len());
-    let operands = Operands { a: Matrix { columns: 0, ..a }, b: b.as_ptr(), terms };
-    // SAFETY: the assertions cover the outermost terms, and so all.
-    with_vectors!(|simd| unsafe { operands.write(simd, out, 0..columns, adds) });
+    assert!(is_readable(0, a.offset, (a.rows, a.down), a.elements.len()));
+    assert!(is_readable(1, 0, (whole_vectors, 1), b.len()));
+    let mut operands = Operands { a: Matrix { columns: 0, ..a }, b: b.as_ptr(), terms };
+    with_vectors!(|simd| for out in out.chunks_mut(a.rows) {
+        // SAFETY: the assertions cover the outermost terms of every product, and so all.
+        unsafe { operands.write(simd, out, 0..columns, adds) };
+        operands.a.offset = operands.a.offset.wrapping_add_signed(steps[0]);
+        operands.b = operands.b.wrapping_offset(steps[1]);
+    });
 }
 
 /// The inner axis of a product.
@@ -245,22 +251,41 @@ fn store<T: Vectors, S: Simd, const HEIGHT: usize, const WIDTH: usize>(
     columns: &Range<usize>,
     adds: bool,
 ) {
-    let lanes = T::lanes::<S>();
-    // Constant bounds let the loops unroll, and so keep the sums in their registers.
-    for (line, sums) in sums.iter().enumerate() {
-        let Some(out) = out.get_mut(line) else { return };
-        let out = &mut out[columns.clone()];
-        for at in 0..WIDTH {
-            let (sum, out) = (sums[at], &mut out[at * lanes..]);
-            if at + 1 < WIDTH || out.len() >= lanes {
-                let sum = if adds { T::vector_add(simd, T::load::<S>(out), sum) } else { sum };
-                cast_slice_mut(&mut out[..lanes]).copy_from_slice(bytes_of(&sum));
-            } else {
-                let sum =
-                    if adds { T::vector_add(simd, T::load_part(simd, out), sum) } else { sum };
-                T::store_part(simd, out, sum);
+    // The compiler would not unroll a loop over the rows, and the sums would leave their registers.
+    macro_rules! lines {
+        ($($line:literal)*) => {$(
+            if let (Some(&sums), Some(out)) = (sums.get($line), out.get_mut($line)) {
+                store_line::<T, S, WIDTH>(simd, sums, &mut out[columns.clone()], adds);
             }
-        }
+        )*};
+    }
+    const { assert!(HEIGHT <= 6) };
+    lines!(0 1 2 3 4 5);
+}
+
+/// The last vector may be cut short.
+#[inline(always)]
+fn store_line<T: Vectors, S: Simd, const WIDTH: usize>(
+    simd: S,
+    sums: [T::Vector<S>; WIDTH],
+    out: &mut [T],
+    adds: bool,
+) {
+    let lanes = T::lanes::<S>();
+    let (whole, last) = out.split_at_mut((WIDTH - 1) * lanes);
+    for at in 0..WIDTH - 1 {
+        let out = &mut whole[at * lanes..];
+        T::store::<S>(
+            out,
+            if adds { T::vector_add(simd, T::load::<S>(out), sums[at]) } else { sums[at] },
+        );
+    }
+    let sum = sums[WIDTH - 1];
+    if last.len() >= lanes {
+        T::store::<S>(last, if adds { T::vector_add(simd, T::load::<S>(last), sum) } else { sum });
+    } else {
+        let sum = if adds { T::vector_add(simd, T::load_part(simd, last), sum) } else { sum };
+        T::store_part(simd, last, sum);
     }
 }
 

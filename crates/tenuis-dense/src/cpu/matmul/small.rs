@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bytemuck::cast_slice_mut;
 use tenuis_core::kernel::Workspace;
 use tenuis_core::kernel::simd::Simd;
 use tenuis_core::with_vectors;
@@ -45,7 +46,7 @@ fn products_with<T: Factor, S: Simd>(
             }
         } else {
             if b.across != 1 || !b.is_readable_to(lanes) {
-                b = b.copied(&mut copy, lanes);
+                b = by_rows(b, &mut copy);
             }
             if m <= 4 {
                 product::<T, S, 4>(simd, a, b, out)
@@ -93,4 +94,21 @@ fn product<T: Factor, S: Simd, const HEIGHT: usize>(
             top += HEIGHT;
         }
     }
+}
+
+/// As [`Matrix::copied`], whose setting out would take longer than a few elements do.
+#[inline(always)]
+fn by_rows<'a, T: Factor>(b: Matrix<T>, copy: &'a mut Workspace) -> Matrix<'a, T> {
+    let (size, lanes) = (b.rows * b.columns, VECTOR_BYTES / size_of::<T>());
+    let copy: &mut [T] = cast_slice_mut(copy.first((size + lanes) * size_of::<T>()));
+    if size > 128 {
+        b.copy_to(&mut copy[..size]);
+    } else {
+        for row in 0..b.rows {
+            for (column, out) in copy[row * b.columns..][..b.columns].iter_mut().enumerate() {
+                *out = b.elements[b.place(row, column)];
+            }
+        }
+    }
+    Matrix::row_major(copy, b.rows, b.columns)
 }

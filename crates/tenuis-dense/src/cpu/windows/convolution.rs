@@ -5,16 +5,18 @@
 
 use std::ops::Range;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use tenuis_core::Result;
 use tenuis_core::kernel::parallel::{self, ranges};
+use tenuis_core::kernel::simd::vectorize;
 use tenuis_core::kernel::sum::{LONGEST_RUN, in_runs};
 use tenuis_core::kernel::tuning::{
     CONVOLUTION_BAND, CONVOLUTION_DEPTH, CONVOLUTION_JOIN_FROM_CHANNELS, CONVOLUTION_PATCH_BYTES,
-    CONVOLUTION_RESULT_BYTES, CONVOLUTION_TASKS, CONVOLUTION_TILE,
+    CONVOLUTION_RESULT_BYTES, CONVOLUTION_TASKS, CONVOLUTION_TILE, L1_BYTES,
 };
 use tenuis_core::kernel::{Buffer, try_collect};
 
+use super::block::Block;
 use super::patches::{Patches, Slides, Tile};
 use super::tiling::{Sizes, Tiling};
 use crate::composite::Slide;
@@ -151,51 +153,66 @@ impl<T: Lane> Task<'_, '_, T> {
     fn write(&mut self, phases: [Phase; 2], tile: Tile) -> Result<()> {
         let (Sizes { groups, outputs, .. }, [down, across]) = (self.of.sizes, phases);
         let units = self.out.len() / outputs / tile.images;
-        let mut product = Product::new(self.of, phases, &tile, self.shares)?;
+        let mut product = Product::new(self.of, phases, &tile, units, self.shares)?;
         let is_in_place = tile.images == 1 && tile.len() == self.out[0].len();
-        let mut sums = Buffer::scratch(if is_in_place { 0 } else { outputs * tile.len() })?;
-        for unit in 0..units {
+        let mut sums =
+            Buffer::scratch(if is_in_place { 0 } else { product.units * outputs * tile.len() })?;
+        let mut done = 0;
+        while done < units {
+            let first = self.first_unit + done;
+            let count = product.units.min(units - done).min(groups - first % groups);
+            let channels = done * outputs..(done + count) * outputs;
+            done += count;
             if is_in_place {
-                product
-                    .write(self.first_unit + unit, &mut self.out[unit * outputs..][..outputs])?;
+                product.write(first, &mut self.out[channels])?;
                 continue;
             }
-            let mut lines: SmallVec<[_; 8]> = sums.chunks_exact_mut(tile.len()).collect();
-            product.write(self.first_unit + unit, &mut lines)?;
+            let mut lines: SmallVec<[_; 32]> =
+                sums.chunks_exact_mut(tile.len()).take(channels.len()).collect();
+            product.write(first, &mut lines)?;
             let corner = down.start * self.width + across.start + tile.columns.start * across.step;
             for image in 0..tile.images {
-                for (out, line) in
-                    self.out[(image * groups + unit) * outputs..].iter_mut().zip(&lines)
-                {
-                    let (line, len) = (&line[image * tile.columns.len()..], tile.columns.len());
-                    for row in 0..tile.rows.len() {
-                        let out = &mut out[corner + row * down.step * self.width..];
-                        place(&line[row * tile.pitch()..][..len], out, across.step);
-                    }
-                }
+                let (len, downs) =
+                    (tile.columns.len(), [tile.pitch(), down.step.saturating_mul(self.width)]);
+                let block = Block {
+                    starts: [image * len, corner],
+                    downs,
+                    rows: tile.rows.len(),
+                    len,
+                    across: 1,
+                };
+                let out = &mut self.out[image * groups * outputs..][channels.clone()];
+                place(block, across.step, &lines, out);
             }
         }
         Ok(())
     }
 }
 
-#[inline]
-fn place<T: Copy>(values: &[T], out: &mut [T], step: usize) {
-    if step == 1 {
-        return out[..values.len()].copy_from_slice(values);
-    }
-    for (at, &value) in values.iter().enumerate() {
-        out[at * step] = value;
-    }
+/// Copies a block of each line to its plane, where the elements of a row lie `step` apart.
+fn place<T: Lane>(block: Block, step: usize, lines: &[&mut [T]], planes: &mut [&mut [T]]) {
+    vectorize(
+        #[inline(always)]
+        |_| {
+            for (line, plane) in lines.iter().zip(planes) {
+                if step == 1 {
+                    block.merged().copy(line, plane)
+                } else {
+                    block.spread(line, plane, step)
+                }
+            }
+        },
+    );
 }
 
-/// What computes one tile of one phase, unit after unit.
+/// What computes one tile of one phase, for unit after unit.
 struct Product<'a, T> {
     of: Convolution<'a, T>,
     /// There are none if the phase has no taps.
     patches: Option<Patches<T>>,
-    plane_len: usize,
-    /// For each tap of as many channels as are taken at once, its weight and its run.
+    /// How many units are taken at once: several if they are small, as depthwise ones are.
+    units: usize,
+    /// For each tap of as many channels of a unit as are taken at once, its weight and its run.
     terms: SmallVec<[[isize; 2]; 9]>,
     shares: bool,
 }
@@ -205,35 +222,49 @@ impl<'a, T: Lane> Product<'a, T> {
         of: Convolution<'a, T>,
         [down, across]: [Phase; 2],
         tile: &Tile,
+        units: usize,
         shares: bool,
     ) -> Result<Self> {
-        let (Sizes { groups, inputs, .. }, slides) = (of.sizes, [down.slide, across.slide]);
-        let plane_len = down.slide.input * across.slide.input;
-        let mut this = Self { of, patches: None, plane_len, terms: smallvec![], shares };
+        let (Sizes { groups, inputs, outputs, .. }, slides) =
+            (of.sizes, [down.slide, across.slide]);
+        let mut terms = SmallVec::new();
         if down.slide.taps == 0 || across.slide.taps == 0 {
-            return Ok(this);
+            return Ok(Self { of, patches: None, units: 1, terms, shares });
         }
-        let room = (inputs, CONVOLUTION_PATCH_BYTES);
-        let patches = Patches::new(slides, tile, groups * inputs * plane_len, room, T::ZERO)?;
+        let room = |bytes: usize| match (L1_BYTES / 2 / bytes / inputs.max(outputs))
+            .min(units)
+            .min(groups)
+        {
+            units @ 2.. => units * inputs,
+            _ => even_part(inputs, (CONVOLUTION_PATCH_BYTES / bytes).max(1), 1),
+        };
+        let image_step = groups * inputs * down.slide.input * across.slide.input;
+        let patches = Patches::new(slides, tile, image_step, room, T::ZERO)?;
         let weight = |phase: Phase, tap: usize| phase.weights[0] + tap as isize * phase.weights[1];
-        this.terms.reserve(patches.channels * patches.taps.len());
-        for channel in 0..patches.channels {
+        terms.reserve(patches.channels.min(inputs) * patches.taps.len());
+        for channel in 0..patches.channels.min(inputs) {
             for (i, runs) in patches.taps.chunks_exact(across.slide.taps).enumerate() {
                 let row = channel as isize * of.weights.input + weight(down, i);
                 let term = |(j, run)| {
                     [row + weight(across, j), (channel * patches.channel_len + run) as isize]
                 };
-                this.terms.extend(runs.iter().enumerate().map(term));
+                terms.extend(runs.iter().enumerate().map(term));
             }
         }
-        Ok(Self { patches: Some(patches), ..this })
+        Ok(Self {
+            of,
+            units: patches.channels.div_ceil(inputs),
+            patches: Some(patches),
+            terms,
+            shares,
+        })
     }
 
-    /// Writes the tile of each output channel of a unit.
-    fn write(&mut self, unit: usize, out: &mut [&mut [T]]) -> Result<()> {
+    /// Writes the tile of each output channel of some units of one image, from `first` on.
+    fn write(&mut self, first: usize, out: &mut [&mut [T]]) -> Result<()> {
         let Convolution { x, weights, bias, sizes: Sizes { groups, inputs, outputs, .. } } =
             self.of;
-        let group = unit % groups;
+        let (group, others) = (first % groups, (out.len() / outputs - 1) * inputs);
         let start_with_bias = |out: &mut [&mut [T]]| {
             for (channel, out) in (group * outputs..).zip(out) {
                 out.fill(bias.map_or(T::ZERO, |bias| bias[channel]));
@@ -243,7 +274,8 @@ impl<'a, T: Lane> Product<'a, T> {
             start_with_bias(out);
             return Ok(());
         };
-        let taps = patches.taps.len();
+        let (taps, steps) =
+            (patches.taps.len(), [weights.group, (inputs * patches.channel_len) as isize]);
         in_runs(0..inputs * taps, LONGEST_RUN / 4 * CONVOLUTION_DEPTH, out, |run, out| {
             let (mut next, mut adds) = (run.start, run.start == 0 && bias.is_some());
             if adds {
@@ -251,8 +283,9 @@ impl<'a, T: Lane> Product<'a, T> {
             }
             while next < run.end {
                 let channel = next / taps;
-                let count = patches.channels.min(inputs - channel);
-                patches.fill(&x[(unit * inputs + channel) * self.plane_len..], count);
+                let (plane, count) =
+                    (first * inputs + channel, patches.channels.min(inputs - channel));
+                patches.fill(x, plane..plane + count + others);
                 let terms = &self.terms
                     [next - channel * taps..(count * taps).min(run.end - channel * taps)];
                 let corner = group as isize * weights.group + channel as isize * weights.input;
@@ -266,7 +299,19 @@ impl<'a, T: Lane> Product<'a, T> {
                     down: weights.output,
                     across: 1,
                 };
-                multiply(weights, patches.from(0), terms, out, adds, self.shares);
+
+                // So few terms are taken at a time that a panel of their runs stays in the cache.
+                let (runs, depth) = (patches.from(0), even_part(terms.len(), CONVOLUTION_DEPTH, 1));
+                let multiply = |weights: Matrix<T>, out: &mut [&mut [T]]| {
+                    for (piece, terms) in terms.chunks(depth).enumerate() {
+                        multiply_listed(weights, runs, terms, steps, out, adds || piece > 0);
+                    }
+                };
+                if others > 0 {
+                    multiply(weights, out)
+                } else {
+                    in_bands(weights, out, self.shares, multiply)
+                }
                 (next, adds) = (next + terms.len(), true);
             }
             Ok(())
@@ -274,27 +319,17 @@ impl<'a, T: Lane> Product<'a, T> {
     }
 }
 
-/// Takes a band of the weights' rows at a time, and so few terms that a panel of their runs stays
-/// in the first-level cache.
-fn multiply<T: Lane>(
+/// Takes a band of the output channels at a time, whose weights stay in the cache.
+fn in_bands<T: Lane>(
     weights: Matrix<T>,
-    runs: &[T],
-    terms: &[[isize; 2]],
     out: &mut [&mut [T]],
-    adds: bool,
     shares: bool,
+    multiply: impl Fn(Matrix<T>, &mut [&mut [T]]) + Sync,
 ) {
-    if weights.rows <= ROWS && terms.len() <= CONVOLUTION_DEPTH {
-        return multiply_listed(weights, runs, terms, out, adds);
-    }
     let rows =
         even_part(weights.rows, if shares { CONVOLUTION_BAND / 4 } else { CONVOLUTION_BAND }, ROWS);
     let bands = ranges(weights.rows, rows).zip(out.chunks_mut(rows));
-    let write = |(rows, out): (Range<usize>, &mut [&mut [T]])| {
-        for (piece, terms) in terms.chunks(even_part(terms.len(), CONVOLUTION_DEPTH, 1)).enumerate()
-        {
-            multiply_listed(weights.block(rows.clone(), 0..1), runs, terms, out, adds || piece > 0);
-        }
-    };
+    let write =
+        |(rows, out): (Range<usize>, &mut [&mut [T]])| multiply(weights.block(rows, 0..1), out);
     if shares { parallel::for_each(bands, write) } else { bands.for_each(write) }
 }

@@ -17,16 +17,19 @@ fn tile_rows([down, across]: Slides) -> usize {
 /// The patches of some rows of one plane at a time.
 fn patches<T: Lane>(slides: Slides, rows: std::ops::Range<usize>) -> Result<Patches<T>> {
     let tile = Tile { images: 1, rows, columns: 0..slides[1].output };
-    Patches::new(slides, &tile, 0, (1, 0), convert(f64::NEG_INFINITY))
+    Patches::new(slides, &tile, 0, |_| 1, convert(f64::NEG_INFINITY))
 }
 
 /// The largest element of the windows from `first` on, and the first tap that has it.
 #[inline(always)]
-fn search<T: Lane + Ordered>(patches: &Patches<T>, first: usize) -> ([T; GROUP], [u32; GROUP]) {
+fn search<T: Lane + Ordered>(
+    runs: &[T],
+    taps: &[usize],
+    first: usize,
+) -> ([T; GROUP], [u32; GROUP]) {
     let (mut largest, mut winners) = ([convert::<f64, T>(f64::NEG_INFINITY); GROUP], [0; GROUP]);
-    let runs = &patches.from(0)[first..];
-    for (tap, &start) in (0..).zip(&patches.taps) {
-        let values = &runs[start..][..GROUP];
+    for (tap, &start) in (0..).zip(taps) {
+        let values = &runs[start + first..][..GROUP];
         for at in 0..GROUP {
             let loses = (values[at] <= largest[at]) | largest[at].is_unordered();
             largest[at] = if loses { largest[at] } else { values[at] };
@@ -45,17 +48,18 @@ pub(super) fn forward<T: Lane + Ordered>(x: &[T], slides: Slides, out: &mut [T])
         |(top, left, out)| {
             let mut patches = patches(slides, left / width..(left + out[0].len()) / width)?;
             for (number, out) in (top..).zip(out) {
-                patches.fill(&x[number * plane..], 1);
+                patches.fill(x, number..number + 1);
+                let (runs, taps) = (patches.from(0), &patches.taps[..]);
                 vectorize(
                     #[inline(always)]
                     |_| {
                         let (groups, rest) = out.as_chunks_mut();
                         for (number, out) in groups.iter_mut().enumerate() {
-                            *out = search(&patches, number * GROUP).0;
+                            *out = search(runs, taps, number * GROUP).0;
                         }
                         if !rest.is_empty() {
                             rest.copy_from_slice(
-                                &search(&patches, groups.len() * GROUP).0[..rest.len()],
+                                &search(runs, taps, groups.len() * GROUP).0[..rest.len()],
                             );
                         }
                     },
@@ -89,35 +93,49 @@ pub(super) fn gradient<T: Lane + Ordered>(
                 let mut patches = patches(slides, rows.clone())?;
                 winners.resize((rows.len() * across.output).div_ceil(GROUP), [0; GROUP]);
                 for (number, out) in (first..).zip(out.chunks_exact_mut(plane)) {
-                    patches.fill(&x[number * plane..], 1);
+                    patches.fill(x, number..number + 1);
+                    let (runs, taps) = (patches.from(0), &patches.taps[..]);
                     vectorize(
                         #[inline(always)]
                         |_| {
                             for (number, winners) in winners.iter_mut().enumerate() {
-                                *winners = search(&patches, number * GROUP).1;
+                                *winners = search(runs, taps, number * GROUP).1;
                             }
                         },
                     );
-                    let g =
-                        g[number * outputs + rows.start * across.output..].chunks(across.output);
-                    for (row, (winners, g)) in
-                        rows.clone().zip(winners.as_flattened().chunks(across.output).zip(g))
-                    {
-                        for (column, (&tap, &g)) in winners.iter().zip(g).enumerate() {
-                            let [below, beside] = offsets[tap as usize];
-                            let row = (row * down.stride + below).wrapping_add_signed(down.first);
-                            let column =
-                                (column * across.stride + beside).wrapping_add_signed(across.first);
-                            // The padding wins only where the whole window is -∞.
-                            if row < down.input && column < across.input {
-                                let out = &mut out[row * across.input + column];
-                                *out = out.plus(g);
-                            }
-                        }
-                    }
+                    let g = &g[number * outputs..]
+                        [rows.start * across.output..rows.end * across.output];
+                    add_to_winners(slides, &offsets, rows.start, winners.as_flattened(), g, out);
                 }
             }
             Ok(())
         },
     )
+}
+
+/// Adds the gradients of some rows of windows, from `top` on, to the plane `out`.
+#[inline(never)]
+fn add_to_winners<T: Lane>(
+    [down, across]: Slides,
+    offsets: &[[usize; 2]],
+    top: usize,
+    winners: &[u32],
+    g: &[T],
+    out: &mut [T],
+) {
+    let rows = winners.chunks(across.output).zip(g.chunks(across.output));
+    for (row, (winners, g)) in (top..).zip(rows) {
+        let (row, mut column) =
+            ((row * down.stride).wrapping_add_signed(down.first), across.first as usize);
+        for (&tap, &g) in winners.iter().zip(g) {
+            let [below, beside] = offsets[tap as usize];
+            let place = [row.wrapping_add(below), column.wrapping_add(beside)];
+            // The padding wins only where the whole window is -∞.
+            if place[0] < down.input && place[1] < across.input {
+                let out = &mut out[place[0] * across.input + place[1]];
+                *out = out.plus(g);
+            }
+            column = column.wrapping_add(across.stride);
+        }
+    }
 }

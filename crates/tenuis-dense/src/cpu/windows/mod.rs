@@ -4,6 +4,7 @@
 //! cache. Vectors then run along the outputs whatever the stride, padding and dilation are, and no
 //! array changes its layout.
 
+mod block;
 mod convolution;
 mod max_pool;
 mod patches;

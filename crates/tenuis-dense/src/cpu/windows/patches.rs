@@ -6,11 +6,14 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
+use bytemuck::{cast_slice, cast_slice_mut};
+use smallvec::{SmallVec, smallvec};
 use tenuis_core::Result;
 use tenuis_core::kernel::Buffer;
-use tenuis_core::kernel::simd::vectorize;
+use tenuis_core::kernel::simd::{prefetch, vectorize};
+use tenuis_core::kernel::tuning::CACHE_LINE;
 
+use super::block::Block;
 use crate::composite::Slide;
 use crate::cpu::matmul::Lane;
 
@@ -47,23 +50,20 @@ pub(super) struct Patches<T> {
     pub(super) channel_len: usize,
     /// How many channels there is room for.
     pub(super) channels: usize,
-    /// The part of each strip that is no padding.
-    blocks: SmallVec<[Block; 6]>,
+    strips: Strips<T>,
     /// The steps in the input and in the patches from one image to the next, and their number.
     images: ([usize; 2], usize),
     plane: usize,
     buffer: Buffer<T>,
 }
 
-/// Rows to copy from a plane to a strip. Each pair is for the one and for the other.
-#[derive(Clone, Copy)]
-struct Block {
-    starts: [usize; 2],
-    downs: [usize; 2],
-    rows: usize,
-    len: usize,
-    /// The step along a row of the plane.
-    across: usize,
+/// How the strips of a channel are filled.
+enum Strips<T> {
+    /// Row by row, around padding that is written once. A strip of padding alone has no block.
+    Blocks(SmallVec<[Block; 6]>),
+    /// Its rows are as long as the input's, so each strip is one run of that, from a start on, with
+    /// padding wherever the mask has no bits. Short rows then cost no more than long ones.
+    Shifted { starts: SmallVec<[isize; 6]>, mask: Buffer<T>, padding: T },
 }
 
 impl Slide {
@@ -90,13 +90,13 @@ impl Slide {
 }
 
 impl<T: Lane> Patches<T> {
-    /// With room for as many channels as fit `bytes`: at least one, and at most `channels`. Images
-    /// lie `image_step` apart in the input.
+    /// `room` says for how many channels to make room, given the bytes of one. Images lie
+    /// `image_step` apart in the input.
     pub(super) fn new(
         [down, across]: Slides,
         tile: &Tile,
         image_step: usize,
-        (channels, bytes): (usize, usize),
+        room: impl FnOnce(usize) -> usize,
         padding: T,
     ) -> Result<Self> {
         let (rows, columns, pitch) = (tile.rows.len(), tile.columns.len(), tile.pitch());
@@ -104,55 +104,89 @@ impl<T: Lane> Patches<T> {
             Some(down.period()).filter(|&(_, shift)| shift < rows).unwrap_or((down.taps, 0));
         let rows_from = |tap: usize| rows + (down.taps - 1 - tap) / period * shift;
         let strip_len = (rows_from(0) * pitch).next_multiple_of(GROUP);
-        let (mut blocks, mut taps) = (SmallVec::new(), SmallVec::new());
-        let mut is_padded = false;
-        for i in 0..down.taps {
-            for j in 0..across.taps {
-                let strip = (i % period * across.taps + j) * strip_len;
-                taps.push(strip + i / period * shift * pitch);
-                if i >= period {
-                    continue;
-                }
-                let (own_rows, row) = down.inside(i, tile.rows.start, rows_from(i));
-                let (own_columns, column) = across.inside(j, tile.columns.start, columns);
-                is_padded |= own_rows.len() < rows_from(i) || own_columns.len() < columns;
-                if !own_rows.is_empty() && !own_columns.is_empty() {
-                    let block = Block {
-                        starts: [
-                            row * across.input + column,
-                            strip + own_rows.start * pitch + own_columns.start,
-                        ],
-                        downs: [down.stride.min(down.input) * across.input, pitch],
-                        rows: own_rows.len(),
-                        len: own_columns.len(),
-                        across: across.stride,
-                    };
-                    blocks.push(block.merged());
-                }
+        let taps = |rows: usize| (0..rows).flat_map(|i| (0..across.taps).map(move |j| (i, j)));
+        let (classes, strip) = (period.min(down.taps), |i: usize, j: usize| {
+            (i % period * across.taps + j) * strip_len
+        });
+        let channel_len = classes * across.taps * strip_len;
+        let channels = room(channel_len.saturating_mul(size_of::<T>()));
+        let mut buffer =
+            Buffer::scratch(channels.saturating_mul(channel_len).saturating_add(GROUP))?;
+
+        let (mut blocks, mut is_padded) = (SmallVec::<[Block; 6]>::new(), false);
+        for (i, j) in taps(classes) {
+            let (own_rows, row) = down.inside(i, tile.rows.start, rows_from(i));
+            let (own_columns, column) = across.inside(j, tile.columns.start, columns);
+            is_padded |= own_rows.len() < rows_from(i) || own_columns.len() < columns;
+            if !own_rows.is_empty() && !own_columns.is_empty() {
+                blocks.push(Block {
+                    starts: [
+                        row * across.input + column,
+                        strip(i, j) + own_rows.start * pitch + own_columns.start,
+                    ],
+                    downs: [down.stride.min(down.input) * across.input, pitch],
+                    rows: own_rows.len(),
+                    len: own_columns.len(),
+                    across: across.stride,
+                });
             }
         }
-        let channel_len = period.min(down.taps) * across.taps * strip_len;
-        let channels = (bytes / size_of::<T>() / channel_len).clamp(1, channels);
-        let mut buffer = Buffer::scratch(channels * channel_len + GROUP)?;
-        if is_padded {
-            buffer.fill(padding);
-        }
+        let is_shifted =
+            (down.stride, across.stride, tile.images, columns) == (1, 1, 1, across.input);
+        let strips = if is_shifted && is_padded {
+            let (mut starts, mut mask) =
+                (smallvec![0; classes * across.taps], Buffer::zeros(channel_len)?);
+            for block in blocks {
+                let [from, to] = block.starts;
+                starts[to / strip_len] = from as isize - (to % strip_len) as isize;
+                block.merged().fill(&mut mask, cast_slice(&[u64::MAX])[0]);
+            }
+            Strips::Shifted { starts, mask, padding }
+        } else {
+            if is_padded {
+                buffer.fill(padding);
+            }
+            Strips::Blocks(blocks.into_iter().map(Block::merged).collect())
+        };
+        let taps = taps(down.taps).map(|(i, j)| strip(i, j) + i / period * shift * pitch).collect();
         let (images, plane) = (([image_step, columns], tile.images), down.input * across.input);
-        Ok(Self { taps, channel_len, channels, blocks, images, plane, buffer })
+        Ok(Self { taps, channel_len, channels, strips, images, plane, buffer })
     }
 
-    /// The patches of the first planes of `input`.
-    pub(super) fn fill(&mut self, input: &[T], channels: usize) {
-        let (steps, (image_steps, images)) = ([self.plane, self.channel_len], self.images);
-        let (blocks, target) = (&self.blocks[..], &mut *self.buffer);
+    /// Takes the patches of some planes of `input`.
+    pub(super) fn fill(&mut self, input: &[T], planes: Range<usize>) {
+        let (plane, (image_steps, images)) = (self.plane, self.images);
+        let (strips, channels) =
+            (&self.strips, planes.zip(self.buffer.chunks_exact_mut(self.channel_len)));
         vectorize(
             #[inline(always)]
-            |_| {
-                for channel in 0..channels {
-                    for image in 0..images {
-                        let start = |side: usize| channel * steps[side] + image * image_steps[side];
-                        for block in blocks {
-                            block.copy(&input[start(0)..], &mut target[start(1)..]);
+            |_| match strips {
+                Strips::Blocks(blocks) => {
+                    for (number, target) in channels {
+                        for image in 0..images {
+                            let source = &input[number * plane + image * image_steps[0]..];
+                            for block in blocks {
+                                block.copy(source, &mut target[image * image_steps[1]..]);
+                            }
+                        }
+                    }
+                }
+                Strips::Shifted { starts, mask, padding } => {
+                    let (mask, len) = (&mask[..], mask.len() / starts.len());
+                    for (number, target) in channels {
+                        for (strip, &start) in starts.iter().enumerate() {
+                            let (start, own) = (
+                                (number * plane).wrapping_add_signed(start),
+                                strip * len..(strip + 1) * len,
+                            );
+                            copy_masked(
+                                input,
+                                start,
+                                plane,
+                                &mask[own.clone()],
+                                *padding,
+                                &mut target[own],
+                            );
                         }
                     }
                 }
@@ -161,65 +195,38 @@ impl<T: Lane> Patches<T> {
     }
 
     /// The patches from a channel on.
+    #[inline(always)]
     pub(super) fn from(&self, channel: usize) -> &[T] {
         &self.buffer[channel * self.channel_len..]
     }
 }
 
-impl Block {
-    /// The same as one row, if its rows follow each other.
-    fn merged(self) -> Self {
-        let across = if self.len == 1 { self.downs[0] } else { self.across };
-        match self.downs == [self.len * across, self.len] {
-            true => Self { rows: 1, len: self.rows * self.len, across, ..self },
-            false => self,
+/// Copies from `start` on, which may have wrapped below 0, and pads where the mask has no bits. What
+/// lies `ahead` is to be copied next.
+#[inline(always)]
+fn copy_masked<T: Lane>(
+    input: &[T],
+    start: usize,
+    ahead: usize,
+    mask: &[T],
+    padding: T,
+    out: &mut [T],
+) {
+    let Some(run) = input.get(start..).and_then(|rest| rest.get(..out.len())) else {
+        for (at, (out, &mask)) in out.iter_mut().zip(mask).enumerate() {
+            *out = if mask == T::ZERO { padding } else { input[start.wrapping_add(at)] };
         }
-    }
-
-    #[inline(always)]
-    fn copy<T: Copy>(&self, source: &[T], target: &mut [T]) {
-        let (source, target) = (&source[self.starts[0]..], &mut target[self.starts[1]..]);
-        // Pieces are loaded whole, with the gap after their last element.
-        let end = (self.rows - 1) * self.downs[0] + self.len * self.across;
-        match (self.across, self.len) {
-            (1, 16..) => self.in_pieces::<T, 16, 1>(source, target),
-            (1, 8..) => self.in_pieces::<T, 8, 1>(source, target),
-            (1, 4..) => self.in_pieces::<T, 4, 1>(source, target),
-            (2, 16..) if end <= source.len() => self.in_pieces::<T, 16, 2>(source, target),
-            (2, 4..) if end <= source.len() => self.in_pieces::<T, 4, 2>(source, target),
-            _ => {
-                for row in 0..self.rows {
-                    let source = &source[row * self.downs[0]..];
-                    for (at, out) in
-                        target[row * self.downs[1]..][..self.len].iter_mut().enumerate()
-                    {
-                        *out = source[at * self.across];
-                    }
-                }
-            }
+        return;
+    };
+    type Line = [u32; CACHE_LINE / 4];
+    let padding: Line = cast_slice(&[padding; GROUP])[0];
+    let lines = cast_slice::<T, Line>(run).iter().zip(cast_slice::<T, Line>(mask));
+    for (out, (values, &mask)) in cast_slice_mut::<T, Line>(out).iter_mut().zip(lines) {
+        prefetch(values.as_ptr().cast::<T>().wrapping_add(ahead));
+        let mut line = *values;
+        for at in 0..line.len() {
+            line[at] = (line[at] & mask[at]) | (padding[at] & !mask[at]);
         }
-    }
-
-    /// Copies each row in pieces of `LEN`, of which the last overlaps the one before.
-    #[inline(always)]
-    fn in_pieces<T: Copy, const LEN: usize, const STEP: usize>(
-        &self,
-        source: &[T],
-        target: &mut [T],
-    ) {
-        for row in 0..self.rows {
-            let source = &source[row * self.downs[0]..][..self.len * STEP];
-            let target = &mut target[row * self.downs[1]..][..self.len];
-            let (source, mut done) = (source.as_chunks::<STEP>().0, 0);
-            while done < self.len {
-                let start = done.min(self.len - LEN);
-                let (source, mut piece) = (&source[start..][..LEN], [source[0][0]; LEN]);
-                for at in 0..LEN {
-                    piece[at] = source[at][0];
-                }
-                target[start..][..LEN].copy_from_slice(&piece);
-                done += LEN;
-            }
-        }
+        *out = line;
     }
 }

@@ -104,13 +104,8 @@ impl<T: Lane> WeightGradient<'_, T> {
         let ((tile, image), channels) =
             (self.tile(number), out[0].len() / (down.taps * across.taps));
         let (x_plane, g_plane) = (down.input * across.input, down.output * across.output);
-        let mut patches = Patches::new(
-            self.slides,
-            &tile,
-            groups * inputs * x_plane,
-            (channels, usize::MAX),
-            T::ZERO,
-        )?;
+        let mut patches =
+            Patches::new(self.slides, &tile, groups * inputs * x_plane, |_| channels, T::ZERO)?;
         let channel_starts = (0..channels).map(|channel| channel * patches.channel_len);
         let runs = Vec::from_iter(
             channel_starts.flat_map(|start| patches.taps.iter().map(move |tap| start + tap)),
@@ -121,17 +116,17 @@ impl<T: Lane> WeightGradient<'_, T> {
         let is_in_place =
             tile.images == 1 && (tile.rows.len() == 1 || tile.pitch() == across.output);
         let whole = [down.output, across.output].map(Slide::identity);
-        let arranged =
-            || Patches::new(whole, &tile, groups * outputs * g_plane, (band, usize::MAX), T::ZERO);
+        let arranged = || Patches::new(whole, &tile, groups * outputs * g_plane, |_| band, T::ZERO);
         let mut arranged = (!is_in_place).then(arranged).transpose()?;
 
         for (unit, out) in (image * groups + first_group..).zip(out.chunks_mut(outputs)) {
-            patches.fill(&self.x[(unit * inputs + first_channel) * x_plane..], channels);
+            let first = unit * inputs + first_channel;
+            patches.fill(self.x, first..first + channels);
             for (rows, out) in ranges(outputs, band).zip(out.chunks_mut(band)) {
                 let g = &self.g[(unit * outputs + rows.start) * g_plane..];
                 let (g, step) = match &mut arranged {
                     Some(arranged) => {
-                        arranged.fill(g, rows.len());
+                        arranged.fill(g, 0..rows.len());
                         (arranged.from(0), arranged.channel_len)
                     }
                     None => (&g[tile.rows.start * across.output + tile.columns.start..], g_plane),
