@@ -104,13 +104,25 @@ impl Operands {
             "bias" => draw.noise(features)?,
             "outputs" => draw.noise([n, features])?,
             "tiles" | "other_tiles" => draw.noise([(n * m).div_ceil(400), 20, 20])?,
-            "images" => draw.noise([(n * m).div_ceil(8 * 49), 8, 7, 7])?,
+            "patches" => draw.noise([(n * m).div_ceil(8 * 49), 8, 7, 7])?,
             "gains" | "other_gains" => draw.noise(8)?,
             "steps" => {
                 draw.noise([(n * m).isqrt().div_ceil(32), (n * m).isqrt().div_ceil(32), 64])?
             }
             "four_gates" | "other_four_gates" => draw.noise([64, 4 * 64])? / 8,
             "three_gates" | "other_three_gates" => draw.noise([64, 3 * 64])? / 8,
+            "images" => {
+                let side = (n * m / 128).isqrt().max(4);
+                draw.noise([4, 32, side, side])?
+            }
+            "signals" => draw.noise([4, 32, (n * m / 128).max(8)])?,
+            "filters" => draw.noise([32, 32, 3, 3])? / 8,
+            "depthwise" => draw.noise([32, 1, 3, 3])?,
+            "pointwise" => draw.noise([32, 32, 1, 1])?,
+            "line_filters" => draw.noise([32, 32, 5])? / 8,
+            "corner" => draw.noise([(n * m).isqrt().isqrt(); 2])?,
+            "distinct_picks" => draw.noise(shape)?.argsort(1)?.narrow(0, m / 2, 1)?.contiguous()?,
+            "distinct_ids" => draw.noise(n)?.argsort(0)?,
             "bytes" => (draw.noise(shape)? * 1.9).cast(DType::I8)?,
             "byte_weight" => (draw.noise([m, features])? * 1.9).cast(DType::I8)?,
 
@@ -131,6 +143,7 @@ impl Operands {
             // Sparse, but small enough to be made dense: they have the shape of `x`.
             "s" => draw.matrix(shape, n * m / 20, self.scene)?,
             "filled" => self.plain("s")?.to_dense()?,
+            "tiny" => draw.matrix([8; 2], 16, self.scene)?,
             "few" => draw.matrix([side; 2], entries.min(3 * side), self.scene)?,
             _ => bail!("no operand is named `{name}`, in {format} or otherwise"),
         })

@@ -10,7 +10,7 @@ pub(super) const TABLES: &[Table] = &[Table::dense(ROWS)];
 const ROWS: &[Row] = rows! {
     "rms_norm": (x, row) nn::rms_norm(x, Some(row), 1e-5), "", "F.rms_norm(x, (m,), row, 1e-5)";
     "BatchNorm rows": (x, row, other_row) batch_norm(x, row, other_row, Mode::Train), "", "F.batch_norm(x, torch.zeros_like(row), torch.ones_like(row), row, other_row, True)";
-    "BatchNorm images": (images, gains, other_gains) batch_norm(images, gains, other_gains, Mode::Train), "", "F.batch_norm(images, torch.zeros_like(gains), torch.ones_like(gains), gains, other_gains, True)";
+    "BatchNorm patches": (patches, gains, other_gains) batch_norm(patches, gains, other_gains, Mode::Train), "", "F.batch_norm(patches, torch.zeros_like(gains), torch.ones_like(gains), gains, other_gains, True)";
     "BatchNorm evaluated": (x, row, other_row) batch_norm(x, row, other_row, Mode::Eval), "", "F.batch_norm(x, torch.zeros_like(row), torch.ones_like(row), row, other_row)";
     "Lstm": (steps, four_gates, other_four_gates) lstm(steps, four_gates, other_four_gates), "", "torch.lstm(steps, [steps.new_zeros(1, m, 64)] * 2, [four_gates.T, other_four_gates.T, four_gates[0], four_gates[1]], True, 1, 0.0, steps.requires_grad, False, False)[0]";
     "Gru": (steps, three_gates, other_three_gates) gru(steps, three_gates, other_three_gates), "", "torch.gru(steps, steps.new_zeros(1, m, 64), [three_gates.T, other_three_gates.T, three_gates[0], three_gates[1]], True, 1, 0.0, steps.requires_grad, False, False)[0]";

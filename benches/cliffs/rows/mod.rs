@@ -26,6 +26,8 @@ macro_rules! rows {
     };
 }
 
+mod contractions;
+mod convolution;
 mod create;
 mod elementwise;
 mod index;
@@ -40,6 +42,8 @@ mod sparse;
 
 pub(crate) fn tables() -> impl Iterator<Item = &'static Table> {
     [
+        contractions::TABLES,
+        convolution::TABLES,
         create::TABLES,
         elementwise::TABLES,
         index::TABLES,

@@ -50,6 +50,7 @@ pub use crate::api::{
     Backend, Deferred, OnPattern, added_to_zeros, assign_anew, detached, forwarded, iota,
     operators, precise, widened,
 };
+pub use crate::api::{dense_kron, kron_shape};
 pub use crate::args::Arg;
 pub use crate::composite::apply_composite;
 pub use crate::eval::inverse_permutation;

@@ -4,6 +4,7 @@
 //! This is an interface between the tenuis crates. It may change in any release.
 
 pub use crate::api::forwarded;
+pub use crate::api::kron;
 pub use crate::api::{SparseBackend, assign_in_format, choose, densified, zeros_beside};
 pub use crate::bags::BagOp;
 pub use crate::components::Components;

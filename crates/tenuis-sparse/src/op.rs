@@ -36,6 +36,8 @@ pub enum SparseOp {
     MatMul(Structure),
     /// The product of the second and third input at the stored positions of the first.
     SampledMatMul,
+    /// The Kronecker product of two sparse inputs of one rank.
+    Kron,
     /// For each cell of the product of a sparse and a dense matrix, its `Max` or `Min` term; 0 if
     /// there is none.
     Extreme(ReduceOp),
@@ -96,6 +98,7 @@ impl SparseOp {
             Self::Softmax { log: false, .. } => "sparse_softmax",
             Self::Softmax { log: true, .. } => "sparse_log_softmax",
             Self::MatMul(_) => "matmul",
+            Self::Kron => "kron",
             Self::SampledMatMul => "sampled_matmul",
             Self::Extreme(_) | Self::ExtremeTerm(_) | Self::ChosenTerms(_) => "aggregate",
             Self::Bags(_) => "embedding_bag",

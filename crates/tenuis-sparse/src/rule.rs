@@ -256,6 +256,17 @@ impl SparseOp {
                 ensure!(is_elementwise, Value, "{name}: it cannot run at stored positions alone");
                 self.at_stored(first(), &op.result_type(&types(&inputs[1..]))?)?
             }
+            Self::Kron => {
+                inputs.iter().try_for_each(|factor| self.ensure_sparse(factor))?;
+                let (a, b) = (&first().ty, &inputs[1].ty);
+                let ty = a.with_shape(tenuis_dense::backend::kron_shape(&a.shape, &b.shape)?);
+                let format = match [0, 1].map(|at| inputs[at].structure.format) {
+                    formats if ty.shape.len() != 2 || formats.contains(&Format::Coo) => Format::Coo,
+                    [Format::Csc, Format::Csc] => Format::Csc,
+                    _ => Format::Csr,
+                };
+                (ty.with_dtype(a.dtype.promote(b.dtype)), Structure::plain(format, a.shape.len()))
+            }
             Self::SampledMatMul => {
                 let factors = &inputs[1..];
                 let are_matrices = factors.iter().all(|factor| factor.ty.shape.len() >= 2);
@@ -305,6 +316,7 @@ impl SparseOp {
             SampledMatMul | ChosenTerms(Unknown::Product | Unknown::Rhs) => 3..=3,
             Bags(_) | ChosenTerms(Unknown::Lhs) => 4..=4,
             AtStored(_) | AddAll => 1..=usize::MAX,
+            Kron => 2..=2,
         }
     }
 

@@ -90,6 +90,8 @@ mod manual {
     struct Sparse;
     #[doc = include_str!("../../../docs/dense.md")]
     struct Dense;
+    #[doc = include_str!("../../../docs/convolution.md")]
+    struct Convolution;
     #[doc = include_str!("../../../docs/files.md")]
     struct Files;
     #[doc = include_str!("../../../docs/graphs.md")]

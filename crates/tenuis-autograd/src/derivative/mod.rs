@@ -11,6 +11,7 @@ mod accumulator;
 mod bags;
 mod composite;
 mod elementwise;
+mod kron;
 mod layout;
 mod matmul;
 mod pieces;
@@ -181,6 +182,7 @@ fn sparse_needs(op: &SparseOp, position: usize) -> Option<Needs> {
         Mask | StoreLike => after_pattern.map(|_| Needs::NOTHING)?,
         AtStored(op) => primitive_needs(op, after_pattern?)?.after_pattern(),
         SampledMatMul => matmul::needs(after_pattern?).after_pattern(),
+        Kron => Needs::FIRST | Needs::SECOND,
         WithValues => after_pattern.map(|_| Needs::OUTPUT)?,
         ValuesAt => after_pattern.map(|_| Needs::FIRST)?,
         MatMul(_) => matmul::needs(position),
@@ -314,6 +316,7 @@ fn sparse<V: Ops>(
         Softmax { axis, log } => reduce::softmax(*axis as isize, *log, saved.output(), g)?,
         MatMul(_) => matmul::derivative(saved, position, g)?,
         SampledMatMul => matmul::derivative(&saved.operands(), position - 1, g)?,
+        Kron => kron::derivative(saved, position, g)?,
         ChosenTerms(unknown) => matmul::chosen_terms(*unknown, saved, position, g)?,
         Bags(op) => bags::derivative(*op, saved, position, g)?,
         Values => V::apply_sparse(WithValues, &[&pattern().detach().coalesce()?, g])?,

@@ -7,7 +7,7 @@ use tenuis_macros::forwarded;
 use super::elementwise::{as_array, is_zero};
 use super::iota;
 use crate::args::{Indices, Operand, Subscript, resolve_subscripts};
-use crate::composite::{Gather, ScatterAdd, apply_composite};
+use crate::composite::{BinCount, Gather, Scatter, ScatterAdd, apply_composite};
 use crate::prelude::*;
 use crate::primitive::{Primitive, Type};
 
@@ -53,6 +53,43 @@ pub trait Indexing: ArrayLike {
     fn scatter_add(&self, indices: impl Indices<Self>, values: &Self, axis: isize) -> Result<Self> {
         let axis = resolve_axis("scatter_add", axis, self.ndim())?;
         apply_composite(ScatterAdd { axis }, &[self, &indices.into_array(self.device())?, values])
+    }
+
+    /// NumPy's `put_along_axis`: this array with each of `values`, which broadcast to the indices,
+    /// written at its index. If an index repeats, the last value wins, on every device, and it alone
+    /// has a gradient.
+    ///
+    /// ```
+    /// # use tenuis_dense::prelude::*;
+    /// let x = Dense::zeros(3, DType::I32)?;
+    /// assert_eq!(x.scatter([2, 0, 2], Dense::new([7, 8, 9])?, 0)?, Dense::new([8, 0, 9])?);
+    /// # Ok::<(), tenuis_dense::Error>(())
+    /// ```
+    fn scatter(
+        &self,
+        indices: impl Indices<Self>,
+        values: impl Operand<Self>,
+        axis: isize,
+    ) -> Result<Self> {
+        named("scatter", || written(self, indices, values, axis, false))
+    }
+
+    /// NumPy's `x[indices] = values` along an axis: this array with the slices that
+    /// [`take`](Self::take) would read replaced. The values broadcast, and the last one wins as in
+    /// [`scatter`](Self::scatter).
+    fn index_assign(
+        &self,
+        indices: impl Indices<Self>,
+        values: impl Operand<Self>,
+        axis: isize,
+    ) -> Result<Self> {
+        named("index_assign", || written(self, indices, values, axis, true))
+    }
+
+    /// How often each of `0..bins` occurs among these integers, as `i64`. To add up weights in place
+    /// of ones, use [`segment_sum`](Segments::segment_sum).
+    fn bincount(&self, bins: usize) -> Result<Self> {
+        apply_composite(BinCount { bins }, &[self])
     }
 
     /// NumPy's `x[subscripts] = value`; see [`s!`](crate::s). The value broadcasts to the slice.
@@ -123,4 +160,16 @@ impl<V: ArrayLike> Indexing for V {}
 pub fn added_to_zeros<V: ArrayLike>(ty: Type, indices: &V, values: &V, axis: usize) -> Result<V> {
     let zeros = V::apply(Primitive::Full(ty, 0.into()), &[])?;
     zeros.apply_owned(Primitive::IndexAdd { axis }, &[], &[indices, values])
+}
+
+fn written<V: Indexing>(
+    x: &V,
+    indices: impl Indices<V>,
+    values: impl Operand<V>,
+    axis: isize,
+    slices: bool,
+) -> Result<V> {
+    let op = Scatter { axis: resolve_axis("scatter", axis, x.ndim())?, slices };
+    let values = as_array(values.into_arg(), x.dtype(), x)?;
+    apply_composite(op, &[x, &indices.into_array(x.device())?, &values])
 }

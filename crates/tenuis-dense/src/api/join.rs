@@ -158,7 +158,7 @@ fn concat_each<V: Join>(
 }
 
 /// Adds leading axes of length 1 until there are `rank`.
-fn with_rank<V: Reshape>(x: &V, rank: usize) -> Result<V> {
+pub(super) fn with_rank<V: Reshape>(x: &V, rank: usize) -> Result<V> {
     let ones = std::iter::repeat_n(&1, rank.saturating_sub(x.ndim()));
     reshaped(x, ones.chain(x.shape()).copied().collect())
 }

@@ -59,6 +59,39 @@ pub trait Matrix: ArrayLike {
         named("trace", || self.diagonal(0)?.sum(-1))
     }
 
+    /// The Kronecker product: a block for each element of this array, which is `other` times that.
+    ///
+    /// If a factor is sparse the result is, with an entry for each pair of entries; every element
+    /// of a dense factor counts as one. It is CSC of two CSC matrices, COO if a factor is COO or no
+    /// matrix, and CSR otherwise.
+    fn kron(&self, other: &Self) -> Result<Self> {
+        named("kron", || {
+            let padded = super::join::with_rank;
+            padded(self, other.ndim())?.kron_of_one_rank(&padded(other, self.ndim())?)
+        })
+    }
+
+    /// A sum of products in Einstein's notation, as NumPy's `einsum`, `...` included.
+    ///
+    /// The operands are multiplied in pairs, the cheapest first, by [`matmul`](MatMul::matmul). So
+    /// a sparse one costs what it does there.
+    ///
+    /// ```
+    /// # use tenuis_dense::prelude::*;
+    /// let x = Dense::new([[1, 2], [3, 4]])?;
+    /// assert_eq!(Dense::einsum("ij,ij->i", &[&x, &x])?, Dense::new([5, 25])?);
+    /// assert_eq!(Dense::einsum("ii", &[&x])?.item::<i32>()?, 5);
+    /// # Ok::<(), tenuis_dense::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Value`](crate::ErrorKind::Value) if the equation is malformed or is for another number of
+    /// operands, and [`Shape`](crate::ErrorKind::Shape) if their axes do not fit it.
+    fn einsum(equation: &str, operands: &[impl std::borrow::Borrow<Self>]) -> Result<Self> {
+        let operands: Vec<&Self> = operands.iter().map(|operand| operand.borrow()).collect();
+        named("einsum", || super::einsum::einsum(equation, &operands))
+    }
+
     /// Zeroes the elements above a diagonal.
     fn tril(&self, offset: isize) -> Result<Self> {
         Self::apply(Primitive::Triangle { upper: false, offset }, &[self])

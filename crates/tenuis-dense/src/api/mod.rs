@@ -5,15 +5,18 @@
 
 mod create;
 mod deferred;
+mod einsum;
 mod elementwise;
 mod indexing;
 mod inherent;
 mod inspect;
 mod join;
+mod kron;
 mod matrix;
 mod norms;
 mod on_pattern;
 pub mod operators;
+mod quantile;
 mod reduce;
 mod reshape;
 mod segments;
@@ -30,6 +33,7 @@ pub use elementwise::Elementwise;
 pub use indexing::{Indexing, added_to_zeros};
 pub use inspect::{Inspect, true_positions};
 pub use join::Join;
+pub use kron::{dense_kron, kron_shape};
 pub use matrix::Matrix;
 pub use on_pattern::OnPattern;
 pub use reduce::{Reduce, precise};
@@ -139,6 +143,12 @@ pub trait ArrayLike: Backend {
     #[doc(hidden)]
     fn choose(&self, [yes, no]: [&Self; 2], _are_zero: [bool; 2]) -> Result<Self> {
         Self::apply(Primitive::Select, &[self, yes, no])
+    }
+
+    /// [`kron`](Matrix::kron) of arrays that have the same rank.
+    #[doc(hidden)]
+    fn kron_of_one_rank(&self, other: &Self) -> Result<Self> {
+        dense_kron(self, other)
     }
 
     /// The number of elements, stored or not. Only a sparse array can have too many to count.

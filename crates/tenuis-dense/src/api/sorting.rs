@@ -5,6 +5,7 @@ use tenuis_core::{Result, Side, ensure};
 use tenuis_macros::forwarded;
 
 use super::reduce::along_last_axis;
+use crate::args::{Axes, Nested};
 use crate::composite::{Sort, apply_composite};
 use crate::prelude::*;
 use crate::primitive::Primitive;
@@ -43,6 +44,24 @@ pub trait Sorting: ArrayLike {
             })?;
             Ok((self.gather(&positions, axis)?, positions))
         })
+    }
+
+    /// The value below which a share `q` of the elements along some axes lie, interpolated linearly
+    /// as NumPy does. It is NaN if any of them is. A list of shares gives the result a first axis.
+    ///
+    /// ```
+    /// # use tenuis_dense::prelude::*;
+    /// let x = Dense::new([4.0, 1.0, 2.0, 9.0])?;
+    /// assert_eq!(x.quantile(0.5, ..)?.item::<f64>()?, 3.0);
+    /// assert_eq!(x.quantile([0.0, 1.0], 0)?, Dense::new([1.0, 9.0])?);
+    /// # Ok::<(), tenuis_dense::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Value`](crate::ErrorKind::Value) unless each share is from 0 to 1, and
+    /// [`Empty`](crate::ErrorKind::Empty) if there are no elements.
+    fn quantile(&self, q: impl Nested, axes: impl Into<Axes>) -> Result<Self> {
+        named("quantile", || super::quantile::quantile(self, &Dense::new(q)?, &axes.into()))
     }
 
     /// The `i64` position at which each of `values` would go into this ascending vector.

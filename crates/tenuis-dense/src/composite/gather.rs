@@ -127,7 +127,12 @@ impl Rules for ScatterAdd {
 }
 
 /// The shape of what the indices pick.
-fn picked_shape(op: &'static str, x: &Type, indices: &Type, axis: usize) -> Result<Shape> {
+pub(super) fn picked_shape(
+    op: &'static str,
+    x: &Type,
+    indices: &Type,
+    axis: usize,
+) -> Result<Shape> {
     ensure!(axis < x.shape.len(), Axis, "shape {} has no axis {axis}", x.shape);
     let picked = x.shape.clone().with(axis, 1).broadcast(&indices.shape);
     ensure!(
@@ -142,13 +147,18 @@ fn picked_shape(op: &'static str, x: &Type, indices: &Type, axis: usize) -> Resu
 }
 
 /// The lanes of an array, unless it has to be broadcast against its indices.
-fn lanes(x: &Dense, picked: &Shape, axis: usize) -> Option<Lanes> {
+pub(super) fn lanes(x: &Dense, picked: &Shape, axis: usize) -> Option<Lanes> {
     let is_matched = |other: usize| other == axis || x.shape()[other] == picked[other];
     (0..x.ndim()).all(is_matched).then(|| Lanes::along(x.shape(), axis))
 }
 
 /// Where the elements that `indices` choose along an axis lie in the flattened array.
-fn flat_positions<V: ArrayOps>(op: &'static str, x: &V, indices: &V, axis: usize) -> Result<V> {
+pub(super) fn flat_positions<V: ArrayOps>(
+    op: &'static str,
+    x: &V,
+    indices: &V,
+    axis: usize,
+) -> Result<V> {
     let shape = x.shape();
     x.size()?;
     let Lanes { outer, len, inner } = Lanes::along(shape, axis);

@@ -8,6 +8,7 @@ mod attention;
 mod bands;
 mod batch_norm;
 mod binary_cross_entropy;
+mod bincount;
 mod contrastive;
 mod cross_entropy;
 mod deviations;
@@ -19,6 +20,7 @@ mod moment;
 mod packing;
 mod piecewise;
 mod recurrent;
+mod scatter;
 mod softmax;
 mod sort;
 mod windows;
@@ -34,6 +36,7 @@ pub use attention::{Attention, AttentionGradient};
 use bands::bands;
 pub use batch_norm::{BatchNorm, BatchNormGradient, ChannelAffine};
 pub use binary_cross_entropy::{BinaryCrossEntropy, BinaryCrossEntropyGradient};
+pub use bincount::BinCount;
 pub use contrastive::{ContrastiveLoss, ContrastiveLossGradient};
 pub use cross_entropy::{CrossEntropy, CrossEntropyGradient, LossWeights};
 pub use distance::{Distance, DistanceGradient};
@@ -44,6 +47,7 @@ pub use moment::{Moment, MomentGradient};
 pub use packing::Packing;
 pub use piecewise::Piecewise;
 pub use recurrent::{GruCell, GruCellGradient, LstmCell, LstmCellGradient};
+pub use scatter::Scatter;
 pub use softmax::{Softmax, SoftmaxGradient};
 pub use sort::Sort;
 pub(crate) use windows::Slide;
@@ -188,6 +192,7 @@ composites! {
     BinaryCrossEntropy,
     BinaryCrossEntropyGradient,
     ChannelAffine,
+    BinCount,
     ContrastiveLoss,
     ContrastiveLossGradient,
     Convolution,
@@ -210,6 +215,7 @@ composites! {
     Moment,
     MomentGradient,
     Piecewise,
+    Scatter,
     ScatterAdd,
     Softmax,
     SoftmaxGradient,

@@ -53,7 +53,7 @@ fn gather_as<T: Pod + Send + Sync, I: Index>(
 /// Calls `visit` with the number of each index, in whole rows of one block, and the place in that
 /// block which it names. Stops with `None` at one that is out of range.
 #[inline(always)]
-fn for_each_place<I: Index>(
+pub(super) fn for_each_place<I: Index>(
     indices: &[I],
     Lanes { len, inner, .. }: Lanes,
     mut visit: impl FnMut(usize, usize),

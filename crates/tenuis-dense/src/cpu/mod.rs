@@ -1,6 +1,7 @@
 //! The CPU's implementation of the dense kernel families.
 
 mod arg_reduce;
+pub(crate) mod bincount;
 mod bits;
 mod fold;
 pub(crate) mod fused;
@@ -16,6 +17,7 @@ pub(crate) mod radix;
 mod reduce;
 pub(crate) mod rows;
 mod scan;
+pub(crate) mod scatter;
 mod segment;
 mod sort;
 mod strided;

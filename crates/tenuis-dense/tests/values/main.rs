@@ -6,6 +6,7 @@ mod composites;
 mod construction;
 mod deferred;
 mod edges;
+mod einsum;
 mod elementwise;
 mod indexing;
 mod layers;
@@ -16,6 +17,7 @@ mod prepared;
 mod printing;
 mod random;
 mod reductions;
+mod scatter;
 #[cfg(feature = "serde")]
 mod serialization;
 mod shortcuts;

@@ -40,5 +40,6 @@ fn of_sparse(op: &SparseOp) -> Option<(usize, usize)> {
         Extreme(_) | ChosenTerms(_) => None,
         Zeros(..) | Convert(_) | StoreAll(_) | StoreLike | Prune(_) | Mask | AtStored(_) => None,
         AddAll | Retain | Softmax { .. } | Values | WithValues | ValuesAt => None,
+        Kron => None,
     }
 }

@@ -69,6 +69,7 @@ fn basic(name: &str, it: &mut Fields) -> Result<BasicOp> {
         "sparse_softmax" => Softmax { axis: it.take("axis")?, log: it.or_default("log")? },
         "matmul_as" => MatMul(it.structure()?),
         "sampled_matmul" => SampledMatMul,
+        "kron" => Kron,
         "extreme" => Extreme(it.choice("fold", &[ReduceOp::Max, ReduceOp::Min], ReduceOp::name)?),
         "extreme_term" => {
             ExtremeTerm(it.choice("fold", &[ReduceOp::Max, ReduceOp::Min], ReduceOp::name)?)

@@ -116,6 +116,7 @@ fn sparse(op: &SparseOp) -> JsonObject {
         Softmax { axis, log } => node("sparse_softmax").with("axis", *axis).flag("log", *log),
         MatMul(structure) => node("matmul_as").structure(*structure),
         SampledMatMul => node("sampled_matmul"),
+        Kron => node("kron"),
         Extreme(op) => node("extreme").with("fold", op.name()),
         ExtremeTerm(op) => node("extreme_term").with("fold", op.name()),
         ChosenTerms(unknown) => node("chosen_terms").with("gives", unknown.name()),

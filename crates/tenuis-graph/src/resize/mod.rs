@@ -214,7 +214,7 @@ fn sparse(op: &SparseOp, old: &[&[usize]], operands: &mut [Symbol]) -> Result<()
         Bags(_) => Err(fixed_shapes()),
         Zeros(..) | Convert(_) | StoreAll(_) | StoreLike | Prune(_) | AddAll | Retain => Ok(()),
         Extreme(_) | ExtremeTerm(_) | ChosenTerms(_) => Ok(()),
-        Softmax { .. } | Values | WithValues | ValuesAt => Ok(()),
+        Kron | Softmax { .. } | Values | WithValues | ValuesAt => Ok(()),
     }
 }
 

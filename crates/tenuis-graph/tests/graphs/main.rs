@@ -1,6 +1,7 @@
 //! Graphs against the same code on tensors.
 
 mod compare;
+mod contractions;
 mod control_flow;
 mod custom;
 mod drawing;
@@ -19,3 +20,4 @@ mod semi_structured;
 mod sizes;
 mod tables;
 mod training;
+mod windows;

@@ -28,6 +28,10 @@ macro_rules! format_aware_methods {
             $crate::backend::densified(self)
         }
 
+        fn kron_of_one_rank(&self, other: &Self) -> $crate::Result<Self> {
+            $crate::backend::kron(self, other)
+        }
+
         fn apply_at_stored(
             &self,
             op: ::tenuis_dense::backend::Primitive,

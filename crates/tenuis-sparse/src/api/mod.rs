@@ -2,12 +2,14 @@
 
 mod dense_methods;
 mod formats;
+mod kron;
 mod products;
 mod stored;
 
 pub use dense_methods::{choose, densified, zeros_beside};
 pub use formats::Formats;
 pub(crate) use formats::softmax_of_dense;
+pub use kron::kron;
 pub use products::{Aggregation, Products};
 pub use stored::StoredValues;
 use tenuis_core::Result;

@@ -9,6 +9,7 @@ mod convert;
 mod elementwise;
 mod extremes;
 mod index;
+mod kron;
 mod layout;
 mod matmul;
 mod reduce;
@@ -193,6 +194,7 @@ fn sparse_op(op: &SparseOp, inputs: &[&Array], result: Option<Signature>) -> Res
         (Softmax { axis, log }, _) => reduce::softmax(&*pattern()?, *axis, *log),
 
         (MatMul(_), Some(result)) => matmul::matmul(inputs[0], inputs[1], &result),
+        (Kron, Some(result)) => kron::kron([inputs[0], inputs[1]], &result),
         (SampledMatMul, Some(result)) => {
             sampled::sampled_matmul(&*pattern()?, inputs[1], inputs[2], result.ty.dtype)
         }
@@ -206,7 +208,7 @@ fn sparse_op(op: &SparseOp, inputs: &[&Array], result: Option<Signature>) -> Res
         (Values, _) => Ok(pattern()?.values().clone().into()),
         (WithValues, _) => first_sparse(inputs).with_values(inputs[1].elements()?).map(Array::from),
         (ValuesAt, _) => elementwise::values_at(first_sparse(inputs), inputs[1]).map(Array::from),
-        (MatMul(_) | SampledMatMul | Extreme(_) | ChosenTerms(_), None) => {
+        (MatMul(_) | Kron | SampledMatMul | Extreme(_) | ChosenTerms(_), None) => {
             unreachable!("the shape of a product is known")
         }
     }

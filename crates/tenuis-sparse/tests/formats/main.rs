@@ -3,6 +3,7 @@
 mod aggregates;
 mod construction;
 mod conversions;
+mod kron;
 mod long_sums;
 mod operations;
 mod products;

@@ -1,7 +1,9 @@
 //! The call of ours that stands for each operation of the corpus, in a file for each family.
 
 mod control_flow;
+mod convolution;
 mod files;
+mod functions;
 pub(crate) mod general;
 mod layers;
 mod optim;
@@ -19,6 +21,8 @@ type Family = fn(&Case, &[Tensor]) -> Outcome<Vec<Tensor>>;
 const FAMILIES: &[Family] = &[
     layers::run,
     general::run,
+    convolution::run,
+    functions::run,
     sparse::run,
     optim::run,
     random::run,

@@ -1,0 +1,39 @@
+//! Convolution and pooling in graphs.
+
+use tenuis_autograd::nn::{Conv, Pool};
+use tenuis_autograd::prelude::*;
+use tenuis_graph::{Graph, Symbol};
+
+use crate::compare::{assert_close, noise, refs, variables};
+
+/// The pooled features of a small network, and the gradients of their squares.
+fn network<V: Ops>(inputs: &[V]) -> Result<Vec<V>> {
+    let [x, weight] = inputs else { unreachable!("there are two") };
+    let settings = Conv::new().stride([2, 1]).padding(1).groups(2);
+    let y = nn::max_pool2d(&nn::conv2d(x, weight, None, settings)?.tanh()?, Pool::new(2).ceil())?;
+    let y = nn::avg_pool2d(&y, Pool::new(2).stride(1).padding(1).exclude_padding())?;
+    Ok([grad(&y.square()?.sum(..)?, &[x, weight])?, vec![y]].concat())
+}
+
+fn inputs(batch: usize) -> [Tensor; 2] {
+    [noise(0, &[batch, 4, 9, 7]), noise(1, &[6, 2, 3, 3])]
+}
+
+#[test]
+fn a_saved_network_gives_the_eager_result() -> Result<()> {
+    let (inputs, variables) = (inputs(5), variables(&inputs(5)));
+    let graph = Graph::new(&refs(&variables), &refs(&network::<Symbol>(&variables)?))?;
+    let outputs = Graph::from_json(&graph.to_json()?)?.compile()?.run(&refs(&inputs))?;
+    assert_close(&outputs, &network(&inputs.map(Tensor::param))?, "the network");
+    Ok(())
+}
+
+#[test]
+fn one_network_serves_any_batch() -> Result<()> {
+    let variables = variables(&inputs(5));
+    let graph = Graph::new(&refs(&variables), &[&network::<Symbol>(&variables)?[2]])?;
+    let (inputs, larger) = (inputs(11), graph.resized(&[("x0", &[11, 4, 9, 7])])?);
+    let outputs = larger.compile()?.run(&refs(&inputs))?;
+    assert_close(&outputs, &network(&inputs.map(Tensor::param))?[2..], "a larger batch");
+    Ok(())
+}
