@@ -286,6 +286,10 @@ impl StoredValues for Tensor {
     fn array(&self) -> &Array {
         &self.array
     }
+
+    fn is_tracked(&self) -> bool {
+        self.requires_grad()
+    }
 }
 
 macro_rules! tensors_from {

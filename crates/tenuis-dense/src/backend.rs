@@ -51,6 +51,7 @@ pub use crate::api::{
     operators, precise, widened,
 };
 pub use crate::api::{dense_kron, kron_shape};
+pub use crate::api::{diagonal_len, on_diagonal, sliced_diagonal};
 pub use crate::args::Arg;
 pub use crate::composite::apply_composite;
 pub use crate::eval::inverse_permutation;

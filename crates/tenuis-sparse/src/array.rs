@@ -137,6 +137,9 @@ impl Inspect for Array {
         let ArrayRef::Sparse(sparse) = self.to_ref() else {
             return self.elements()?.flat_nonzero();
         };
+        if let Some(positions) = crate::eval::nonzero_positions(sparse)? {
+            return Ok(positions);
+        }
         let entries = sparse.entries()?.deepen(self.ndim())?;
         entries.filter(&entries.values)?.cells.ravel()?.sort(0)
     }

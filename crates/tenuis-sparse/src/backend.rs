@@ -4,8 +4,9 @@
 //! This is an interface between the tenuis crates. It may change in any release.
 
 pub use crate::api::forwarded;
-pub use crate::api::kron;
-pub use crate::api::{SparseBackend, assign_in_format, choose, densified, zeros_beside};
+pub use crate::api::{
+    SparseBackend, assign_in_format, choose, densified, diagonal_of_matrices, kron, zeros_beside,
+};
 pub use crate::bags::BagOp;
 pub use crate::components::Components;
 pub use crate::format::{Signature, Structure};

@@ -1,5 +1,6 @@
 //! Finding the entries at a few positions of one axis, without a pass over all the others.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tenuis_core::Result;
@@ -13,7 +14,11 @@ use crate::sparse::Sparse;
 /// The axes along which an array was searched, each with its index if that happened twice. The
 /// format tells a matrix from its transpose, which shares these.
 #[derive(Default)]
-pub(crate) struct AxisIndexes(Mutex<Vec<Searched>>);
+pub(crate) struct AxisIndexes {
+    searched: Mutex<Vec<Searched>>,
+    /// How often a kernel went through all the entries for a few of them.
+    scans: AtomicUsize,
+}
 
 struct Searched {
     format: Format,
@@ -29,6 +34,16 @@ struct AxisIndex {
 }
 
 impl Sparse {
+    /// Notes that `wanted` of an axis's `len` positions are about to be picked by a pass over all the
+    /// entries, and tells whether such passes have cost about what an index would.
+    pub(crate) fn is_searched_often(&self, wanted: usize, len: usize) -> bool {
+        const SCANS_PER_INDEX: usize = 128;
+        /// A search must pass over this share of the entries, and so many, to be the quicker.
+        const SKIPPED: (usize, usize) = (1 << 10, 1 << 18);
+        let gains = wanted.saturating_mul(SKIPPED.0) <= len && self.stored() >= SKIPPED.1;
+        gains && self.cache.indexes.scans.fetch_add(1, Ordering::Relaxed) >= SCANS_PER_INDEX
+    }
+
     /// The entries whose position on an indexed axis is from one of `firsts` to the matching one of
     /// `lasts`, and for each the number of that range.
     ///
@@ -57,7 +72,8 @@ impl Sparse {
 
     fn index_of(&self, axis: usize) -> Result<Option<Arc<AxisIndex>>> {
         // The lock is not held while sorting, since this thread may take up other work then.
-        let searched = || self.cache.indexes.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let searched =
+            || self.cache.indexes.searched.lock().unwrap_or_else(PoisonError::into_inner);
         let (format, mut list) = (self.format(), searched());
         let Some(at) = list.iter().position(|it| (it.format, it.axis) == (format, axis)) else {
             list.push(Searched { format, axis, index: None });

@@ -29,6 +29,8 @@ pub enum SparseOp {
     AddAll,
     /// The entries of the first input whose position on axis 0 the second lists.
     Retain,
+    /// A diagonal of the input, whose last two axes are sparse, as COO.
+    Diagonal(isize),
     /// The softmax along an axis, or its logarithm, with absent entries as -∞.
     Softmax { axis: usize, log: bool },
 
@@ -95,6 +97,7 @@ impl SparseOp {
             Self::AtStored(op) => op.name(),
             Self::AddAll => "add",
             Self::Retain => "retain",
+            Self::Diagonal(_) => "diagonal",
             Self::Softmax { log: false, .. } => "sparse_softmax",
             Self::Softmax { log: true, .. } => "sparse_log_softmax",
             Self::MatMul(_) => "matmul",

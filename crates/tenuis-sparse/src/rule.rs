@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use tenuis_core::backend::{BinaryZeros, ReduceOp, Span, element_count, named};
 use tenuis_core::{BinaryOp, DType, Result, Scalar, bail, ensure};
 use tenuis_dense::backend::composite::{Composite, Softmax};
-use tenuis_dense::backend::{Backend, Primitive, Type, ensure_arity};
+use tenuis_dense::backend::{Backend, Primitive, Type, diagonal_len, ensure_arity};
 use tenuis_dense::prelude::*;
 
 use crate::bags::BagOp;
@@ -168,7 +168,7 @@ fn permuted(
     Structure::nearest(format, after, shape)
 }
 
-fn sliced(Structure { format, indexed }: Structure, spans: &[Span]) -> Structure {
+pub(crate) fn sliced(Structure { format, indexed }: Structure, spans: &[Span]) -> Structure {
     let keeps_blocks = format.block().is_some_and(|block| {
         let is_aligned = |(span, side): (&Span, usize)| {
             span.step == 1 && span.start % side == 0 && span.len % side == 0
@@ -283,6 +283,16 @@ impl SparseOp {
                 ensure!(!x.ty.shape.is_empty(), Shape, "retain: a 0-d array has no rows");
                 self.at_stored(x, &x.ty).map(|(ty, structure)| (ty, structure.ungrouped()))?
             }
+            Self::Diagonal(offset) => {
+                let Signature { ty, structure } = first();
+                let (rank, shape) = (ty.shape.len(), &ty.shape);
+                self.ensure_sparse(first())?;
+                let has_matrices = rank >= 2 && structure.indexed == rank;
+                ensure!(has_matrices, Shape, "{name}: shape {shape} has no two sparse last axes");
+                let len = diagonal_len([shape[rank - 2], shape[rank - 1]], *offset);
+                let shape = [&shape[..rank - 2], &[len]].concat();
+                (ty.with_shape(shape), Structure::plain(Format::Coo, rank - 1))
+            }
             Self::Softmax { axis, .. } => {
                 let shape = &first().ty.shape;
                 ensure!(*axis < shape.len(), Axis, "{name}: shape {shape} has no axis {axis}");
@@ -310,6 +320,7 @@ impl SparseOp {
         match self {
             Zeros(..) => 0..=0,
             Convert(_) | StoreAll(_) | Prune(_) | Softmax { .. } | Values => 1..=1,
+            Diagonal(_) => 1..=1,
             Bags(BagOp::Offsets { .. }) => 1..=1,
             StoreLike | Mask | Retain | MatMul(_) | WithValues | ValuesAt => 2..=2,
             Extreme(_) | ExtremeTerm(_) => 2..=2,

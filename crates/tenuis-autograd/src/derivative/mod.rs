@@ -27,7 +27,7 @@ use smallvec::SmallVec;
 use tenuis_core::backend::{Dims, Tuple};
 use tenuis_core::{Result, Shape, ensure};
 use tenuis_dense::Axes;
-use tenuis_dense::backend::Primitive;
+use tenuis_dense::backend::{Primitive, on_diagonal};
 use tenuis_sparse::backend::{Signature, SparseOp, Structure};
 use tenuis_sparse::prelude::*;
 
@@ -190,6 +190,7 @@ fn sparse_needs(op: &SparseOp, position: usize) -> Option<Needs> {
         ChosenTerms(unknown) => matmul::chosen_terms_needs(*unknown, position)?,
         Bags(_) => bags::needs(position),
         Softmax { .. } => Needs::OUTPUT,
+        Diagonal(_) => Needs::NOTHING,
         Convert(_) | StoreAll(_) | Prune(_) | AddAll | Retain | Values => Needs::NOTHING,
         Zeros(..) | ExtremeTerm(_) => return None,
     })
@@ -313,6 +314,7 @@ fn sparse<V: Ops>(
     Ok(Some(match op {
         Convert(_) | StoreAll(_) | StoreLike | Prune(_) | Mask | Retain | AddAll => g.clone(),
         AtStored(op) => return primitive(op, &saved.operands(), position - 1, g),
+        Diagonal(offset) => on_diagonal(g, saved.inputs[0].shape(), *offset)?,
         Softmax { axis, log } => reduce::softmax(*axis as isize, *log, saved.output(), g)?,
         MatMul(_) => matmul::derivative(saved, position, g)?,
         SampledMatMul => matmul::derivative(&saved.operands(), position - 1, g)?,

@@ -1,12 +1,12 @@
 //! Diagonals, triangles and outer products.
 
-use tenuis_core::backend::{Span, Tuple, named};
-use tenuis_core::{Result, Shape, bail, ensure};
+use tenuis_core::backend::{Span, Tuple, element_count, named};
+use tenuis_core::{Result, Shape, ensure};
 use tenuis_macros::forwarded;
 
 use super::reshape::spans_with;
 use crate::prelude::*;
-use crate::primitive::Primitive;
+use crate::primitive::{Primitive, Spans};
 
 /// Operations on matrices, which are the last two axes of a batch. An `offset` above 0 names a
 /// diagonal above the main one, and one below 0 a diagonal below it.
@@ -23,14 +23,9 @@ pub trait Matrix: ArrayLike {
     /// The elements of one diagonal, as a last axis in place of the last two.
     fn diagonal(&self, offset: isize) -> Result<Self> {
         named("diagonal", || {
-            let &[ref batch @ .., rows, columns] = self.shape() else {
-                bail!(Shape, "diagonal: shape {} has fewer than two axes", Tuple(self.shape()))
-            };
-            self.size()?;
-            let flat =
-                self.reshape(batch.iter().copied().chain([rows * columns]).collect::<Shape>())?;
-            let spans = spans_with(flat.shape(), batch.len(), diagonal_span(rows, columns, offset));
-            Self::apply(Primitive::Slice(spans), &[&flat])
+            let shape = Tuple(self.shape());
+            ensure!(self.ndim() >= 2, Shape, "diagonal: shape {shape} has fewer than two axes");
+            self.diagonal_of_matrices(offset)
         })
     }
 
@@ -47,10 +42,7 @@ pub trait Matrix: ArrayLike {
                 return self.diagonal(offset);
             };
             let side = len.saturating_add(offset.unsigned_abs());
-            let mut flat = self.zeros_beside([side, side].into())?.flatten()?;
-            let spans = spans_with(flat.shape(), 0, diagonal_span(side, side, offset));
-            flat.apply_assign(Primitive::SetSlice(spans), &[self])?;
-            flat.reshape([side, side])
+            on_diagonal(self, &[side, side], offset)
         })
     }
 
@@ -105,12 +97,41 @@ pub trait Matrix: ArrayLike {
 
 impl<V: ArrayLike> Matrix for V {}
 
-/// Where a diagonal lies in a flattened matrix.
-fn diagonal_span(rows: usize, columns: usize, offset: isize) -> Span {
-    let (row, column) = if offset < 0 { (offset.unsigned_abs(), 0) } else { (0, offset as usize) };
-    match rows.saturating_sub(row).min(columns.saturating_sub(column)) {
+/// A diagonal of matrices, as a slice of their flattened form.
+pub fn sliced_diagonal<V: ArrayLike>(x: &V, offset: isize) -> Result<V> {
+    let (flat, spans) = flattened(x.shape(), offset)?;
+    V::apply(Primitive::Slice(spans), &[&x.reshape(flat)?])
+}
+
+/// The reverse: matrices of a shape with `values` on a diagonal, and zeros elsewhere.
+pub fn on_diagonal<V: ArrayLike>(values: &V, shape: &[usize], offset: isize) -> Result<V> {
+    let (flat, spans) = flattened(shape, offset)?;
+    let mut flat = values.zeros_beside(flat)?;
+    flat.apply_assign(Primitive::SetSlice(spans), &[values])?;
+    flat.reshape(shape)
+}
+
+/// How many elements a diagonal of a matrix has.
+pub fn diagonal_len([rows, columns]: [usize; 2], offset: isize) -> usize {
+    let [row, column] = corner(offset);
+    rows.saturating_sub(row).min(columns.saturating_sub(column))
+}
+
+/// Where a diagonal starts.
+fn corner(offset: isize) -> [usize; 2] {
+    if offset < 0 { [offset.unsigned_abs(), 0] } else { [0, offset as usize] }
+}
+
+/// A shape with its matrices flattened, and where a diagonal lies in that.
+fn flattened(shape: &[usize], offset: isize) -> Result<(Shape, Spans)> {
+    let (batch, &[rows, columns]) = shape.split_last_chunk().expect("they are matrices");
+    let flat: Shape = batch.iter().copied().chain([element_count(&[rows, columns])?]).collect();
+    let [row, column] = corner(offset);
+    let span = match diagonal_len([rows, columns], offset) {
         0 => Span::run(0, 0),
         1 => Span::run(row * columns + column, 1),
         len => Span { start: row * columns + column, step: columns as isize + 1, len },
-    }
+    };
+    let spans = spans_with(&flat, batch.len(), span);
+    Ok((flat, spans))
 }

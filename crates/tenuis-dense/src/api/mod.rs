@@ -34,7 +34,7 @@ pub use indexing::{Indexing, added_to_zeros};
 pub use inspect::{Inspect, true_positions};
 pub use join::Join;
 pub use kron::{dense_kron, kron_shape};
-pub use matrix::Matrix;
+pub use matrix::{Matrix, diagonal_len, on_diagonal, sliced_diagonal};
 pub use on_pattern::OnPattern;
 pub use reduce::{Reduce, precise};
 pub use reshape::Reshape;
@@ -137,6 +137,12 @@ pub trait ArrayLike: Backend {
     #[doc(hidden)]
     fn apply_at_stored(&self, op: Primitive, operands: &[&Self]) -> Result<Self> {
         Self::apply(op, operands)
+    }
+
+    /// [`diagonal`](Matrix::diagonal) of an array that has the axes.
+    #[doc(hidden)]
+    fn diagonal_of_matrices(&self, offset: isize) -> Result<Self> {
+        sliced_diagonal(self, offset)
     }
 
     /// [`if_else`](Elementwise::if_else), told which of the two choices are the number 0.

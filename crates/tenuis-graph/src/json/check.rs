@@ -37,7 +37,7 @@ fn of_sparse(op: &SparseOp) -> Option<(usize, usize)> {
     match op {
         Bags(BagOp::Sum { .. } | BagOp::Spread { .. } | BagOp::Dots { .. }) => Some((2, 1)),
         Bags(BagOp::Offsets { .. }) | MatMul(_) | SampledMatMul | ExtremeTerm(_) => None,
-        Extreme(_) | ChosenTerms(_) => None,
+        Diagonal(_) | Extreme(_) | ChosenTerms(_) => None,
         Zeros(..) | Convert(_) | StoreAll(_) | StoreLike | Prune(_) | Mask | AtStored(_) => None,
         AddAll | Retain | Softmax { .. } | Values | WithValues | ValuesAt => None,
         Kron => None,

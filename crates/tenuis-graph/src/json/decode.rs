@@ -66,6 +66,7 @@ fn basic(name: &str, it: &mut Fields) -> Result<BasicOp> {
         "sparse_mask" => Mask,
         "add_all" => AddAll,
         "retain" => Retain,
+        "sparse_diagonal" => Diagonal(it.take("offset")?),
         "sparse_softmax" => Softmax { axis: it.take("axis")?, log: it.or_default("log")? },
         "matmul_as" => MatMul(it.structure()?),
         "sampled_matmul" => SampledMatMul,

@@ -113,6 +113,7 @@ fn sparse(op: &SparseOp) -> JsonObject {
         AtStored(op) => primitive(op).with("at_stored", true),
         AddAll => node("add_all"),
         Retain => node("retain"),
+        Diagonal(offset) => node("sparse_diagonal").with("offset", *offset),
         Softmax { axis, log } => node("sparse_softmax").with("axis", *axis).flag("log", *log),
         MatMul(structure) => node("matmul_as").structure(*structure),
         SampledMatMul => node("sampled_matmul"),

@@ -212,6 +212,7 @@ fn sparse(op: &SparseOp, old: &[&[usize]], operands: &mut [Symbol]) -> Result<()
         MatMul(_) => product(old, operands, 0),
         SampledMatMul => product(old, operands, 1),
         Bags(_) => Err(fixed_shapes()),
+        Diagonal(_) => Ok(()),
         Zeros(..) | Convert(_) | StoreAll(_) | StoreLike | Prune(_) | AddAll | Retain => Ok(()),
         Extreme(_) | ExtremeTerm(_) | ChosenTerms(_) => Ok(()),
         Kron | Softmax { .. } | Values | WithValues | ValuesAt => Ok(()),

@@ -17,6 +17,8 @@ pub(crate) const AGGREGATES: &str = include_str!("../samples/aggregates-v2.json"
 
 pub(crate) const BAGS: &str = include_str!("../samples/bags-v2.json");
 
+pub(crate) const DIAGONAL: &str = include_str!("../samples/diagonal-v2.json");
+
 pub(crate) fn inputs() -> Vec<Tensor> {
     let ids = Tensor::new([2_i64, 0, 2, 1]).unwrap();
     vec![noise(0, &[4, 4]), sparse_noise(1, &[4, 4], Format::Csr), ids]
@@ -63,6 +65,12 @@ pub(crate) fn bags() -> Result<Graph> {
     let loss = links.aggregate(x, Aggregation::Max)?.sum(..)?
         + nn::embedding_bag(x, bags, Aggregation::Sum)?.square()?.sum(..)?;
     Graph::new(&refs(&inputs), &[&loss, &grad(&loss, &[x])?[0]])
+}
+
+/// A diagonal of a sparse matrix in one node.
+pub(crate) fn diagonal() -> Result<Graph> {
+    let inputs = crate::compare::variables(&inputs());
+    Graph::new(&refs(&inputs), &[&inputs[1].diagonal(-1)?])
 }
 
 fn dense(x: &Symbol, ids: &Symbol) -> Result<Vec<Symbol>> {

@@ -40,6 +40,7 @@ fn the_samples_of_version_2_give_what_their_graphs_give() -> Result<()> {
         (sample::COMPOSITES, sample::composites()?),
         (sample::AGGREGATES, sample::aggregates()?),
         (sample::BAGS, sample::bags()?),
+        (sample::DIAGONAL, sample::diagonal()?),
     ];
     for (saved, graph) in samples {
         for (case, text) in [saved, &graph.to_json()?].into_iter().enumerate() {
@@ -80,7 +81,8 @@ fn the_sample_has_every_operation_that_the_manual_lists() {
     assert!(names.len() > 40, "{names:?}");
     for name in names {
         let node = format!("\"op\": \"{name}\"");
-        let samples = [SAVED, sample::COMPOSITES, sample::AGGREGATES, sample::BAGS];
+        let samples =
+            [SAVED, sample::COMPOSITES, sample::AGGREGATES, sample::BAGS, sample::DIAGONAL];
         assert!(samples.iter().any(|sample| sample.contains(&node)), "{name}");
     }
 }

@@ -1,7 +1,7 @@
 //! What the methods that dense arrays have too do differently for a type with formats.
 
 use tenuis_core::{Result, Shape};
-use tenuis_dense::backend::{Primitive, Type};
+use tenuis_dense::backend::{Primitive, Type, sliced_diagonal};
 use tenuis_dense::prelude::*;
 
 use super::Formats;
@@ -41,6 +41,10 @@ macro_rules! format_aware_methods {
             $crate::backend::SparseBackend::apply_sparse(op, &[&[self], operands].concat())
         }
 
+        fn diagonal_of_matrices(&self, offset: isize) -> $crate::Result<Self> {
+            $crate::backend::diagonal_of_matrices(self, offset)
+        }
+
         fn choose(&self, choices: [&Self; 2], are_zero: [bool; 2]) -> $crate::Result<Self> {
             $crate::backend::choose(self, choices, are_zero)
         }
@@ -66,6 +70,14 @@ pub fn zeros_beside<V: Formats>(x: &V, shape: Shape) -> Result<V> {
 pub fn densified<V: Formats>(x: &V) -> Result<V> {
     fallback::permit(&Signature::of(x), 0)?;
     x.to_dense()
+}
+
+/// [`ArrayLike::diagonal_of_matrices`] for a type with formats.
+pub fn diagonal_of_matrices<V: Formats>(x: &V, offset: isize) -> Result<V> {
+    if x.dense_dim() > 0 {
+        return sliced_diagonal(x, offset);
+    }
+    V::apply_sparse(SparseOp::Diagonal(offset), &[x])
 }
 
 /// [`ArrayLike::choose`] for a type with formats: sparse if a pattern confines each choice.

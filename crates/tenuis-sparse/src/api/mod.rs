@@ -6,7 +6,7 @@ mod kron;
 mod products;
 mod stored;
 
-pub use dense_methods::{choose, densified, zeros_beside};
+pub use dense_methods::{choose, densified, diagonal_of_matrices, zeros_beside};
 pub use formats::Formats;
 pub(crate) use formats::softmax_of_dense;
 pub use kron::kron;

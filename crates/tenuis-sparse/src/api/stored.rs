@@ -3,8 +3,9 @@
 use std::borrow::Borrow;
 
 use tenuis_core::backend::{Span, Tuple, named};
+use tenuis_core::kernel::try_collect;
 use tenuis_core::{Result, Scalar, Shape, bail, ensure};
-use tenuis_dense::backend::{Primitive, Type, iota};
+use tenuis_dense::backend::{Primitive, Type, diagonal_len, iota};
 use tenuis_dense::prelude::*;
 use tenuis_macros::forwarded;
 
@@ -12,7 +13,9 @@ use super::SparseOps;
 use super::formats::{stored_like, zeros};
 use crate::array::{Array, ArrayRef};
 use crate::components::Components;
-use crate::entries::Entries;
+use crate::cpu::rows::{Diagonal, band, is_affordable};
+use crate::eval::{coordinates, without_zeros};
+use crate::format::Structure;
 use crate::op::SparseOp;
 use crate::sparse::Sparse;
 use crate::{Coo, Format, SparseShape};
@@ -24,6 +27,10 @@ pub trait StoredValues: SparseOps + Inspect {
     /// The array, without any record of how it was made.
     #[doc(hidden)]
     fn array(&self) -> &Array;
+
+    /// Whether a gradient may flow through it.
+    #[doc(hidden)]
+    fn is_tracked(&self) -> bool;
 
     /// Takes another value, as an assignment does.
     #[doc(hidden)]
@@ -148,7 +155,8 @@ pub trait StoredValues: SparseOps + Inspect {
         let ArrayRef::Sparse(sparse) = self.array().to_ref() else {
             bail!(Format, "coordinates: a dense array has no pattern; use `nonzero`")
         };
-        sparse.coalesced()?.cells()?.stacked(DType::I64).map(Self::constant)
+        let by_cells = || sparse.coalesced()?.cells()?.stacked(DType::I64);
+        coordinates(sparse)?.map_or_else(by_cells, Ok).map(Self::constant)
     }
 
     /// The offsets at which the lanes of a compressed format start, such as the rows of CSR, and
@@ -182,11 +190,8 @@ pub trait StoredValues: SparseOps + Inspect {
         named("drop_zeros", || {
             let sparse = self.array().as_sparse().filter(|sparse| sparse.groups().is_none());
             let Some(sparse) = sparse else { return Ok(self.clone()) };
-            let entries = sparse.entries()?;
-            let dense_axes: Vec<isize> = (1..entries.values.ndim() as isize).collect();
-            let pattern =
-                entries.filter(&entries.values.any(dense_axes)?)?.build(sparse.structure)?;
-            self.sparse_mask(&pattern.into())
+            let pruned = Self::from(Array::from(without_zeros(sparse)?));
+            if self.is_tracked() { self.sparse_mask(&pruned) } else { Ok(pruned) }
         })
     }
 
@@ -217,17 +222,23 @@ pub trait StoredValues: SparseOps + Inspect {
         [rows, columns]: [usize; 2],
     ) -> Result<Self> {
         named("from_diagonals", || {
-            let place = |(offset, values): &(isize, _)| {
-                let (values, distance): (&Self, _) =
-                    (Borrow::borrow(values), offset.unsigned_abs());
-                let corner = if *offset < 0 { [distance, 0] } else { [0, distance] };
-                let len = rows.saturating_sub(corner[0]).min(columns.saturating_sub(corner[1]));
-                let values = values
-                    .broadcast_to(len)
-                    .map_err(|error| error.context(format_args!("diagonal {offset}")))?;
-                Ok((shifted(&iota(len, values.device())?, corner)?, values))
-            };
-            assemble(diagonals.iter().map(place), [rows, columns], format)
+            let (mut placed, mut vectors, mut number) = (Vec::new(), Vec::new(), 0_usize);
+            for &(offset, ref values) in diagonals {
+                let (distance, len) =
+                    (offset.unsigned_abs(), diagonal_len([rows, columns], offset));
+                let [row, column] = if offset < 0 { [distance, 0] } else { [0, distance] };
+                let values = Borrow::<Self>::borrow(values).broadcast_to(len);
+                vectors.push(
+                    values.map_err(|error| error.context(format_args!("diagonal {offset}")))?,
+                );
+                placed.push((offset, Diagonal { rows: row..row + len, column, number }));
+                number = number.saturating_add(len);
+            }
+            let values = Self::concat(&vectors, 0)?;
+            placed.sort_by_key(|&(offset, _)| offset);
+            let are_distinct = placed.array_windows().all(|[a, b]| a.0 != b.0);
+            let placed = Vec::from_iter(placed.into_iter().map(|(_, diagonal)| diagonal));
+            on_diagonals(&placed, are_distinct, &values, [rows, columns])?.to_format(format)
         })
     }
 
@@ -238,25 +249,27 @@ pub trait StoredValues: SparseOps + Inspect {
     /// [`Value`](crate::ErrorKind::Value) if there are none.
     fn block_diag(format: Format, blocks: &[impl Borrow<Self>]) -> Result<Self> {
         named("block_diag", || {
-            let (mut corner, mut parts) = ([0_usize; 2], Vec::new());
-            for block in blocks.iter().map(Borrow::borrow) {
-                let &[rows, columns] = block.shape() else {
-                    bail!(Shape, "block_diag: shape {} is not a matrix's", Tuple(block.shape()))
-                };
-                // The zeros of a dense block are entries too, so that they get their gradient.
-                let (cells, values) = match block.array().as_dense() {
-                    Some(dense) => {
-                        (Entries::all(dense, 2)?.cells.stacked(DType::I64)?, block.flatten()?)
-                    }
-                    None => {
-                        let block = block.to_hybrid(Format::Coo, 0)?;
-                        (block.coordinates()?.elements()?, block.values()?)
-                    }
-                };
-                parts.push(Ok((shifted(&cells, corner)?, values)));
-                corner = [corner[0].saturating_add(rows), corner[1].saturating_add(columns)];
+            // The blocks are joined as the result's lanes follow one another.
+            let own = if format.is_compressed() { format.unblocked() } else { Format::Coo };
+            let ([along, across], structure) = (own.orient([0, 1]), Structure::plain(own, 2));
+            let blocks = blocks.iter().map(Borrow::<Self>::borrow);
+            if let Some(odd) = blocks.clone().find(|block| block.ndim() != 2) {
+                bail!(Shape, "block_diag: shape {} is not a matrix's", Tuple(odd.shape()));
             }
-            assemble(parts.into_iter(), corner, format)
+            let width = |block: &Self| block.shape()[across];
+            let (total, mut before) = (blocks.clone().map(width).fold(0, usize::saturating_add), 0);
+            let padded = blocks.map(|block| {
+                let mut widths = [(0, 0); 2];
+                widths[across] = (before, (total - before).saturating_sub(width(block)));
+                before = before.saturating_add(width(block));
+                // The zeros of a dense block are entries too, so that they get their gradient.
+                let stored = match block.is_sparse() {
+                    true => block.to_hybrid(own, 0),
+                    false => Self::apply_sparse(SparseOp::StoreAll(structure), &[block]),
+                };
+                stored?.pad(widths, 0)
+            });
+            Self::concat(&try_collect(padded)?, along as isize)?.to_format(format)
         })
     }
 }
@@ -270,19 +283,34 @@ impl StoredValues for Array {
     fn array(&self) -> &Array {
         self
     }
+
+    fn is_tracked(&self) -> bool {
+        false
+    }
 }
 
-/// Coordinates that broadcast to `[2, entries]`, moved by so many rows and columns.
-fn shifted(coordinates: &Dense, by: [usize; 2]) -> Result<Dense> {
-    coordinates.try_add(Dense::new(by.map(|shift| [shift as i64]))?.to(coordinates.device())?)
-}
-
-fn assemble<V: StoredValues>(
-    parts: impl Iterator<Item = Result<(Dense, V)>>,
+/// A matrix with the `values` that the diagonals' numbers name, in a format that costs those.
+fn on_diagonals<V: StoredValues>(
+    diagonals: &[Diagonal],
+    are_distinct: bool,
+    values: &V,
     shape: [usize; 2],
-    format: Format,
 ) -> Result<V> {
-    let (indices, values): (Vec<_>, Vec<_>) = parts.collect::<Result<_>>()?;
-    let indices = Dense::concat(&indices, 1)?.cast(DType::index_for(shape[0].max(shape[1])))?;
-    V::from_coordinates(&V::constant(indices), &V::concat(&values, 0)?, shape)?.to_format(format)
+    let (len, device) = (values.shape()[0], values.device());
+    if are_distinct && is_affordable(shape[0], len) {
+        Structure::CSR.ensure_holds(&shape)?;
+        let (pattern, order) = band(diagonals, shape)?;
+        let pattern = Array::from(Sparse::new(shape, Structure::CSR, pattern, order).to(device)?);
+        let values = values.take(&V::from(pattern.values()?), 0)?;
+        return V::apply_sparse(SparseOp::WithValues, &[&pattern.into(), &values]);
+    }
+    let (mut diagonals, index) =
+        (Vec::from_iter(diagonals), DType::index_for(shape[0].max(shape[1])));
+    diagonals.sort_by_key(|diagonal| diagonal.number);
+    let cells = diagonals.iter().map(|Diagonal { rows, column, .. }| {
+        let corner = Dense::new([rows.start, *column].map(|at| [at as i64]))?.to(device)?;
+        corner.try_add(iota::<Dense>(rows.len(), device)?)
+    });
+    let indices = Dense::concat(&try_collect(cells)?, 1)?.cast(index)?;
+    V::from_coordinates(&V::constant(indices), values, shape)
 }

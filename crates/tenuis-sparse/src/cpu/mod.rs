@@ -3,7 +3,6 @@
 //! One that returns an `Option` gives `None` for operands that it does not serve, and the general
 //! definition takes over. Tasks are cut by stored entries, and each sum has one fixed order.
 
-mod add;
 mod bits;
 mod blocks;
 mod bsr;
@@ -12,10 +11,10 @@ mod decode;
 mod extremes;
 mod from_dense;
 mod kron;
-mod lane_sums;
 mod offsets;
 mod pieces;
 mod regroup;
+pub(crate) mod rows;
 mod scatter;
 mod sddmm;
 pub(crate) mod semi;
@@ -25,20 +24,17 @@ mod spmm;
 mod spmv;
 mod strip;
 mod table;
-mod take;
 mod to_dense;
 mod triplets;
 
 use std::ops::{AddAssign, Range};
 
-pub(crate) use add::add;
 pub(crate) use blocks::{into_blocks, out_of_blocks};
 pub(crate) use bsr::bsr_matmul;
 use bytemuck::Pod;
 pub(crate) use extremes::{chosen_dots, chosen_sums, extreme_places, extreme_values};
 pub(crate) use from_dense::from_dense;
 pub(crate) use kron::kron;
-pub(crate) use lane_sums::lane_sums;
 use num_traits::Float;
 pub(crate) use offsets::{coordinates, offsets};
 pub(crate) use regroup::{are_words, regroup};
@@ -50,7 +46,6 @@ pub(crate) use spgemm::spgemm;
 pub(crate) use spmm::spmm;
 pub(crate) use spmv::Inspection;
 pub(crate) use table::is_readable;
-pub(crate) use take::take_lanes;
 use tenuis_core::backend::element_count;
 use tenuis_core::kernel::simd::{Vectors, prefetch};
 use tenuis_core::kernel::sum::{Summand, in_runs};

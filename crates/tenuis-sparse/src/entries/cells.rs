@@ -159,6 +159,10 @@ impl Cells {
 
 /// The coordinates of row-major positions in axes of these lengths.
 pub(crate) fn unravel(positions: &Dense, lens: &[usize]) -> Result<Vec<Dense>> {
+    if lens.len() > 1 && positions.device().is_cpu() && positions.ndim() == 1 {
+        let coords = crate::cpu::rows::unravel(positions, lens, DType::I64)?;
+        return (0..lens.len()).map(|axis| coords.select(axis, 0)).collect();
+    }
     let mut coords = vec![positions.clone(); lens.len()];
     for axis in (1..lens.len()).rev() {
         coords[axis - 1] = coords[axis].floor_divide(lens[axis])?;

@@ -7,6 +7,7 @@ use tenuis_dense::kernel::Runs;
 use tenuis_dense::prelude::*;
 
 use super::Cells;
+use crate::cpu;
 
 /// The items that share a key, with the groups in ascending order.
 pub(crate) struct Groups {
@@ -70,7 +71,7 @@ pub(crate) fn owners_of(offsets: &Dense, items: usize) -> Result<Dense> {
         let items: Dense = iota(items, offsets.device())?;
         return offsets.slice(s![1..])?.searchsorted(&items, Side::Right);
     }
-    counts_of(&offsets.slice(s![1..])?, items + 1)?.narrow(0, items, 0)?.cumsum(0)
+    cpu::coordinates(offsets, &[offsets.shape()[0] - 1], None, DType::I64)?.reshape([items])
 }
 
 /// The reverse of [`owners_of`]: the `i64` offsets of `runs` runs.
@@ -78,14 +79,7 @@ pub(crate) fn offsets_of(owners: &Dense, runs: usize) -> Result<Dense> {
     if !owners.device().is_cpu() {
         return owners.searchsorted(&iota(runs.saturating_add(1), owners.device())?, Side::Left);
     }
-    counts_of(owners, runs)?.pad([(1, 0)], 0)?.cumsum(0)
-}
-
-/// For the CPU: a GPU would sort to count, so there a search is quicker.
-fn counts_of(ids: &Dense, range: usize) -> Result<Dense> {
-    let placement = (DType::I64, ids.device());
-    let ones = Dense::ones([], placement)?.broadcast_to(ids.shape())?;
-    Dense::zeros(range, placement)?.index_add(ids, &ones, 0)
+    cpu::offsets(owners, runs, DType::I64)
 }
 
 /// Ranges of items, one for each probe, written out as pairs.

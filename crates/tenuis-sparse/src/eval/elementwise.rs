@@ -1,17 +1,19 @@
 //! Elementwise functions with a sparse result: choose its positions, read the operands there, and
 //! apply the dense function to what was read.
 
+use std::borrow::Cow;
+
 use tenuis_core::backend::BinaryZeros;
 use tenuis_core::{BinaryOp, Result};
-use tenuis_dense::backend::{Backend, Primitive};
+use tenuis_dense::backend::{Backend, Primitive, Type};
 use tenuis_dense::prelude::*;
 
-use super::{Few, semi};
+use super::{Few, by_rows, semi};
 use crate::array::{Array, ArrayRef};
 use crate::entries::{Cells, Entries, Groups, compact, sample};
+use crate::fallback;
 use crate::format::Signature;
 use crate::sparse::Sparse;
-use crate::{cpu, fallback};
 
 /// A primitive of the operands at the positions of a coalesced pattern.
 pub(super) fn at_stored(pattern: &Sparse, op: &Primitive, operands: &[&Array]) -> Result<Array> {
@@ -43,6 +45,7 @@ fn read(pattern: &Sparse, cells: &mut Option<Cells>, x: &Array) -> Result<Dense>
         }
         ArrayRef::Dense(x) if is_uniform(x) => compact(x)?.reshape(()),
         ArrayRef::Dense(x) if let Some(values) = semi::gather(pattern, x)? => Ok(values),
+        _ if let Some(values) = by_rows::read(pattern, x)? => Ok(values),
         _ => {
             let cells = match cells {
                 Some(cells) => cells,
@@ -70,6 +73,8 @@ pub fn summing_dtype(dtype: DType, terms: usize) -> DType {
 }
 
 pub(super) fn add_all(parts: &[&Array]) -> Result<Array> {
+    /// Merges move the values once for each doubling of the terms, and a sort moves them once.
+    const FEW_TERMS: usize = 4;
     let Some(first) = parts[0].as_sparse() else { unreachable!("only sparse shares are kept") };
     let (dtype, wide) = (parts[0].dtype(), summing_dtype(parts[0].dtype(), parts.len()));
     let aligned = parts.iter().map(|part| part.as_sparse().filter(|part| part.aligns_with(first)));
@@ -83,8 +88,50 @@ pub(super) fn add_all(parts: &[&Array]) -> Result<Array> {
         parts[1..].iter().try_for_each(|&part| sum.try_add_assign(part))?;
         return sum.cast(dtype);
     }
+    if first.values().device().is_cpu() && (first.values().ndim() == 1 || parts.len() <= FEW_TERMS)
+    {
+        return add_by_halves(parts, wide)?.cast(dtype);
+    }
     let entries = parts.iter().map(|part| Entries::of(part, 0)).collect::<Result<_>>()?;
     Entries::concat(entries)?.build(first.structure)
+}
+
+/// Adds the entries to a dense array of their shape and dtype.
+pub(super) fn add_to(x: &Sparse, target: &mut Dense) -> Result<()> {
+    by_rows::add_to(x, target)?.map_or_else(|| x.entries()?.add_to(target), Ok)
+}
+
+/// The sum or difference of a sparse and a dense operand that are alike, with no dense copy of the
+/// sparse one.
+pub(super) fn beside_dense(
+    op: BinaryOp,
+    pair: &[&Array],
+    result: &Signature,
+) -> Result<Option<Dense>> {
+    let (sparse, dense, is_reversed) = match [pair[0].to_ref(), pair[1].to_ref()] {
+        [ArrayRef::Dense(dense), ArrayRef::Sparse(sparse)] => (sparse, dense, false),
+        [ArrayRef::Sparse(sparse), ArrayRef::Dense(dense)] => (sparse, dense, true),
+        _ => return Ok(None),
+    };
+    let (dtype, are_alike) = (dense.dtype(), pair.iter().all(|&x| Type::of(x) == result.ty));
+    let is_plain = dtype == dtype.widened() && dtype != DType::Bool && sparse.groups().is_none();
+    if !are_alike || !is_plain || dense.layout().is_broadcast() {
+        return Ok(None);
+    }
+    let with_zero = Primitive::WithScalar { op, scalar: 0.into(), reversed: is_reversed };
+    let (mut sum, mut terms) = (Dense::apply(with_zero, &[dense])?, sparse.coalesced()?);
+    if op == BinaryOp::Sub && !is_reversed {
+        terms = Cow::Owned(terms.holding(terms.values().binary_reversed(op, 0)?));
+    }
+    add_to(&terms, &mut sum)?;
+    Ok(Some(sum))
+}
+
+fn add_by_halves(parts: &[&Array], dtype: DType) -> Result<Array> {
+    match parts.split_at(parts.len() / 2) {
+        ([], [part]) => part.cast(dtype),
+        (first, second) => add_by_halves(first, dtype)?.try_add(add_by_halves(second, dtype)?),
+    }
 }
 
 pub(super) fn binary(op: BinaryOp, lhs: &Array, rhs: &Array, result: &Signature) -> Result<Array> {
@@ -98,9 +145,6 @@ pub(super) fn binary(op: BinaryOp, lhs: &Array, rhs: &Array, result: &Signature)
             let (a, b) = (a.coalesced()?, b.coalesced()?);
             if a.aligns_with(&b) {
                 return at_stored(&a, &function, &[lhs, rhs]);
-            }
-            if let Some(merged) = cpu::add(op, &a, &b)? {
-                return Ok(merged.into());
             }
         }
         _ => {}

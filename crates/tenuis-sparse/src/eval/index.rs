@@ -9,12 +9,13 @@ use tenuis_core::{Result, Shape};
 use tenuis_dense::backend::{Backend, Primitive, Spans, iota};
 use tenuis_dense::prelude::*;
 
+use super::by_rows;
 use crate::array::{Array, ArrayRef};
+use crate::device;
 use crate::entries::{Cells, Entries, Pairs, unravel};
 use crate::format::{Format, Signature};
 use crate::pattern::Compressed;
 use crate::sparse::Sparse;
-use crate::{cpu, device};
 
 pub(super) fn slice(x: &Sparse, spans: &[Span], result: &Signature) -> Result<Array> {
     let (x, spans) = in_lanes(x, spans)?;
@@ -54,7 +55,7 @@ fn in_lanes<'a>(x: &'a Sparse, spans: &[Span]) -> Result<(Cow<'a, Sparse>, Spans
 }
 
 /// From the lowest position of a span to its highest.
-fn reach(span: Span) -> Range<usize> {
+pub(super) fn reach(span: Span) -> Range<usize> {
     let last = span.start.wrapping_add_signed(span.len.saturating_sub(1) as isize * span.step);
     span.start.min(last)..span.start.max(last) + span.len.min(1)
 }
@@ -130,7 +131,7 @@ pub(super) fn set_slice(x: &Sparse, spans: &[Span], value: &Array) -> Result<Arr
 }
 
 /// The indices as a vector of positions below `len`.
-fn positions(op: &'static str, indices: &Dense, len: usize) -> Result<Dense> {
+pub(super) fn positions(op: &'static str, indices: &Dense, len: usize) -> Result<Dense> {
     Dense::apply(Primitive::Positions { op, len, wrap: true }, &[indices])?.flatten()
 }
 
@@ -188,8 +189,7 @@ fn rows_at(x: &Sparse, picks: &Dense) -> Result<Dense> {
 
 /// The lanes of a matrix without blocks at `i64` positions.
 fn gather_lanes(x: &Sparse, pattern: &Compressed, picks: &Dense) -> Result<Sparse> {
-    let tuned = if picks.device().is_cpu() { cpu::take_lanes } else { device::take_lanes };
-    let (pattern, values) = match tuned(pattern, x.values(), picks)? {
+    let (pattern, values) = match device::take_lanes(pattern, x.values(), picks)? {
         Some(taken) => taken,
         None => take_lanes(pattern, x.values(), picks)?,
     };
@@ -197,11 +197,7 @@ fn gather_lanes(x: &Sparse, pattern: &Compressed, picks: &Dense) -> Result<Spars
     Ok(Sparse::new(shape, x.structure, pattern, values))
 }
 
-pub(super) fn take_lanes(
-    pattern: &Compressed,
-    values: &Dense,
-    picks: &Dense,
-) -> Result<(Compressed, Dense)> {
+fn take_lanes(pattern: &Compressed, values: &Dense, picks: &Dense) -> Result<(Compressed, Dense)> {
     let bounds = |shift: usize| pattern.indptr.narrow(shift, pattern.lanes(), 0)?.take(picks, 0);
     let Pairs { items, offsets, .. } = Pairs::in_ranges(&bounds(0)?, &bounds(1)?)?;
     let indices = pattern.indices.take(&items, 0)?;
@@ -265,7 +261,15 @@ fn moved(
 }
 
 pub(super) fn retain(x: &Sparse, rows: &Dense) -> Result<Array> {
-    let rows = positions("rows", rows, x.shape[0])?.unique()?.values;
+    let rows = positions("rows", rows, x.shape[0])?;
+    match by_rows::retain(x, &rows)? {
+        Some(retained) => Ok(retained.into()),
+        None => retain_by_entries(x, &rows),
+    }
+}
+
+pub(super) fn retain_by_entries(x: &Sparse, rows: &Dense) -> Result<Array> {
+    let rows = rows.unique()?.values;
     if x.format() == Format::RowSparse && x.values().shape()[0] > 0 {
         let values = rows_at(x, &rows)?;
         return Sparse::from_rows(&x.shape, &rows.cast(x.index_dtype())?, values).map(Array::from);

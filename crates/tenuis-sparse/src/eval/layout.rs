@@ -1,19 +1,42 @@
 //! Rearrangements, which move coordinates and leave values alone.
 
 use tenuis_core::backend::element_count;
-use tenuis_core::{BinaryOp, Result};
+use tenuis_core::{BinaryOp, Result, Shape};
+use tenuis_dense::backend::{Type, sliced_diagonal};
 use tenuis_dense::prelude::*;
 
+use super::by_rows;
 use crate::Array;
 use crate::entries::{Cells, Entries, unravel};
-use crate::format::Signature;
-use crate::pattern::{Compressed, Pattern};
+use crate::format::{Signature, Structure};
+use crate::pattern::{Compressed, Listed, Pattern};
 use crate::sparse::Sparse;
+
+pub(super) fn zeros(ty: &Type, structure: Structure) -> Result<Array> {
+    let Structure { format, indexed } = structure;
+    if !structure.is_sparse() || structure.is_semi_structured() {
+        return Entries::none(ty, indexed)?.build(structure);
+    }
+    let (lens, slice) = ty.shape.split_at(indexed);
+    let zeros =
+        |shape: &[usize], longest| Dense::zeros(shape, (DType::index_for(longest), &ty.device));
+    let pattern: Pattern = if format.is_compressed() {
+        let [lanes, places] = structure.lanes(&ty.shape);
+        let lanes = element_count(&[&lens[..indexed - 2], &[lanes]].concat())?;
+        let [indptr, indices] = [lanes + 1, 0].map(|len| zeros(&[len], lanes.max(places)));
+        Compressed::new(indptr?, indices?, places).into()
+    } else {
+        Listed::new(zeros(&[indexed, 0], lens.iter().copied().fold(0, usize::max))?, true).into()
+    };
+    let shape = [0].into_iter().chain(format.block().into_iter().flatten()).chain(slice.to_vec());
+    let values = Dense::zeros(Shape::from_iter(shape), (ty.dtype, &ty.device))?;
+    Ok(Sparse::new(&ty.shape, structure, pattern, values).into())
+}
 
 pub(super) fn reshape(x: &Sparse, result: &Signature) -> Result<Array> {
     let (shape, indexed) = (&result.ty.shape, result.structure.indexed);
     if shape.contains(&0) {
-        return Entries::none(&result.ty, indexed)?.build(result.structure);
+        return zeros(&result.ty, result.structure);
     }
     let slice = |shape: &[usize], indexed: usize| element_count(&shape[indexed..]).ok();
     let keeps_slices = slice(shape, indexed) == slice(&x.shape, x.structure.indexed);
@@ -71,6 +94,24 @@ pub(super) fn triangle(x: &Sparse, upper: bool, offset: isize) -> Result<Array> 
     let diagonal = entries.cells.coords[rank - 1].try_sub(&entries.cells.coords[rank - 2])?;
     let keeps = if upper { BinaryOp::GreaterEqual } else { BinaryOp::LessEqual };
     entries.filter(&diagonal.binary(keeps, offset as i64)?)?.build(x.structure)
+}
+
+/// The array without the entries, blocks or rows that are all zero.
+pub(crate) fn without_zeros(x: &Sparse) -> Result<Sparse> {
+    by_rows::without_zeros(x)?.map_or_else(|| without_zero_entries(x), Ok)
+}
+
+pub(super) fn without_zero_entries(x: &Sparse) -> Result<Sparse> {
+    let entries = x.entries()?;
+    let dense_axes: Vec<isize> = (1..entries.values.ndim() as isize).collect();
+    entries.filter(&entries.values.any(dense_axes)?)?.build_sparse(x.structure)
+}
+
+pub(super) fn diagonal(x: &Sparse, offset: isize, result: &Signature) -> Result<Array> {
+    match by_rows::diagonal(&*x.ungrouped()?, offset, result)? {
+        Some(diagonal) => Ok(diagonal.into()),
+        None => sliced_diagonal(&Array::from(x.clone()), offset),
+    }
 }
 
 pub(super) fn concat(parts: &[&Array], axis: usize, result: &Signature) -> Result<Array> {

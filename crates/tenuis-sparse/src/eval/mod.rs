@@ -1,9 +1,11 @@
 //! What each operation does to arrays of any format.
 //!
 //! The [`rule`](crate::rule) has checked the operands and chosen the result's format. A function
-//! here tries the tuned kernels of [`cpu`](crate::cpu), and else runs its general definition.
+//! here tries the kernels of [`cpu`](crate::cpu), most of them by way of [`by_rows`], and else runs
+//! its general definition.
 
 mod bags;
+mod by_rows;
 mod compare;
 mod convert;
 mod elementwise;
@@ -21,9 +23,11 @@ mod tests;
 
 use std::borrow::Cow;
 
+pub(crate) use by_rows::{coordinates, nonzero_positions};
 pub(crate) use compare::allclose;
 pub(crate) use convert::{convert, to_dense};
 pub use elementwise::summing_dtype;
+pub(crate) use layout::without_zeros;
 use tenuis_core::backend::named;
 use tenuis_core::{BinaryOp, Result};
 use tenuis_dense::backend::composite::{Composite, Few};
@@ -32,7 +36,7 @@ use tenuis_dense::prelude::*;
 
 use crate::api::{SparseBackend, assign_in_format};
 use crate::array::{Array, ArrayRef};
-use crate::entries::{Entries, compact};
+use crate::entries::compact;
 use crate::format::{Signature, Structure};
 use crate::op::SparseOp;
 use crate::rule::primitive_signature;
@@ -78,7 +82,7 @@ impl Backend for Array {
         match (all_dense(others), &op, others) {
             (Some(others), ..) => target.apply_assign(op, &others),
             (_, Primitive::Binary(BinaryOp::Add), &[x]) if Type::of(x) == Type::of(target) => {
-                Entries::of(x, 0)?.add_to(target)
+                elementwise::add_to(first_sparse(&[x]), target)
             }
             _ => assign_in_format(self, op, others, false),
         }
@@ -108,23 +112,36 @@ fn signatures(inputs: &[&Array]) -> Few<Signature> {
 
 /// A dense primitive with at least one sparse operand.
 fn primitive(op: &Primitive, inputs: &[&Array]) -> Result<Array> {
-    use Primitive::*;
     let result = primitive_signature(op, &signatures(inputs))?;
-    let stays_sparse = result.is_sparse();
-    if stays_sparse
+    if result.is_sparse()
         && !result.structure.is_semi_structured()
-        && *op != MatMul
+        && *op != Primitive::MatMul
         && inputs.iter().any(|x| matches!(x, Array::SemiStructured(_)))
     {
         let inputs = inputs.iter().map(|x| ungrouped(x)).collect::<Result<Few<_>>>()?;
         return primitive(op, &inputs.iter().collect::<Few<_>>());
     }
+    match by_rows::primitive(op, inputs, &result)? {
+        Some(array) => Ok(array),
+        None => define(op, inputs, result),
+    }
+}
+
+/// What a primitive does if no general kernel serves it.
+fn define(op: &Primitive, inputs: &[&Array], result: Signature) -> Result<Array> {
+    use Primitive::*;
+    let stays_sparse = result.is_sparse();
     match (op, inputs[0].to_ref()) {
         (MatMul, _) => {
             matmul::permit_dense_result(inputs[0], inputs[1], &result)?;
             matmul::matmul(inputs[0], inputs[1], &result)
         }
         (Binary(op), _) if stays_sparse => elementwise::binary(*op, inputs[0], inputs[1], &result),
+        (Binary(op @ (BinaryOp::Add | BinaryOp::Sub)), _)
+            if let Some(sum) = elementwise::beside_dense(*op, inputs, &result)? =>
+        {
+            Ok(sum.into())
+        }
         (Concat { axis }, _) if stays_sparse => layout::concat(inputs, *axis, &result),
         (IndexAdd { axis }, ArrayRef::Dense(x)) if inputs[2].is_sparse() => {
             index::add_to_dense(x, &inputs[1].elements()?, inputs[2], *axis)
@@ -182,7 +199,7 @@ fn sparse_op(op: &SparseOp, inputs: &[&Array], result: Option<Signature>) -> Res
     use SparseOp::*;
     let pattern = || -> Result<Cow<'_, Sparse>> { first_sparse(inputs).coalesced() };
     match (op, result) {
-        (Zeros(ty, structure), _) => Entries::none(ty, structure.indexed)?.build(*structure),
+        (Zeros(ty, structure), _) => layout::zeros(ty, *structure),
         (Convert(structure), _) => convert(inputs[0], *structure),
         (StoreAll(structure), _) => convert::store_all(&inputs[0].elements()?, *structure),
         (StoreLike, _) => semi::store_like(first_sparse(inputs), inputs[1]).map(Array::from),
@@ -191,6 +208,9 @@ fn sparse_op(op: &SparseOp, inputs: &[&Array], result: Option<Signature>) -> Res
         (AtStored(op), _) => elementwise::at_stored(&*pattern()?, op, &inputs[1..]),
         (AddAll, _) => elementwise::add_all(inputs),
         (Retain, _) => index::retain(&*pattern()?.ungrouped()?, &inputs[1].elements()?),
+        (Diagonal(offset), Some(result)) => {
+            layout::diagonal(first_sparse(inputs), *offset, &result)
+        }
         (Softmax { axis, log }, _) => reduce::softmax(&*pattern()?, *axis, *log),
 
         (MatMul(_), Some(result)) => matmul::matmul(inputs[0], inputs[1], &result),
@@ -208,8 +228,8 @@ fn sparse_op(op: &SparseOp, inputs: &[&Array], result: Option<Signature>) -> Res
         (Values, _) => Ok(pattern()?.values().clone().into()),
         (WithValues, _) => first_sparse(inputs).with_values(inputs[1].elements()?).map(Array::from),
         (ValuesAt, _) => elementwise::values_at(first_sparse(inputs), inputs[1]).map(Array::from),
-        (MatMul(_) | Kron | SampledMatMul | Extreme(_) | ChosenTerms(_), None) => {
-            unreachable!("the shape of a product is known")
+        (Diagonal(_) | MatMul(_) | Kron | SampledMatMul | Extreme(_) | ChosenTerms(_), None) => {
+            unreachable!("their shape is known")
         }
     }
 }

@@ -1,15 +1,16 @@
 //! Operations along axes: group the entries that share a lane, and account for its absent zeros.
 
 use tenuis_core::backend::{Dims, ReduceOp};
-use tenuis_core::{BinaryOp, Result};
+use tenuis_core::{BinaryOp, Result, UnaryOp};
 use tenuis_dense::backend::{Backend, Primitive, iota};
 use tenuis_dense::prelude::*;
 
+use super::by_rows;
+use crate::Array;
 use crate::api::softmax_of_dense;
 use crate::entries::{Cells, Entries, Groups};
 use crate::format::Signature;
 use crate::sparse::Sparse;
-use crate::{Array, cpu};
 
 pub(super) fn reduce(
     op: ReduceOp,
@@ -30,6 +31,11 @@ pub(super) fn reduce(
         [] => values,
         _ => Dense::apply(Primitive::Reduce { op, axes: within, keep }, &[&values])?,
     };
+    if sparse_axes.is_empty() && structure.is_sparse() {
+        let leading = &x.values().shape()[..x.values().ndim() + indexed - x.shape.len()];
+        let values = values.cast(ty.dtype)?.reshape([leading, &ty.shape[indexed..]].concat())?;
+        return x.ungrouped()?.with_values(values).map(Array::from);
+    }
     if op == ReduceOp::Sum
         && let Some(sums) = sum_in_place(&x, &values, sparse_axes)?
     {
@@ -44,7 +50,8 @@ pub(super) fn reduce(
         let groups = Groups::of(&lanes.keys()?)?;
         let lane_len =
             sparse_axes.iter().fold(1_usize, |len, &axis| len.saturating_mul(x.shape[axis]));
-        (groups.distinct(&lanes)?, fold_with_zeros(op, &groups, &values, lane_len)?)
+        let (folded, lens) = (groups.fold(fold_of(op), &values)?, [lane_len, values.shape()[0]]);
+        (groups.distinct(&lanes)?, with_zeros(op, folded, lens, || groups.sizes())?)
     };
     let mut cells = Cells { shape: ty.shape.clone(), ..lanes };
     for &axis in sparse_axes.iter().filter(|_| keep) {
@@ -60,33 +67,40 @@ fn sum_in_place(x: &Sparse, values: &Dense, axes: &[usize]) -> Result<Option<Den
     }
     let is_minor = x.format().block().is_none() && axes == [x.format().orient([0, 1])[1]];
     let Some(pattern) = x.matrix_pattern().filter(|_| is_minor) else { return Ok(None) };
-    let by_segments =
-        || Dense::apply(Primitive::Segment(ReduceOp::Sum), &[values, &pattern.indptr]);
-    cpu::lane_sums(pattern, values)?.map_or_else(by_segments, Ok).map(Some)
+    Dense::apply(Primitive::Segment(ReduceOp::Sum), &[values, &pattern.indptr]).map(Some)
 }
 
-/// Folds each group, and a zero with those that have fewer than `lane_len` items.
-fn fold_with_zeros(
-    op: ReduceOp,
-    groups: &Groups,
-    values: &Dense,
-    lane_len: usize,
-) -> Result<Dense> {
-    let fold = match op {
+/// The fold that gives a reduction of values that have its result's dtype.
+pub(super) fn fold_of(op: ReduceOp) -> ReduceOp {
+    match op {
         ReduceOp::Any => ReduceOp::Max,
         ReduceOp::All => ReduceOp::Min,
         other => other,
-    };
-    let folded = groups.fold(fold, values)?;
+    }
+}
+
+/// Folds a zero into the results of the lanes whose `sizes` fall short of their length. They have so
+/// many entries in all.
+pub(super) fn with_zeros(
+    op: ReduceOp,
+    folded: Dense,
+    [lane_len, entries]: [usize; 2],
+    sizes: impl FnOnce() -> Result<Dense>,
+) -> Result<Dense> {
     let with_zero = match op {
-        ReduceOp::Sum | ReduceOp::Any => return Ok(folded),
+        ReduceOp::Sum => return Ok(folded),
+        ReduceOp::Any => return folded.maximum(false),
         ReduceOp::Prod | ReduceOp::All => folded.zeros_like()?,
         ReduceOp::Max => folded.maximum(false)?,
         ReduceOp::Min => folded.minimum(false)?,
     };
-    let is_full = groups.sizes()?.equal(lane_len.min(values.shape()[0] + 1))?;
-    let column: Vec<_> = [groups.count()].into_iter().chain(vec![1; folded.ndim() - 1]).collect();
-    is_full.reshape(column)?.if_else(folded, with_zero)
+    if entries < lane_len {
+        return Ok(with_zero);
+    }
+    let is_full = sizes()?.equal(lane_len)?;
+    let mut column = Dims::from_elem(1, folded.ndim());
+    column[0] = folded.shape()[0];
+    is_full.reshape(&column[..])?.if_else(folded, with_zero)
 }
 
 pub(super) fn arg_reduce(
@@ -120,24 +134,46 @@ pub(super) fn arg_reduce(
 }
 
 pub(super) fn softmax(x: &Sparse, axis: usize, log: bool) -> Result<Array> {
-    let (values, indexed) = (x.cell_values()?, x.structure.indexed);
-    let dtype = values.dtype().inexact();
+    let indexed = x.structure.indexed;
     if axis >= indexed {
-        let result = softmax_of_dense(&values, (axis - indexed + 1) as isize, log)?;
+        let result = softmax_of_dense(&x.cell_values()?, (axis - indexed + 1) as isize, log)?;
         return x.holding_cells(&result).map(Array::from);
     }
-    let others: Dims = (0..indexed).filter(|&other| other != axis).collect();
+    by_rows::softmax(x, axis, log)?
+        .map_or_else(|| softmax_by_groups(x, axis, log), Ok)
+        .map(Array::from)
+}
+
+pub(super) fn softmax_by_groups(x: &Sparse, axis: usize, log: bool) -> Result<Sparse> {
+    let others: Dims = (0..x.structure.indexed).filter(|&other| other != axis).collect();
     let groups = Groups::of(&x.cells()?.project(others.into_iter()).keys()?)?;
-    let (ids, values) = (groups.ids()?, values.cast(dtype.widened())?);
+    let (ids, fold) = (groups.ids()?, |op, values: &Dense| groups.fold(op, values));
+    x.holding_cells(&normalized(&x.cell_values()?, log, &fold, &|results| results.take(&ids, 0))?)
+}
+
+/// The softmax of values, given how to `fold` each lane's, and to `spread` the results over them.
+pub(super) fn normalized(
+    values: &Dense,
+    log: bool,
+    fold: &dyn Fn(ReduceOp, &Dense) -> Result<Dense>,
+    spread: &dyn Fn(&Dense) -> Result<Dense>,
+) -> Result<Dense> {
+    let dtype = values.dtype().inexact();
+    let values = values.cast(dtype.widened())?;
     // A lane of -∞ alone counts as empty: it is not shifted, and its zeros are divided by 1.
-    let largest = groups.fold(ReduceOp::Max, &values)?;
+    let largest = fold(ReduceOp::Max, &values)?;
     let is_empty = largest.equal(f64::NEG_INFINITY)?;
-    let shifted = values.try_sub(is_empty.if_else(0, largest)?.take(&ids, 0)?)?;
-    let powers = shifted.exp()?;
-    let totals = is_empty.if_else(1, groups.fold(ReduceOp::Sum, &powers)?)?;
-    let result = match log {
-        true => shifted.try_sub(totals.log()?.take(&ids, 0)?)?,
-        false => powers.try_div(totals.take(&ids, 0)?)?,
+    let shifts = spread(&is_empty.if_else(0, largest)?)?;
+    let shifted = shifts.apply_owned(Primitive::Binary(BinaryOp::Sub), &[&values], &[])?;
+    let totals = |powers: &Dense| is_empty.if_else(1, fold(ReduceOp::Sum, powers)?);
+    let (mut result, op, totals) = if log {
+        let totals = totals(&shifted.exp()?)?.log()?;
+        (shifted, BinaryOp::Sub, totals)
+    } else {
+        let powers = shifted.apply_owned(Primitive::Unary(UnaryOp::Exp), &[], &[])?;
+        let totals = totals(&powers)?;
+        (powers, BinaryOp::Div, totals)
     };
-    x.holding_cells(&result.cast(dtype)?).map(Array::from)
+    result.apply_assign(Primitive::Binary(op), &[&spread(&totals)?])?;
+    result.cast(dtype)
 }

@@ -1,12 +1,12 @@
 //! Each tuned kernel against the general definition, at sizes that cross strips, chunks and tasks.
 //! Values are small whole numbers, so the order of a sum does not matter.
 
-use tenuis_core::BinaryOp;
 use tenuis_core::backend::ReduceOp;
 use tenuis_core::kernel::simd::for_each_level;
 
 use super::matmul::lanes_of;
 use super::*;
+use crate::entries::Entries;
 use crate::pattern::Compressed;
 use crate::{Coo, Format, cpu};
 
@@ -315,60 +315,11 @@ fn check_sparse_product(x: &Sparse, y: &Sparse) -> Result<()> {
 }
 
 #[test]
-fn sums_of_lanes() {
-    let check = |_: &mut Operands, x: &Sparse| {
-        let (pattern, values) = (lanes_of(x), x.values());
-        let want = Dense::apply(Primitive::Segment(ReduceOp::Sum), &[values, &pattern.indptr])?;
-        for_each_level(|_| assert_eq!(cpu::lane_sums(pattern, values).unwrap().unwrap(), want));
-        Ok(())
-    };
-    for_each_matrix(check);
-    let mut random = Operands::new(9);
-    let long = random.csr([3, 90_000], 20_000, TYPES[0]);
-    check(&mut random, &long).unwrap();
-}
-
-#[test]
 fn a_long_lane_is_added_accurately() -> Result<()> {
     let lane = Array::from(Dense::full([1, 1 << 20], 0.1, DType::F32)?).to_csr()?;
     let mean = lane.sum(1)?.item::<f32>()? / (1 << 20) as f32;
     assert!((mean - 0.1).abs() < 1e-6, "{mean}");
     Ok(())
-}
-
-#[test]
-fn sums() {
-    let check = |random: &mut Operands, x: &Sparse| {
-        let y = random.csr([x.shape[0], x.shape[1]], 30_000, (x.values().dtype(), x.index_dtype()));
-        let (a, b) = (Array::from(x.clone()), Array::from(y.clone()));
-        for op in [BinaryOp::Add, BinaryOp::Sub] {
-            let want = elementwise::binary_by_entries(op, &a, &b, &Signature::of(&a))?;
-            assert_same(&cpu::add(op, x, &y)?.unwrap(), want.as_sparse().unwrap());
-        }
-        Ok(())
-    };
-    for_each_matrix(check);
-    let mut random = Operands::new(10);
-    // Nearly full rows have long runs of the same places.
-    let crowded = random.csr([12, 700], 30_000, TYPES[0]);
-    check(&mut random, &crowded).unwrap();
-    for types in HALVES {
-        let x = random.csr([90, 700], 9000, types);
-        check(&mut random, &x.holding(x.values().try_div(7).unwrap())).unwrap();
-    }
-}
-
-#[test]
-fn gathered_rows() {
-    for_each_matrix(|random, x| {
-        for len in [0, 1, 2000] {
-            let picks = Dense::from_fn(len, |_| random.below(x.shape[0]) as i64)?;
-            let got = cpu::take_lanes(lanes_of(x), x.values(), &picks)?.unwrap();
-            let want = index::take_lanes(lanes_of(x), x.values(), &picks)?;
-            assert_same_parts((&got.0, &got.1), (&want.0, &want.1));
-        }
-        Ok(())
-    });
 }
 
 #[test]
