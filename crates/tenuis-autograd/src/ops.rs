@@ -4,6 +4,7 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 use std::sync::Arc;
 
 use tenuis_core::Result;
+use tenuis_dense::Dense;
 use tenuis_macros::forwarded;
 use tenuis_random::Draws;
 use tenuis_sparse::SparseOps;
@@ -28,6 +29,12 @@ pub trait Differentiable: Sized {
 
     /// Carries out `cond`, whose predicate is one `bool`.
     fn branch(predicate: &Self, branches: [Branch<'_, Self>; 2]) -> Result<Vec<Self>>;
+
+    /// The elements, if they are dense and can be read at no cost. A derivative may then take a
+    /// shorter way that holds for these values.
+    fn at_hand(&self) -> Option<&Dense> {
+        None
+    }
 
     /// See [`grad`].
     fn differentiate(y: &Self, wrt: &[&Self]) -> Result<Vec<Self>>;

@@ -95,8 +95,13 @@ impl Tensor {
     }
 }
 
+#[inline(always)]
 fn arrays<'a>(tensors: &[&'a Tensor]) -> SmallVec<[&'a Array; 3]> {
-    tensors.iter().map(|tensor| &tensor.array).collect()
+    match *tensors {
+        [x] => SmallVec::from_buf_and_len([&x.array; 3], 1),
+        [x, y] => SmallVec::from_buf_and_len([&x.array, &y.array, &y.array], 2),
+        _ => tensors.iter().map(|tensor| &tensor.array).collect(),
+    }
 }
 
 impl Backend for Tensor {
@@ -211,6 +216,10 @@ impl Differentiable for Tensor {
 
     fn branch(predicate: &Self, [yes, no]: [Branch<'_, Self>; 2]) -> Result<Vec<Self>> {
         if predicate.item()? { yes() } else { no() }
+    }
+
+    fn at_hand(&self) -> Option<&Dense> {
+        self.array.as_dense().filter(|x| x.device().is_cpu())
     }
 
     fn differentiate(y: &Self, wrt: &[&Self]) -> Result<Vec<Self>> {

@@ -6,4 +6,4 @@ pub use crate::dtype::Kind;
 pub use crate::layout::Span;
 pub use crate::naming::{current_call, named};
 pub use crate::ops::{BinaryZeros, Promotion, ReduceOp};
-pub use crate::shape::{Dims, Tuple, element_count, resolve_axis, resolve_position};
+pub use crate::shape::{Dims, Tuple, collected, element_count, resolve_axis, resolve_position};

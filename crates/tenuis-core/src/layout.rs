@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::Shape;
-use crate::shape::copied;
+use crate::shape::{collected, copied};
 
 /// The step in storage, in elements, along each axis.
 pub type Strides = SmallVec<[isize; 4]>;
@@ -65,6 +65,7 @@ impl Layout {
 
     /// Any layout of a shape that passes [`element_count`](crate::shape::element_count), with a
     /// stride for each axis.
+    #[inline(always)]
     pub fn strided(shape: Shape, strides: Strides, offset: usize) -> Self {
         assert_eq!(shape.len(), strides.len(), "each axis has a stride");
         let (mut size, mut is_contiguous) = (1, true);
@@ -161,15 +162,16 @@ impl Layout {
     #[must_use]
     pub fn broadcast(&self, shape: Shape) -> Self {
         let stride = |axis| self.broadcast_stride(axis, shape.len());
-        let strides = (0..shape.len()).map(stride).collect();
+        let strides = collected((0..shape.len()).map(stride));
         Self::strided(shape, strides, self.offset)
     }
 
     /// The view whose axis `i` is this one's axis `order[i]`. An axis left out stays at position 0.
+    #[inline]
     #[must_use]
     pub fn permute(&self, order: &[usize]) -> Self {
         let shape = order.iter().map(|&axis| self.shape[axis]).collect();
-        Self::strided(shape, order.iter().map(|&axis| self.strides[axis]).collect(), self.offset)
+        Self::strided(shape, collected(order.iter().map(|&axis| self.strides[axis])), self.offset)
     }
 
     /// The view of some positions of one axis.
@@ -185,12 +187,29 @@ impl Layout {
         }
     }
 
-    /// The same elements under another shape of the same size, if strides can express it.
-    pub fn reshape(&self, shape: Shape) -> Option<Self> {
-        let mut result = Self { offset: self.offset, ..Self::contiguous(shape) };
-        if self.is_contiguous() {
-            return Some(result);
+    /// The view of some positions of every axis.
+    #[inline]
+    #[must_use]
+    pub fn slices(&self, spans: &[Span]) -> Self {
+        let (shape, axes) =
+            (spans.iter().map(|span| span.len).collect(), spans.iter().zip(self.strides()));
+        if spans.iter().any(|span| span.len == 0) {
+            return Self::contiguous(shape);
         }
+        let start = axes.clone().map(|(span, stride)| span.start as isize * stride).sum();
+        let strides = collected(axes.map(|(span, stride)| span.step * stride));
+        Self::strided(shape, strides, self.offset.wrapping_add_signed(start))
+    }
+
+    /// The same elements under another shape of the same size, if strides can express it.
+    #[inline]
+    pub fn reshape(&self, shape: Shape) -> Option<Self> {
+        let packed = Self { offset: self.offset, ..Self::contiguous(shape) };
+        if self.is_contiguous() { Some(packed) } else { self.restride(packed) }
+    }
+
+    /// Gives a layout of this size the strides with which it has these elements.
+    fn restride(&self, mut result: Self) -> Option<Self> {
         // From the back, cut each new axis off an evenly spaced run of the old elements.
         let mut old = self.axes().filter(|&(len, _)| len != 1).rev();
         let (mut remaining, mut step) = (1, 0);

@@ -20,6 +20,19 @@ pub(crate) fn copied<T: Copy + Default>(items: &[T]) -> SmallVec<[T; 4]> {
     SmallVec::from_buf_and_len(inline, items.len())
 }
 
+/// `collect`, which for a few items stays in registers.
+#[inline(always)]
+pub fn collected<T: Copy + Default>(items: impl IntoIterator<Item = T>) -> SmallVec<[T; 4]> {
+    let (mut items, mut inline) = (items.into_iter(), [T::default(); 4]);
+    for len in 0..inline.len() {
+        let Some(item) = items.next() else { return SmallVec::from_buf_and_len(inline, len) };
+        inline[len] = item;
+    }
+    let mut all = SmallVec::from_buf(inline);
+    items.for_each(|item| all.push(item));
+    all
+}
+
 /// The length of each axis of an array. It derefs to `[usize]`.
 ///
 /// Functions take `impl Into<Shape>`: `[2, 3]`, a slice, a `Vec`, one length, or `[]` for 0-d.
@@ -185,8 +198,9 @@ impl From<&Shape> for Shape {
 }
 
 impl FromIterator<usize> for Shape {
+    #[inline]
     fn from_iter<I: IntoIterator<Item = usize>>(lens: I) -> Self {
-        Self(lens.into_iter().collect())
+        Self(collected(lens))
     }
 }
 

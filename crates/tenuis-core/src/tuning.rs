@@ -153,9 +153,8 @@ pub const REDUCE_SLAB: usize = L2_BYTES / 8;
 /// A longer running sum is shared among tasks in blocks of this length.
 pub const SCAN_BLOCK: usize = TASK_COST;
 
-/// A search for an extreme tests so many elements without a branch, which vectorises, before it may
-/// stop.
-pub const ARG_SEARCH_BLOCK: usize = 256;
+/// A longer run is searched for its extreme in blocks of this length, so that it is read only once.
+pub const ARG_LONG_RUN: usize = L1_BYTES / 8;
 
 /// The fewest columns that a task searches together, since shorter reads are slower.
 pub const ARG_STRIPE: usize = 256;
@@ -174,6 +173,9 @@ pub const MOMENT_COLUMN_BLOCK: usize = 256;
 /// Rows of this size take longer to add than their index takes to skip, so each thread can scan all
 /// indices.
 pub const SCATTER_WIDE_ROW_BYTES: usize = CACHE_LINE;
+
+/// A scatter picks out its own rows among so many indices at a time.
+pub const SCATTER_BATCH: usize = 512;
 
 /// So many keys are one task of a quicksort.
 pub const QUICKSORT_TASK: usize = 1 << 12;

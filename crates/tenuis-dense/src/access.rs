@@ -88,6 +88,14 @@ impl Dense {
         self.run_loop(&Loop { kernel: &kernel, in_place: None, reads, writes, cost: CLOSURE_COST })
     }
 
+    /// The element at a position inside a host array of that type.
+    #[inline]
+    pub(crate) fn element_at<T: Element>(&self, position: &[usize]) -> T {
+        let steps = position.iter().zip(self.strides()).map(|(&at, stride)| at as isize * stride);
+        let at = self.layout().offset().wrapping_add_signed(steps.sum());
+        *checked::from_bytes(&self.view().storage.bytes()[at * size_of::<T>()..][..size_of::<T>()])
+    }
+
     fn run_loop(&self, function: &Loop) -> Result<Self> {
         let layout = Layout::contiguous(self.shape().into());
         let mut out = Storage::scratch(function.writes, layout.size(), &Device::cpu())?;

@@ -9,6 +9,7 @@ use tenuis_core::kernel::{Layout, Storage};
 use tenuis_core::{DType, Device, Element, Result, Shape};
 
 use crate::ArrayLike;
+use crate::cpu::copy::{copy, direct_axes};
 use crate::cpu::kernels;
 use crate::primitive::Type;
 
@@ -120,6 +121,13 @@ impl Dense {
         Self { storage: Arc::clone(&self.storage), layout }
     }
 
+    /// A view whose layout one of this array's own has made, and which so needs no check.
+    #[inline(always)]
+    pub(crate) fn with_part(&self, layout: Layout) -> Self {
+        debug_assert!(layout.is_within(self.storage.len()));
+        Self { storage: Arc::clone(&self.storage), layout }
+    }
+
     #[inline]
     pub fn view(&self) -> View<'_> {
         View { storage: &self.storage, layout: &self.layout }
@@ -145,6 +153,15 @@ impl Dense {
     /// A row-major copy in `dtype`.
     pub fn copied(&self, dtype: DType) -> Result<Self> {
         let result = Type::of(self).with_dtype(dtype);
+        if dtype == self.dtype()
+            && self.device().is_cpu()
+            && let Some(steps) = direct_axes(self.view())
+        {
+            return Self::compute(result, |out| {
+                copy(self.view(), &steps, out.as_mut_slice());
+                Ok(())
+            });
+        }
         crate::eval::map(MapFn::Identity, dtype, &[Input::Array(self.view())], result)
     }
 

@@ -24,6 +24,7 @@ pub fn composite_derivatives<V: Ops>(
     let saved: Few<_> = match op.rules().saved() {
         Some(Saved::Results) => outputs.iter().collect(),
         Some(Saved::Indices) => smallvec![inputs[1].value()],
+        Some(Saved::Nothing) => Few::new(),
         _ => inputs.iter().map(SavedInput::value).collect(),
     };
     let grads = op.derivative(&saved, grads, wanted)?.into_iter().enumerate();

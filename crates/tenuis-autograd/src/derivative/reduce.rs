@@ -33,7 +33,12 @@ pub(super) fn reduce<V: Ops>(
     let wrap = OnPattern::of(input.value());
     let (x, g, lane) = (wrap(input.value()), wrap(&g), || keepdims(Axes::resolved(axes)));
     let grad = if op == ReduceOp::Prod {
-        g.try_mul(products_of_others(&conj(&x.cast(x.dtype().promote(DType::F64))?)?, &lane())?)?
+        let x = conj(&x.cast(x.dtype().promote(DType::F64))?)?;
+        let whole = if input.signature.is_sparse() { None } else { Some(x.prod(lane())?) };
+        match whole {
+            Some(whole) if is_surely_moderate(whole.inner())? => g.try_mul(whole.try_div(x)?)?,
+            _ => g.try_mul(products_of_others(&x, &lane())?)?,
+        }
     } else {
         // Equal extremes share the gradient, and absent zeros are among them.
         let y = wrap(&reshaped(saved.output(), &kept)?);
@@ -47,6 +52,13 @@ pub(super) fn reduce<V: Ops>(
         is_extreme.if_else(g.try_div(ties)?, 0)?
     };
     Ok(grad.into_inner())
+}
+
+/// Whether all magnitudes are known to be so far from 0 and ∞ that two of them have a product in `f64`.
+fn is_surely_moderate<V: Ops>(x: &V) -> Result<bool> {
+    let Some(x) = x.at_hand().filter(|x| !x.shape().contains(&0)) else { return Ok(false) };
+    let sizes = x.abs()?;
+    Ok(sizes.min(..)?.item::<f64>()? > 1e-150 && sizes.max(..)?.item::<f64>()? < 1e150)
 }
 
 /// For each element, the product of the others in its lane.
@@ -87,14 +99,21 @@ pub(super) fn scan<V: Ops>(op: ReduceOp, axis: isize, saved: &SavedValues<V>, g:
     if op == ReduceOp::Sum {
         return g.flip(axis)?.cumsum(axis)?.flip(axis);
     }
-    // The gradient is y[i - 1] · s[i], where s[i] = g[i] + x[i + 1] · s[i + 1]. Each round doubles
-    // the reach of that recurrence. Nothing is divided, so zeros need no case of their own.
     // Double precision keeps the products on the way from overflowing before the gradient does.
     let (wide, len) = (g.dtype().promote(DType::F64), g.shape()[axis as usize]);
     let x = conj(&saved.inputs[0].value().to_dense()?.cast(wide)?)?;
     if len < 2 {
         return Ok(g.clone());
     }
+    // Any single-precision gradient is moderate or 0. With no factor of 0, each can be divided out.
+    let y = x.cumprod(axis)?;
+    if is_surely_moderate(&y)?
+        && (g.dtype() != wide || is_surely_moderate(&g.equal(0)?.if_else(1, g)?)?)
+    {
+        return y.try_mul(g)?.flip(axis)?.cumsum(axis)?.flip(axis)?.try_div(x);
+    }
+    // The gradient is y[i - 1] · s[i], where s[i] = g[i] + x[i + 1] · s[i + 1]. Each round doubles
+    // the reach of that recurrence. Nothing is divided, so zeros need no case of their own.
     let part = |x: &V, start: usize, len: usize| x.narrow(start, len, axis);
     let (mut sums, mut factors, mut reach) = (g.cast(wide)?, part(&x, 1, len - 1)?, 1);
     while reach < len {
@@ -104,7 +123,7 @@ pub(super) fn scan<V: Ops>(op: ReduceOp, axis: isize, saved: &SavedValues<V>, g:
         factors = part(&factors, 0, next)?.try_mul(part(&factors, rest - next, next)?)?;
         reach *= 2;
     }
-    let later = part(&sums, 1, len - 1)?.try_mul(part(&x, 0, len - 1)?.cumprod(axis)?)?;
+    let later = part(&sums, 1, len - 1)?.try_mul(part(&y, 0, len - 1)?)?;
     V::concat(&[part(&sums, 0, 1)?, later], axis)
 }
 

@@ -59,6 +59,9 @@ pub trait Inspect: ArrayOps {
         named("get", || {
             let (position, shape) = (position.as_ref(), self.shape());
             crate::access::ensure_inside("get", position, shape)?;
+            if !self.has_pattern() && self.device().is_cpu() && self.dtype() == T::Source::DTYPE {
+                return T::from_element(self.elements()?.element_at(position));
+            }
             let spans = position.iter().map(|&at| Span::run(at, 1)).collect();
             Self::apply(crate::primitive::Primitive::Slice(spans), &[self])?.item()
         })

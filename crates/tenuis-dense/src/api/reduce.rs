@@ -1,14 +1,17 @@
 //! Reductions, and the other operations along an axis.
 
+use std::borrow::Cow;
+
 use tenuis_core::backend::{Dims, ReduceOp, named, resolve_axis};
-use tenuis_core::{DType, Result, Shape, ensure, reduce_table};
+use tenuis_core::{BinaryOp, DType, Result, ensure, reduce_table};
 use tenuis_macros::forwarded;
 
 use super::norms::{norm, variance};
+use super::operators::binary;
 use super::reshape::reshaped;
 use super::widened;
-use crate::args::Axes;
-use crate::composite::{LogSumExp, Softmax, apply_composite};
+use crate::args::{Arg, Axes};
+use crate::composite::{LogSumExp, RollingSum, Softmax, apply_composite};
 use crate::prelude::*;
 use crate::primitive::Primitive;
 
@@ -37,7 +40,7 @@ pub trait Reduce: ArrayLike {
         named("mean", || {
             let axes = axes.into();
             let count = count(self, "mean", &axes)?;
-            precise(self)?.sum(axes)?.try_div(count)?.cast(self.dtype().inexact())
+            divided(precise(self)?.sum(axes)?, count)?.cast(self.dtype().inexact())
         })
     }
 
@@ -115,7 +118,7 @@ pub trait Reduce: ArrayLike {
     fn rolling_sum(&self, window: usize, axis: isize) -> Result<Self> {
         named("rolling_sum", || {
             let dtype = ReduceOp::Sum.promote(self.dtype())?.result;
-            window_sums(&self.cast(dtype.widened())?, "rolling_sum", window, axis)?.cast(dtype)
+            window_sums(&self.cast(dtype.widened())?, window, axis)?.cast(dtype)
         })
     }
 
@@ -125,8 +128,8 @@ pub trait Reduce: ArrayLike {
     /// As [`rolling_sum`](Self::rolling_sum).
     fn rolling_mean(&self, window: usize, axis: isize) -> Result<Self> {
         named("rolling_mean", || {
-            let sums = window_sums(&precise(self)?, "rolling_mean", window, axis)?;
-            sums.try_div(window)?.cast(self.dtype().inexact())
+            let sums = window_sums(&precise(self)?, window, axis)?;
+            divided(sums, window as f64)?.cast(self.dtype().inexact())
         })
     }
 }
@@ -169,6 +172,11 @@ pub(super) fn along_last_axis<V: Reduce>(
     function(&x.moveaxis(axis, -1)?.contiguous()?)?.moveaxis(-1, axis)?.contiguous()
 }
 
+/// Divides sums in their own buffer.
+fn divided<V: Reduce>(sums: V, count: f64) -> Result<V> {
+    binary(BinaryOp::Div, Cow::Owned(sums), Arg::Scalar(count.into()))
+}
+
 /// How many elements go into each result.
 fn count<V: Reduce>(x: &V, op: &str, axes: &Axes) -> Result<f64> {
     Ok(axes.resolve(op, x.ndim())?.iter().map(|&axis| x.shape()[axis] as f64).product())
@@ -189,21 +197,6 @@ fn arg_reduce<V: Reduce>(x: &V, name: &str, op: ReduceOp, axes: &Axes) -> Result
     reshaped(&V::apply(Primitive::ArgReduce { op, axis }, &[&lanes])?, shape)
 }
 
-/// Cuts the axis into blocks as long as the window. A window is then the end of one block plus the
-/// start of the next, and no sum is ever subtracted (van Herk, 1992).
-fn window_sums<V: Reduce>(x: &V, op: &str, window: usize, axis: isize) -> Result<V> {
-    let at = resolve_axis(op, axis, x.ndim())?;
-    let (len, axis, within) = (x.shape()[at], at as isize, at as isize + 1);
-    ensure!((1..=len).contains(&window), Value, "{op}: the window is {window}, not 1 to {len}");
-    let blocks = len / window + 1;
-    let pad = |x: &V, axis: usize, widths| {
-        let on_axis = |other| if other == axis { widths } else { (0, 0) };
-        x.pad((0..x.ndim()).map(on_axis).collect::<Vec<_>>(), 0)
-    };
-    let padded = pad(&x.densified()?, at, (0, blocks * window - len))?;
-    let cut = padded.reshape(Shape::from(x.shape()).splice(at, &[blocks, window]))?;
-    let ends = cut.flip(within)?.cumsum(within)?.flip(within)?;
-    let starts = pad(&cut.narrow(0, window - 1, within)?.cumsum(within)?, at + 1, (1, 0))?;
-    let from = |sums: V, start| sums.reshape(padded.shape())?.narrow(start, len - window + 1, axis);
-    from(ends, 0)?.try_add(from(starts, window)?)
+fn window_sums<V: Reduce>(x: &V, window: usize, axis: isize) -> Result<V> {
+    apply_composite(RollingSum { window, axis: resolve_axis("rolling_sum", axis, x.ndim())? }, &[x])
 }

@@ -1,10 +1,12 @@
 //! Views: the same elements, arranged another way.
 
-use tenuis_core::backend::{Dims, Span, Tuple, named, resolve_axis};
+use tenuis_core::backend::{Dims, Span, Tuple, collected, named, resolve_axis};
 use tenuis_core::{DType, Result, Shape, bail, ensure};
 use tenuis_macros::forwarded;
 
-use crate::args::{Axes, Integer, NewShape, Subscript, resolve_subscripts};
+use crate::args::{
+    Axes, Integer, NewShape, Subscript, from_start, position_on, resolve_subscripts,
+};
 use crate::prelude::*;
 use crate::primitive::{Primitive, Spans};
 
@@ -22,14 +24,17 @@ pub trait Reshape: ArrayLike {
 
     /// The elements as a vector.
     fn flatten(&self) -> Result<Self> {
-        named("flatten", || self.reshape([-1]))
+        reshaped(self, self.size().map_err(|error| error.context("flatten"))?.into())
     }
 
     /// Adds an axis of length 1, which is `axis` of the result.
     fn unsqueeze(&self, axis: isize) -> Result<Self> {
-        let mut shape = Dims::from_slice(self.shape());
-        shape.insert(resolve_axis("unsqueeze", axis, self.ndim() + 1)?, 1);
-        reshaped(self, shape[..].into())
+        let (before, after) =
+            self.shape().split_at(resolve_axis("unsqueeze", axis, self.ndim() + 1)?);
+        Self::apply(
+            Primitive::Reshape(before.iter().chain(&[1]).chain(after).copied().collect()),
+            &[self],
+        )
     }
 
     /// Removes axes of length 1: those given, or with `..` all that there are.
@@ -51,16 +56,16 @@ pub trait Reshape: ArrayLike {
         let (order, rank) = (order.as_ref(), self.ndim());
         let named = Axes::from(order).resolve("permute", rank)?.len();
         ensure!(named == rank, Axis, "permute: {order:?} does not name all {rank} axes");
-        let order = order.iter().map(|&axis| resolve_axis("permute", axis, rank));
-        permuted(self, order.collect::<Result<_>>()?)
+        permuted(self, collected(order.iter().map(|&axis| from_start(axis, rank))))
     }
 
     /// Swaps two axes.
     fn transpose(&self, first: isize, second: isize) -> Result<Self> {
         let resolve = |axis| resolve_axis("transpose", axis, self.ndim());
-        let mut order: Dims = (0..self.ndim()).collect();
-        order.swap(resolve(first)?, resolve(second)?);
-        permuted(self, order)
+        let (first, second) = (resolve(first)?, resolve(second)?);
+        let source =
+            |axis| if axis == first || axis == second { axis ^ first ^ second } else { axis };
+        permuted(self, collected((0..self.ndim()).map(source)))
     }
 
     /// Transposes a matrix, or each of a batch: swaps the last two axes. A vector stays as it is.
@@ -71,7 +76,7 @@ pub trait Reshape: ArrayLike {
     /// Moves one axis to a new place, keeping the order of the others.
     fn moveaxis(&self, from: isize, to: isize) -> Result<Self> {
         let resolve = |axis| resolve_axis("moveaxis", axis, self.ndim());
-        let mut order: Dims = (0..self.ndim()).collect();
+        let mut order = collected(0..self.ndim());
         let moved = order.remove(resolve(from)?);
         order.insert(resolve(to)?, moved);
         permuted(self, order)
@@ -97,7 +102,8 @@ pub trait Reshape: ArrayLike {
     fn slice(&self, subscripts: impl AsRef<[Subscript]>) -> Result<Self> {
         let (spans, shape) = resolve_subscripts(subscripts.as_ref(), self.shape())
             .map_err(|error| error.context("slice"))?;
-        reshaped(&sliced(self, spans)?, shape)
+        let part = sliced(self, spans)?;
+        if *shape == *part.shape() { Ok(part) } else { reshaped(&part, shape) }
     }
 
     /// `len` positions of one axis, from `start` on.
@@ -122,15 +128,15 @@ pub trait Reshape: ArrayLike {
     fn select(&self, position: impl Integer, axis: isize) -> Result<Self> {
         named("select", || {
             let axis = resolve_axis("select", axis, self.ndim())?;
-            let mut subscripts = vec![Subscript::from(..); axis];
-            subscripts.push(position.into());
+            let (shape, position) = (self.shape(), position.to_i64());
+            let at = position_on(axis, position, shape)?;
             // As a slice, one row of a CSC matrix would get an offset for every column.
             if self.has_pattern() && self.ndim() == 2 {
-                resolve_subscripts(&subscripts, self.shape())?;
-                let position = Self::full([], position.to_i64(), (DType::I64, self.device()))?;
+                let position = Self::full([], position, (DType::I64, self.device()))?;
                 return Self::apply(Primitive::Take { axis }, &[self, &position]);
             }
-            self.slice(subscripts)
+            let others = shape[..axis].iter().chain(&shape[axis + 1..]).copied();
+            reshaped(&sliced(self, spans_with(shape, axis, Span::run(at, 1)))?, others.collect())
         })
     }
 
@@ -138,9 +144,11 @@ pub trait Reshape: ArrayLike {
     fn flip(&self, axes: impl Into<Axes>) -> Result<Self> {
         named("flip", || {
             let flipped = axes.into().resolve("flip", self.ndim())?;
-            let step =
-                |axis| Subscript::from(..).step(if flipped.contains(&axis) { -1 } else { 1 });
-            self.slice((0..self.ndim()).map(step).collect::<Vec<_>>())
+            let span = |(axis, &len): (usize, &usize)| match len {
+                2.. if flipped.contains(&axis) => Span { start: len - 1, step: -1, len },
+                _ => Span::run(0, len),
+            };
+            sliced(self, self.shape().iter().enumerate().map(span).collect())
         })
     }
 }
@@ -148,6 +156,7 @@ pub trait Reshape: ArrayLike {
 impl<V: ArrayLike> Reshape for V {}
 
 /// The whole of every axis but one.
+#[inline]
 pub(super) fn spans_with(shape: &[usize], axis: usize, span: Span) -> Spans {
     let mut spans: Spans = shape.iter().map(|&len| Span::run(0, len)).collect();
     spans[axis] = span;
@@ -156,14 +165,17 @@ pub(super) fn spans_with(shape: &[usize], axis: usize, span: Span) -> Spans {
 
 // These three skip a step that would change nothing, so it is neither run nor recorded.
 
+#[inline]
 pub(super) fn reshaped<V: Create>(x: &V, shape: Shape) -> Result<V> {
     if *shape == *x.shape() { Ok(x.clone()) } else { V::apply(Primitive::Reshape(shape), &[x]) }
 }
 
+#[inline]
 fn permuted<V: Create>(x: &V, order: Dims) -> Result<V> {
     if order.is_sorted() { Ok(x.clone()) } else { V::apply(Primitive::Permute(order), &[x]) }
 }
 
+#[inline]
 fn sliced<V: Create>(x: &V, spans: Spans) -> Result<V> {
     let is_whole = spans.iter().zip(x.shape()).all(|(&span, &len)| span == Span::run(0, len));
     if is_whole { Ok(x.clone()) } else { V::apply(Primitive::Slice(spans), &[x]) }

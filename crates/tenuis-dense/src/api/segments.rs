@@ -1,12 +1,13 @@
 //! Reductions of rows by group.
 
 use tenuis_core::backend::{ReduceOp, Tuple, named};
-use tenuis_core::{DType, Result, Shape, Side, ensure};
+use tenuis_core::{DType, Result, Shape, ensure};
 use tenuis_macros::forwarded;
 
+use super::added_to_zeros;
 use super::reduce::precise;
-use super::{added_to_zeros, iota};
 use crate::args::Indices;
+use crate::composite::{SegmentExtreme, apply_composite};
 use crate::prelude::*;
 use crate::primitive::{Primitive, Type};
 
@@ -47,14 +48,16 @@ pub trait Segments: ArrayLike {
     /// The largest of each group.
     fn segment_max(&self, ids: impl Indices<Self>, count: usize) -> Result<Self> {
         named("segment_max", || {
-            fold_sorted(self, ReduceOp::Max, &checked_ids(self, "segment_max", ids, count)?, count)
+            let ids = checked_ids(self, "segment_max", ids, count)?;
+            apply_composite(SegmentExtreme { count, largest: true }, &[self, &ids])
         })
     }
 
     /// The smallest of each group.
     fn segment_min(&self, ids: impl Indices<Self>, count: usize) -> Result<Self> {
         named("segment_min", || {
-            fold_sorted(self, ReduceOp::Min, &checked_ids(self, "segment_min", ids, count)?, count)
+            let ids = checked_ids(self, "segment_min", ids, count)?;
+            apply_composite(SegmentExtreme { count, largest: false }, &[self, &ids])
         })
     }
 }
@@ -80,10 +83,4 @@ fn checked_ids<V: Segments>(
 
 fn sums<V: Segments>(x: &V, ids: &V, count: usize) -> Result<V> {
     added_to_zeros(Type::of(x).with_shape(Shape::from(x.shape()).with(0, count)), ids, x, 0)
-}
-
-fn fold_sorted<V: Segments>(x: &V, op: ReduceOp, ids: &V, count: usize) -> Result<V> {
-    let (order, groups) = (ids.argsort(0)?, iota::<V>(count.saturating_add(1), x.device())?);
-    let offsets = ids.take(&order, 0)?.searchsorted(&groups, Side::Left)?;
-    V::apply(Primitive::Segment(op), &[&x.take(&order, 0)?, &offsets])
 }

@@ -3,7 +3,7 @@
 use std::ops::RangeFull;
 
 use smallvec::SmallVec;
-use tenuis_core::backend::{Dims, Tuple, element_count, resolve_axis};
+use tenuis_core::backend::{Dims, Tuple, collected, element_count, resolve_axis};
 use tenuis_core::{Result, Shape, ensure, error};
 
 use super::Integer;
@@ -33,10 +33,11 @@ pub fn keepdims(axes: impl Into<Axes>) -> Axes {
 impl Axes {
     /// The axes of an array of this rank, ascending.
     #[doc(hidden)]
+    #[inline]
     pub fn resolve(&self, op: &str, rank: usize) -> Result<Dims> {
-        let Some(listed) = &self.listed else { return Ok((0..rank).collect()) };
-        let mut axes: Dims =
-            listed.iter().map(|&axis| resolve_axis(op, axis, rank)).collect::<Result<_>>()?;
+        let Some(listed) = &self.listed else { return Ok(collected(0..rank)) };
+        listed.iter().try_for_each(|&axis| resolve_axis(op, axis, rank).map(drop))?;
+        let mut axes = collected(listed.iter().map(|&axis| from_start(axis, rank)));
         axes.sort_unstable();
         ensure!(axes.is_sorted_by(|a, b| a < b), Axis, "{op}: {listed:?} names an axis twice");
         Ok(axes)
@@ -45,12 +46,18 @@ impl Axes {
     /// Axes that are already resolved.
     #[doc(hidden)]
     pub fn resolved(axes: &[usize]) -> Self {
-        Self { listed: Some(axes.iter().map(|&axis| axis as isize).collect()), keep: false }
+        Self { listed: Some(collected(axes.iter().map(|&axis| axis as isize))), keep: false }
     }
 
     pub(crate) fn is_all(&self) -> bool {
         self.listed.is_none()
     }
+}
+
+/// An axis that is known to be in range, counted from the first.
+#[inline]
+pub(crate) fn from_start(axis: isize, rank: usize) -> usize {
+    if axis < 0 { rank.wrapping_add_signed(axis) } else { axis.unsigned_abs() }
 }
 
 impl From<RangeFull> for Axes {
@@ -60,12 +67,14 @@ impl From<RangeFull> for Axes {
 }
 
 impl From<&[isize]> for Axes {
+    #[inline]
     fn from(axes: &[isize]) -> Self {
-        Self { listed: Some(axes.into()), keep: false }
+        Self { listed: Some(collected(axes.iter().copied())), keep: false }
     }
 }
 
 impl From<isize> for Axes {
+    #[inline]
     fn from(axis: isize) -> Self {
         Self::from([axis])
     }
@@ -90,6 +99,7 @@ pub struct NewShape(SmallVec<[i64; 4]>);
 
 impl NewShape {
     /// The shape with as many elements as `old`.
+    #[inline]
     pub(crate) fn resolve(&self, old: &[usize]) -> Result<Shape> {
         let (lens, size) = (&self.0, element_count(old)?);
         let mismatch = || error!(Shape, "reshape: shape {} cannot become {lens:?}", Tuple(old));
@@ -107,7 +117,7 @@ impl NewShape {
 
 impl<T: Integer> From<&[T]> for NewShape {
     fn from(lens: &[T]) -> Self {
-        Self(lens.iter().map(|len| len.to_i64()).collect())
+        Self(collected(lens.iter().map(|len| len.to_i64())))
     }
 }
 

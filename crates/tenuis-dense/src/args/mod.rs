@@ -9,11 +9,12 @@ use tenuis_core::{DType, Device, Shape};
 
 use crate::primitive::Type;
 
+pub(crate) use axes::from_start;
 pub use axes::{Axes, NewShape, keepdims};
 pub use nested::Nested;
 pub use operand::{Arg, Indices, Operand};
 pub use subscript::Subscript;
-pub(crate) use subscript::resolve_subscripts;
+pub(crate) use subscript::{position_on, resolve_subscripts};
 
 /// A dtype and a device for a new array: `DType::F32` on the CPU, or `(DType::F32, &device)`.
 #[derive(Clone, Debug)]

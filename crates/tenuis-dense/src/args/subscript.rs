@@ -140,10 +140,7 @@ pub(crate) fn resolve_subscripts(
         );
         match item {
             Item::Position(position) => {
-                let at = resolve_position(position, shape[axis]).ok_or_else(|| {
-                    index_error(position, shape[axis]).context(format_args!("axis {axis}"))
-                })?;
-                spans.push(Span::run(at, 1));
+                spans.push(Span::run(position_on(axis, position, shape)?, 1));
             }
             Item::Range(start, stop) => {
                 spans.push(span(start, stop, step.unwrap_or(1), shape[axis])?);
@@ -153,11 +150,18 @@ pub(crate) fn resolve_subscripts(
             Item::Ellipsis => {
                 let whole = &shape[axis..][..shape.len() - taken];
                 spans.extend(whole.iter().map(|&len| Span::run(0, len)));
-                result.extend_from_slice(whole);
+                whole.iter().for_each(|&len| result.push(len));
             }
         }
     }
     Ok((spans, result[..].into()))
+}
+
+/// A position that may count from the end, as one from the start.
+#[inline]
+pub(crate) fn position_on(axis: usize, position: i64, shape: &[usize]) -> Result<usize> {
+    resolve_position(position, shape[axis])
+        .ok_or_else(|| index_error(position, shape[axis]).context(format_args!("axis {axis}")))
 }
 
 /// Python's rule: ends may count from the back, and are clipped to the axis.
@@ -173,7 +177,8 @@ fn span(start: Bound<i64>, stop: Bound<i64>, step: i64, len: usize) -> Result<Sp
         Bound::Included(last) => clip(wrap(last) + step.signum()),
         Bound::Unbounded => past,
     };
-    let count = (((stop - start) * step.signum()).max(0) as u128).div_ceil(step.unsigned_abs());
+    let count =
+        (((stop - start) * step.signum()).max(0) as u64).div_ceil(step.unsigned_abs() as u64);
     let run = Span::run(start as usize, count as usize);
     Ok(if count > 1 { Span { step: step as isize, ..run } } else { run })
 }

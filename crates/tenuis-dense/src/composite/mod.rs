@@ -21,6 +21,8 @@ mod packing;
 mod piecewise;
 mod recurrent;
 mod scatter;
+mod rolling;
+mod segment;
 mod softmax;
 mod sort;
 mod windows;
@@ -48,6 +50,8 @@ pub use packing::Packing;
 pub use piecewise::Piecewise;
 pub use recurrent::{GruCell, GruCellGradient, LstmCell, LstmCellGradient};
 pub use scatter::Scatter;
+pub use rolling::RollingSum;
+pub use segment::SegmentExtreme;
 pub use softmax::{Softmax, SoftmaxGradient};
 pub use sort::Sort;
 pub(crate) use windows::Slide;
@@ -72,6 +76,8 @@ pub enum Saved {
     Results,
     /// Its second operand alone, which says where elements go.
     Indices,
+    /// Neither, as it is linear.
+    Nothing,
 }
 
 /// All that there is to know of one composite operation.
@@ -216,7 +222,9 @@ composites! {
     MomentGradient,
     Piecewise,
     Scatter,
+    RollingSum,
     ScatterAdd,
+    SegmentExtreme,
     Softmax,
     SoftmaxGradient,
     Sort,

@@ -2,16 +2,20 @@
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use tenuis_core::backend::ReduceOp;
-use tenuis_core::kernel::tuning::WIDENED_HALVES;
+use tenuis_core::kernel::tuning::{SHORT_ROW, WIDENED_HALVES};
 use tenuis_core::kernel::{Workspace, parallel};
 use tenuis_core::{DType, Element, c64, c128, with_type};
 
 use super::map::cast;
+use super::nonzero::count_true;
 use super::number::{Number, Ordered, convert};
 
 /// Independent partial results in a run: enough to fill the vector units, on any level, so that
 /// the order of additions is the same on all.
 const LANES: usize = 32;
+
+/// The partial results that a run ends with. They fill the widest vector of `f32`.
+const HALF: usize = LANES / 2;
 
 /// The lanes of this many runs are folded together, which fills the vectors to the last step.
 const RUNS: std::ops::RangeInclusive<usize> = 8..=64;
@@ -23,25 +27,31 @@ pub(super) trait Fold<A> {
 }
 
 macro_rules! folds {
-    ($($name:ident for $bound:ident: $start:ident, $combine:ident;)*) => {$(
+    ($($name:ident for $bound:ident: $start:ident, |$total:ident, $value:ident| $body:expr;)*) => {$(
         pub(super) struct $name;
 
         impl<A: $bound> Fold<A> for $name {
             const START: A = A::$start;
 
             #[inline(always)]
-            fn combine(total: A, value: A) -> A {
-                total.$combine(value)
+            fn combine($total: A, $value: A) -> A {
+                $body
             }
         }
     )*};
 }
 
 folds! {
-    Sum for Number: ZERO, plus;
-    Prod for Number: ONE, times;
-    Max for Ordered: LOWEST, larger;
-    Min for Ordered: HIGHEST, smaller;
+    Sum for Number: ZERO, |total, value| total.plus(value);
+    Prod for Number: ONE, |total, value| total.times(value);
+    Max for Ordered: LOWEST, |total, value| unless_nan(value, if value > total { value } else { total });
+    Min for Ordered: HIGHEST, |total, value| unless_nan(value, if value < total { value } else { total });
+}
+
+/// Only the new value is tested, so the next step waits for just one instruction.
+#[inline(always)]
+fn unless_nan<A: Ordered>(value: A, extreme: A) -> A {
+    if value.is_unordered() { value } else { extreme }
 }
 
 /// The two loops of one reduction of one dtype, over bytes. All that drives them is compiled once.
@@ -57,6 +67,9 @@ impl Loops {
     /// Those that read `dtype`, and write the dtype of the result, or `f32` for halves.
     pub(super) fn new(op: ReduceOp, dtype: DType) -> Self {
         match op {
+            ReduceOp::Sum if dtype == DType::Bool => {
+                Self { runs: count_runs, ..Self::total::<Sum>(dtype) }
+            }
             ReduceOp::Sum => Self::total::<Sum>(dtype),
             ReduceOp::Prod => Self::total::<Prod>(dtype),
             ReduceOp::Max | ReduceOp::Any => Self::extreme::<Max>(dtype),
@@ -108,18 +121,24 @@ impl Loops {
     fn of<T: Element + Pod, A: Number, F: Fold<A>>() -> Self {
         Self {
             runs: |values, len, out| {
-                vectorize_if_hot::<T>(
+                vectorize_if_hot::<T, _>(
                     #[inline(always)]
                     || fold_runs::<T, A, F>(cast_slice(values), len, cast_slice_mut(out)),
                 );
             },
             rows: |values, count, stride, out| {
-                vectorize_if_hot::<T>(
+                vectorize_if_hot::<T, _>(
                     #[inline(always)]
                     || fold_rows::<T, A, F>(cast_slice(values), count, stride, cast_slice_mut(out)),
                 );
             },
         }
+    }
+}
+
+fn count_runs(flags: &[u8], len: usize, out: &mut [u8]) {
+    for (number, out) in cast_slice_mut::<u8, i64>(out).iter_mut().enumerate() {
+        *out = count_true(&flags[number * len..][..len]) as i64;
     }
 }
 
@@ -162,26 +181,21 @@ pub(super) fn fold_runs<T: Element, A: Number, F: Fold<A>>(
     len: usize,
     out: &mut [A],
 ) {
-    let run = |number: usize| &values[number * len..][..len];
     if const { is_hot(T::DTYPE) } && len == 1 {
         out.fill(F::START);
         fold_row::<T, A, F>(out, values);
-    } else if const { is_hot(T::DTYPE) } && len >= LANES && out.len() >= *RUNS.start() {
-        let mut memory = Workspace::new(2 * RUNS.end() * size_of::<[A; LANES]>());
-        let (lanes, spare) =
-            cast_slice_mut::<u8, [A; LANES]>(&mut memory).split_at_mut(*RUNS.end());
+    } else if const { is_hot(T::DTYPE) } && has_lanes::<T>(len) && out.len() >= *RUNS.start() {
+        let mut memory = Workspace::new(2 * RUNS.end() * size_of::<[A; HALF]>());
+        let (lanes, spare) = cast_slice_mut::<u8, [A; HALF]>(&mut memory).split_at_mut(*RUNS.end());
         for (first, out) in (0..).step_by(lanes.len()).zip(out.chunks_mut(lanes.len())) {
             for (number, lanes) in lanes[..out.len()].iter_mut().enumerate() {
-                *lanes = lanes_of::<T, A, F>(run(first + number));
+                *lanes = lanes_of::<T, A, F>(&values[(first + number) * len..], len);
             }
             fold_lanes_of_many::<A, F>(lanes.as_flattened_mut(), spare.as_flattened_mut(), out);
-            for (number, out) in out.iter_mut().enumerate() {
-                *out = with_rest::<T, A, F>(*out, run(first + number));
-            }
         }
     } else {
         for (number, out) in out.iter_mut().enumerate() {
-            *out = fold_run::<T, A, F>(run(number));
+            *out = fold_start::<T, A, F>(&values[number * len..], len);
         }
     }
 }
@@ -189,32 +203,64 @@ pub(super) fn fold_runs<T: Element, A: Number, F: Fold<A>>(
 /// Folds neighbouring values.
 #[inline(always)]
 pub(super) fn fold_run<T: Element, A: Number, F: Fold<A>>(values: &[T]) -> A {
-    let has_lanes = values.len() >= LANES;
-    let total = if has_lanes { fold_lanes::<A, F>(lanes_of::<T, A, F>(values)) } else { F::START };
-    with_rest::<T, A, F>(total, values)
+    fold_start::<T, A, F>(values, values.len())
 }
 
-/// The partial results of a run's whole groups.
+/// Folds the first `len` values.
 #[inline(always)]
-fn lanes_of<T: Element, A: Number, F: Fold<A>>(values: &[T]) -> [A; LANES] {
-    let mut lanes = [F::START; LANES];
-    for group in values.as_chunks::<LANES>().0 {
-        fold_row::<T, A, F>(&mut lanes, group);
+fn fold_start<T: Element, A: Number, F: Fold<A>>(values: &[T], len: usize) -> A {
+    if has_lanes::<T>(len) {
+        return fold_lanes::<A, F>(lanes_of::<T, A, F>(values, len));
+    }
+    values[..len].iter().fold(F::START, |total, &value| F::combine(total, convert(value)))
+}
+
+/// Whether a run is long enough to be folded in lanes.
+#[inline(always)]
+fn has_lanes<T: Element>(len: usize) -> bool {
+    len >= if is_hot(T::DTYPE) { SHORT_ROW } else { LANES }
+}
+
+/// The partial results of the first `len` values. Reading past them spares a loop over the last few.
+#[inline(always)]
+fn lanes_of<T: Element, A: Number, F: Fold<A>>(values: &[T], len: usize) -> [A; HALF] {
+    let mut wide = [F::START; LANES];
+    let (groups, rest) = values[..len].as_chunks::<LANES>();
+    for group in groups {
+        fold_row::<T, A, F>(&mut wide, group);
+    }
+    let mut lanes = [F::START; HALF];
+    for at in 0..HALF {
+        lanes[at] = F::combine(wide[at], wide[at + HALF]);
+    }
+    let (half, few) = rest.as_chunks::<HALF>();
+    if let [half] = half {
+        fold_row::<T, A, F>(&mut lanes, half);
+    }
+    if let Some(&first) = few.first() {
+        let last = match values[len - few.len()..].first_chunk::<HALF>() {
+            Some(&last) => last,
+            None => padded(few, first),
+        };
+        for at in 0..HALF {
+            let combined = F::combine(lanes[at], convert(last[at]));
+            lanes[at] = if (at as u32) < few.len() as u32 { combined } else { lanes[at] };
+        }
     }
     lanes
 }
 
-/// Takes in what follows a run's whole groups.
-#[inline(always)]
-fn with_rest<T: Element, A: Number, F: Fold<A>>(total: A, values: &[T]) -> A {
-    let rest = values.as_chunks::<LANES>().1;
-    rest.iter().fold(total, |total, &value| F::combine(total, convert(value)))
+#[inline(never)]
+fn padded<T: Copy>(few: &[T], padding: T) -> [T; HALF] {
+    let mut all = [padding; HALF];
+    all[..few.len()].copy_from_slice(few);
+    all
 }
 
 /// Out of line, or the compiler vectorises the loop before it at the width of the last step here.
 #[inline(never)]
-fn fold_lanes<A: Number, F: Fold<A>>(mut lanes: [A; LANES]) -> A {
-    for half in [16, 8, 4, 2, 1] {
+fn fold_lanes<A: Number, F: Fold<A>>(mut lanes: [A; HALF]) -> A {
+    for half in [8, 4, 2, 1] {
         for at in 0..half {
             lanes[at] = F::combine(lanes[2 * at], lanes[2 * at + 1]);
         }
@@ -225,11 +271,11 @@ fn fold_lanes<A: Number, F: Fold<A>>(mut lanes: [A; LANES]) -> A {
 /// [`fold_lanes`] for each of `out`. The lanes are overwritten.
 #[inline(never)]
 fn fold_lanes_of_many<A: Number, F: Fold<A>>(lanes: &mut [A], spare: &mut [A], out: &mut [A]) {
-    vectorize_if_hot::<A>(
+    vectorize_if_hot::<A, _>(
         #[inline(always)]
         || {
             let (mut from, mut to) = (lanes, spare);
-            for half in [16, 8, 4, 2, 1] {
+            for half in [8, 4, 2, 1] {
                 for (to, &[a, b]) in to[..half * out.len()].iter_mut().zip(from.as_chunks().0) {
                     *to = F::combine(a, b);
                 }
@@ -238,6 +284,30 @@ fn fold_lanes_of_many<A: Number, F: Fold<A>>(lanes: &mut [A], spare: &mut [A], o
             out.copy_from_slice(&from[..out.len()]);
         },
     );
+}
+
+/// [`fold_row`] in steps of fixed lengths, since a short row would not reach the compiler's loop of
+/// several vectors.
+#[inline(always)]
+pub(super) fn fold_short_row<A: Number, F: Fold<A>>(totals: &mut [A], values: &[A]) {
+    #[inline(always)]
+    fn step<A: Number, F: Fold<A>, const LEN: usize>(
+        totals: &mut &mut [A],
+        values: &mut &[A],
+    ) -> bool {
+        let Some((&group, rest)) = values.split_first_chunk::<LEN>() else { return false };
+        let own;
+        (own, *totals) = std::mem::take(totals).split_at_mut(LEN);
+        fold_row::<A, A, F>(own, &group);
+        *values = rest;
+        true
+    }
+    let (totals, values) = (&mut &mut totals[..values.len()], &mut &*values);
+    while step::<A, F, HALF>(totals, values) {}
+    step::<A, F, 8>(totals, values);
+    step::<A, F, 4>(totals, values);
+    step::<A, F, 2>(totals, values);
+    step::<A, F, 1>(totals, values);
 }
 
 /// Combines each total with the value at its position.
@@ -289,13 +359,13 @@ const fn is_hot(dtype: DType) -> bool {
 
 /// Runs a loop over `T`, compiled for each instruction set if `T` is hot.
 #[inline(always)]
-pub(super) fn vectorize_if_hot<T: Element>(kernel: impl FnOnce()) {
+pub(super) fn vectorize_if_hot<T: Element, R>(kernel: impl FnOnce() -> R) -> R {
     if const { is_hot(T::DTYPE) } {
         tenuis_core::kernel::simd::vectorize(
             #[inline(always)]
             |_| kernel(),
-        );
+        )
     } else {
-        kernel();
+        kernel()
     }
 }

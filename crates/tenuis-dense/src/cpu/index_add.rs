@@ -1,14 +1,14 @@
-//! Adding rows at given positions.
+//! Adding rows at given positions, or keeping their extremes there.
 
 use bytemuck::{cast_slice, cast_slice_mut};
+use tenuis_core::backend::ReduceOp;
 use tenuis_core::device::{Flat, Lanes};
 use tenuis_core::kernel::sum::{self, LONGEST_RUN};
-use tenuis_core::kernel::tuning::PREFETCH_ROWS;
-use tenuis_core::kernel::tuning::SCATTER_WIDE_ROW_BYTES;
-use tenuis_core::kernel::{Buffer, Index, Storage, parallel};
+use tenuis_core::kernel::tuning::{L3_BYTES, PREFETCH_ROWS, SCATTER_BATCH, SCATTER_WIDE_ROW_BYTES};
+use tenuis_core::kernel::{Buffer, Index, Storage, Workspace, parallel};
 use tenuis_core::{DType, Result, with_index, with_type};
 
-use super::fold::{Sum, fold_row};
+use super::fold::{Fold, Max, Min, Sum, fold_short_row, vectorize_if_hot};
 use super::index::{check, wrap};
 use super::number::Number;
 use super::strided::prefetch_start;
@@ -33,28 +33,67 @@ fn add_by<I: Index>(values: Flat, lanes: Lanes, indices: &[I], target: &mut Stor
         if may_drift {
             let shape = [rows.len() / row_bytes, terms.width];
             return sum::scatter::<f32>(cast_slice_mut(rows), shape, |rows, mut counter| {
-                terms.add_to(first_row, rows, |row, sums| counter.count(row, sums))
+                terms.fold_into::<f32, Sum>(first_row, rows, |row, sums| counter.count(row, sums))
             });
         }
         with_type!(dtype in [U8, I8, I16, I32, I64, F32, F64], |T| {
-            terms.add_to(first_row, cast_slice_mut::<u8, T>(rows), |_, _| Ok(()))
+            terms.fold_into::<T, Sum>(first_row, cast_slice_mut(rows), |_, _| Ok(()))
         })
     };
     let target = target.as_mut_slice::<u8>();
-    if lanes.outer == 1 && row_bytes >= SCATTER_WIDE_ROW_BYTES {
-        // Each task reads all indices and adds to its own rows. A row gets its values in their
-        // order whichever task owns it, so this cut may follow the number of threads.
-        let tasks = (added / parallel::TASK_COST).max(1);
-        let tasks = if tasks > 1 { tasks.min(parallel::threads()) } else { 1 };
-        let rows = lanes.len.div_ceil(tasks);
-        let parts = target.chunks_mut(rows * row_bytes).enumerate();
-        return parallel::try_for_each(parts, |(task, part)| add(values, task * rows, part));
+    if lanes.outer == 1 {
+        return in_parts(target, row_bytes, added, |first, part| add(values, first, part));
     }
     let block_bytes = lanes.len * row_bytes;
     parallel::try_for_each_rows(target, block_bytes, added, |first, blocks| {
         let mut blocks = (first..).zip(blocks.chunks_exact_mut(block_bytes));
         blocks.try_for_each(|(block, rows)| {
             add(&values[block * indices.len() * row_bytes..], 0, rows)
+        })
+    })
+}
+
+/// Calls `work(first row, rows)` on parts of the target. Each reads all indices and takes the terms of
+/// its own rows. A row gets those in their order whichever part has it, so this cut may follow the
+/// number of threads.
+fn in_parts(
+    target: &mut [u8],
+    row_bytes: usize,
+    cost: usize,
+    work: impl Fn(usize, &mut [u8]) -> Result<()> + Sync,
+) -> Result<()> {
+    let tasks = if row_bytes >= SCATTER_WIDE_ROW_BYTES { cost / parallel::TASK_COST } else { 1 };
+    let tasks = if tasks > 1 { tasks.min(parallel::threads()) } else { 1 };
+    let rows = (target.len() / row_bytes).div_ceil(tasks);
+    let parts = target.chunks_mut(rows * row_bytes).enumerate();
+    parallel::try_for_each(parts, |(task, part)| work(task * rows, part))
+}
+
+/// Writes to each row of `out` the `Max` or `Min` of the float rows whose id names it, or else zeros.
+/// The ids are in range.
+pub(crate) fn row_extremes(
+    op: ReduceOp,
+    values: Flat,
+    ids: &[i64],
+    out: &mut Storage,
+) -> Result<()> {
+    fn run<T: Number, F: Fold<T>>(terms: Terms<i64>, first: usize, rows: &mut [T]) -> Result<()> {
+        let is_reached = &mut *Buffer::<u8>::zeros(rows.len() / terms.width)?;
+        rows.fill(F::START);
+        terms.fold_into::<T, F>(first, rows, |row, _| {
+            is_reached[row] = 1;
+            Ok(())
+        })?;
+        let rows = rows.chunks_exact_mut(terms.width).zip(&*is_reached);
+        rows.filter(|&(_, &is_reached)| is_reached == 0).for_each(|(row, _)| row.fill(T::ZERO));
+        Ok(())
+    }
+    let (dtype, width) = (values.dtype(), values.len / ids.len());
+    let terms = Terms { values: values.as_slice(), width, indices: ids, len: out.len() / width };
+    in_parts(out.as_mut_slice(), width * dtype.size(), values.len, |first, rows| {
+        with_type!(dtype in [F32, F64], |T| match op {
+            ReduceOp::Max => run::<T, Max>(terms, first, cast_slice_mut(rows)),
+            _ => run::<T, Min>(terms, first, cast_slice_mut(rows)),
         })
     })
 }
@@ -68,7 +107,7 @@ fn may_repeat_often<I: Index>(indices: &[I], len: usize) -> Result<bool> {
     }
     // A short axis is counted at no cost as its terms are added. For a long one that would miss the
     // cache, so its positions are first hashed to a few shared counts.
-    if len <= indices.len() / 8 {
+    if len <= indices.len() / 8 || len <= (L3_BYTES / 16).min(8 * indices.len()) {
         return Ok(true);
     }
     let bits = (indices.len() / (LONGEST_RUN / 8)).next_power_of_two().ilog2();
@@ -90,39 +129,55 @@ struct Terms<'a, I> {
 }
 
 impl<I: Index> Terms<'_, I> {
-    /// Adds those whose indices name one of `rows`, which start at `first_row`. After each, it
-    /// calls `added` with the row and its number among these.
-    fn add_to<T: Number>(
+    /// Folds in those whose indices name one of `rows`, which start at `first_row`. After each, it
+    /// calls `folded` with the row and its number among these.
+    fn fold_into<T: Number, F: Fold<T>>(
         self,
         first_row: usize,
         rows: &mut [T],
-        mut added: impl FnMut(usize, &mut [T]) -> Result<()>,
+        mut folded: impl FnMut(usize, &mut [T]) -> Result<()>,
     ) -> Result<()> {
         let (Self { width, indices, len, .. }, values) = (self, cast_slice::<u8, T>(self.values));
-        let row_of = |index: I| wrap(index, len).wrapping_sub(first_row);
         if width == 1 {
             // The processor overlaps so short steps by itself.
             for (&index, &value) in indices.iter().zip(values) {
-                let row = row_of(index);
-                rows[row] = rows[row].plus(value);
-                added(row, &mut rows[row..=row])?;
+                let mut row = index.position();
+                if row >= rows.len() {
+                    std::hint::cold_path();
+                    row = wrap(index, len);
+                }
+                rows[row] = F::combine(rows[row], value);
+                folded(row, &mut rows[row..=row])?;
             }
             return Ok(());
         }
-        let count = rows.len() / width;
-        for (number, (&index, values)) in indices.iter().zip(values.chunks_exact(width)).enumerate()
-        {
-            let ahead = indices.get(number + 2 * PREFETCH_ROWS).map(|&index| row_of(index));
-            if let Some(ahead) = ahead.filter(|&row| row < count) {
-                prefetch_start(&raw const rows[ahead * width], width);
-            }
-            let row = row_of(index);
-            if row < count {
-                let sums = &mut rows[row * width..][..width];
-                fold_row::<T, T, Sum>(sums, values);
-                added(row, sums)?;
-            }
-        }
-        Ok(())
+        let (count, mut list) =
+            (rows.len() / width, Workspace::new(SCATTER_BATCH * 2 * size_of::<usize>()));
+        let own: &mut [[usize; 2]] = cast_slice_mut(&mut list);
+        vectorize_if_hot::<T, _>(
+            #[inline(always)]
+            || {
+                for (first, batch) in
+                    (0..).step_by(SCATTER_BATCH).zip(indices.chunks(SCATTER_BATCH))
+                {
+                    // Every term is listed and only its own ones are kept, which needs no branch.
+                    let mut found = 0;
+                    for (term, &index) in (first..).zip(batch) {
+                        let row = wrap(index, len).wrapping_sub(first_row);
+                        own[found] = [term, row];
+                        found += usize::from(row < count);
+                    }
+                    for (number, &[term, row]) in own[..found].iter().enumerate() {
+                        if let Some(&[_, ahead]) = own[..found].get(number + 2 * PREFETCH_ROWS) {
+                            prefetch_start(rows.as_ptr().wrapping_add(ahead * width), width);
+                        }
+                        let totals = &mut rows[row * width..][..width];
+                        fold_short_row::<T, F>(totals, &values[term * width..][..width]);
+                        folded(row, totals)?;
+                    }
+                }
+                Ok(())
+            },
+        )
     }
 }

@@ -3,6 +3,7 @@
 mod arg_reduce;
 pub(crate) mod bincount;
 mod bits;
+pub(crate) mod copy;
 mod fold;
 pub(crate) mod fused;
 mod gather;
@@ -15,6 +16,7 @@ pub(crate) mod number;
 pub(crate) mod prepared;
 pub(crate) mod radix;
 mod reduce;
+mod rolling;
 pub(crate) mod rows;
 mod scan;
 pub(crate) mod scatter;
@@ -26,7 +28,9 @@ pub(crate) mod windows;
 
 pub(crate) use gather::{gather, scatter_add};
 pub(crate) use index::are_positions;
+pub(crate) use index_add::row_extremes;
 pub(crate) use nonzero::unravel;
+pub(crate) use rolling::rolling_sum;
 pub(crate) use sort::sort_values;
 use tenuis_core::backend::{ReduceOp, Span};
 use tenuis_core::device::{DenseKernels, Flat, Input, Lanes, Link, MapFn, View};

@@ -25,19 +25,19 @@ pub(super) fn nonzero(mask: &[u8]) -> Result<Storage> {
 }
 
 /// How many of the flags, each 0 or 1, are 1.
+#[inline]
 pub(super) fn count_true(flags: &[u8]) -> usize {
-    vectorize(
-        #[inline(always)]
-        |_| {
-            // Neither the bytes of this sum nor their total can overflow.
-            let mut count = 0;
-            for words in flags.as_chunks::<8>().0.chunks(128) {
-                let sums = words.iter().fold(0, |sums, &word| sums + u64::from_ne_bytes(word));
-                count += sums.to_ne_bytes().into_iter().map(usize::from).sum::<usize>();
-            }
-            count + flags.as_chunks::<8>().1.iter().filter(|&&flag| flag != 0).count()
-        },
-    )
+    /// Adds the four pairs of bytes of a word into its top pair.
+    const TOTAL: u64 = 0x0001_0001_0001_0001;
+    const EVEN: u64 = 0xff * TOTAL;
+    let (words, rest) = flags.as_chunks::<8>();
+    let mut count = rest.iter().filter(|&&flag| flag != 0).count();
+    // No byte of so many words' sum overflows.
+    for words in words.chunks(128) {
+        let sums = words.iter().fold(0, |sums, &word| sums + u64::from_ne_bytes(word));
+        count += (((sums & EVEN) + (sums >> 8 & EVEN)).wrapping_mul(TOTAL) >> 48) as usize;
+    }
+    count
 }
 
 /// Writes the positions of the true flags, the first of which is at `start`.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use tenuis_core::kernel::parallel;
+use tenuis_core::kernel::simd::vectorize;
 use tenuis_core::kernel::tuning::{COPY_TASK_BYTES, JOINED_ROWS, L1_BYTES};
 
 use super::strided::step;
@@ -60,6 +61,13 @@ pub(crate) fn join(bands: &[Band], out: &mut [u8]) {
     let block = (L1_BYTES / 2 / width).max(JOINED_ROWS);
     let rows = (COPY_TASK_BYTES / width).max(1).next_multiple_of(block);
     parallel::for_each(out.chunks_mut(rows * width).enumerate(), |(task, out)| {
+        let words = bands.iter().all(|band| band.columns.len() == 4 && band.stride == 4);
+        match bands.len() {
+            2 if words => return interleave::<2>(bands, task * rows, out),
+            3 if words => return interleave::<3>(bands, task * rows, out),
+            4 if words => return interleave::<4>(bands, task * rows, out),
+            _ => {}
+        }
         for (first, out) in (task * rows..).step_by(block).zip(out.chunks_mut(block * width)) {
             for Band { bytes, offset, stride, columns } in bands {
                 let (len, mut start) = (columns.len(), step(*offset, first, *stride));
@@ -70,6 +78,25 @@ pub(crate) fn join(bands: &[Band], out: &mut [u8]) {
             }
         }
     });
+}
+
+/// Rows of one word from each band, from row `first` on, which shuffles make many at a time.
+fn interleave<const BANDS: usize>(bands: &[Band], first: usize, out: &mut [u8]) {
+    vectorize(
+        #[inline(always)]
+        |_| {
+            let rows = out.as_chunks_mut::<4>().0.as_chunks_mut::<BANDS>().0;
+            let mut words = [&[][..]; BANDS];
+            for (words, band) in words.iter_mut().zip(bands) {
+                *words = &band.bytes[band.offset..].as_chunks::<4>().0[first..][..rows.len()];
+            }
+            for (number, row) in rows.iter_mut().enumerate() {
+                for (out, words) in row.iter_mut().zip(words) {
+                    *out = words[number];
+                }
+            }
+        },
+    );
 }
 
 /// Writes the result's bytes from number `first` on, in their order.

@@ -19,6 +19,8 @@ pub(super) fn scan(op: ReduceOp, input: Flat<'_>, lanes: Lanes, out: &mut Storag
     let scan = match (op, dtype) {
         (ReduceOp::Sum, DType::F32) if is_long && lanes.inner == 1 => long_sums::<f32, f64>,
         (ReduceOp::Sum, DType::C64) if is_long && lanes.inner == 1 => long_sums::<c64, c128>,
+        (ReduceOp::Sum, DType::F64) if is_long && lanes.inner == 1 => long_sums::<f64, f64>,
+        (ReduceOp::Sum, DType::I64) if is_long && lanes.inner == 1 => long_sums::<i64, i64>,
         (ReduceOp::Sum, DType::F32) if is_long => scan_as::<f32, f64, Sum>,
         (ReduceOp::Sum, DType::C64) if is_long => scan_as::<c64, c128, Sum>,
         _ => with_type!(dtype in [I64, F32, F64, C64, C128], |T| match op {
@@ -108,16 +110,12 @@ fn group_sums<T: Number, A: Number>(group: &[T; GROUP]) -> [A; GROUP] {
 fn scan_as<T: Number, A: Number, F: Fold<A>>(input: Flat<'_>, lanes: Lanes, out: &mut Storage) {
     let (input, inner, block) = (input.as_slice::<T>(), lanes.inner, lanes.len * lanes.inner);
     parallel::for_each_rows(out.as_mut_slice::<T>(), block, block, |first, out| {
+        if inner == 1 {
+            return scan_runs::<T, A, F>(&input[first * block..][..out.len()], block, out);
+        }
         let mut workspace = Workspace::default();
         for (out, values) in out.chunks_exact_mut(block).zip(input[first * block..].chunks(block)) {
             out[..inner].copy_from_slice(&values[..inner]);
-            if inner == 1 {
-                let mut total = convert(values[0]);
-                for (out, &value) in out.iter_mut().zip(values).skip(1) {
-                    *out = take_in::<T, A, F>(&mut total, value);
-                }
-                continue;
-            }
             for stripe in parallel::ranges(inner, COLUMN_STRIPE) {
                 let totals: &mut [A] =
                     bytemuck::cast_slice_mut(workspace.first(stripe.len() * size_of::<A>()));
@@ -128,7 +126,7 @@ fn scan_as<T: Number, A: Number, F: Fold<A>>(input: Flat<'_>, lanes: Lanes, out:
                 if stripe.len() < NARROW_ROW {
                     scan_rows::<T, A, F>(totals, rows, inner);
                 } else {
-                    vectorize_if_hot::<T>(
+                    vectorize_if_hot::<T, _>(
                         #[inline(always)]
                         || scan_rows::<T, A, F>(totals, rows, inner),
                     );
@@ -136,6 +134,33 @@ fn scan_as<T: Number, A: Number, F: Fold<A>>(input: Flat<'_>, lanes: Lanes, out:
             }
         }
     });
+}
+
+/// Each step of a run waits for the one before, so four runs take their steps together.
+fn scan_runs<T: Number, A: Number, F: Fold<A>>(values: &[T], len: usize, out: &mut [T]) {
+    #[inline(always)]
+    fn together<T: Number, A: Number, F: Fold<A>, const RUNS: usize>(
+        values: &[T],
+        len: usize,
+        out: &mut [T],
+    ) {
+        let mut runs = out.chunks_exact_mut(len).zip(values.chunks_exact(len));
+        while runs.len() >= RUNS {
+            let mut group: [_; RUNS] = std::array::from_fn(|_| {
+                let (out, values) = runs.next().expect("they were counted");
+                out[0] = values[0];
+                (convert::<T, A>(values[0]), &values[..len], &mut out[..len])
+            });
+            for at in 1..len {
+                for (total, values, out) in &mut group {
+                    out[at] = take_in::<T, A, F>(total, values[at]);
+                }
+            }
+        }
+    }
+    let grouped = out.len() / (4 * len) * (4 * len);
+    together::<T, A, F, 4>(values, len, &mut out[..grouped]);
+    together::<T, A, F, 1>(&values[grouped..], len, &mut out[grouped..]);
 }
 
 /// Takes in each row after the first. They start `stride` apart.

@@ -4,13 +4,14 @@
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
 use tenuis_core::kernel::simd::{prefetch, vectorize};
-use tenuis_core::kernel::tuning::{PREFETCH_ROWS, SHORT_ROW};
+use tenuis_core::kernel::tuning::{CACHE_LINE, PREFETCH_ROWS, SHORT_ROW};
 use tenuis_core::{DType, with_bytes};
 
+use super::rows::with_row_copy;
 use super::transpose::{SQUARE, transpose};
 
 /// The length and stride of some axes, outermost first.
-pub(super) type StridedAxes = SmallVec<[(usize, isize); 4]>;
+pub(crate) type StridedAxes = SmallVec<[(usize, isize); 4]>;
 
 /// Appends axes, merged where their strides allow.
 #[inline]
@@ -110,6 +111,7 @@ fn gather_as<T: Pod>(source: &[T], offset: usize, steps: &[(usize, isize)], out:
             );
             out[len - 1] = source[offset + 2 * (len - 1)];
         }
+        [(len, -1)] => reverse(&source[offset + 1 - len..=offset], out),
         [(_, stride)] => {
             for (position, out) in out.iter_mut().enumerate() {
                 *out = source[step(offset, position, stride)];
@@ -119,6 +121,14 @@ fn gather_as<T: Pod>(source: &[T], offset: usize, steps: &[(usize, isize)], out:
             let first = out.len() / len;
             gather_as(source, offset, inner, &mut out[..first]);
             repeat_start(out, first);
+        }
+        [(_, down), (columns, 1)] => {
+            gather_rows(source, offset, [(1, 0), (out.len() / columns, down)], out)
+        }
+        [outer, inner, (_, 1)] => gather_rows(source, offset, [outer, inner], out),
+        [(rows, 1), (2, 0)] => {
+            let pairs = out.as_chunks_mut::<2>().0.iter_mut().zip(&source[offset..][..rows]);
+            pairs.for_each(|(pair, &value)| *pair = [value; 2]);
         }
         [(_, down), (columns, across)] if columns < SHORT_ROW => {
             for column in 0..columns {
@@ -135,15 +145,13 @@ fn gather_as<T: Pod>(source: &[T], offset: usize, steps: &[(usize, isize)], out:
                 out[columns - SHORT_ROW..].copy_from_slice(&copies);
             }
         }
-        [(rows, 1), (columns, across)] if rows >= SQUARE && across.abs() > 1 => {
-            transpose(source, offset, across, columns, out);
-        }
-        [(_, down), (columns, 1)] => {
+        [(_, down), (columns, -1)] => {
             for (row, out) in out.chunks_exact_mut(columns).enumerate() {
-                let ahead = source.as_ptr().wrapping_add(step(offset, row + PREFETCH_ROWS, down));
-                prefetch_start(ahead, columns);
-                out.copy_from_slice(&source[step(offset, row, down)..][..columns]);
+                reverse(&source[step(offset, row, down) + 1 - columns..][..columns], out);
             }
+        }
+        [(rows @ SQUARE.., 1), ref columns @ ..] if out.len() >= rows * SQUARE => {
+            transpose(source, offset, columns, out);
         }
         [(len, stride), ref inner @ ..] => {
             for (position, out) in out.chunks_exact_mut(out.len() / len).enumerate() {
@@ -153,9 +161,52 @@ fn gather_as<T: Pod>(source: &[T], offset: usize, steps: &[(usize, isize)], out:
     }
 }
 
+/// The baseline's shuffles keep up with the caches.
+#[inline(always)]
+fn reverse<T: Copy>(values: &[T], out: &mut [T]) {
+    out.iter_mut().zip(values.iter().rev()).for_each(|(out, &value)| *out = value);
+}
+
+/// Rows whose elements lie side by side, on two outer axes.
+#[inline]
+fn gather_rows<T: Pod>(source: &[T], offset: usize, steps: [(usize, isize); 2], out: &mut [T]) {
+    let steps = steps.map(|(len, stride)| (len, stride * size_of::<T>() as isize));
+    copy_rows(cast_slice(source), offset * size_of::<T>(), steps, cast_slice_mut(out));
+}
+
+fn copy_rows(
+    source: &[u8],
+    offset: usize,
+    [outer, (rows, down)]: [(usize, isize); 2],
+    out: &mut [u8],
+) {
+    let len = out.len() / (outer.0 * rows);
+    // The processor follows rows that are near each other.
+    let prefetched = if down.unsigned_abs() > len + CACHE_LINE { len } else { 0 };
+    with_row_copy!(len, |copy| for block in 0..outer.0 {
+        let top = step(offset, block, outer.1);
+        for row in 0..rows {
+            prefetch_start(
+                source.as_ptr().wrapping_add(step(top, row + PREFETCH_ROWS, down)),
+                prefetched,
+            );
+            copy(
+                &mut out[(block * rows + row) * len..][..len],
+                &source[step(top, row, down)..][..len],
+            );
+        }
+    });
+}
+
 fn scatter_as<T: Pod>(values: &[T], target: &mut [T], offset: usize, steps: &[(usize, isize)]) {
     match *steps {
         [] | [(_, 1)] => target[offset..][..values.len()].copy_from_slice(values),
+        [(len, stride @ 2..)] => {
+            let (last, stride) = (step(offset, len - 1, stride), stride.unsigned_abs());
+            let places = target[offset..last].chunks_exact_mut(stride);
+            places.zip(values).for_each(|(place, &value)| place[0] = value);
+            target[last] = values[len - 1];
+        }
         [(_, stride)] => {
             for (position, &value) in values.iter().enumerate() {
                 target[step(offset, position, stride)] = value;
@@ -170,11 +221,14 @@ fn scatter_as<T: Pod>(values: &[T], target: &mut [T], offset: usize, steps: &[(u
             }
         }
         [(_, down), (columns, 1)] => {
-            for (row, values) in values.chunks_exact(columns).enumerate() {
-                let ahead = target.as_ptr().wrapping_add(step(offset, row + PREFETCH_ROWS, down));
-                prefetch_start(ahead, columns);
-                target[step(offset, row, down)..][..columns].copy_from_slice(values);
-            }
+            let (size, len) = (size_of::<T>(), columns * size_of::<T>());
+            place_rows(
+                cast_slice(values),
+                len,
+                cast_slice_mut(target),
+                offset * size,
+                down * size as isize,
+            );
         }
         [(len, stride), ref inner @ ..] => {
             for (position, values) in values.chunks_exact(values.len() / len).enumerate() {
@@ -182,4 +236,11 @@ fn scatter_as<T: Pod>(values: &[T], target: &mut [T], offset: usize, steps: &[(u
             }
         }
     }
+}
+
+fn place_rows(values: &[u8], len: usize, target: &mut [u8], offset: usize, down: isize) {
+    with_row_copy!(len, |copy| for (row, values) in values.chunks_exact(len).enumerate() {
+        prefetch_start(target.as_ptr().wrapping_add(step(offset, row + PREFETCH_ROWS, down)), len);
+        copy(&mut target[step(offset, row, down)..][..len], values);
+    });
 }

@@ -1,8 +1,9 @@
 //! Gathering a tile whose columns lie side by side, in squares that fit the registers.
 
 use bytemuck::Pod;
-use tenuis_core::kernel::simd::{Level, level};
+use tenuis_core::kernel::Workspace;
 #[cfg(target_arch = "x86_64")]
+use tenuis_core::kernel::simd::{Level, level};
 use tenuis_core::kernel::tuning::PREFETCH_ROWS;
 
 use super::strided::{prefetch_start, step};
@@ -12,14 +13,27 @@ pub(super) const SQUARE: usize = 8;
 
 type Square<T> = [[T; SQUARE]; SQUARE];
 
-/// The tile has at least [`SQUARE`] rows and columns, and its columns start `across` apart.
+/// The tile has at least [`SQUARE`] rows and columns. The columns lie along any number of axes.
 pub(super) fn transpose<T: Pod>(
     source: &[T],
     offset: usize,
-    across: isize,
-    columns: usize,
+    axes: &[(usize, isize)],
     out: &mut [T],
 ) {
+    let columns: usize = axes.iter().map(|axis| axis.0).product();
+    let mut workspace = Workspace::new(columns * size_of::<usize>());
+    let starts: &mut [usize] = bytemuck::cast_slice_mut(&mut workspace);
+    let (&(mut known, stride), outer) = axes.split_last().expect("there are columns");
+    (0..known).for_each(|column| starts[column] = step(offset, column, stride));
+    for &(len, stride) in outer.iter().rev() {
+        let (first, rest) = starts.split_at_mut(known);
+        for (number, copy) in (1..len).zip(rest.chunks_exact_mut(known)) {
+            copy.iter_mut()
+                .zip(&*first)
+                .for_each(|(copy, &start)| *copy = step(start, number, stride));
+        }
+        known *= len;
+    }
     #[cfg(target_arch = "x86_64")]
     if const { size_of::<T>() == 4 } {
         let simd = match level() {
@@ -33,9 +47,7 @@ pub(super) fn transpose<T: Pod>(
                 || {
                     by_squares(
                         source,
-                        offset,
-                        across,
-                        columns,
+                        starts,
                         out,
                         #[inline(always)]
                         |square| turn_words(simd, square),
@@ -44,7 +56,7 @@ pub(super) fn transpose<T: Pod>(
             );
         }
     }
-    by_squares(source, offset, across, columns, out, |square| {
+    by_squares(source, starts, out, |square| {
         std::array::from_fn(|row| std::array::from_fn(|column| square[column][row]))
     });
 }
@@ -52,20 +64,20 @@ pub(super) fn transpose<T: Pod>(
 #[inline(always)]
 fn by_squares<T: Pod>(
     source: &[T],
-    offset: usize,
-    across: isize,
-    columns: usize,
+    starts: &[usize],
     out: &mut [T],
     turn: impl Fn(Square<T>) -> Square<T>,
 ) {
-    let rows = out.len() / columns;
+    let (rows, columns) = (out.len() / starts.len(), starts.len());
     // The last square of a line overlaps the one before it.
     let corners = |len: usize| (0..len).step_by(SQUARE).map(move |start| start.min(len - SQUARE));
     for left in corners(columns) {
         let mut lines = [source; SQUARE];
         for (column, line) in (left..).zip(&mut lines) {
-            *line = &source[step(offset, column, across)..][..rows];
-            prefetch_start(line.as_ptr().wrapping_offset(PREFETCH_ROWS as isize * across), rows);
+            *line = &source[starts[column]..][..rows];
+            if let Some(&ahead) = starts.get(column + PREFETCH_ROWS) {
+                prefetch_start(source.as_ptr().wrapping_add(ahead), rows);
+            }
         }
         for top in corners(rows) {
             let mut square = [[T::zeroed(); SQUARE]; SQUARE];

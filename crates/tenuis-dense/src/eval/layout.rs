@@ -9,27 +9,33 @@ use tenuis_core::{Result, Shape};
 use super::elementwise::write;
 use crate::Dense;
 use crate::cpu::rows::{self, Band};
-use crate::primitive::Type;
+use crate::primitive::{Primitive, Type};
+
+/// A `Reshape`, `Permute` or `Slice`. The general bookkeeping would take longer than these do.
+#[inline]
+pub(super) fn view(op: &Primitive, x: &Dense) -> Result<Dense> {
+    op.ensure_view_of(x.layout().shape())?;
+    match op {
+        Primitive::Permute(order) => Ok(x.with_part(x.layout().permute(order))),
+        Primitive::Slice(spans) => Ok(x.with_part(x.layout().slices(spans))),
+        Primitive::Reshape(shape) => reshape(x, shape.clone()),
+        _ => unreachable!("{} is no view", op.name()),
+    }
+}
 
 /// A view if strides can express it, else a copy.
+#[inline]
 pub(super) fn reshape(x: &Dense, shape: Shape) -> Result<Dense> {
     element_count(&shape)?;
     Ok(match x.layout().reshape(shape.clone()) {
-        Some(layout) => x.with_layout(layout),
+        Some(layout) => x.with_part(layout),
         None => x.copied(x.dtype())?.with_layout(Layout::contiguous(shape)),
     })
 }
 
-pub(super) fn sliced(layout: &Layout, spans: &[Span]) -> Layout {
-    if spans.iter().any(|span| span.len == 0) {
-        return Layout::contiguous(spans.iter().map(|span| span.len).collect());
-    }
-    spans.iter().enumerate().fold(layout.clone(), |layout, (axis, &span)| layout.slice(axis, span))
-}
-
 pub(super) fn set_slice(target: &mut Dense, spans: &[Span], value: &Dense) -> Result<()> {
     let (out, layout) = target.view_mut()?;
-    write(MapFn::Identity, out.dtype(), &[Input::Array(value.view())], out, &sliced(layout, spans))
+    write(MapFn::Identity, out.dtype(), &[Input::Array(value.view())], out, &layout.slices(spans))
 }
 
 pub(super) fn concat(parts: &[&Dense], axis: usize, result: Type) -> Result<Dense> {

@@ -30,6 +30,9 @@ impl Backend for Dense {
             (&Primitive::Binary(op), [lhs, rhs]) if op != BinaryOp::Pow => {
                 elementwise::binary(op, lhs, rhs)
             }
+            (Primitive::Reshape(_) | Primitive::Permute(_) | Primitive::Slice(_), [x]) => {
+                layout::view(&op, x).map_err(|error| error.context(op.name()))
+            }
             _ => evaluate(&op, inputs),
         }
     }
@@ -97,12 +100,9 @@ fn evaluate(op: &Primitive, inputs: &[&Dense]) -> Result<Dense> {
         }
         (Triangle { upper, offset }, [x]) => index::triangle(x, *upper, *offset),
 
-        (Reshape(_), [x]) => layout::reshape(x, result.shape),
-        (Permute(order), [x]) => Ok(x.with_layout(x.layout().permute(order))),
         (Broadcast(shape), [x]) => {
             element_count(shape).map(|_| x.with_layout(x.layout().broadcast(result.shape)))
         }
-        (Slice(spans), [x]) => Ok(x.with_layout(layout::sliced(x.layout(), spans))),
         (SetSlice(spans), &[x, value]) => {
             let mut copy = x.clone();
             layout::set_slice(&mut copy, spans, value).map(|()| copy)

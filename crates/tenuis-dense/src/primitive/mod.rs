@@ -15,7 +15,7 @@ pub(crate) use map_args::{MapArgs, binary_compute, comparison_dtype};
 pub use rule::{Type, common_dtype, ensure_arity, matmul_shape, runs_of};
 
 /// The positions to keep along each axis.
-pub type Spans = SmallVec<[Span; 2]>;
+pub type Spans = SmallVec<[Span; 3]>;
 
 /// An operation whose axes and spans are resolved: none is negative. Its type rule checks the rest.
 #[derive(Clone, Debug, PartialEq)]

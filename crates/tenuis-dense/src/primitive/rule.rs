@@ -139,14 +139,9 @@ impl Primitive {
                 ensure!(shape.len() >= 2, Shape, "shape {shape} has fewer than two axes");
                 shape.clone()
             }
-            Self::Reshape(new) => {
-                ensure!(have_one_size(shape, new), Shape, "shape {shape} cannot become {new}");
-                new.clone()
-            }
+            Self::Reshape(new) => self.ensure_view_of(shape).map(|()| new.clone())?,
             Self::Permute(order) => {
-                let is_order = order.len() == shape.len()
-                    && (0..shape.len()).all(|axis| order.contains(&axis));
-                ensure!(is_order, Axis, "{order:?} is no order of the axes of {shape}");
+                self.ensure_view_of(shape)?;
                 order.iter().map(|&axis| shape[axis]).collect()
             }
             Self::Broadcast(target) => ensure_stretches(shape, target).map(|()| target.clone())?,
@@ -183,6 +178,24 @@ impl Primitive {
             }
             Self::MatMul => matmul_shape(shape, inputs[1].shape())?,
         })
+    }
+
+    /// The checks of a `Reshape`, `Permute` or `Slice`.
+    #[inline]
+    pub(crate) fn ensure_view_of(&self, shape: &Shape) -> Result<()> {
+        match self {
+            Self::Reshape(new) => {
+                ensure!(have_one_size(shape, new), Shape, "shape {shape} cannot become {new}");
+            }
+            Self::Permute(order) => {
+                let has = |axis| order.iter().any(|&named| named == axis);
+                let is_order = order.len() == shape.len() && (0..shape.len()).all(has);
+                ensure!(is_order, Axis, "{order:?} is no order of the axes of {shape}");
+            }
+            Self::Slice(spans) => ensure_spans(shape, spans)?,
+            _ => {}
+        }
+        Ok(())
     }
 
     fn result_dtype(&self, inputs: &[impl Typed]) -> Result<DType> {
@@ -286,12 +299,12 @@ impl Type {
 
 /// Whether two shapes have equally many elements.
 fn have_one_size(old: &[usize], new: &[usize]) -> bool {
+    let size = |shape: &[usize]| shape.iter().try_fold(1, |size, &len| len.checked_mul(size));
+    if let (Some(old), Some(new)) = (size(old), size(new)) {
+        return old == new;
+    }
     if old.contains(&0) || new.contains(&0) {
         return old.contains(&0) && new.contains(&0);
-    }
-    let size = |shape: &[usize]| shape.iter().try_fold(1, |size, &len| len.checked_mul(size));
-    if let Some(old) = size(old) {
-        return size(new) == Some(old);
     }
     // A sparse array or a loop's output can have more than an integer counts: cancel common factors.
     let mut rest = new.to_vec();
@@ -309,6 +322,10 @@ fn have_one_size(old: &[usize], new: &[usize]) -> bool {
 }
 
 fn sliced_shape(shape: &Shape, spans: &[Span]) -> Result<Shape> {
+    ensure_spans(shape, spans).map(|()| spans.iter().map(|span| span.len).collect())
+}
+
+fn ensure_spans(shape: &Shape, spans: &[Span]) -> Result<()> {
     ensure!(spans.len() == shape.len(), Shape, "{} spans do not suit shape {shape}", spans.len());
     for (axis, (&Span { start, step, len }, &whole)) in spans.iter().zip(&**shape).enumerate() {
         let last = || start as i128 + step as i128 * (len as i128 - 1);
@@ -319,7 +336,7 @@ fn sliced_shape(shape: &Shape, spans: &[Span]) -> Result<Shape> {
         };
         ensure!(fits, Index, "[{start}, {step}, {len}] is no span of axis {axis} of {shape}");
     }
-    Ok(spans.iter().map(|span| span.len).collect())
+    Ok(())
 }
 
 fn concat_shape(inputs: &[impl Typed], axis: usize) -> Result<Shape> {

@@ -4,6 +4,7 @@ use tenuis_dense::UnaryOp;
 use tenuis_dense::backend::composite::{Attribute, Composite};
 use tenuis_dense::prelude::*;
 
+use crate::plain::Plain;
 use crate::random::{Random, Values, cases};
 
 /// The composite with this key, and with random attributes for an operand of this rank.
@@ -141,5 +142,32 @@ fn distances() {
 fn activations() {
     check("activation_gradient", |_, g, random| {
         vec![random.array(g.shape(), g.dtype(), Values::Awkward)]
+    });
+}
+
+/// For operands whose results are exact.
+fn assert_as_defined(key: &str, counts: &[usize], operands: &[&Dense], random: &mut Random) {
+    let (mut op, mut counts) = (composite(key, 0, random), counts.iter());
+    for (_, attribute) in op.attributes() {
+        if let Attribute::Count(count) = attribute {
+            *count = *counts.next().unwrap();
+        }
+    }
+    let fused = op.fused(operands).unwrap().expect("the kernel takes these");
+    Plain::of(&op.define(operands).unwrap()[0]).assert_equals(&fused[0]);
+}
+
+#[test]
+fn rolling_sums_and_segment_extremes() {
+    cases(40, |random| {
+        let shape: Vec<_> = random.shape(1).into_iter().map(|len| len.max(1)).collect();
+        let (axis, dtype) = (random.below(shape.len()), random.pick(&[DType::F32, DType::F64]));
+        let (x, window) =
+            (random.array(&shape, dtype, Values::Awkward), 1 + random.len(shape[axis] - 1));
+        assert_as_defined("rolling_sum", &[window, axis], &[&x], random);
+
+        let count = 1 + random.len(shape[0]);
+        let ids = Dense::from_fn(shape[0], |_| random.below(count) as i64).unwrap();
+        assert_as_defined("segment_extreme", &[count], &[&x, &ids], random);
     });
 }

@@ -179,3 +179,25 @@ fn concat_of_long_rows_and_of_many_parts() {
         assert_eq!(Dense::concat(&x.chunk(count, 1).unwrap(), 1).unwrap(), x);
     }
 }
+
+#[test]
+fn copies_of_large_permuted_and_stepped_views() {
+    cases(12, |random| {
+        let shape = [8 + random.below(9), 1 + random.below(40), 1 + random.below(900)];
+        let dtype = random.pick(&[DType::I32, DType::I32, DType::I16, DType::I64]);
+        let steps = [(); 3].map(|()| Subscript::from(..).step(random.pick(&[1, 1, 1, -1, 2])));
+        let order: Vec<_> = random.permutation(3).into_iter().map(|axis| axis as isize).collect();
+        let view =
+            counting(&shape).cast(dtype).unwrap().slice(steps).unwrap().permute(order).unwrap();
+        Plain::of(&view).assert_equals(&view.contiguous().unwrap());
+    });
+}
+
+#[test]
+fn stacks_along_a_last_axis() {
+    for count in 2..6 {
+        let planes = counting(&[count, 40_000]);
+        let stacked = Dense::concat(&planes.t().unwrap().chunk(count, 1).unwrap(), 1).unwrap();
+        assert_eq!(stacked, planes.t().unwrap());
+    }
+}

@@ -45,6 +45,9 @@ use crate::sparse::Sparse;
 impl Backend for Array {
     #[inline]
     fn apply(op: Primitive, inputs: &[&Self]) -> Result<Self> {
+        if let [Self::Dense(x)] = inputs {
+            return Dense::apply(op, &[x]).map(Self::Dense);
+        }
         match all_dense(inputs) {
             Some(inputs) => Dense::apply(op, &inputs).map(Self::Dense),
             None => named(op.name(), || primitive(&op, inputs)),
