@@ -31,11 +31,11 @@
 //! A layer's `new` makes `f32` parameters on the CPU, and draws them as PyTorch does, with the
 //! default generator. [`Parameters`](tenuis_optim::Parameters) moves, casts and prints a model.
 
+mod attention;
 mod batch_norm;
 mod batches;
-mod convolution;
-mod attention;
 mod contrastive;
+mod convolution;
 mod dropout;
 mod embedding;
 mod layer;

@@ -20,6 +20,9 @@ pub enum BagOp {
     /// For each id, the dot product of its row of the table and its bag's row of a matrix, which
     /// takes the place of the weights.
     Dots { padding: Option<i64> },
+    /// The CSR matrix of bags by rows of the table, with a one wherever a bag has a row. It reads
+    /// neither the table nor the weights.
+    Members { padding: Option<i64> },
 }
 
 impl BagOp {
@@ -44,14 +47,14 @@ impl BagOp {
         }
         let has_weights = weights.dtype.is_float() && weights.shape == ids.shape;
         require(has_weights, weights, "a weight for each id")?;
-        let (rows, structure) = match self {
+        let (shape, structure) = match self {
             Self::Spread { rows, .. } => {
                 require(matrix.shape[0] == bags, matrix, "a row for each bag")?;
-                (rows, Structure::ROWS)
+                ([rows, matrix.shape[1]], Structure::ROWS)
             }
-            _ => (bags, Structure::DENSE),
+            Self::Members { .. } => ([bags, matrix.shape[0]], Structure::CSR),
+            _ => ([bags, matrix.shape[1]], Structure::DENSE),
         };
-        let result = matrix.with_shape([rows, matrix.shape[1]]);
-        Ok((result.with_dtype(matrix.dtype.widened()), structure))
+        Ok((matrix.with_shape(shape).with_dtype(matrix.dtype.widened()), structure))
     }
 }

@@ -7,6 +7,7 @@ use tenuis_core::backend::{Dims, element_count};
 use tenuis_core::{Result, Shape, ensure};
 use tenuis_dense::prelude::*;
 
+use crate::cpu;
 use crate::entries::{Cells, Entries, unravel};
 use crate::format::{Format, Structure};
 use crate::lookup::AxisIndexes;
@@ -283,6 +284,20 @@ impl Sparse {
         match format.block() {
             Some(block) => cells.within_blocks(block),
             None => Ok(cells),
+        }
+    }
+
+    /// The coordinates of the [`cells`](Self::cells), with a row for each indexed axis.
+    pub(crate) fn coordinates(&self) -> Result<Dense> {
+        match &self.pattern {
+            Pattern::Listed(listed) => listed.indices.cast(DType::I64),
+            Pattern::Compressed(rows)
+                if self.format() == Format::Csr && rows.indices.device().is_cpu() =>
+            {
+                let lens = &self.shape[..self.structure.indexed - 1];
+                cpu::coordinates(&rows.indptr, lens, Some(&rows.indices), DType::I64)
+            }
+            _ => self.cells()?.stacked(DType::I64),
         }
     }
 

@@ -9,8 +9,9 @@ use crate::Ops;
 
 const WEIGHTS: usize = 3;
 
-pub(super) fn needs(position: usize) -> Needs {
-    Needs::only(1) | Needs::only(2) | Needs::only(if position == WEIGHTS { 0 } else { WEIGHTS })
+pub(super) fn needs(op: BagOp, position: usize) -> Option<Needs> {
+    let other = Needs::only(if position == WEIGHTS { 0 } else { WEIGHTS });
+    (!matches!(op, BagOp::Members { .. })).then(|| Needs::only(1) | Needs::only(2) | other)
 }
 
 pub(super) fn derivative<V: Ops>(
@@ -28,7 +29,7 @@ pub(super) fn derivative<V: Ops>(
         (BagOp::Spread { padding, .. }, _) => (BagOp::Dots { padding }, g, input(0)),
         (BagOp::Dots { padding }, 0) => (BagOp::Spread { rows, padding }, input(WEIGHTS), g),
         (BagOp::Dots { padding }, _) => (BagOp::Sum { padding }, input(0), g),
-        (BagOp::Offsets { .. }, _) => unreachable!("no gradient flows to offsets"),
+        (BagOp::Offsets { .. } | BagOp::Members { .. }, _) => unreachable!("it has no gradient"),
     };
     V::apply_sparse(SparseOp::Bags(op), &[first, input(1), input(2), last])
 }

@@ -188,7 +188,7 @@ fn sparse_needs(op: &SparseOp, position: usize) -> Option<Needs> {
         MatMul(_) => matmul::needs(position),
         Extreme(_) => Needs::FIRST | Needs::SECOND,
         ChosenTerms(unknown) => matmul::chosen_terms_needs(*unknown, position)?,
-        Bags(_) => bags::needs(position),
+        Bags(op) => bags::needs(*op, position)?,
         Softmax { .. } => Needs::OUTPUT,
         Diagonal(_) => Needs::NOTHING,
         Convert(_) | StoreAll(_) | Prune(_) | AddAll | Retain | Values => Needs::NOTHING,

@@ -144,12 +144,8 @@ pub fn embedding_bag<V: Ops>(table: &V, bags: Bags<'_, V>, how: Aggregation) -> 
             let counts = is_real()?.cast(DType::I64)?.unsqueeze(1)?;
             V::apply(Primitive::Segment(ReduceOp::Sum), &[&counts, &offsets])
         };
-        let sums = || {
-            V::apply_sparse(
-                SparseOp::Bags(BagOp::Sum { padding }),
-                &[table, &ids, &offsets, &weights],
-            )
-        };
+        let apply = |op| V::apply_sparse(SparseOp::Bags(op), &[table, &ids, &offsets, &weights]);
+        let sums = || apply(BagOp::Sum { padding });
         let extremes = |keys: &V, fold: fn(&V, &V, usize) -> Result<V>| {
             let shape = [offsets.shape()[0] - 1, len];
             bag_matrix(keys, &weights, fold, shape)?.aggregate(table, how)
@@ -158,15 +154,17 @@ pub fn embedding_bag<V: Ops>(table: &V, bags: Bags<'_, V>, how: Aggregation) -> 
             Aggregation::Sum => sums()?,
             Aggregation::Mean => sums()?.try_div(sizes()?.maximum(1)?)?,
             Aggregation::Max | Aggregation::Min if len == 0 => sums()?,
+            Aggregation::Max | Aggregation::Min if bags.weights.is_none() => {
+                apply(BagOp::Members { padding })?.aggregate(table, how)?
+            }
             Aggregation::Max | Aggregation::Min => {
                 let keys = cell_keys(&ids, &offsets, len, &is_real()?)?;
                 // Of a repeated id, only the largest and the smallest weight can win.
                 let of_largest = extremes(&keys, |x, ids, count| x.segment_max(ids, count))?;
-                let of_smallest = || extremes(&keys, |x, ids, count| x.segment_min(ids, count));
-                match (bags.weights, how) {
-                    (None, _) => of_largest,
-                    (_, Aggregation::Max) => of_largest.maximum(of_smallest()?)?,
-                    _ => of_largest.minimum(of_smallest()?)?,
+                let of_smallest = extremes(&keys, |x, ids, count| x.segment_min(ids, count))?;
+                match how {
+                    Aggregation::Max => of_largest.maximum(of_smallest)?,
+                    _ => of_largest.minimum(of_smallest)?,
                 }
             }
             _ => bail!(Unsupported, "embedding_bag: it has no {how:?}"),

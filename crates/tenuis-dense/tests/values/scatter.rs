@@ -2,7 +2,6 @@
 
 use tenuis_dense::ErrorKind;
 use tenuis_dense::backend::composite::{BinCount, Composite, Scatter};
-use tenuis_dense::prelude::*;
 
 use crate::random::{Values, cases};
 use crate::{array, assert_fails, assert_gives, counting};

@@ -35,7 +35,8 @@ fn of_primitive(op: &Primitive) -> Option<(usize, usize)> {
 fn of_sparse(op: &SparseOp) -> Option<(usize, usize)> {
     use SparseOp::*;
     match op {
-        Bags(BagOp::Sum { .. } | BagOp::Spread { .. } | BagOp::Dots { .. }) => Some((2, 1)),
+        Bags(BagOp::Sum { .. } | BagOp::Spread { .. }) => Some((2, 1)),
+        Bags(BagOp::Dots { .. } | BagOp::Members { .. }) => Some((2, 1)),
         Bags(BagOp::Offsets { .. }) | MatMul(_) | SampledMatMul | ExtremeTerm(_) => None,
         Diagonal(_) | Extreme(_) | ChosenTerms(_) => None,
         Zeros(..) | Convert(_) | StoreAll(_) | StoreLike | Prune(_) | Mask | AtStored(_) => None,

@@ -79,6 +79,7 @@ fn basic(name: &str, it: &mut Fields) -> Result<BasicOp> {
         "offsets" => Bags(BagOp::Offsets { len: it.take("len")? }),
         "bag_sum" => Bags(BagOp::Sum { padding: it.or_default("padding")? }),
         "bag_dots" => Bags(BagOp::Dots { padding: it.or_default("padding")? }),
+        "bag_members" => Bags(BagOp::Members { padding: it.or_default("padding")? }),
         "bag_spread" => {
             Bags(BagOp::Spread { rows: it.take("rows")?, padding: it.or_default("padding")? })
         }

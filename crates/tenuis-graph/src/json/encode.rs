@@ -124,6 +124,7 @@ fn sparse(op: &SparseOp) -> JsonObject {
         Bags(BagOp::Offsets { len }) => node("offsets").with("len", *len),
         Bags(BagOp::Sum { padding }) => node("bag_sum").with("padding", *padding),
         Bags(BagOp::Dots { padding }) => node("bag_dots").with("padding", *padding),
+        Bags(BagOp::Members { padding }) => node("bag_members").with("padding", *padding),
         Bags(BagOp::Spread { rows, padding }) => {
             node("bag_spread").with("rows", *rows).with("padding", *padding)
         }

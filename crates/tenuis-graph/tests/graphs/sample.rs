@@ -56,13 +56,14 @@ pub(crate) fn aggregates() -> Result<Graph> {
     Graph::new(&refs(&inputs), &refs(&grad(&loss, &[x, links])?))
 }
 
-/// An extreme aggregate in one node, and the gradient of a bag's weights.
+/// The extremes of an aggregate and of a bag, and the gradient of a bag's weights.
 pub(crate) fn bags() -> Result<Graph> {
     let inputs = crate::compare::variables(&inputs());
     let [x, links, ids] = &inputs[..] else { unreachable!("there are three") };
     let weights = x.select(0, 0)?;
     let bags = nn::Bags::new(ids).weights(&weights).padding(1);
     let loss = links.aggregate(x, Aggregation::Max)?.sum(..)?
+        + nn::embedding_bag(x, nn::Bags::new(ids), Aggregation::Min)?.sum(..)?
         + nn::embedding_bag(x, bags, Aggregation::Sum)?.square()?.sum(..)?;
     Graph::new(&refs(&inputs), &[&loss, &grad(&loss, &[x])?[0]])
 }

@@ -5,6 +5,6 @@ mod convolution;
 mod losses;
 mod metrics;
 mod models;
-mod stateful;
 mod sequences;
+mod stateful;
 mod support;

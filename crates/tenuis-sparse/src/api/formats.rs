@@ -8,9 +8,11 @@ use tenuis_dense::{Indices, Placement};
 use tenuis_macros::forwarded;
 
 use super::SparseBackend;
+use crate::Array;
 use crate::format::{Format, Structure};
 use crate::op::SparseOp;
-use crate::{Array, Coo};
+use crate::pattern::Compressed;
+use crate::sparse::Sparse;
 
 /// Formats and patterns.
 ///
@@ -68,9 +70,12 @@ pub trait Formats: SparseBackend {
     fn eye_in(format: Format, side: usize, dtype: impl Into<Placement>) -> Result<Self> {
         named("eye_in", || {
             let Type { shape, dtype, device } = dtype.into().with_shape([side, side].into());
-            let diagonal = Dense::arange(0, side, 1, (DType::index_for(side), &device))?;
-            let indices = diagonal.broadcast_to([2, side])?;
-            let eye = Coo::new(indices, Dense::ones(side, (dtype, &device))?, shape)?;
+            let index = (DType::index_for(side), &device);
+            let indptr = Dense::arange(0, side.saturating_add(1), 1, index)?;
+            let pattern = Compressed::new(indptr.clone(), indptr.narrow(0, side, 0)?, side);
+            // It is its own transpose.
+            let lanes = format.orient([Structure::CSR, Structure::CSC])[0];
+            let eye = Sparse::new(shape, lanes, pattern, Dense::ones(side, (dtype, &device))?);
             Array::from(eye).to_format(format).map(Self::from)
         })
     }

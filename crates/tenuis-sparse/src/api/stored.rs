@@ -14,7 +14,7 @@ use super::formats::{stored_like, zeros};
 use crate::array::{Array, ArrayRef};
 use crate::components::Components;
 use crate::cpu::rows::{Diagonal, band, is_affordable};
-use crate::eval::{coordinates, without_zeros};
+use crate::eval::without_zeros;
 use crate::format::Structure;
 use crate::op::SparseOp;
 use crate::sparse::Sparse;
@@ -155,8 +155,7 @@ pub trait StoredValues: SparseOps + Inspect {
         let ArrayRef::Sparse(sparse) = self.array().to_ref() else {
             bail!(Format, "coordinates: a dense array has no pattern; use `nonzero`")
         };
-        let by_cells = || sparse.coalesced()?.cells()?.stacked(DType::I64);
-        coordinates(sparse)?.map_or_else(by_cells, Ok).map(Self::constant)
+        sparse.coalesced()?.coordinates().map(Self::constant)
     }
 
     /// The offsets at which the lanes of a compressed format start, such as the rows of CSR, and

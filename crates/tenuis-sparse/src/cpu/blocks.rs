@@ -185,22 +185,38 @@ fn write_cells<T: Pod + Send + Sync>(
     let parts = parallel::split_mut(ends, tasks.iter().map(|lanes| lanes.len() * height))
         .zip(parallel::split_mut(indices, lens.clone()).zip(parallel::split_mut(values, lens)));
     parallel::for_each(tasks.iter().zip(parts), |(lanes, (ends, (indices, values)))| {
-        let (first, mut at) = (blocked.entries_of(lanes).start * size, 0);
-        for (lane, ends) in lanes.clone().zip(ends.chunks_exact_mut(height)) {
-            let own = blocked.entries(lane);
-            let (blocks, places) =
-                (&blocks[own.start * size..own.end * size], &blocked.indices[own]);
-            for (line, end) in ends.iter_mut().enumerate() {
-                for (block, &place) in blocks.chunks_exact(size).zip(places) {
-                    let cells = indices[at..][..width].iter_mut().zip(&mut values[at..][..width]);
-                    let from = block[line * width..][..width].iter().zip(0..width as i32);
-                    for ((index, value), (&cell, within)) in cells.zip(from) {
-                        (*index, *value) = (place * width as i32 + within, cell);
-                    }
-                    at += width;
-                }
-                *end = (first + at) as i32;
-            }
+        let out = (ends, indices, values);
+        // A loop over so few columns would cost more than its body, unless their number is known.
+        match width {
+            2 => write_lanes(blocked, lanes, blocks, [height, 2], out),
+            4 => write_lanes(blocked, lanes, blocks, [height, 4], out),
+            8 => write_lanes(blocked, lanes, blocks, [height, 8], out),
+            _ => write_lanes(blocked, lanes, blocks, [height, width], out),
         }
     });
+}
+
+#[inline(always)]
+fn write_lanes<T: Copy>(
+    blocked: Lanes<i32>,
+    lanes: &Range<usize>,
+    blocks: &[T],
+    [height, width]: [usize; 2],
+    (ends, indices, values): (&mut [i32], &mut [i32], &mut [T]),
+) {
+    let (first, mut at) = (blocked.entries_of(lanes).start * height * width, 0);
+    for (lane, ends) in lanes.clone().zip(ends.chunks_exact_mut(height)) {
+        let own = blocked.entries(lane);
+        for (line, end) in ends.iter_mut().enumerate() {
+            for (entry, &place) in own.clone().zip(&blocked.indices[own.clone()]) {
+                for (index, within) in indices[at..][..width].iter_mut().zip(0..width as i32) {
+                    *index = place * width as i32 + within;
+                }
+                let cells = &blocks[(entry * height + line) * width..][..width];
+                values[at..][..width].copy_from_slice(cells);
+                at += width;
+            }
+            *end = (first + at) as i32;
+        }
+    }
 }

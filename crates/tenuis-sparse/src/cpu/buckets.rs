@@ -7,57 +7,70 @@
 use std::ops::Range;
 use std::slice::IterMut;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, Zeroable};
 use tenuis_core::Result;
 use tenuis_core::kernel::simd::prefetch;
 use tenuis_core::kernel::tuning::{
     BUCKET_CHUNK, BUCKET_ENTRIES, CACHE_LINE, ENOUGH_TASKS, L1_BYTES, MOST_BUCKETS,
 };
 use tenuis_core::kernel::{Buffer, parallel};
+use tenuis_dense::prelude::*;
 
 /// So many keys are worked out at a time.
 const TILE: usize = L1_BYTES / 64;
 
-/// The low bits of an entry's key, and a word that travels with it.
-pub(super) trait Entry: Pod + Send + Sync {
-    fn new(key: u64, word: i32) -> Self;
-    fn key(self) -> u64;
-    fn word(self) -> i32;
+/// Four or eight bytes, as a number.
+pub(super) trait Word: Pod + From<u32> + Into<u64> + Send + Sync {
+    fn from_low_bits(bits: u64) -> Self;
 }
 
-impl Entry for [u32; 2] {
+impl Word for u32 {
     #[inline(always)]
-    fn new(key: u64, word: i32) -> Self {
-        [key as u32, word as u32]
-    }
-
-    #[inline(always)]
-    fn key(self) -> u64 {
-        self[0].into()
-    }
-
-    #[inline(always)]
-    fn word(self) -> i32 {
-        self[1] as i32
+    fn from_low_bits(bits: u64) -> Self {
+        bits as Self
     }
 }
 
-impl Entry for [u32; 3] {
+impl Word for u64 {
     #[inline(always)]
-    fn new(key: u64, word: i32) -> Self {
-        [key as u32, (key >> 32) as u32, word as u32]
-    }
-
-    #[inline(always)]
-    fn key(self) -> u64 {
-        u64::from(self[1]) << 32 | u64::from(self[0])
-    }
-
-    #[inline(always)]
-    fn word(self) -> i32 {
-        self[2] as i32
+    fn from_low_bits(bits: u64) -> Self {
+        bits
     }
 }
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, packed)]
+pub(super) struct Entry<K, W> {
+    key: K,
+    /// What travels with the key.
+    pub(super) word: W,
+}
+
+impl<K: Word, W: Word> Entry<K, W> {
+    /// The bits of its key that differ within a bucket.
+    #[inline(always)]
+    pub(super) fn key(self) -> u64 {
+        { self.key }.into()
+    }
+}
+
+/// Whether these values can travel with their entries through a sort.
+pub(crate) fn are_words(values: &Dense) -> bool {
+    values.ndim() == 1 && matches!(values.dtype().size(), 4 | 8)
+}
+
+/// Calls a function that is generic over the [`Word`]s of a cut's keys and of values of a dtype.
+macro_rules! with_words {
+    ($cut:expr, $dtype:expr, $function:ident $arguments:tt) => {
+        match ($cut.shift <= u32::BITS, $dtype.size() == size_of::<u32>()) {
+            (true, true) => $function::<u32, u32> $arguments,
+            (true, false) => $function::<u32, u64> $arguments,
+            (false, true) => $function::<u64, u32> $arguments,
+            (false, false) => $function::<u64, u64> $arguments,
+        }
+    };
+}
+pub(super) use with_words;
 
 /// The bits that every position on an axis of this length fits.
 pub(super) fn bits_for(len: usize) -> u32 {
@@ -84,38 +97,41 @@ impl Cut {
         Self { shift, buckets: limit.div_ceil(1 << shift).max(1) }
     }
 
-    /// Whether the low bits of a key fit a word.
-    pub(super) fn is_short(self) -> bool {
-        self.shift <= u32::BITS
+    #[inline(always)]
+    fn bucket(self, key: u64) -> usize {
+        (key >> self.shift) as usize
     }
 
-    /// The bits of a key that differ within a bucket.
     #[inline(always)]
-    pub(super) fn low(self, key: u64) -> u64 {
-        key & ((1 << self.shift) - 1)
+    fn entry<K: Word, W>(self, key: u64, word: W) -> Entry<K, W> {
+        Entry { key: K::from_low_bits(key & ((1 << self.shift) - 1)), word }
     }
 }
 
 /// Writes the keys of the entries from a given one on.
 pub(super) type Keys<'a> = &'a (dyn Fn(usize, &mut [u64]) + Sync);
 
-pub(super) struct Buckets<E> {
-    entries: Buffer<E>,
+pub(super) struct Buckets<K, W> {
+    entries: Buffer<Entry<K, W>>,
     /// How many entries each has.
     pub(super) lens: Vec<usize>,
 }
 
-impl<E: Entry> Buckets<E> {
-    /// Deals out `len` entries, each with its word or else with its number.
-    pub(super) fn deal(len: usize, cut: Cut, keys: Keys, words: Option<&[i32]>) -> Result<Self> {
-        let entry = |key: u64, number: usize| {
-            E::new(cut.low(key), words.map_or(number as i32, |words| words[number]))
-        };
-        let mut entries = Buffer::<E>::scratch(len)?;
+impl<K: Word, W: Word> Buckets<K, W> {
+    /// Deals out `len` entries, each with its contiguous value or else with its number. They are
+    /// counted by `rough_keys`, which need only the bits that number the bucket.
+    pub(super) fn deal(
+        len: usize,
+        cut: Cut,
+        [rough_keys, keys]: [Keys; 2],
+        values: Option<&Dense>,
+    ) -> Result<Self> {
+        let words = values.map(|values| values.flat().as_slice::<W>());
+        let mut entries = Buffer::<Entry<K, W>>::scratch(len)?;
         if cut.buckets == 1 {
-            for_each_tile(0..len, keys, |first, keys| {
-                for ((slot, &key), number) in entries[first..].iter_mut().zip(keys).zip(first..) {
-                    *slot = entry(key, number);
+            for_each_tile(0..len, keys, words, |first, keys, words| {
+                for ((slot, &key), &word) in entries[first..].iter_mut().zip(keys).zip(words) {
+                    *slot = Entry { key: K::from_low_bits(key), word };
                 }
             });
             return Ok(Self { entries, lens: vec![len] });
@@ -123,14 +139,12 @@ impl<E: Entry> Buckets<E> {
 
         let chunks = parallel::ranges(len, BUCKET_CHUNK.max(len / ENOUGH_TASKS));
         let counts = parallel::map(chunks.clone(), |chunk| {
-            let mut counts = vec![0_usize; cut.buckets];
-            for_each_tile(chunk, keys, |_, keys| {
-                keys.iter().for_each(|key| counts[(key >> cut.shift) as usize] += 1);
-            });
+            let mut counts = vec![0; cut.buckets];
+            for_each_tile(chunk, rough_keys, words, |_, keys, _| count(cut, keys, &mut counts));
             counts
         });
         // In each bucket, each chunk has a stretch of its own.
-        let mut stretches: Vec<Vec<IterMut<E>>> =
+        let mut stretches: Vec<Vec<_>> =
             counts.iter().map(|_| Vec::with_capacity(cut.buckets)).collect();
         let (mut rest, mut lens) = (&mut *entries, vec![0; cut.buckets]);
         for (bucket, len) in lens.iter_mut().enumerate() {
@@ -142,31 +156,54 @@ impl<E: Entry> Buckets<E> {
             }
         }
         parallel::for_each(chunks.zip(stretches), |(chunk, mut stretches)| {
-            for_each_tile(chunk, keys, |first, keys| {
-                for (&key, number) in keys.iter().zip(first..) {
-                    if let Some(slot) = stretches[(key >> cut.shift) as usize].next() {
-                        // The hardware follows fewer streams than there are buckets.
-                        prefetch((&raw const *slot).wrapping_byte_add(2 * CACHE_LINE));
-                        *slot = entry(key, number);
-                    }
-                }
+            for_each_tile(chunk, keys, words, |_, keys, words| {
+                scatter(cut, keys, words, &mut stretches);
             });
         });
         Ok(Self { entries, lens })
     }
 
     /// The entries of each bucket.
-    pub(super) fn iter_mut(&mut self) -> impl ExactSizeIterator<Item = &mut [E]> {
+    pub(super) fn iter_mut(&mut self) -> impl ExactSizeIterator<Item = &mut [Entry<K, W>]> {
         parallel::split_mut(&mut self.entries, self.lens.iter().copied())
     }
 }
 
 #[inline(always)]
-fn for_each_tile(entries: Range<usize>, keys: Keys, mut visit: impl FnMut(usize, &[u64])) {
-    let mut tile = [0; TILE];
+fn for_each_tile<W: Word>(
+    entries: Range<usize>,
+    keys: Keys,
+    words: Option<&[W]>,
+    mut visit: impl FnMut(usize, &[u64], &[W]),
+) {
+    let (mut tile, mut numbers) = ([0; TILE], [W::zeroed(); TILE]);
     for first in entries.clone().step_by(TILE) {
         let tile = &mut tile[..TILE.min(entries.end - first)];
         keys(first, tile);
-        visit(first, tile);
+        if words.is_none() {
+            (0..TILE).for_each(|at| numbers[at] = W::from((first + at) as u32));
+        }
+        visit(first, tile, words.map_or(&numbers, |words| &words[first..]));
+    }
+}
+
+#[inline(never)]
+fn count(cut: Cut, keys: &[u64], counts: &mut [usize]) {
+    keys.iter().for_each(|&key| counts[cut.bucket(key)] += 1);
+}
+
+#[inline(never)]
+fn scatter<K: Word, W: Word>(
+    cut: Cut,
+    keys: &[u64],
+    words: &[W],
+    stretches: &mut [IterMut<Entry<K, W>>],
+) {
+    for (&key, &word) in keys.iter().zip(words) {
+        if let Some(slot) = stretches[cut.bucket(key)].next() {
+            // The hardware follows fewer streams than there are buckets.
+            prefetch((&raw const *slot).wrapping_byte_add(2 * CACHE_LINE));
+            *slot = cut.entry(key, word);
+        }
     }
 }

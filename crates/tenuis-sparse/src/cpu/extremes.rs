@@ -134,7 +134,7 @@ fn write_strip<T: Real, F: Fold<T>, const N: usize>(
     let column = done.min(terms.width - N);
     vectorize(
         #[inline(always)]
-        |isa| {
+        move |isa| {
             for (lane, out) in lanes.clone().zip(out.chunks_exact_mut(terms.width)) {
                 out[column..][..N].copy_from_slice(&fold.strip::<N>(isa, terms, lane, column));
             }
@@ -256,7 +256,7 @@ fn dots<T: Real>(pattern: &Ragged, factors: [&Dense; 2], chosen: &Dense) -> Resu
         let (first, lookahead) = (lanes.entries_of(run).start, Lookahead::of::<T>(width));
         vectorize(
             #[inline(always)]
-            |_| {
+            move |_| {
                 for lane in run.clone() {
                     let own = lane * width..(lane + 1) * width;
                     let (left, chosen) = (&by_lane[own.clone()], &chosen[own]);

@@ -74,17 +74,24 @@ fn bounds<I: Index>(owners: &[I], runs: usize) -> Result<Dense> {
     out.slice()[0] = I::at(0);
     let parts = parallel::split_mut(&mut out.slice()[1..], tasks.iter().map(Range::len));
     parallel::for_each(tasks.iter().zip(parts), |(runs, ends)| {
-        // A run's last item leaves its end. An empty run ends where the one before does.
         let own = start_of(runs.start)..start_of(runs.end);
-        let mut last = I::at(own.start);
-        ends.fill(last);
-        for (item, owner) in own.clone().zip(&owners[own]) {
-            ends[owner.position() - runs.start] = I::at(item + 1);
-        }
-        for end in ends {
-            last = last.max(*end);
-            *end = last;
-        }
+        write_ends(&owners[own.clone()], [own.start, runs.start], ends);
     });
     Ok(out.finish())
+}
+
+/// A run's last item leaves its end, and an empty run ends where the one before does.
+fn write_ends<I: Index>(owners: &[I], [first_item, first_run]: [usize; 2], ends: &mut [I]) {
+    let mut last = I::at(first_item);
+    ends.fill(last);
+    let mut note = |item: usize, owner: I| ends[owner.position() - first_run] = I::at(item + 1);
+    let (groups, rest) = owners.as_chunks::<4>();
+    for (first, group) in (first_item..).step_by(4).zip(groups) {
+        (0..4).for_each(|at| note(first + at, group[at]));
+    }
+    (first_item + 4 * groups.len()..).zip(rest).for_each(|(item, &owner)| note(item, owner));
+    for end in ends {
+        last = last.max(*end);
+        *end = last;
+    }
 }

@@ -7,17 +7,12 @@ use tenuis_core::kernel::{Index, Storage, parallel};
 use tenuis_dense::kernel::counts_to_starts;
 use tenuis_dense::prelude::*;
 
-use super::buckets::{Buckets, Cut, Entry, bits_for};
+use super::buckets::{Buckets, Cut, Entry, Word, bits_for, with_words};
 use super::offsets::fill_runs;
 use super::{Lanes, Output};
 use crate::pattern::{Compressed, Ragged};
 
-/// Whether these values can travel with their entries through a sort.
-pub(crate) fn are_words(values: &Dense) -> bool {
-    values.ndim() == 1 && values.dtype().size() == size_of::<i32>()
-}
-
-/// The pattern with lanes and places swapped, and in its order the `values`, which [`are_words`],
+/// The pattern with lanes and places swapped, and in its order the `values`, which [`are_words`](super::are_words),
 /// or else the numbers of the entries.
 pub(crate) fn regroup(
     pattern: &Compressed,
@@ -27,30 +22,32 @@ pub(crate) fn regroup(
     let (values, lane_bits) =
         (values.map(Dense::contiguous).transpose()?, bits_for(narrow.lanes()));
     let cut = Cut::new(narrow.len() + narrow.places, narrow.places << lane_bits, lane_bits);
-    let [indptr, indices, moved] = match cut.is_short() {
-        true => sort::<[u32; 2]>(&narrow, cut, values.as_ref())?,
-        false => sort::<[u32; 3]>(&narrow, cut, values.as_ref())?,
-    };
+    let dtype = values.as_ref().map_or(DType::I32, Dense::dtype);
+    let [indptr, indices, moved] = with_words!(cut, dtype, sort(&narrow, cut, values.as_ref()))?;
     let index = pattern.indices.dtype();
     Ok(Some((Compressed::new(indptr.cast(index)?, indices.cast(index)?, narrow.lanes()), moved)))
 }
 
 /// An entry's key is its place and then its lane.
-fn sort<E: Entry>(pattern: &Ragged, cut: Cut, values: Option<&Dense>) -> Result<[Dense; 3]> {
+fn sort<K: Word, W: Word>(
+    pattern: &Ragged,
+    cut: Cut,
+    values: Option<&Dense>,
+) -> Result<[Dense; 3]> {
     let (old, len, lane_bits) =
         (Lanes::<i32>::of(pattern), pattern.len(), bits_for(pattern.lanes()));
-    let keys = |first: usize, keys: &mut [u64]| {
+    let places = |first, keys: &mut [u64]| {
+        keys.fill(0);
+        add_places(keys, &old.indices[first..], lane_bits);
+    };
+    let keys = |first, keys: &mut [u64]| {
         vectorize(
             #[inline(always)]
-            |_| {
-                fill_runs(old.indptr, first, keys, |lane| lane as u64);
-                for (key, &place) in keys.iter_mut().zip(&old.indices[first..]) {
-                    *key |= (place as u64) << lane_bits;
-                }
-            },
+            |_| fill_runs(old.indptr, first, keys, |lane| lane as u64),
         );
+        add_places(keys, &old.indices[first..], lane_bits);
     };
-    let mut buckets = Buckets::<E>::deal(len, cut, &keys, values.map(|x| x.flat().as_slice()))?;
+    let mut buckets = Buckets::<K, W>::deal(len, cut, [&places, &keys], values)?;
 
     let (mut indptr, mut indices) =
         (Output::<i32>::new(pattern.places + 1)?, Output::<i32>::new(len)?);
@@ -59,26 +56,48 @@ fn sort<E: Entry>(pattern: &Ragged, cut: Cut, values: Option<&Dense>) -> Result<
     counts_to_starts(&mut firsts);
     indptr.slice()[0] = 0;
     let ends = indptr.slice()[1..].chunks_mut(1 << (cut.shift - lane_bits));
-    let [index_parts, word_parts] = [indices.slice(), moved.as_mut_slice()]
-        .map(|out| parallel::split_mut(out, lens.iter().copied()));
-    let tasks = buckets.iter_mut().zip(firsts).zip(ends.zip(index_parts.zip(word_parts)));
-    parallel::for_each(tasks, |((entries, first), (next, (indices, words)))| {
-        const LINE: usize = CACHE_LINE / size_of::<i32>();
-        next.fill(0);
-        for (start, entries) in (0..).step_by(LINE).zip(entries.chunks(LINE)) {
-            // Lines come into the cache sooner in order than as the scatter reaches them.
-            prefetch(indices.as_ptr().wrapping_add(start));
-            prefetch(words.as_ptr().wrapping_add(start));
-            entries.iter().for_each(|entry| next[(entry.key() >> lane_bits) as usize] += 1);
-        }
-        counts_to_starts(next);
-        for entry in &*entries {
-            let next = &mut next[(entry.key() >> lane_bits) as usize];
-            let at = std::mem::replace(next, *next + 1).position();
-            (indices[at], words[at]) =
-                ((entry.key() & ((1 << lane_bits) - 1)) as i32, entry.word());
-        }
-        next.iter_mut().for_each(|end| *end += first as i32);
+    let parts = parallel::split_mut(indices.slice(), lens.iter().copied())
+        .zip(parallel::split_mut(moved.as_mut_slice(), lens.iter().copied()));
+    let tasks = buckets.iter_mut().zip(firsts).zip(ends.zip(parts));
+    parallel::for_each(tasks, |((entries, first), (ends, (indices, words)))| {
+        sort_bucket(entries, lane_bits, ends, indices, words);
+        ends.iter_mut().for_each(|end| *end += first as i32);
     });
     Ok([indptr.finish(), indices.finish(), Dense::from_storage(moved, len)])
+}
+
+fn add_places(keys: &mut [u64], places: &[i32], lane_bits: u32) {
+    vectorize(
+        #[inline(always)]
+        move |_| {
+            for (key, &place) in keys.iter_mut().zip(places) {
+                *key |= (place as u64) << lane_bits;
+            }
+        },
+    );
+}
+
+/// Leaves in `next` where the entries of each place end.
+#[inline(never)]
+fn sort_bucket<K: Word, W: Word>(
+    entries: &[Entry<K, W>],
+    lane_bits: u32,
+    next: &mut [i32],
+    lanes: &mut [i32],
+    words: &mut [W],
+) {
+    let (line, words) = (CACHE_LINE / size_of::<W>(), &mut words[..lanes.len()]);
+    next.fill(0);
+    for (start, entries) in (0..).step_by(line).zip(entries.chunks(line)) {
+        // Lines come into the cache sooner in order than as the scatter reaches them.
+        prefetch(lanes.as_ptr().wrapping_add(start));
+        prefetch(words.as_ptr().wrapping_add(start));
+        entries.iter().for_each(|entry| next[(entry.key() >> lane_bits) as usize] += 1);
+    }
+    counts_to_starts(next);
+    for &entry in entries {
+        let next = &mut next[(entry.key() >> lane_bits) as usize];
+        let at = std::mem::replace(next, *next + 1).position();
+        (lanes[at], words[at]) = ((entry.key() & ((1 << lane_bits) - 1)) as i32, entry.word);
+    }
 }

@@ -168,11 +168,11 @@ fn rank<I: Index>(indices: &[I], range: usize, ranks: &mut [u32]) -> Result<usiz
 fn rank_by_bitmap<I: Index>(indices: &[I], range: usize, ranks: &mut [u32]) -> Result<usize> {
     let mut seen = Buffer::<u64>::scratch(range.div_ceil(64))?;
     let mut before = Buffer::<u32>::scratch(seen.len())?;
-    let (seen, before) = (&mut *seen, &mut *before);
+    let (before, seen) = (&mut before[..seen.len()], &mut *seen);
     seen.fill(0);
     vectorize(
         #[inline(always)]
-        |_| {
+        move |_| {
             for index in indices {
                 seen[index.position() / 64] |= 1 << (index.position() % 64);
             }

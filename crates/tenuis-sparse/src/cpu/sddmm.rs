@@ -10,6 +10,7 @@ use tenuis_core::kernel::{Index, parallel};
 use tenuis_dense::prelude::*;
 
 use super::decode::{Decode, with_decoder};
+use super::strip::keep_first;
 use super::table::{Item, Vector};
 use super::{Lanes, Lookahead, Output, dispatch};
 use crate::pattern::Ragged;
@@ -40,12 +41,7 @@ fn dots<T: Item, I: Index>(pattern: &Ragged, by_lane: &Dense, by_place: &Dense) 
             let [by_lane, by_place] =
                 [by_lane, by_place].map(|x| x.get(columns.start..).unwrap_or(&[]));
             let factors = Factors { lanes, by_lane, by_place };
-            // With the width known the loops unroll, and a lane's row stays in registers.
-            with_decoder!(|decoder| match width {
-                32 => factors.dots(decoder, [32, 32], run, out[0]),
-                64 => factors.dots(decoder, [64, 64], run, out[0]),
-                _ => factors.dots(decoder, [columns.len(), width], run, out[0]),
-            });
+            with_decoder!(|decoder| factors.dots(decoder, [columns.len(), width], run, out[0]));
             Ok(())
         })
     })?;
@@ -82,37 +78,52 @@ impl<T: Item, I: Index> Factors<'_, T, I> {
         run: &Range<usize>,
         out: &mut [T::Wide],
     ) {
-        let (Self { lanes, by_lane, by_place }, lookahead) = (self, Lookahead::of::<T>(len));
-        let first = lanes.entries_of(run).start;
+        // With the number of vectors known the loops unroll, and a lane's row stays in registers.
+        match len.div_ceil(T::Wide::lanes::<D::Simd>()) {
+            0 => out.fill(T::Wide::zeroed()),
+            1 => self.dots_of(decoder, 1, [len, width], run, out),
+            2 => self.dots_of(decoder, 2, [len, width], run, out),
+            4 => self.dots_of(decoder, 4, [len, width], run, out),
+            vectors => self.dots_of(decoder, vectors, [len, width], run, out),
+        }
+    }
+
+    #[inline(always)]
+    fn dots_of<D: Decode>(
+        self,
+        decoder: D,
+        vectors: usize,
+        [len, width]: [usize; 2],
+        run: &Range<usize>,
+        out: &mut [T::Wide],
+    ) {
+        let (Self { lanes, by_lane, by_place }, simd) = (self, decoder.simd());
+        let span = T::Wide::lanes::<D::Simd>();
+        let (whole, lookahead) = ((vectors - 1) * span, Lookahead::of::<T>(vectors * span));
+        let (first, rest) = (lanes.entries_of(run).start, (len - whole).min(span));
         for lane in run.clone() {
             let (ahead, entries) = (lane + lookahead.entries, lanes.entries(lane));
             if ahead < lanes.count() && !lanes.entries(ahead).is_empty() {
                 lookahead.prefetch_row(by_lane, ahead * width);
             }
-            let (left, places) = (&by_lane[lane * width..], &lanes.indices[entries.clone()]);
-            for ((entry, place), out) in
-                entries.clone().zip(places).zip(&mut out[entries.start - first..])
-            {
-                lookahead.prefetch_for_entry(by_place, width, lanes.indices, entry);
-                *out = dot(decoder, [left, &by_place[place.position() * width..]], len);
+            let (left, left_end) = by_lane[lane * width..].split_at(whole);
+            let left_end = T::load_wide_part(decoder, left_end, rest);
+            let left_end = keep_first::<T::Wide, _>(simd, left_end, rest);
+            let ahead =
+                (entries.start + lookahead.entries).min(lanes.indices.len() - entries.len());
+            let places = lanes.indices[entries.clone()].iter().zip(&lanes.indices[ahead..]);
+            for ((place, ahead), out) in places.zip(&mut out[entries.start - first..]) {
+                lookahead.prefetch_row(by_place, ahead.position() * width);
+                let (right, right_end) = by_place[place.position() * width..].split_at(whole);
+                let right_end = T::load_wide_part(decoder, right_end, rest);
+                let ends = [left_end, keep_first::<T::Wide, _>(simd, right_end, rest)];
+                let mut sum = T::Wide::vector_mul_add(simd, ends, Vector::<T, D>::zeroed());
+                for (left, right) in left.chunks_exact(span).zip(right.chunks_exact(span)) {
+                    let factors = [T::load_wide(decoder, left), T::load_wide(decoder, right)];
+                    sum = T::Wide::vector_mul_add(simd, factors, sum);
+                }
+                *out = T::Wide::total(simd, sum);
             }
         }
     }
-}
-
-/// Of the first `width` elements of each.
-#[inline(always)]
-fn dot<T: Item, D: Decode>(decoder: D, [left, right]: [&[T]; 2], width: usize) -> T::Wide {
-    let (simd, lanes) = (decoder.simd(), T::Wide::lanes::<D::Simd>());
-    let (whole, rest, mut sum) = (width / lanes * lanes, width % lanes, Vector::<T, D>::zeroed());
-    if rest > 0 {
-        let left = T::load_wide_part(decoder, &left[whole..], rest);
-        let right = T::load_wide_part(decoder, &right[whole..], rest);
-        sum = T::Wide::vector_mul_add(simd, [left, right], sum);
-    }
-    for (left, right) in left[..whole].chunks_exact(lanes).zip(right[..whole].chunks_exact(lanes)) {
-        let factors = [T::load_wide(decoder, left), T::load_wide(decoder, right)];
-        sum = T::Wide::vector_mul_add(simd, factors, sum);
-    }
-    T::Wide::total(simd, sum)
 }

@@ -1,13 +1,12 @@
 //! Reading rows of a dense factor in its own dtype. Halves are widened as they are loaded.
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Pod;
 use tenuis_core::kernel::simd::Vectors;
 use tenuis_core::{Element, bf16, f16};
 use tenuis_dense::prelude::*;
 
 use super::Real;
 use super::decode::Decode;
-use super::strip::keep_first;
 
 /// Whether a product in `dtype` reads this factor where it lies, and so only the rows it needs.
 pub(crate) fn is_readable(table: &Dense, dtype: DType) -> bool {
@@ -29,25 +28,13 @@ pub(super) trait Item: Element + Pod + Into<Self::Wide> {
     /// The first values, as a vector.
     fn load_wide<D: Decode>(decoder: D, row: &[Self]) -> Vector<Self, D>;
 
-    /// The first `len` values, which a vector has room for, and then zeros.
-    fn load_wide_part<D: Decode>(decoder: D, row: &[Self], len: usize) -> Vector<Self, D>;
-
-    /// As [`load_strip`](super::strip::load_strip).
+    /// The first `len` values, which a vector has room for, and then any.
     #[inline(always)]
-    fn load_strip<D: Decode, const W: usize>(
-        decoder: D,
-        row: &[Self],
-        len: usize,
-    ) -> [Vector<Self, D>; W] {
-        let lanes = Self::Wide::lanes::<D::Simd>();
-        if W == 1 && row.len() < lanes {
-            return [Self::load_wide_part(decoder, row, len); W];
+    fn load_wide_part<D: Decode>(decoder: D, row: &[Self], len: usize) -> Vector<Self, D> {
+        if row.len() < Self::Wide::lanes::<D::Simd>() {
+            return Self::load_wide(decoder, &padded(&row[..len]));
         }
-        let (row, mut strip) = (&row[..W * lanes], [Vector::<Self, D>::zeroed(); W]);
-        for (number, vector) in strip.iter_mut().enumerate() {
-            *vector = Self::load_wide(decoder, &row[number * lanes..]);
-        }
-        strip
+        Self::load_wide(decoder, row)
     }
 }
 
@@ -57,11 +44,6 @@ impl<T: Real> Item for T {
     #[inline(always)]
     fn load_wide<D: Decode>(_: D, row: &[T]) -> Vector<T, D> {
         T::load::<D::Simd>(row)
-    }
-
-    #[inline(always)]
-    fn load_wide_part<D: Decode>(decoder: D, row: &[T], len: usize) -> Vector<T, D> {
-        T::load_part(decoder.simd(), &row[..len])
     }
 }
 
@@ -73,14 +55,6 @@ macro_rules! half_items {
             #[inline(always)]
             fn load_wide<D: Decode>(decoder: D, row: &[Self]) -> Vector<Self, D> {
                 decoder.widen(row)
-            }
-
-            #[inline(always)]
-            fn load_wide_part<D: Decode>(decoder: D, row: &[Self], len: usize) -> Vector<Self, D> {
-                if row.len() < f32::lanes::<D::Simd>() {
-                    return decoder.widen(&padded(&row[..len]));
-                }
-                keep_first::<f32, _>(decoder.simd(), decoder.widen(row), len)
             }
         }
     )*};

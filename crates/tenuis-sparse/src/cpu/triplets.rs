@@ -10,7 +10,7 @@ use tenuis_core::{Result, Shape, with_index, with_type};
 use tenuis_dense::kernel::{counts_to_starts, radix_sort};
 use tenuis_dense::prelude::*;
 
-use super::buckets::{Buckets, Cut, Entry, bits_for};
+use super::buckets::{Buckets, Cut, Entry, Keys, Word, bits_for, with_words};
 use super::{Output, Real, is_tuned};
 use crate::format::Structure;
 use crate::pattern::{Compressed, Merge};
@@ -80,19 +80,14 @@ pub(crate) fn sort_cells(
         }
     };
     let cut = Cut::new(len, lens[0] << (all_bits - bits[0]), 0);
-    let words = values.as_ref().map(|values| values.flat().as_slice());
-    let types = [index, values.as_ref().map_or(DType::I32, Dense::dtype)];
-    match cut.is_short() {
-        true => finish(Buckets::<[u32; 2]>::deal(len, cut, &keys, words)?, cut, &bits, types),
-        false => finish(Buckets::<[u32; 3]>::deal(len, cut, &keys, words)?, cut, &bits, types),
-    }
-    .map(Some)
+    let word = values.as_ref().map_or(DType::I32, Dense::dtype);
+    with_words!(cut, word, sort(len, cut, (&keys, &bits), values.as_ref(), index)).map(Some)
 }
 
 fn append_bits<I: Index>(keys: &mut [u64], coordinate: &[I], bits: u32) {
     vectorize(
         #[inline(always)]
-        |_| {
+        move |_| {
             for (key, at) in keys.iter_mut().zip(coordinate) {
                 *key = *key << bits | at.position() as u64;
             }
@@ -100,20 +95,21 @@ fn append_bits<I: Index>(keys: &mut [u64], coordinate: &[I], bits: u32) {
     );
 }
 
-fn finish<E: Entry>(
-    mut buckets: Buckets<E>,
+fn sort<K: Word, W: Word>(
+    len: usize,
     cut: Cut,
-    bits: &[u32],
-    [index, word]: [DType; 2],
+    (keys, bits): (Keys, &[u32]),
+    values: Option<&Dense>,
+    index: DType,
 ) -> Result<Sorted> {
+    let mut buckets = Buckets::<K, W>::deal(len, cut, [keys; 2], values)?;
     let counts = parallel::map(buckets.iter_mut(), |entries| sort_bucket(entries, cut.shift));
     let (counts, lens) = (try_collect(counts.into_iter())?, buckets.lens.clone());
-    let (count, len): (usize, usize) = (counts.iter().sum(), lens.iter().sum());
-    let mut firsts = lens.clone();
+    let (count, mut firsts) = (counts.iter().sum::<usize>(), lens.clone());
     counts_to_starts(&mut firsts);
 
     let mut cells = Storage::scratch(index, bits.len() * count, &Device::cpu())?;
-    let mut words = Storage::scratch(word, len, &Device::cpu())?;
+    let mut words = Storage::scratch(values.map_or(DType::I32, Dense::dtype), len, &Device::cpu())?;
     let has_repeats = count < len;
     let mut starts = Output::<i32>::new(if has_repeats { count + 1 } else { 1 })?;
     *starts.slice().last_mut().expect("it has room for the end") = len as i32;
@@ -122,12 +118,12 @@ fn finish<E: Entry>(
     let cell_parts = counts.iter().map(|count| {
         Vec::from_iter(rows.iter_mut().filter_map(|row| row.split_off_mut(..count * index.size())))
     });
-    let word_parts = parallel::split_mut(words.as_mut_slice::<i32>(), lens.iter().copied());
+    let word_parts = parallel::split_mut(words.as_mut_slice::<W>(), lens.iter().copied());
     let start_lens = counts.iter().map(|&count| if has_repeats { count } else { 0 });
     let parts = cell_parts.zip(word_parts).zip(parallel::split_mut(starts.slice(), start_lens));
     let tasks = buckets.iter_mut().zip(firsts).enumerate().zip(parts);
     parallel::for_each(tasks, |((bucket, (entries, first)), ((cells, words), starts))| {
-        words.iter_mut().zip(&*entries).for_each(|(word, entry)| *word = entry.word());
+        words.iter_mut().zip(&*entries).for_each(|(word, entry)| *word = entry.word);
         if has_repeats {
             drop_repeats(entries, first, starts);
         }
@@ -135,7 +131,7 @@ fn finish<E: Entry>(
         for (out, &bits) in cells.into_iter().zip(bits) {
             shift -= bits;
             with_index!(index, |I| {
-                read_bits::<E, I>(entries, high, [shift, bits], bytemuck::cast_slice_mut(out));
+                read_bits::<K, W, I>(entries, high, [shift, bits], bytemuck::cast_slice_mut(out));
             });
         }
     });
@@ -147,10 +143,10 @@ fn finish<E: Entry>(
 }
 
 /// Returns how many distinct keys there are.
-fn sort_bucket<E: Entry>(entries: &mut [E], bits: u32) -> Result<usize> {
+fn sort_bucket<K: Word, W: Word>(entries: &mut [Entry<K, W>], bits: u32) -> Result<usize> {
     if !entries.is_sorted_by_key(|entry| entry.key()) {
-        let mut spare = Buffer::<E>::scratch(entries.len())?;
-        if radix_sort(entries, &mut spare, bits, E::key).as_ptr() != entries.as_ptr() {
+        let mut spare = Buffer::scratch(entries.len())?;
+        if radix_sort(entries, &mut spare, bits, Entry::key).as_ptr() != entries.as_ptr() {
             entries.copy_from_slice(&spare);
         }
     }
@@ -158,7 +154,7 @@ fn sort_bucket<E: Entry>(entries: &mut [E], bits: u32) -> Result<usize> {
 }
 
 /// Moves the first entry of each key to the front, and notes where it was, counting from `first`.
-fn drop_repeats<E: Entry>(entries: &mut [E], first: usize, starts: &mut [i32]) {
+fn drop_repeats<K: Word, W: Word>(entries: &mut [Entry<K, W>], first: usize, starts: &mut [i32]) {
     let (mut count, mut last) = (0, u64::MAX);
     for at in 0..entries.len() {
         let (entry, Some(start)) = (entries[at], starts.get_mut(count)) else { break };
@@ -167,10 +163,15 @@ fn drop_repeats<E: Entry>(entries: &mut [E], first: usize, starts: &mut [i32]) {
     }
 }
 
-fn read_bits<E: Entry, I: Index>(entries: &[E], high: u64, [shift, bits]: [u32; 2], out: &mut [I]) {
+fn read_bits<K: Word, W: Word, I: Index>(
+    entries: &[Entry<K, W>],
+    high: u64,
+    [shift, bits]: [u32; 2],
+    out: &mut [I],
+) {
     vectorize(
         #[inline(always)]
-        |_| {
+        move |_| {
             for (out, entry) in out.iter_mut().zip(entries) {
                 *out = I::at(((high | entry.key()) >> shift & ((1 << bits) - 1)) as usize);
             }

@@ -13,7 +13,8 @@ use super::matmul::spmm;
 use super::sampled::sddmm;
 use crate::array::Array;
 use crate::bags::BagOp;
-use crate::pattern::Ragged;
+use crate::format::Structure;
+use crate::pattern::{Pattern, Ragged};
 use crate::sparse::Sparse;
 use crate::{cpu, device};
 
@@ -32,6 +33,12 @@ pub(super) fn evaluate(op: BagOp, inputs: &[&Array]) -> Result<Array> {
             let weights = bags.without_padding(inputs[3])?;
             let (stored, sums) = bags.spread(&weights, &matrix.elements()?, dtype)?;
             Sparse::from_rows([rows, matrix.shape()[1]], &stored, sums).map(Array::from)
+        }
+        BagOp::Members { padding } => {
+            let bags = Bags::of(&inputs[1..3], matrix.shape()[0], padding)?.pattern(DType::I32)?;
+            let (shape, members) = ([bags.lanes(), bags.places], bags.distinct()?);
+            let ones = Dense::ones(members.len(), (dtype, matrix.device()))?;
+            Ok(Sparse::new(shape, Structure::CSR, Pattern::Compressed(members), ones).into())
         }
         BagOp::Dots { padding } => {
             let bags = Bags::of(&inputs[1..3], matrix.shape()[0], padding)?;

@@ -50,8 +50,6 @@ pub(crate) fn to_dense(x: &Sparse) -> Result<Dense> {
     if !x.values().device().is_cpu() || indexed == 0 || element_count(&x.shape)? == 0 {
         return to_dense_by_entries(x);
     }
-    let (format, height) =
-        x.format().block().map_or((Format::Csr, 1), |it| (Format::Bsr(it), it[0]));
     if indexed == 1 {
         let x = x.coalesced()?;
         let places = x.pattern.indices().flatten()?;
@@ -59,19 +57,24 @@ pub(crate) fn to_dense(x: &Sparse) -> Result<Dense> {
         return cpu::to_dense(
             &Compressed::new(indptr, places, x.shape[0]),
             x.values(),
-            1,
+            (true, 1),
             &x.shape,
         );
     }
-    if !x.suits(format) {
-        return to_dense_by_entries(x);
-    }
-    let rows = restructure(x, Structure { format, indexed })?;
-    let Pattern::Compressed(pattern) = &rows.pattern else { unreachable!("they are rows") };
-    cpu::to_dense(pattern, rows.values(), height, &x.shape)
+    let block = x.format().block();
+    let (rows, height) =
+        (block.map_or(Format::Csr, Format::Bsr), block.map_or(1, |block| block[0]));
+    let lanes = match x.format() {
+        Format::Csc | Format::Bsc(_) if indexed == 2 => x,
+        format if format == rows => x,
+        _ if x.suits(rows) => &restructure(x, Structure { format: rows, indexed })?,
+        _ => return to_dense_by_entries(x),
+    };
+    let Pattern::Compressed(pattern) = &lanes.pattern else { unreachable!("they are lanes") };
+    cpu::to_dense(pattern, lanes.values(), (lanes.format() == rows, height), &x.shape)
 }
 
-pub(super) fn to_dense_by_entries(x: &Sparse) -> Result<Dense> {
+fn to_dense_by_entries(x: &Sparse) -> Result<Dense> {
     let mut dense = Dense::zeros(&x.shape, (x.values().dtype(), x.values().device()))?;
     x.entries()?.add_to(&mut dense)?;
     Ok(dense)
@@ -113,8 +116,12 @@ fn step(x: &Sparse, goal: Structure) -> Result<Option<Sparse>> {
         Pattern::Compressed(pattern) if from == Format::Csr && is_matrix && goal.indexed == 1 => {
             let (rows, lanes) = pattern.without_empty_lanes()?;
             let lanes = Compressed::new(lanes.indptr, lanes.indices, lanes.places);
-            let values =
-                cpu::to_dense(&lanes, x.values(), 1, &[lanes.lanes(), lanes.places].into())?;
+            let values = cpu::to_dense(
+                &lanes,
+                x.values(),
+                (true, 1),
+                &[lanes.lanes(), lanes.places].into(),
+            )?;
             let rows = Listed::new(rows.cast(x.index_dtype())?.unsqueeze(0)?, true);
             Some(Sparse::new(&x.shape, goal, rows, values))
         }

@@ -55,6 +55,11 @@ pub(super) fn matmul(lhs: &Array, rhs: &Array, result: &Signature) -> Result<Arr
         (ArrayRef::Sparse(_), ArrayRef::Dense(b)) => {
             by_dense(lhs, b, ty.dtype, is_sparse)?.contiguous()?
         }
+        (ArrayRef::Dense(a), ArrayRef::Sparse(b))
+            if b.structure == Structure::ROWS && rhs.ndim() == 2 && !is_sparse =>
+        {
+            return whole(a.take(&b.pattern.indices().flatten()?, -1)?.matmul(b.values())?);
+        }
         (ArrayRef::Dense(a), ArrayRef::Sparse(_)) => {
             by_dense(&rhs.t()?, &a.t()?, ty.dtype, is_sparse)?.t()?.contiguous()?
         }
@@ -277,6 +282,14 @@ fn by_sparse(lhs: &Sparse, rhs: &Sparse, dtype: DType) -> Result<Array> {
         _ => is_plain(lhs, &lhs.shape) && is_plain(rhs, &[batch, rhs_matrix].concat()),
     };
     if is_served && cpu::is_tuned(wide, lhs.values().device()) {
+        if let (Some(left), Some(right), 2) = (lhs.format().block(), rhs.format().block(), rank) {
+            let by_rows = |x, block| restructure(x, Structure::plain(Format::Bsr(block), 2));
+            if let Some(product) =
+                cpu::block_spgemm(&by_rows(lhs, left)?, &by_rows(rhs, right)?, wide)?
+            {
+                return Array::from(product).cast(dtype);
+            }
+        }
         let [a, b] =
             [lhs, rhs].map(|x| restructure(x, Structure::plain(Format::Csr, x.shape.len())));
         let a = if rhs_batch.is_empty() { a?.stacked()? } else { a?.block_diagonal()? };

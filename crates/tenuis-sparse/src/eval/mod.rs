@@ -23,7 +23,7 @@ mod tests;
 
 use std::borrow::Cow;
 
-pub(crate) use by_rows::{coordinates, nonzero_positions};
+pub(crate) use by_rows::nonzero_positions;
 pub(crate) use compare::allclose;
 pub(crate) use convert::{convert, to_dense};
 pub use elementwise::summing_dtype;

@@ -85,7 +85,8 @@ fn counts(mask: &Dense, run: usize, format: Format) -> Result<Dense> {
     let [lanes, places] = format.orient([mask.shape()[0], mask.shape()[1]]);
     let runs = places.div_ceil(run);
     let marks = by_lanes(&mask.cast(DType::I8)?, format)?;
-    marks.pad([(0, 0), (0, runs * run - places)], 0)?.reshape([lanes, runs, run])?.sum(2)
+    let marks = marks.pad([(0, 0), (0, runs * run - places)], 0)?.reshape([lanes, runs, run])?;
+    (1..run).try_fold(marks.select(0, 2)?, |counts, at| counts.try_add(marks.select(at, 2)?))
 }
 
 /// The length of the runs of which a mask marks just what a pattern keeps, if there is one.

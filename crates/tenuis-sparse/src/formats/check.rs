@@ -202,7 +202,7 @@ pub(super) fn first_unordered(coords: &[Dense], len: usize) -> Option<usize> {
 /// so that it needs no branch.
 fn first_where(len: usize, test: impl Fn(Range<usize>, &mut [bool]) + Sync) -> Option<usize> {
     const AT_ONCE: usize = 2048;
-    let found = parallel::map(parallel::ranges(len, 4 * parallel::TASK_COST), |task| {
+    let found = parallel::map(parallel::ranges(len, 2 * parallel::TASK_COST), |task| {
         task.clone().step_by(AT_ONCE).find_map(|first| {
             let (items, mut marks) = (first..task.end.min(first + AT_ONCE), [false; AT_ONCE]);
             test(items.clone(), &mut marks[..items.len()]);
@@ -217,7 +217,7 @@ fn first_where(len: usize, test: impl Fn(Range<usize>, &mut [bool]) + Sync) -> O
 fn mark<I: Index>(marks: &mut [bool], a: &[I], b: &[I], test: impl Fn(bool, I, I) -> bool) {
     vectorize(
         #[inline(always)]
-        |_| {
+        move |_| {
             for ((mark, &a), &b) in marks.iter_mut().zip(a).zip(b) {
                 *mark = test(*mark, a, b);
             }
@@ -226,7 +226,7 @@ fn mark<I: Index>(marks: &mut [bool], a: &[I], b: &[I], test: impl Fn(bool, I, I
 }
 
 fn mark_outside<I: Index>(marks: &mut [bool], positions: &[I], len: usize) {
-    mark(marks, positions, positions, |mark, at, _| mark | (at.position() >= len));
+    mark(marks, positions, positions, move |mark, at, _| mark | (at.position() >= len));
 }
 
 fn describe(coords: &[Dense], entry: usize) -> Result<String> {

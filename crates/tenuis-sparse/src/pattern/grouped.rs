@@ -7,6 +7,7 @@ use tenuis_dense::backend::{Backend, Primitive, iota};
 use tenuis_dense::prelude::*;
 
 use super::{Compressed, cached};
+use crate::cpu;
 
 /// The places of a group.
 pub(crate) const GROUP: usize = 4;
@@ -51,6 +52,14 @@ impl Grouped {
     /// The first wins a tie, and NaN is highest.
     pub(crate) fn highest(scores: &Dense, run: usize) -> Result<Self> {
         let &[lanes, places] = scores.shape() else { unreachable!("the scores are a matrix") };
+        let codes = match scores.device().is_cpu() {
+            true => cpu::semi::highest(scores, run)?,
+            false => Self::codes_by_sorting(scores, [lanes, places], run)?,
+        };
+        Ok(Self::new(codes, places, Self::kept_of(places, run)))
+    }
+
+    fn codes_by_sorting(scores: &Dense, [lanes, places]: [usize; 2], run: usize) -> Result<Dense> {
         let bytes = places.div_ceil(PLACES_PER_BYTE);
         let padded = scores.pad([(0, 0), (0, bytes * PLACES_PER_BYTE - places)], -1)?;
         let runs = padded.reshape([lanes, bytes * PLACES_PER_BYTE / run, run])?;
@@ -60,8 +69,7 @@ impl Grouped {
         let (first, second) =
             if run == GROUP { (a.minimum(&b)?, a.maximum(&b)?) } else { (a, b.try_add(run)?) };
         let groups = second.try_mul(4)?.try_add(first)?;
-        let codes = groups.select(1, -1)?.try_mul(16)?.try_add(groups.select(0, -1)?)?;
-        Ok(Self::new(codes.contiguous()?, places, Self::kept_of(places, run)))
+        groups.select(1, -1)?.try_mul(16)?.try_add(groups.select(0, -1)?)?.contiguous()
     }
 
     pub(crate) fn lanes(&self) -> usize {
@@ -81,5 +89,26 @@ impl Grouped {
             let indptr = iota::<Dense>(lanes + 1, device)?.try_mul(self.kept)?.cast(dtype)?;
             Ok(Arc::new(Compressed::new(indptr, indices, self.places)))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_kernel_keeps_what_sorting_keeps() -> Result<()> {
+        let mut random = fastrand::Rng::with_seed(1);
+        for (places, dtype) in [(0, DType::F64), (3, DType::I8), (29, DType::F16), (64, DType::F32)]
+        {
+            let kinds = [0.0, 0.0, 1.0, 2.0, if dtype.is_float() { f32::NAN } else { 3.0 }];
+            let scores =
+                Dense::from_fn([200, places], |_| kinds[random.usize(..5)])?.cast(dtype)?;
+            for run in [2, GROUP] {
+                let want = Grouped::codes_by_sorting(&scores, [200, places], run)?;
+                assert_eq!(cpu::semi::highest(&scores, run)?, want);
+            }
+        }
+        Ok(())
     }
 }

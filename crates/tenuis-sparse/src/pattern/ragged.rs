@@ -1,17 +1,19 @@
 //! Lanes of places in any order, which is all that a product with a dense factor needs.
 
+use std::sync::Arc;
+
 use tenuis_core::Result;
 use tenuis_core::device::CsrParts;
 use tenuis_dense::backend::iota;
 use tenuis_dense::kernel::true_positions;
 use tenuis_dense::prelude::*;
 
-use super::Listed;
+use super::{Compressed, Listed};
 use crate::cpu;
 use crate::entries::owners_of;
 
 /// Lanes in which a place may repeat, as an id may in a bag. No array has this as its pattern:
-/// that is a [`Compressed`](super::Compressed), whose places ascend.
+/// that is a [`Compressed`], whose places ascend.
 pub(crate) struct Ragged {
     /// Where each lane starts in `indices`, from 0, and where the last one ends.
     pub(crate) indptr: Dense,
@@ -78,6 +80,14 @@ impl Ragged {
         let starts = merge.starts.clone().map_or_else(each_alone, Ok)?.cast(index)?;
         let lanes = Self::new(starts, merge.sorted(&self.lane_of_each_as(index)?)?, self.lanes());
         Ok((places.indices.flatten()?, lanes, merge.sorted(values)?))
+    }
+
+    /// The lanes with their places in order, and each once.
+    pub(crate) fn distinct(&self) -> Result<Arc<Compressed>> {
+        let (lanes, lens) =
+            (self.lane_of_each_as(self.indices.dtype())?, [self.lanes(), self.places]);
+        let listed = Listed::new(Dense::stack(&[&lanes, &self.indices], 0)?, false);
+        listed.coalesced(&lens)?.0.by_rows(lens).cloned()
     }
 
     /// What a kernel takes; `values` are contiguous.

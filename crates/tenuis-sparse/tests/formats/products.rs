@@ -1,5 +1,6 @@
 //! Products of every pair of formats.
 
+use tenuis_core::kernel::simd::for_each_level;
 use tenuis_sparse::prelude::*;
 
 use crate::samples::{Random, assert_as_dense};
@@ -90,6 +91,27 @@ fn rows_aggregate_over_their_stored_entries() -> Result<()> {
         ] {
             let want = Array::new([first, [0.0; 2], [-6.0, 6.0], [0.0; 2]])?;
             assert_eq!(graph.to_format(format)?.aggregate(&nodes, how)?, want);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn blocks_of_every_side_multiply_vectors_and_each_other() -> Result<()> {
+    let mut random = Random(3);
+    // A block row of the second has several runs of blocks.
+    for (rows, inner) in [(48, 72), (24, 8400)] {
+        let [a, b, vector] = [&[rows, inner][..], &[inner, 24], &[inner]]
+            .map(|shape| random.dense(shape, DType::F32));
+        // Whole blocks are absent too.
+        let a = a.triu(-9)?;
+        let (by_matrix, by_vector) = (a.matmul(&b)?, a.matmul(&vector)?);
+        for [height, depth, width] in [[2; 3], [3; 3], [4; 3], [8; 3], [3, 2, 8]] {
+            let (left, right) = (a.to_bsr([height, depth])?, b.to_bsc([depth, width])?);
+            for_each_level(|_| {
+                assert_eq!(left.matmul(&vector).unwrap(), by_vector);
+                assert_eq!(left.matmul(&right).unwrap(), by_matrix);
+            });
         }
     }
     Ok(())

@@ -41,7 +41,7 @@ fn search<T: Lane + Ordered>(
 
 pub(super) fn forward<T: Lane + Ordered>(x: &[T], slides: Slides, out: &mut [T]) -> Result<()> {
     let ([down, across], rows) = (slides, tile_rows(slides));
-    let (plane, width) = (down.input * across.input, across.output);
+    let width = across.output;
     let planes = parallel::task_len((rows * width).saturating_mul(down.taps * across.taps) / 2);
     parallel::try_for_each(
         tiles(out, down.output * width, planes, rows * width),

@@ -82,7 +82,7 @@ fn collect<T: Word>(
     let marks = &mut *Buffer::<u64>::scratch(lens.len() * words)?;
     vectorize(
         #[inline(always)]
-        |_| {
+        move |_| {
             for ((lane, marks), len) in
                 dense.chunks(places).zip(marks.chunks_mut(words)).zip(&mut *lens)
             {

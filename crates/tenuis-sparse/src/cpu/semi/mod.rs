@@ -3,6 +3,7 @@
 //! A product reads the values in their own type and multiplies in `f32`. That is exact for `i8`
 //! too, as long as no more than [`EXACT_TERMS`] are added before the sum goes on in `i32`.
 
+mod choose;
 mod dots;
 mod moves;
 mod panels;
@@ -10,6 +11,7 @@ mod panels;
 use std::ops::Range;
 
 use bytemuck::{Pod, cast_slice_mut};
+pub(crate) use choose::highest;
 pub(crate) use moves::{gather, spread};
 use tenuis_core::kernel::sum::{LONGEST_RUN, in_runs};
 use tenuis_core::kernel::tuning::SEMI_FEW_COLUMNS;

@@ -84,7 +84,7 @@ impl<T: Real, I: Index> Factors<'_, T, I> {
         let reached = &mut *Buffer::<u64>::zeros(self.places.div_ceil(64))?;
         vectorize(
             #[inline(always)]
-            |isa| {
+            move |isa| {
                 let mut count = 0;
                 for row in rows.clone() {
                     let (start, is_crowded) = (count, self.is_crowded(row));

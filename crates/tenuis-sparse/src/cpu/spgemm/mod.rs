@@ -3,9 +3,11 @@
 //! Rows with many terms are added up in a dense workspace. Where most have few, or the workspace
 //! would be far wider than there are terms, each row's terms are sorted instead.
 
+mod blocks;
 mod gustavson;
 mod sorting;
 
+pub(crate) use blocks::block_spgemm;
 use tenuis_core::Result;
 use tenuis_core::kernel::tuning::{SPGEMM_FEW_TERMS, SPGEMM_PLACES_PER_TERM};
 use tenuis_core::kernel::{Buffer, Index};
@@ -18,15 +20,22 @@ use crate::sparse::Sparse;
 
 pub(crate) fn spgemm(lhs: &Sparse, rhs: &Sparse, dtype: DType) -> Result<Option<Sparse>> {
     let (Some(a), Some(b)) = (lhs.matrix_pattern(), rhs.matrix_pattern()) else { return Ok(None) };
+    let product =
+        lanes_product([a, b], [&*lhs.values().packed(dtype)?, &*rhs.values().packed(dtype)?])?;
+    let shape = [a.lanes(), b.places];
+    Ok(product.map(|(pattern, values)| Sparse::new(shape, Structure::CSR, pattern, values)))
+}
+
+/// The values are contiguous, of one tuned dtype.
+fn lanes_product(
+    [a, b]: [&Compressed; 2],
+    values: [&Dense; 2],
+) -> Result<Option<(Compressed, Dense)>> {
     let index = a.indices.dtype().promote(b.indices.dtype());
     let [a, b] = [a, b].map(|x| -> Result<_> {
         Ok(Compressed::new(x.indptr.cast(index)?, x.indices.cast(index)?, x.places))
     });
-    let (a, b) = (&a?, &b?);
-    let values = [&*lhs.values().packed(dtype)?, &*rhs.values().packed(dtype)?];
-    let product = dispatch!(dtype, index, product([a, b], values))?;
-    let shape = [a.lanes(), b.places];
-    Ok(product.map(|(pattern, values)| Sparse::new(shape, Structure::CSR, pattern, values)))
+    dispatch!(values[0].dtype(), index, product([&a?, &b?], values))
 }
 
 fn product<T: Real, I: Index>(

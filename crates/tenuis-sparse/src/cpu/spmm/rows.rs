@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::{Zeroable, cast_slice_mut};
 use tenuis_core::Result;
-use tenuis_core::kernel::simd::{Level, Vectors, level};
+use tenuis_core::kernel::simd::{Level, Vectors, level, prefetch};
 use tenuis_core::kernel::sum::LONGEST_RUN;
 use tenuis_core::kernel::tuning::{CACHE_LINE, SPMM_PART_BYTES};
 use tenuis_core::kernel::{Index, Storage, parallel};
@@ -102,20 +102,20 @@ impl<T: Item, I: Index> Factors<'_, T, I> {
             let rest = Self { dense: self.dense.get(columns.start..).unwrap_or(&[]), ..self };
             let (rows, len, out) = (rows.clone(), columns.len(), &mut out[columns.start..]);
             match len.div_ceil(lanes) {
-                _ if len == 8 * lanes => rest.strip::<D, 8, 1>(decoder, rows, len, out),
-                _ if len == 4 * lanes => rest.strip::<D, 4, 1>(decoder, rows, len, out),
-                5.. => rest.strip::<D, 4, 2>(decoder, rows, len, out),
-                3.. => rest.strip::<D, 2, 2>(decoder, rows, len, out),
-                2 => rest.strip::<D, 1, 2>(decoder, rows, len, out),
-                _ => rest.strip::<D, 1, 1>(decoder, rows, len, out),
+                7.. => rest.strip::<D, 8>(decoder, rows, len, out),
+                5.. => rest.strip::<D, 6>(decoder, rows, len, out),
+                4 => rest.strip::<D, 4>(decoder, rows, len, out),
+                3 => rest.strip::<D, 3>(decoder, rows, len, out),
+                2 => rest.strip::<D, 2>(decoder, rows, len, out),
+                _ => rest.strip::<D, 1>(decoder, rows, len, out),
             }
         }
     }
 
-    /// Writes the first `len` columns, as `W` vectors from one end of them or from both. Where the
-    /// two overlap they agree, so any length takes one pass and no mask.
+    /// Writes the first `len` columns as `W` vectors, of which the last two may be moved back to
+    /// end there. Where vectors overlap they agree, so any length takes one pass and no mask.
     #[inline(always)]
-    fn strip<D: Decode, const W: usize, const ENDS: usize>(
+    fn strip<D: Decode, const W: usize>(
         self,
         decoder: D,
         rows: Range<usize>,
@@ -123,38 +123,38 @@ impl<T: Item, I: Index> Factors<'_, T, I> {
         out: &mut [T::Wide],
     ) {
         let (Self { lanes, values, dense, width }, simd) = (self, decoder.simd());
-        let span = W * T::Wide::lanes::<D::Simd>();
-        let back = if ENDS == 2 { len.checked_sub(span).expect("each end is whole") } else { 0 };
-        let lookahead = Lookahead { len: span, ..Lookahead::of::<T>(ENDS * span) };
-        // Counting lines from the last column finds the one that an unaligned row ends in.
-        let back_lines = back + span.min(CACHE_LINE / size_of::<T>()) - 1;
+        let (span, line) = (T::Wide::lanes::<D::Simd>(), CACHE_LINE / size_of::<T>());
+        let last = if W == 1 { 0 } else { len.checked_sub(span).expect("a vector is whole") };
+        assert!(last >= W.saturating_sub(3) * span, "only the last two are moved");
+        let start = |number: usize| match W - number {
+            1 => last,
+            2 if W > 4 => last.min(number * span),
+            _ => number * span,
+        };
+        let distance = Lookahead::of::<T>(W * span).entries;
         for (row, out) in rows.zip(out.chunks_mut(width)) {
-            let (entries, mut sums) = (lanes.entries(row), [[Vector::<T, D>::zeroed(); W]; 2]);
-            let terms = lanes.indices[entries.clone()].iter().zip(&values[entries.clone()]);
-            for (entry, (place, &value)) in (entries.start + lookahead.entries..).zip(terms) {
-                if let Some(ahead) = lanes.indices.get(entry) {
-                    lookahead.prefetch_row(dense, ahead.position() * width);
-                    if ENDS == 2 {
-                        lookahead.prefetch_row(dense, ahead.position() * width + back_lines);
-                    }
+            let (entries, mut sums) = (lanes.entries(row), [[Vector::<T, D>::zeroed()]; W]);
+            let ahead = (entries.start + distance).min(lanes.indices.len() - entries.len());
+            let terms = lanes.indices[entries.clone()].iter().zip(&values[entries]);
+            for ((place, &value), ahead) in terms.zip(&lanes.indices[ahead..]) {
+                // The last column finds the line that an unaligned row ends in.
+                let ahead = dense.as_ptr().wrapping_add(ahead.position() * width);
+                for number in 0..(W * span).div_ceil(line) {
+                    prefetch(ahead.wrapping_add((number * line).min(len - 1)));
                 }
+                prefetch(ahead.wrapping_add(len - 1));
                 let row = &dense[place.position() * width..];
-                let row = if ENDS == 2 { &row[..len] } else { row };
-                add_strip(simd, value, T::load_strip(decoder, row, len), &mut sums[0]);
-                if ENDS == 2 {
-                    add_strip(
-                        simd,
-                        value,
-                        T::load_strip(decoder, &row[back..], span),
-                        &mut sums[1],
-                    );
+                let row = if W == 1 { row } else { &row[..len] };
+                for (number, sum) in sums.iter_mut().enumerate() {
+                    let terms = match W {
+                        1 => T::load_wide_part(decoder, row, len),
+                        _ => T::load_wide(decoder, &row[start(number)..]),
+                    };
+                    add_strip(simd, value, [terms], sum);
                 }
             }
-            if ENDS == 2 {
-                store_strip(simd, out, span, sums[0]);
-                store_strip(simd, &mut out[back..], span, sums[1]);
-            } else {
-                store_strip(simd, out, len, sums[0]);
+            for (number, sum) in sums.into_iter().enumerate() {
+                store_strip(simd, &mut out[start(number)..], len.min(span), sum);
             }
         }
     }

@@ -50,19 +50,6 @@ pub(super) fn row_major(x: &Sparse) -> Result<Option<Rows>> {
     }
 }
 
-/// The `i64` coordinates of the values, with a row for each indexed axis.
-pub(crate) fn coordinates(x: &Sparse) -> Result<Option<Dense>> {
-    let (x, device) = (&*x.coalesced()?, x.values().device());
-    if !x.format().ungrouped().is_compressed() {
-        return x.pattern.indices().cast(DType::I64).map(Some);
-    }
-    if !device.is_cpu() || x.format().block().is_some() {
-        return Ok(None);
-    }
-    let axes = (0..x.structure.indexed).map(|axis| Some(stored_axis(x.structure, axis)));
-    served!(Rows::of(x)?).coordinates_on(&Vec::from_iter(axes), DType::I64).map(Some)
-}
-
 /// Of the axes that number the lanes.
 pub(super) fn permute(x: &Sparse, order: &[usize], result: &Signature) -> Result<Option<Sparse>> {
     let (Structure { format, indexed }, rank) = (x.structure, order.len());

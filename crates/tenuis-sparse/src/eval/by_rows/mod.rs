@@ -15,7 +15,6 @@ mod tests;
 pub(super) use elementwise::{add_to, read};
 pub(crate) use filter::nonzero_positions;
 pub(super) use filter::{diagonal, retain, without_zeros};
-pub(crate) use layout::coordinates;
 pub(super) use reduce::softmax;
 use tenuis_core::Result;
 use tenuis_dense::backend::Primitive;

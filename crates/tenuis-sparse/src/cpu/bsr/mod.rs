@@ -1,10 +1,12 @@
 //! BSR × dense: a tile of the output stays in registers through all the blocks of its row.
 
+mod by_vector;
+
 use std::ops::Range;
 
 use tenuis_core::kernel::simd::Simd;
 use tenuis_core::kernel::sum::{LONGEST_RUN, in_runs};
-use tenuis_core::kernel::{Index, parallel};
+use tenuis_core::kernel::{Buffer, Index, parallel};
 use tenuis_core::{Result, with_vectors};
 use tenuis_dense::prelude::*;
 
@@ -26,10 +28,19 @@ fn product<T: Real, I: Index>(
     let (height, depth) = (blocks.shape()[1], blocks.shape()[2]);
     let (blocks, dense): (&[T], &[T]) = (blocks.flat().as_slice(), dense.flat().as_slice());
     let mut out = Output::<T>::new([lanes.count() * height, width])?;
+    if width == 1 && height == depth && by_vector::SIDES.contains(&depth) {
+        by_vector::product(lanes, depth, [blocks, dense], out.slice());
+        return Ok(out.finish());
+    }
     let tasks = lanes.tasks(height * depth * (1 + width / 16));
     let parts =
         parallel::split_mut(out.slice(), tasks.iter().map(|run| run.len() * height * width));
     parallel::try_for_each(tasks.iter().zip(parts), |(run, out)| {
+        let own = lanes.entries_of(run);
+        let mut starts = Buffer::<usize>::scratch(own.len())?;
+        for (start, place) in starts.iter_mut().zip(&lanes.indices[own.clone()]) {
+            *start = place.position() * depth * width;
+        }
         for (lane, out) in run.clone().zip(out.chunks_exact_mut((height * width).max(1))) {
             // A run has several blocks, or some columns of a very deep one.
             in_runs(
@@ -39,9 +50,7 @@ fn product<T: Real, I: Index>(
                 |entries, out| {
                     let blocks =
                         &blocks[entries.start * height * depth..entries.end * height * depth];
-                    let starts =
-                        lanes.indices[entries].iter().map(|at| at.position() * depth * width);
-                    let starts: &Vec<_> = &starts.collect();
+                    let starts = &starts[entries.start - own.start..entries.end - own.start];
                     in_runs(0..depth, LONGEST_RUN, out, |inner, out| {
                         let row =
                             BlockRow { blocks, starts, dense, height, depth, inner: &inner, width };
