@@ -99,10 +99,10 @@ fn public_names() -> Result<BTreeSet<String>> {
             match item {
                 Item::Use(it) if is_public(&it.vis, &it.attrs) => add_used(&it.tree, &mut names),
                 Item::Fn(it) if is_public(&it.vis, &it.attrs) => {
-                    _ = names.insert(it.sig.ident.to_string())
+                    _ = names.insert(it.sig.ident.to_string());
                 }
                 Item::Mod(it) if is_public(&it.vis, &it.attrs) => {
-                    _ = names.insert(it.ident.to_string())
+                    _ = names.insert(it.ident.to_string());
                 }
                 _ => (),
             }

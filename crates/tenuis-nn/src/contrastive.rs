@@ -40,7 +40,7 @@ impl<'a, V: Ops> Negatives<'a, V> {
 }
 
 /// The mean cross-entropy of each query's own item among that and the negatives, with dot products
-/// for logits. It is also known as a sampled softmax, and as InfoNCE.
+/// for logits. It is also known as a sampled softmax, and as `InfoNCE`.
 ///
 /// Queries and positives are `[queries, width]`. For a temperature, divide the queries by it. The
 /// logits never stand in memory all at once, so a batch may be of any size.

@@ -80,7 +80,7 @@ pub trait Matrix: ArrayLike {
     /// [`Value`](crate::ErrorKind::Value) if the equation is malformed or is for another number of
     /// operands, and [`Shape`](crate::ErrorKind::Shape) if their axes do not fit it.
     fn einsum(equation: &str, operands: &[impl std::borrow::Borrow<Self>]) -> Result<Self> {
-        let operands: Vec<&Self> = operands.iter().map(|operand| operand.borrow()).collect();
+        let operands: Vec<&Self> = operands.iter().map(std::borrow::Borrow::borrow).collect();
         named("einsum", || super::einsum::einsum(equation, &operands))
     }
 

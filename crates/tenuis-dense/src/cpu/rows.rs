@@ -54,7 +54,7 @@ pub(crate) fn join(bands: &[Band], out: &mut [u8]) {
     if width > COPY_TASK_BYTES / 4 && (out.len() == width || width / bands.len() > 256) {
         let tasks = out.chunks_mut(COPY_TASK_BYTES).enumerate();
         return parallel::for_each(tasks, |(task, out)| {
-            join_run(bands, task * COPY_TASK_BYTES, out)
+            join_run(bands, task * COPY_TASK_BYTES, out);
         });
     }
     // Each band passes over a block of rows, which stays in the cache.

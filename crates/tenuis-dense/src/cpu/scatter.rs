@@ -89,7 +89,7 @@ fn slices_as<T: Pod + Send + Sync, I: Index>(
     if outer == 1 && inner * size_of::<T>() >= SCATTER_WIDE_ROW_BYTES {
         let rows = len.div_ceil((block / parallel::TASK_COST).clamp(1, parallel::threads()));
         return parallel::for_each(target.chunks_mut(rows * inner).enumerate(), |(task, part)| {
-            write(values, task * rows, part)
+            write(values, task * rows, part);
         });
     }
     parallel::for_each_rows(target, len * inner, block, |first, blocks| {

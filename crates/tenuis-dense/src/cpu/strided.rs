@@ -123,7 +123,7 @@ fn gather_as<T: Pod>(source: &[T], offset: usize, steps: &[(usize, isize)], out:
             repeat_start(out, first);
         }
         [(_, down), (columns, 1)] => {
-            gather_rows(source, offset, [(1, 0), (out.len() / columns, down)], out)
+            gather_rows(source, offset, [(1, 0), (out.len() / columns, down)], out);
         }
         [outer, inner, (_, 1)] => gather_rows(source, offset, [outer, inner], out),
         [(rows, 1), (2, 0)] => {

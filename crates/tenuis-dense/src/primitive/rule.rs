@@ -188,7 +188,7 @@ impl Primitive {
                 ensure!(have_one_size(shape, new), Shape, "shape {shape} cannot become {new}");
             }
             Self::Permute(order) => {
-                let has = |axis| order.iter().any(|&named| named == axis);
+                let has = |axis| order.contains(&axis);
                 let is_order = order.len() == shape.len() && (0..shape.len()).all(has);
                 ensure!(is_order, Axis, "{order:?} is no order of the axes of {shape}");
             }

@@ -16,7 +16,7 @@ fn composite(key: &str, rank: usize, random: &mut Random) -> Composite {
             Attribute::Flag(flag) => *flag = random.one_in(2),
             Attribute::Count(count) => *count = random.below(2),
             Attribute::Real(delta) if key.starts_with("distance") => {
-                *delta = random.pick(&[0.0, 1.5])
+                *delta = random.pick(&[0.0, 1.5]);
             }
             Attribute::Real(eps) => *eps = random.pick(&[1e-5, 0.5]),
             Attribute::Axes(axes) if key == "logsumexp" => axes.push(rank - 1),

@@ -58,8 +58,8 @@ fn running_statistics_follow_compiled_steps_and_are_saved() -> Result<()> {
     }
 
     let (folder, mut restored) = (tempfile::tempdir()?, Model::new()?);
-    Checkpoint::new(&eager).save(&folder.path().join("model"))?;
-    SavedRun::load(&folder.path().join("model"))?.restore_model(&mut restored)?;
+    Checkpoint::new(&eager).save(folder.path().join("model"))?;
+    SavedRun::load(folder.path().join("model"))?.restore_model(&mut restored)?;
     let row = batches.slice(s![0, ..1])?;
     assert_eq!(restored.loss(&row, Mode::Eval)?, eager.loss(&row, Mode::Eval)?);
     assert_eq!(restored.norm.running_var, eager.norm.running_var);

@@ -66,9 +66,9 @@ impl<I: Index> Source<'_, I> {
     #[inline(always)]
     fn write(self, cells: Range<usize>, size: usize, out: &mut [u8]) {
         if self.are_rows {
-            self.by_rows(cells, size, out)
+            self.by_rows(cells, size, out);
         } else {
-            self.by_columns(cells, size, out)
+            self.by_columns(cells, size, out);
         }
     }
 

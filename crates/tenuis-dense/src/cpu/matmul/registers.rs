@@ -197,10 +197,10 @@ impl<T: Number + Vectors, I: Terms> Operands<'_, T, I> {
             unsafe {
                 match a.rows - top {
                     5.. => {
-                        store::<T, S, ROWS, WIDTH>(simd, self.sums(simd, top), out, &columns, adds)
+                        store::<T, S, ROWS, WIDTH>(simd, self.sums(simd, top), out, &columns, adds);
                     }
                     3 | 4 => {
-                        store::<T, S, 4, WIDTH>(simd, self.sums(simd, top), out, &columns, adds)
+                        store::<T, S, 4, WIDTH>(simd, self.sums(simd, top), out, &columns, adds);
                     }
                     _ => store::<T, S, 2, WIDTH>(simd, self.sums(simd, top), out, &columns, adds),
                 }

@@ -49,9 +49,9 @@ fn products_with<T: Factor, S: Simd>(
                 b = by_rows(b, &mut copy);
             }
             if m <= 4 {
-                product::<T, S, 4>(simd, a, b, out)
+                product::<T, S, 4>(simd, a, b, out);
             } else {
-                product::<T, S, 8>(simd, a, b, out)
+                product::<T, S, 8>(simd, a, b, out);
             }
         }
         out = &mut out[m * n..];
@@ -85,9 +85,9 @@ fn product<T: Factor, S: Simd, const HEIGHT: usize>(
                 if top + line < a.rows {
                     let out = &mut out[(top + line) * b.columns + left..];
                     if out.len() >= lanes {
-                        T::store::<S>(out, sum)
+                        T::store::<S>(out, sum);
                     } else {
-                        T::store_part(simd, out, sum)
+                        T::store_part(simd, out, sum);
                     }
                 }
             }

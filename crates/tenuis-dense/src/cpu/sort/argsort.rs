@@ -132,7 +132,7 @@ impl<T: Keyed> Elements<'_, T> {
             match &mut row[..keep] {
                 kept if keep <= parallel::TASK_COST => kept.iter_mut().for_each(unpack),
                 kept => {
-                    parallel::for_each_rows(kept, 1, 1, |_, part| part.iter_mut().for_each(unpack))
+                    parallel::for_each_rows(kept, 1, 1, |_, part| part.iter_mut().for_each(unpack));
                 }
             }
         }

@@ -196,9 +196,9 @@ fn place<T: Lane>(block: Block, step: usize, lines: &[&mut [T]], planes: &mut [&
         |_| {
             for (line, plane) in lines.iter().zip(planes) {
                 if step == 1 {
-                    block.merged().copy(line, plane)
+                    block.merged().copy(line, plane);
                 } else {
-                    block.spread(line, plane, step)
+                    block.spread(line, plane, step);
                 }
             }
         },
@@ -308,9 +308,9 @@ impl<'a, T: Lane> Product<'a, T> {
                     }
                 };
                 if others > 0 {
-                    multiply(weights, out)
+                    multiply(weights, out);
                 } else {
-                    in_bands(weights, out, self.shares, multiply)
+                    in_bands(weights, out, self.shares, multiply);
                 }
                 (next, adds) = (next + terms.len(), true);
             }
