@@ -228,6 +228,17 @@ def layers_attention(_: Path) -> Contestants:
 
 
 @workload
+def layers_convolution(_: Path) -> Contestants:
+    """8 images of 56 x 56, 64 channels to 64, 3 x 3, padded by 1, forward; in either layout"""
+    x, w = torch.from_numpy(noise(8, 64, 56, 56)), torch.from_numpy(noise(64, 64, 3, 3))
+    last = [part.to(memory_format=torch.channels_last) for part in (x, w)]
+    return {
+        "torch": lambda: F.conv2d(x, w, padding=1),
+        "torch-channels-last": lambda: F.conv2d(*last, padding=1),
+    }
+
+
+@workload
 def sparse_spmv_stencil(inputs: Path) -> Contestants:
     """stencil @ vector"""
     return sparse_times_dense(inputs / "stencil.npz")

@@ -1,13 +1,14 @@
 //! The `layers_*` workloads: the operations that specialised kernels serve elsewhere.
 
 use anyhow::Result;
-use tenuis::nn::Attend;
+use tenuis::nn::{Attend, Conv};
 use tenuis::prelude::*;
 use tenuis_benches::{Suite, check, noise};
 
 fn main() {
     let mut suite = Suite::from_args();
     suite.tenuis("layers_attention", attention);
+    suite.tenuis("layers_convolution", convolution);
 }
 
 fn attention() -> Result<impl FnMut() -> tenuis::Result<Gradients>> {
@@ -29,4 +30,20 @@ fn attention() -> Result<impl FnMut() -> tenuis::Result<Gradients>> {
         check(&got?.cast(DType::F32)?.to_vec()?, due?.to_vec::<f64>()?, 1e-4)?;
     }
     Ok(step)
+}
+
+fn convolution() -> Result<impl FnMut() -> tenuis::Result<Tensor>> {
+    let (images, weight) = (noise([8, 64, 56, 56])?, noise([64, 64, 3, 3])?);
+
+    // The last image as a sum of products, one for each tap.
+    let padded = images.select(7, 0)?.cast(DType::F64)?.pad([(0, 0), (1, 1), (1, 1)], 0)?;
+    let mut due = Tensor::zeros([64, 56 * 56], DType::F64)?;
+    for (row, column) in (0..9).map(|tap| (tap / 3, tap % 3)) {
+        let shifted = padded.narrow(row, 56, 1)?.narrow(column, 56, 2)?.reshape([64, 56 * 56])?;
+        due += weight.slice(s![.., .., row, column])?.matmul(&shifted)?;
+    }
+
+    let convolve = move || nn::conv2d(&images, &weight, None, Conv::new().padding(1));
+    check(&convolve()?.select(7, 0)?.to_vec()?, due.to_vec::<f64>()?, 1e-4)?;
+    Ok(convolve)
 }

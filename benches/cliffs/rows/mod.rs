@@ -101,6 +101,7 @@ pub(crate) struct Row {
     pub(crate) torch: &'static str,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a box would be timed with the call")]
 pub(crate) enum Output {
     One(Tensor),
     Many(Vec<Tensor>),

@@ -126,16 +126,17 @@ fn one_more_accumulated_batch_costs_its_own_rows() -> Result<()> {
 
 #[test]
 fn a_row_or_a_column_in_turn_costs_its_own_entries() -> Result<()> {
-    const SIDE: usize = 20_000;
+    const SIDE: usize = 70_000;
     let _turn = TURN.lock();
     let formats = [Format::Coo, Format::Csr, Format::Csc, Format::Bsr([2, 2]), Format::Bsc([2, 2])];
     let mut cases = vec![(Tensor::ones([SIDE, 8], DType::F32)?.to_row_sparse()?, 0)];
     for format in formats {
-        let x = banded(SIDE, 4, format)?;
+        let x = banded(SIDE, 8, format)?;
         cases.extend([(x.clone(), 0), (x, 1)]);
     }
     for (x, axis) in cases {
-        (0..2).try_for_each(|at| x.select(at, axis).map(drop))?;
+        // By then the passes have cost what an index does, and one is built.
+        (0..130).try_for_each(|at| x.select(at, axis).map(drop))?;
         let bytes = extra(|| x.select(2, axis).map(drop))?;
         assert!(bytes < SIDE, "{bytes} for axis {axis} of {}", x.format());
     }

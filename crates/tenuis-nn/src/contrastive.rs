@@ -40,7 +40,7 @@ impl<'a, V: Ops> Negatives<'a, V> {
 }
 
 /// The mean cross-entropy of each query's own item among that and the negatives, with dot products
-/// for logits. It is also known as a sampled softmax, and as `InfoNCE`.
+/// for logits. It is also known as a sampled softmax, and as InfoNCE.
 ///
 /// Queries and positives are `[queries, width]`. For a temperature, divide the queries by it. The
 /// logits never stand in memory all at once, so a batch may be of any size.
@@ -49,7 +49,7 @@ impl<'a, V: Ops> Negatives<'a, V> {
 /// # use tenuis_autograd::prelude::*;
 /// use tenuis_nn::{Negatives, contrastive_loss};
 ///
-/// let (x, ids) = (Tensor::zeros([3, 8], DType::F64)?, Tensor::new([7, 7, 7])?);
+/// let (x, ids) = (Tensor::zeros([3, 8], DType::F32)?, Tensor::new([7, 7, 7])?);
 /// let loss = contrastive_loss(&x, &x, Negatives::in_batch())?;
 /// assert_eq!(loss.item::<f32>()?, 3.0_f32.ln());
 /// let loss = contrastive_loss(&x, &x, Negatives::in_batch().ids(&ids, &ids))?;

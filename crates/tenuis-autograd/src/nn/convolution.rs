@@ -126,7 +126,7 @@ impl<const N: usize> Conv<N> {
         };
         let window =
             Window { stride: self.stride.dims(), dilation: self.dilation.dims(), before, after };
-        Ok(Convolution { window, groups: self.groups })
+        Ok(Convolution { window: Box::new(window), groups: self.groups })
     }
 }
 

@@ -72,7 +72,7 @@ impl<const N: usize> Pool<N> {
         let [before, after] = self.padding.map(PerAxis::dims);
         let window =
             Window { stride: self.stride.dims(), dilation: self.dilation.dims(), before, after };
-        Pooling { taps: self.size.dims(), window, ceil: self.ceil }
+        Pooling { taps: self.size.dims(), window: Box::new(window), ceil: self.ceil }
     }
 
     fn average(&self) -> Composite {

@@ -10,8 +10,12 @@ use tenuis_dense::prelude::*;
 use crate::random::{Random, Values, cases};
 
 /// A window, its taps, and the lengths of an input that it fits.
-fn window(random: &mut Random, rank: usize, longest: usize) -> (Window, Vec<usize>, Vec<usize>) {
-    let (mut window, mut taps, mut lens) = (Window::default(), vec![], vec![]);
+fn window(
+    random: &mut Random,
+    rank: usize,
+    longest: usize,
+) -> (Box<Window>, Vec<usize>, Vec<usize>) {
+    let (mut window, mut taps, mut lens) = (Box::<Window>::default(), vec![], vec![]);
     for _ in 0..rank {
         let (count, dilation) = (random.pick(&[1, 1, 2, 3, 3, 5]), random.pick(&[1, 1, 1, 2, 3]));
         let extent = (count - 1) * dilation + 1;
@@ -129,7 +133,7 @@ fn each_way_of_cutting_a_convolution() {
                 before: each(padding),
                 after: each(padding),
             };
-            check_convolution(random, Convolution { window, groups }, x, weight);
+            check_convolution(random, Convolution { window: window.into(), groups }, x, weight);
         }
     });
 }

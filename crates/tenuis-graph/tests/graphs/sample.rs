@@ -1,6 +1,9 @@
 //! A graph with every kind of node, and the files that each version of the format made of them.
 
+use tenuis_autograd::nn::{Conv, Pool};
 use tenuis_autograd::prelude::*;
+use tenuis_dense::backend::apply_composite;
+use tenuis_dense::backend::composite::{Attention, BatchNorm, ContrastiveLoss};
 use tenuis_graph::{Graph, Symbol, grad_recomputing};
 use tenuis_optim::update::{
     Moments, Step, adagrad_update, adamw_update, ftrl_update, sgd_mom_update, sgd_update,
@@ -13,11 +16,9 @@ pub(crate) const SAVED: &str = include_str!("../samples/every-node-v1.json");
 
 pub(crate) const COMPOSITES: &str = include_str!("../samples/composites-v2.json");
 
-pub(crate) const AGGREGATES: &str = include_str!("../samples/aggregates-v2.json");
+pub(crate) const PRODUCTS: &str = include_str!("../samples/products-v2.json");
 
-pub(crate) const BAGS: &str = include_str!("../samples/bags-v2.json");
-
-pub(crate) const DIAGONAL: &str = include_str!("../samples/diagonal-v2.json");
+pub(crate) const LAYERS: &str = include_str!("../samples/layers-v2.json");
 
 pub(crate) fn inputs() -> Vec<Tensor> {
     let ids = Tensor::new([2_i64, 0, 2, 1]).unwrap();
@@ -48,30 +49,43 @@ pub(crate) fn composites() -> Result<Graph> {
     Graph::new(&refs(&inputs), &[&loss, &slope])
 }
 
-/// An extreme aggregate, and its gradients.
-pub(crate) fn aggregates() -> Result<Graph> {
-    let inputs = crate::compare::variables(&inputs());
-    let [x, links, _] = &inputs[..] else { unreachable!("there are three") };
-    let loss = links.aggregate(x, Aggregation::Min)?.square()?.sum(..)?;
-    Graph::new(&refs(&inputs), &refs(&grad(&loss, &[x, links])?))
-}
-
-/// The extremes of an aggregate and of a bag, and the gradient of a bag's weights.
-pub(crate) fn bags() -> Result<Graph> {
+/// The extremes of an aggregate and of a bag, a bag's weights, and their gradients; and more of sparse
+/// matrices.
+pub(crate) fn products() -> Result<Graph> {
     let inputs = crate::compare::variables(&inputs());
     let [x, links, ids] = &inputs[..] else { unreachable!("there are three") };
     let weights = x.select(0, 0)?;
     let bags = nn::Bags::new(ids).weights(&weights).padding(1);
-    let loss = links.aggregate(x, Aggregation::Max)?.sum(..)?
-        + nn::embedding_bag(x, nn::Bags::new(ids), Aggregation::Min)?.sum(..)?
+    let loss = links.aggregate(x, Aggregation::Min)?.square()?.sum(..)?
+        + nn::embedding_bag(x, nn::Bags::new(ids), Aggregation::Max)?.sum(..)?
         + nn::embedding_bag(x, bags, Aggregation::Sum)?.square()?.sum(..)?;
-    Graph::new(&refs(&inputs), &[&loss, &grad(&loss, &[x])?[0]])
+    let mut outputs = grad(&loss, &[x, links])?;
+    outputs.extend([loss, links.diagonal(-1)?, links.kron(links)?]);
+    outputs.push(links.aggregate(x, Aggregation::Max)?);
+    Graph::new(&refs(&inputs), &refs(&outputs))
 }
 
-/// A diagonal of a sparse matrix in one node.
-pub(crate) fn diagonal() -> Result<Graph> {
+/// The operations of the layers, forward and backward.
+pub(crate) fn layers() -> Result<Graph> {
     let inputs = crate::compare::variables(&inputs());
-    Graph::new(&refs(&inputs), &[&inputs[1].diagonal(-1)?])
+    let [x, _, ids] = &inputs[..] else { unreachable!("there are three") };
+    let (row, image) = (x.select(0, 0)?, x.reshape([1, 1, 4, 4])?);
+    let features = nn::conv2d(&image, &image, None, Conv::new().padding(2))?;
+    let attention = Attention { scale: 0.5, causal: true, ..Attention::default() };
+    let parts = [
+        nn::max_pool2d(&features, Pool::new(2))?,
+        nn::avg_pool2d(&features, Pool::new(2).ceil())?,
+        apply_composite(attention, &[x, x, x])?,
+        apply_composite(ContrastiveLoss, &[x, x, &row, &row, ids, ids])?,
+        apply_composite(BatchNorm { eps: 1e-3 }, &[x, &row, &row])?.tanh()?,
+        nn::rms_norm(x, Some(&row), 1e-3)?,
+        x.index_assign(ids, x.tanh()?, 0)?.rolling_sum(2, 1)?,
+    ];
+    let mut loss = row.sum(..)?;
+    for part in parts {
+        loss += part.square()?.sum(..)?;
+    }
+    Graph::new(&refs(&inputs), &[&loss, &grad(&loss, &[x])?[0], &ids.bincount(3)?])
 }
 
 fn dense(x: &Symbol, ids: &Symbol) -> Result<Vec<Symbol>> {

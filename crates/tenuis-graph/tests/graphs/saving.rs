@@ -38,9 +38,8 @@ fn the_sample_and_a_new_file_give_what_the_graph_gives() -> Result<()> {
 fn the_samples_of_version_2_give_what_their_graphs_give() -> Result<()> {
     let samples = [
         (sample::COMPOSITES, sample::composites()?),
-        (sample::AGGREGATES, sample::aggregates()?),
-        (sample::BAGS, sample::bags()?),
-        (sample::DIAGONAL, sample::diagonal()?),
+        (sample::PRODUCTS, sample::products()?),
+        (sample::LAYERS, sample::layers()?),
     ];
     for (saved, graph) in samples {
         for (case, text) in [saved, &graph.to_json()?].into_iter().enumerate() {
@@ -81,8 +80,7 @@ fn the_sample_has_every_operation_that_the_manual_lists() {
     assert!(names.len() > 40, "{names:?}");
     for name in names {
         let node = format!("\"op\": \"{name}\"");
-        let samples =
-            [SAVED, sample::COMPOSITES, sample::AGGREGATES, sample::BAGS, sample::DIAGONAL];
+        let samples = [SAVED, sample::COMPOSITES, sample::PRODUCTS, sample::LAYERS];
         assert!(samples.iter().any(|sample| sample.contains(&node)), "{name}");
     }
 }

@@ -125,7 +125,8 @@ fn gradients_of_both_orders_are_right() -> Result<()> {
             attention(&x[0], &x[1], &x[2], attend, 0.25)
         }
     };
-    let functions: [&dyn Fn(&[Tensor]) -> Result<Tensor>; 3] = [
+    type Function<'a> = &'a dyn Fn(&[Tensor]) -> Result<Tensor>;
+    let functions: [Function; 3] = [
         &attended(Attend::all().mask(&mask)),
         &attended(Attend::causal().between(&queries, &keys)),
         &|x| {

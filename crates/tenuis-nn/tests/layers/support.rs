@@ -7,7 +7,6 @@ use tenuis_core::ErrorKind;
 use tenuis_optim::Parameters;
 
 /// Seeds the default generator, which layers draw with. Every test that draws holds the guard.
-#[must_use]
 pub(crate) fn seeded(seed: u64) -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
     let guard = TURN.lock().unwrap_or_else(PoisonError::into_inner);

@@ -1,4 +1,4 @@
-//! A transformer that predicts each user's next item: `SASRec` (Kang and `McAuley`, 2018), with a softmax
+//! A transformer that predicts each user's next item: SASRec (Kang and McAuley, 2018), with a softmax
 //! over sampled items. Histories stay packed from the lookup to the loss, so padding costs nothing.
 //!
 //! `sasrec FILE` reads a user and their items, in order, from each line. Each user's last item is the

@@ -19,7 +19,7 @@ use crate::primitive::{Type, ensure_arity};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Convolution {
     /// How the weight moves over `x`.
-    pub window: Window,
+    pub window: Box<Window>,
     /// The channels are cut into so many groups, and each output reads only its own.
     pub groups: usize,
 }
@@ -66,7 +66,7 @@ impl Convolution {
 
     /// The gradient of `x`.
     fn of_input<V: ArrayOps>(&self, g: &V, weight: &V, x: &[usize]) -> Result<V> {
-        let Window { stride, before, after, .. } = &self.window;
+        let Window { stride, before, after, .. } = &*self.window;
         let unread = |axis: usize| {
             let extent = self.window.extent(axis, weight.shape()[axis + 2]);
             (before[axis] + x[axis + 2] + after[axis] - extent) % stride[axis]

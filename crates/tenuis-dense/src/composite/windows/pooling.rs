@@ -19,7 +19,7 @@ pub struct Pooling {
     /// The taps along each axis.
     pub taps: Dims,
     /// How the window moves.
-    pub window: Window,
+    pub window: Box<Window>,
     /// Whether a last window may hang over the padding's end, if it starts before the input's.
     pub ceil: bool,
 }
@@ -33,7 +33,7 @@ impl Pooling {
     }
 
     /// The window, with what hangs over as further padding, and how it slides over `x`.
-    fn over(&self, x: &[usize]) -> Result<(Window, Slides)> {
+    fn over(&self, x: &[usize]) -> Result<(Box<Window>, Slides)> {
         let mut window = self.window.clone();
         window.check(x, &self.taps)?;
         for (axis, (&input, &taps)) in x[2..].iter().zip(&self.taps).enumerate() {

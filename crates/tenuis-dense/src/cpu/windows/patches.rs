@@ -58,6 +58,7 @@ pub(super) struct Patches<T> {
 }
 
 /// How the strips of a channel are filled.
+#[expect(clippy::large_enum_variant, reason = "it is made for each tile, and never moved")]
 enum Strips<T> {
     /// Row by row, around padding that is written once. A strip of padding alone has no block.
     Blocks(SmallVec<[Block; 6]>),

@@ -85,9 +85,9 @@ impl<T: Score> Block<'_, T> {
             #[inline(always)]
             |key, group, mut scores| {
                 let too_early = key.saturating_sub(top + group * LANES).min(LANES) as u32;
-                for lane in 0..LANES {
-                    let score = scores[lane] * scale;
-                    scores[lane] = if (lane as u32) < too_early { T::LOWEST } else { score };
+                for (lane, score) in scores.iter_mut().enumerate() {
+                    let scaled = *score * scale;
+                    *score = if (lane as u32) < too_early { T::LOWEST } else { scaled };
                 }
                 if let Some(mask) = &mask {
                     let sees = flags(mask, key, group * LANES);

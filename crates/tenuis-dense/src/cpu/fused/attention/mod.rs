@@ -1,7 +1,7 @@
 //! Attention and its gradients, in memory that is linear in the length.
 //!
 //! A block of queries meets all its keys at once, in [`Scores`] that stay in the cache. Unlike in
-//! `FlashAttention` (Dao et al., 2022) the keys are not cut too, so a softmax is taken in one go, and the
+//! FlashAttention (Dao et al., 2022) the keys are not cut too, so a softmax is taken in one go, and the
 //! gradient needs nothing from the forward pass. Keys that no query of a block sees, such as the later
 //! ones and those that pad a sequence, cost nothing.
 
