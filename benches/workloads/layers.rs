@@ -33,7 +33,7 @@ fn attention() -> Result<impl FnMut() -> tenuis::Result<Gradients>> {
 }
 
 fn convolution() -> Result<impl FnMut() -> tenuis::Result<Tensor>> {
-    let (images, weight) = (noise([8, 64, 56, 56])?, noise([64, 64, 3, 3])?);
+    let [images, weight] = [noise([8, 64, 56, 56])?, noise([64, 64, 3, 3])?].map(Tensor::from);
 
     // The last image as a sum of products, one for each tap.
     let padded = images.select(7, 0)?.cast(DType::F64)?.pad([(0, 0), (1, 1), (1, 1)], 0)?;
