@@ -45,6 +45,8 @@ pub use tenuis_mpi as mpi;
 pub use tenuis_nn as nn;
 #[doc(inline)]
 pub use tenuis_optim as optim;
+#[doc(inline)]
+pub use tenuis_rank as rank;
 pub use tenuis_sparse::{
     Aggregation, Array, Bsc, Bsr, Check, Coo, Csc, Csr, Format, RowSparse, SemiStructured, fallback,
 };

@@ -82,8 +82,18 @@ impl<'a, V: Ops> Bags<'a, V> {
         Self { ids, padding, ..self }
     }
 
+    /// The weights of the flattened ids, if there are any.
+    #[doc(hidden)]
+    pub fn flat_weights(&self, dtype: DType) -> Result<Option<V>> {
+        let Some(weights) = self.weights else { return Ok(None) };
+        let (own, due) = (Tuple(weights.shape()), Tuple(self.ids.shape()));
+        ensure!(own.0 == due.0, Shape, "embedding_bag: the weights are {own}, the ids {due}");
+        weights.densified()?.flatten()?.cast(dtype).map(Some)
+    }
+
     /// The shape that the bags are laid out in, and their offsets into the flattened ids.
-    fn layout(&self) -> Result<(Vec<usize>, V)> {
+    #[doc(hidden)]
+    pub fn layout(&self) -> Result<(Vec<usize>, V)> {
         match (self.ids.shape(), self.offsets) {
             (&[len], Some(offsets)) => {
                 let offsets = V::apply_sparse(SparseOp::Bags(BagOp::Offsets { len }), &[offsets])?;
@@ -124,16 +134,8 @@ pub fn embedding_bag<V: Ops>(table: &V, bags: Bags<'_, V>, how: Aggregation) -> 
             (table_shape("embedding_bag", table, bags.ids)?, bags.padding);
         let (mut shape, offsets) = bags.layout()?;
         let (ids, wide) = (bags.ids.flatten()?, table.dtype().widened());
-        let weights = match bags.weights {
-            Some(weights) => {
-                let (own, due) = (Tuple(weights.shape()), Tuple(bags.ids.shape()));
-                ensure!(
-                    own.0 == due.0,
-                    Shape,
-                    "embedding_bag: the weights are {own}, the ids {due}"
-                );
-                weights.densified()?.flatten()?.cast(wide)?
-            }
+        let weights = match bags.flat_weights(wide)? {
+            Some(weights) => weights,
             None => V::ones(ids.shape(), (wide, table.device()))?,
         };
         let is_real = || match padding {
