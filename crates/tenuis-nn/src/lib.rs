@@ -46,14 +46,13 @@ mod norm;
 mod ragged;
 mod read_ahead;
 mod recurrent;
-
-pub use batch_norm::BatchNorm;
-pub use batches::{BatchIter, Batches};
-pub use convolution::{Conv1d, Conv2d};
 mod transformer;
 
 pub use attention::{Attend, attention};
+pub use batch_norm::BatchNorm;
+pub use batches::{BatchIter, Batches};
 pub use contrastive::{Negatives, contrastive_loss, contrastive_losses};
+pub use convolution::{Conv1d, Conv2d};
 pub use dropout::Dropout;
 pub use embedding::{Embedding, EmbeddingBag};
 pub use linear::{Linear, Mlp};

@@ -134,7 +134,7 @@ pub(crate) fn picked_sequences(
     Ok([values.take(&rows, 0)?, offsets])
 }
 
-fn offsets_of(lens: &Tensor) -> Result<Tensor> {
+fn offsets_of<V: Ops>(lens: &V) -> Result<V> {
     lens.pad([(1, 0)], 0)?.cumsum(0)
 }
 
@@ -155,13 +155,18 @@ impl<V: Ops> Ragged<V> {
     /// positions, and [`Index`](tenuis_core::ErrorKind::Index) for a sequence that is too long.
     pub fn from_parts(values: V, offsets: V, longest: usize) -> Result<Self> {
         named("Ragged", || {
-            let batch = Self { offsets: checked_offsets(&values, offsets)?, values, longest };
-            let len = longest.min(batch.values.shape()[0]) + 1;
-            let check = Primitive::Positions { op: "the length of a sequence", len, wrap: false };
-            // A graph keeps only those checks that its results depend on.
-            let lens = V::apply(check, &[&batch.lens()?])?;
-            Ok(Self { offsets: lens.pad([(1, 0)], 0)?.cumsum(0)?, ..batch })
+            Self { offsets: checked_offsets(&values, offsets)?, values, longest }.within_longest()
         })
+    }
+
+    /// The batch, unless a sequence is too long. A compiled model keeps the `longest` of its example
+    /// and takes other offsets, so whatever pads checks this again, lest it cut a sequence short.
+    fn within_longest(&self) -> Result<Self> {
+        let len = self.longest.min(self.packing().len) + 1;
+        let check = Primitive::Positions { op: "the length of a sequence", len, wrap: false };
+        // A graph keeps only those checks that its results depend on.
+        let offsets = offsets_of(&V::apply(check, &[&self.lens()?])?)?;
+        Ok(Self { values: self.values.clone(), offsets, longest: self.longest })
     }
 
     /// `[positions, …]`.
@@ -221,13 +226,20 @@ impl<V: Ops> Ragged<V> {
     }
 
     /// `[sequences, longest, …]`, with `fill` after each sequence.
+    ///
+    /// # Errors
+    /// [`Index`](tenuis_core::ErrorKind::Index) if a compiled model is given a sequence that is longer
+    /// than the [`longest`](Self::longest) of its example.
     pub fn to_padded(&self, fill: impl Into<Scalar>) -> Result<V> {
-        named("Ragged::to_padded", || self.packing().padded(&self.values.densified()?, 0, fill))
+        named("Ragged::to_padded", || {
+            self.within_longest()?.packing().padded(&self.values.densified()?, 0, fill)
+        })
     }
 
-    /// Which cells of the padded form, `[sequences, longest]`, are no padding.
+    /// Which cells of the padded form, `[sequences, longest]`, are no padding. It fails as
+    /// [`to_padded`](Self::to_padded) does.
     pub fn is_real(&self) -> Result<V> {
-        self.packing().is_real()
+        named("Ragged::is_real", || self.within_longest()?.packing().is_real())
     }
 
     /// Each sequence of ids as a bag, for [`embedding_bag`](crate::embedding_bag).

@@ -72,7 +72,11 @@ macro_rules! recurrent {
 
             /// The input's share of the gates, and the first state. The batch starts at this axis.
             fn begin(&self, x: &V, batch: usize, state: Option<&$state>) -> Result<(V, $state)> {
-                let [inputs, _] = shape_of("weight_ih", &self.weight_ih)?;
+                let [inputs, gates] = shape_of("weight_ih", &self.weight_ih)?;
+                for (field, bias) in [("bias_ih", &self.bias_ih), ("bias_hh", &self.bias_hh)] {
+                    let [len] = shape_of(field, bias)?;
+                    ensure!(len == gates, Shape, "its {field} has {len} values, not {gates}");
+                }
                 let [width, _] = shape_of("weight_hh", &self.weight_hh)?;
                 ensure_width(x, inputs)?;
                 let shares = nn::linear(x, &self.weight_ih, Some(&self.input_bias()?))?;

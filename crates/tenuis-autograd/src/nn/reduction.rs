@@ -127,5 +127,6 @@ fn smoothed_losses<V: Ops>(logits: &V, labels: &V, smoothing: f64) -> Result<V> 
     // The mean loss of all classes exceeds the label's by the label's lead over the mean logit.
     let leads =
         logits.gather(&labels.unsqueeze(-1)?, -1)?.squeeze(-1)?.try_sub(logits.mean(-1)?)?;
-    losses.try_add(leads.try_mul(smoothing)?)
+    // A label whose logit is -∞ has no lead, and its loss stays infinite.
+    losses.try_add(leads.masked_fill(&losses.isinf()?, 0)?.try_mul(smoothing)?)
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use smallvec::smallvec;
-use tenuis_core::{Result, bail};
+use tenuis_core::{BinaryOp, Result, bail};
 
 use super::{Few, Rules, Saved, bands, ensure_type, ensure_wide, exactly, one, only};
 use crate::cpu::fused;
@@ -63,9 +63,10 @@ impl Rules for ContrastiveLoss {
 
     fn define<V: ArrayOps>(&self, operands: &[&V]) -> Result<Few<V>> {
         let all = densified(operands)?;
-        let losses = bands(all[0].shape()[0], &all[1].shape()[..1])
-            .map(|rows| logits(&all, &rows)?.log_softmax(1)?.select(0, 1)?.try_neg());
-        one(V::concat(&losses.collect::<Result<Vec<_>>>()?, 0)?)
+        let logs = bands(all[0].shape()[0], &all[1].shape()[..1])
+            .map(|rows| logits(&all, &rows)?.log_softmax(1)?.select(0, 1));
+        // Negating would make a loss of 0 print as -0.
+        one(V::concat(&logs.collect::<Result<Vec<_>>>()?, 0)?.binary_reversed(BinaryOp::Sub, 0)?)
     }
 
     fn saved(&self) -> Option<Saved> {

@@ -90,6 +90,11 @@ fn errors_name_the_layer_and_the_cause() -> Result<()> {
     let enlarged = nn::conv_transpose2d(&x, &noise(&[3, 1, 2, 2]), None, Conv::new().stride(2), 2);
     assert_fails(enlarged, Value, "conv_transpose2d: the output padding [2, 2] is not below");
     assert_fails(nn::max_pool2d(&x, Pool::new(2).padding(2)), Value, "max_pool2d: a padding of 2");
+    assert_fails(nn::max_pool2d(&x, Pool::new(0)), Value, "max_pool2d: the window is [0, 0]");
+    for side in [1 << 16, 1 << 40] {
+        let vast = Pool::new(side).padding(side / 2);
+        assert_fails(nn::max_pool2d(&x, vast), Value, "max_pool2d: the window, its stride or");
+    }
     assert_fails(nn::global_avg_pool(&noise(&[2, 3])), Shape, "global_avg_pool: the input is");
     Ok(())
 }

@@ -41,6 +41,9 @@ fn extremes_give_their_limits() -> Result<()> {
         assert_eq!(loss.item::<f32>()?, 1e30);
         assert_eq!(loss.backward()?.get(&large), Some(&Tensor::new([1.0_f32])?));
     }
+    let (logits, labels) = (Tensor::new([[0.0, f64::NEG_INFINITY]; 2])?, Tensor::new([0, 1])?);
+    let smoothed = Loss::CrossEntropy { smoothing: 0.1 }.each(&logits, &labels)?;
+    assert_eq!(smoothed.to_vec::<f64>()?, [f64::INFINITY; 2]);
     assert_eq!(l1_loss(&Tensor::new([0_u8])?, &Tensor::new([3_u8])?)?.item::<f32>()?, 3.0);
     Ok(())
 }

@@ -3,7 +3,7 @@
 use tenuis_autograd::prelude::*;
 use tenuis_autograd::{gradcheck, map_tree};
 use tenuis_core::ErrorKind;
-use tenuis_graph::{Graph, Symbol};
+use tenuis_graph::{CompiledModel, Graph, Symbol};
 use tenuis_nn::{
     Attend, Batches, Mode, MultiHeadAttention, Negatives, Ragged, TransformerLayer, attention,
     contrastive_loss,
@@ -181,6 +181,22 @@ fn a_saved_graph_takes_other_offsets() -> Result<()> {
         assert_ne!(got[2], got[0]);
     }
     assert_eq!(run([0, 5, 5, 6]).unwrap_err().kind(), ErrorKind::Index);
+    Ok(())
+}
+
+#[test]
+fn a_compiled_model_cuts_no_sequence_short() -> Result<()> {
+    let (values, model) = (Tensor::new([1, 2, 3, 4])?, Tensor::new(0.0)?);
+    let (even, uneven) = (Ragged::new(values.clone(), [0, 2, 4])?, Ragged::new(values, [0, 1, 4])?);
+    let padded =
+        |example: &Ragged| CompiledModel::new(&model, example, |_, batch| batch.to_padded(0));
+    assert_eq!(padded(&uneven)?.run(&model, &even)?, Tensor::new([[1, 2, 0], [3, 4, 0]])?);
+    let flags = CompiledModel::new(&model, &even, |_, batch| batch.is_real())?;
+    let same = CompiledModel::new(&model, &even, |_, batch| Ok(batch))?.run(&model, &uneven)?;
+    for cut in [padded(&even)?.run(&model, &uneven), flags.run(&model, &uneven), same.to_padded(0)]
+    {
+        assert_eq!(cut.unwrap_err().kind(), ErrorKind::Index);
+    }
     Ok(())
 }
 

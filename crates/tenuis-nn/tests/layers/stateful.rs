@@ -114,6 +114,9 @@ fn a_sequence_equals_its_steps_and_its_graph() -> Result<()> {
     assert_fails(model.1.forward(&xs, None), Shape, "Gru: the input has shape [7, 2, 3]");
     let narrow = (xs.select(0, 0)?, xs.select(0, 0)?);
     assert_fails(model.0.forward(&xs, Some(&narrow)), Shape, "Lstm: the state has shape [2, 3]");
+    let mut lstm = model.0;
+    lstm.bias_hh = Tensor::new([0.0_f32])?;
+    assert_fails(lstm.forward(&xs, None), Shape, "Lstm: its bias_hh has 1 values, not 80");
     Ok(())
 }
 

@@ -50,6 +50,9 @@ pub(crate) type Slides = SmallVec<[Slide; 2]>;
 /// Lengths up to this can be added to each other.
 const LONGEST: usize = isize::MAX as usize / 8;
 
+/// Kernels number the taps of a window in 32 bits.
+const MOST_TAPS: usize = u32::MAX as usize;
+
 impl Window {
     fn attributes(&mut self) -> Attributes<'_> {
         smallvec![
@@ -73,7 +76,7 @@ impl Window {
             Tuple(x)
         );
         ensure!(taps.len() == rank, Shape, "the window is {}, not [{axes}]", Tuple(taps));
-        for (name, values) in [("stride", &stride[..]), ("dilation", dilation), ("window", taps)] {
+        for (name, values) in [("window", taps), ("stride", stride), ("dilation", dilation)] {
             ensure!(
                 !values.contains(&0),
                 Value,
@@ -86,7 +89,7 @@ impl Window {
         let longest =
             [&x[2..], stride, before, after].into_iter().flatten().copied().chain(reaches).max();
         ensure!(
-            longest <= Some(LONGEST),
+            longest <= Some(LONGEST) && element_count(taps).is_ok_and(|all| all <= MOST_TAPS),
             Value,
             "the window, its stride or its padding is too large"
         );
