@@ -1,5 +1,7 @@
 //! Arrays to test with, on the CPU.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, TestRng, TestRunner};
 use tenuis_core::{Shape, c128};
@@ -12,6 +14,12 @@ pub(crate) const LENS: [usize; 13] = [1, 3, 31, 32, 33, 65, 255, 256, 257, 1791,
 
 pub(crate) fn reals() -> impl Iterator<Item = DType> {
     DType::ALL.iter().copied().filter(|dtype| !dtype.is_complex())
+}
+
+/// Held by every test that draws with the default generators, which all tests share.
+pub(crate) fn turn_at_default_generators() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Runs a property on the same seeded cases each time.

@@ -10,6 +10,7 @@ mod formats;
 mod graphs;
 mod index;
 mod inputs;
+mod layers;
 mod linalg;
 mod long_sums;
 mod matmul;

@@ -4,6 +4,7 @@ use tenuis_dense::prelude::*;
 use tenuis_random::*;
 
 use crate::compare::{Within, assert_matches, check, gpu};
+use crate::inputs::turn_at_default_generators;
 
 type Family = fn(Dense) -> Distribution<Dense>;
 
@@ -145,6 +146,7 @@ fn bad_parameters_give_the_same_errors() -> Result<()> {
 
 #[test]
 fn each_device_has_a_default_generator() -> Result<()> {
+    let _turn = turn_at_default_generators();
     let units = |device| uniform(0, 1).on(&device).sample(100)?.to(&Device::cpu());
     let first = Generator::new(5).sample(&uniform(0, 1), 100)?;
     seed(5);

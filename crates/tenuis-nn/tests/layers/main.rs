@@ -5,6 +5,7 @@ mod convolution;
 mod losses;
 mod metrics;
 mod models;
+mod saved;
 mod sequences;
 mod stateful;
 mod support;
