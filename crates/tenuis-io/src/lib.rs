@@ -3,7 +3,7 @@
 //!
 //! [`save`] and [`load`] keep named arrays of any format in a checkpoint. Each other kind of file
 //! has a module with `read` and `write`. Readers take a path or a [`Source`], and writers a path or
-//! a [`Sink`].
+//! a [`Sink`]. [`records`] reads tables, and [`ids`] turns their ids into rows.
 //!
 //! ```
 //! use tenuis_sparse::prelude::*;
@@ -22,12 +22,14 @@ mod compression;
 mod convert;
 mod counted;
 mod fallible;
+pub mod ids;
 pub mod libsvm;
 mod limits;
 pub mod matrix_market;
 pub mod mxnet;
 pub mod npy;
 pub mod npz;
+pub mod records;
 pub mod safetensors;
 mod sink;
 mod source;

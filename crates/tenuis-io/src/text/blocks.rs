@@ -48,33 +48,41 @@ impl Expansion {
 }
 
 /// Yields blocks of about [`BLOCK_BYTES`], or longer where one line is.
-pub(super) struct Blocks<'a> {
+pub(crate) struct Blocks<'a> {
     /// `None` once the stream has ended or failed.
     reader: Option<Box<dyn Read + Send + 'a>>,
     /// The start of a line whose end is yet to be read.
     unfinished: Vec<u8>,
     /// `None` unless the text is compressed.
     pub(super) expansion: Option<Expansion>,
-    pub(super) limits: Limits,
+    pub(crate) limits: Limits,
+    /// Whether the blocks are let go as they are read, so that their number costs no memory.
+    pub(crate) is_streamed: bool,
 }
 
 impl<'a> Blocks<'a> {
     pub(super) fn new(reader: Box<dyn Read + Send + 'a>, limits: Limits) -> Self {
-        Self { reader: Some(reader), unfinished: Vec::new(), expansion: None, limits }
+        Self {
+            reader: Some(reader),
+            unfinished: Vec::new(),
+            expansion: None,
+            limits,
+            is_streamed: false,
+        }
     }
 
     /// Parses the next blocks in parallel and returns the results in order, or none at the end.
     ///
     /// A thread parses each block that it has read, so it holds only one at a time.
-    pub(super) fn parse_round<T: Send>(
+    pub(crate) fn parse_round<T: Send>(
         &mut self,
-        parse: impl Fn(&[u8]) -> T + Sync,
+        parse: impl Fn(Vec<u8>) -> T + Sync,
     ) -> Vec<Result<T>> {
         let tasks = if self.reader.is_some() { BLOCKS_PER_ROUND } else { 0 };
         let blocks = Mutex::new(self.enumerate());
         let parsed = parallel::map(0..tasks, |_| {
             let (number, block) = blocks.lock().unwrap_or_else(PoisonError::into_inner).next()?;
-            Some((number, block.map(|block| parse(&block))))
+            Some((number, block.map(&parse)))
         });
         let mut parsed: Vec<_> = parsed.into_iter().flatten().collect();
         parsed.sort_by_key(|&(number, _)| number);
@@ -89,6 +97,9 @@ impl<'a> Blocks<'a> {
             block.resize(start + BLOCK_BYTES, 0);
             let filled = fill(&mut reader, &mut block[start..])?;
             if let Some(expansion) = &mut self.expansion {
+                if self.is_streamed {
+                    expansion.held_bytes = start as u64;
+                }
                 expansion.add(filled as u64, &self.limits)?;
             }
             if filled < BLOCK_BYTES {

@@ -13,7 +13,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::memchr2;
 use tenuis_core::{Error, Result};
 
-use self::blocks::{Blocks, Expansion};
+pub(crate) use self::blocks::Blocks;
+use self::blocks::Expansion;
 pub(crate) use self::fields::Fields;
 pub(crate) use self::join::join;
 pub(crate) use self::print::{Line, write_lines};
@@ -59,6 +60,11 @@ impl<'a> Text<'a> {
             }
         }
         Ok(all)
+    }
+
+    /// The blocks of a text of which nothing was read yet, for a format that counts its own lines.
+    pub(crate) fn into_blocks(self) -> Blocks<'a> {
+        self.blocks
     }
 
     /// The number of the next line, from 1.
@@ -134,7 +140,7 @@ impl<'a> Text<'a> {
                 parts.push(part.map_err(|error| error.context(format_args!("line {line}")))?);
             }
             accept(parts)?;
-            round = self.blocks.parse_round(parse);
+            round = self.blocks.parse_round(|block| parse(&block));
         }
         Ok(())
     }

@@ -2,11 +2,13 @@
 
 mod checkpoint;
 mod damage;
+mod ids;
 mod libsvm;
 mod matrix_market;
 mod mxnet;
 mod numpy;
 mod outside_data;
+mod records;
 mod samples;
 mod saving;
 mod spy;
