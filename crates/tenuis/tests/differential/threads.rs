@@ -2,6 +2,7 @@
 
 use tenuis::nn::{Attend, Bags, BatchNorm, Conv, Mode, Negatives, Pool};
 use tenuis::prelude::*;
+use tenuis_core::kernel::simd::for_each_level;
 
 use crate::draw::with_gradients;
 
@@ -48,11 +49,14 @@ fn results() -> Result<Vec<(&'static str, Vec<Tensor>)>> {
 
 #[test]
 fn results_and_gradients() {
-    let [alone, others @ ..] = [1, 2, 7].map(|threads| {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(results).unwrap()
+    // This also keeps the other tests from changing the level meanwhile.
+    for_each_level(|_| {
+        let [alone, others @ ..] = [1, 2, 7].map(|threads| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            pool.install(results).unwrap()
+        });
+        for (own, other) in others.iter().flat_map(|other| alone.iter().zip(other)) {
+            assert!(own == other, "{} depends on the number of threads", own.0);
+        }
     });
-    for (own, other) in others.iter().flat_map(|other| alone.iter().zip(other)) {
-        assert!(own == other, "{} depends on the number of threads", own.0);
-    }
 }
