@@ -6,5 +6,4 @@ mod draw;
 mod large;
 mod plain;
 mod sparse;
-mod threads;
 mod vast;

@@ -1,10 +1,9 @@
 //! Results that are rounded have the same bits on any number of threads.
+//!
+//! This is a program of its own, since other tests change the process's instruction-set level.
 
 use tenuis::nn::{Attend, Bags, BatchNorm, Conv, Mode, Negatives, Pool};
 use tenuis::prelude::*;
-use tenuis_core::kernel::simd::for_each_level;
-
-use crate::draw::with_gradients;
 
 macro_rules! named {
     ($($result:expr),* $(,)?) => { [$((stringify!($result), $result?)),*] };
@@ -44,19 +43,17 @@ fn results() -> Result<Vec<(&'static str, Vec<Tensor>)>> {
         a.aggregate(&few, Aggregation::Max),
         a.to_bsr([4, 4])?.matmul(&few.select(0, 0)?),
     ];
-    results.into_iter().map(|(name, y)| Ok((name, with_gradients(y, &[&x])?))).collect()
+    let with_gradient = |y: Tensor| Ok([grad(&y.square()?.sum(..)?, &[&x])?, vec![y]].concat());
+    results.into_iter().map(|(name, y)| with_gradient(y).map(|both| (name, both))).collect()
 }
 
 #[test]
 fn results_and_gradients() {
-    // This also keeps the other tests from changing the level meanwhile.
-    for_each_level(|_| {
-        let [alone, others @ ..] = [1, 2, 7].map(|threads| {
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-            pool.install(results).unwrap()
-        });
-        for (own, other) in others.iter().flat_map(|other| alone.iter().zip(other)) {
-            assert!(own == other, "{} depends on the number of threads", own.0);
-        }
+    let [alone, others @ ..] = [1, 2, 7].map(|threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(results).unwrap()
     });
+    for (own, other) in others.iter().flat_map(|other| alone.iter().zip(other)) {
+        assert!(own == other, "{} depends on the number of threads", own.0);
+    }
 }
