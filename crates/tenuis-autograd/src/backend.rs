@@ -13,7 +13,7 @@ pub use crate::derivative::{
 };
 pub use crate::op::BasicOp;
 pub use crate::ops::{Arith, Differentiable, Imply, Is, WithArrays, WithNumbers, ops};
-pub use crate::param::{Attached, Positions};
+pub use crate::param::{Arrangement, Attached, Move, Positions, RowKeys, TakeArray};
 pub use crate::random::dropout::dropout_mask;
 pub use crate::tape::{ParamId, Version, records};
 pub use crate::update::{UpdateOp, UpdateOperator};

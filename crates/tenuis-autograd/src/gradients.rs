@@ -38,6 +38,8 @@ pub struct Gradients {
 #[derive(Clone, Debug)]
 struct Gradient {
     taken_at: Version,
+    /// The length of its first axis. A table may grow and keep its version.
+    rows: usize,
     sum: Accumulator<Tensor>,
     /// The sum in the parameter's dtype, once it was asked for.
     total: OnceLock<Tensor>,
@@ -45,7 +47,8 @@ struct Gradient {
 
 impl Gradient {
     fn new(taken_at: Version, value: Tensor, dtype: DType) -> Self {
-        Self { taken_at, sum: Accumulator::of(value, dtype), total: OnceLock::new() }
+        let rows = value.shape().first().copied().unwrap_or(0);
+        Self { taken_at, rows, sum: Accumulator::of(value, dtype), total: OnceLock::new() }
     }
 
     /// The sum with the range and the digits that the parameter's dtype may lack.
@@ -59,6 +62,13 @@ impl Gradient {
         }
         let total = self.wide()?.cast(self.sum.dtype())?;
         Ok(self.total.get_or_init(|| total))
+    }
+
+    fn grow_to(&mut self, rows: usize) -> Result<()> {
+        if rows > self.rows {
+            *self = Self::new(self.taken_at, self.wide()?.for_rows(rows)?, self.sum.dtype());
+        }
+        Ok(())
     }
 
     fn ensure_taken_at(&self, version: Version) -> Result<()> {
@@ -149,6 +159,8 @@ impl Gradients {
             if let Some(own) = self.by_param.get_mut(param) {
                 added.total.take();
                 own.ensure_taken_at(added.taken_at)
+                    .and_then(|()| own.grow_to(added.rows))
+                    .and_then(|()| added.grow_to(own.rows))
                     .and_then(|()| own.sum.prepare_to_join(&mut added.sum))
                     .map_err(|error| error.context("accumulate"))?;
             }

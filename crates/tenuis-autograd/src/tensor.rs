@@ -15,7 +15,7 @@ use crate::control::{Branch, LoopResults, LoopSpec, eager, trial};
 use crate::custom::DynCustomOp;
 use crate::op::BasicOp;
 use crate::ops::Differentiable;
-use crate::param::Training;
+use crate::param::{Move, Training};
 use crate::random::dropout::dropout_mask;
 use crate::tape::{self, Mode, Origin, ParamId};
 use crate::update::{self, UpdateOp};
@@ -285,6 +285,11 @@ impl Inspect for Tensor {
 impl StoredValues for Tensor {
     fn replace(&mut self, op: &str, value: Self) -> Result<()> {
         self.ensure_assignable(op)?;
+        if self.is_param() && !self.is_sparse() && value.shape() != self.shape() {
+            self.finish_move(Move::Resize(value.shape().into()), value.array)?;
+            self.finish_step();
+            return Ok(());
+        }
         if self.is_param() {
             return self.update(|array| array.replace(op, value.array));
         }

@@ -24,6 +24,8 @@ const GROWTH: usize = 8;
 const HEADER_COPIES: usize = 4;
 const ITEM_BYTES: usize = 192;
 
+const GOES_ON: &str = "the file goes on after the end that its header gives";
+
 /// How a file spells the elements of an array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Encoding {
@@ -132,6 +134,26 @@ impl<'a> Bytes<'a> {
         if encoding.unsigned { widen(array) } else { Ok(array) }
     }
 
+    /// Reads elements over others.
+    pub(crate) fn elements(&mut self, encoding: Encoding, target: &mut [u8]) -> Result<()> {
+        self.begin(target.len())?;
+        self.decode(target, target.len(), encoding)
+    }
+
+    /// Counts so many bytes of a file as read, and gives where they start. The reader stays put.
+    pub(crate) fn pass_over(&mut self, bytes: usize) -> Result<u64> {
+        self.begin(bytes)?;
+        self.offset += bytes as u64;
+        Ok(self.item)
+    }
+
+    /// [`end`](Self::end) for a file that was [passed over](Self::pass_over).
+    pub(crate) fn end_by_length(&mut self) -> Result<()> {
+        self.item = self.offset;
+        ensure!(!self.is_known_to_go_on(), Parse, "{GOES_ON}");
+        Ok(())
+    }
+
     /// Whether this is a file, of known length, with bytes left.
     pub(crate) fn is_known_to_go_on(&self) -> bool {
         self.len.is_some_and(|len| self.offset < len)
@@ -141,7 +163,7 @@ impl<'a> Bytes<'a> {
     pub(crate) fn end(&mut self) -> Result<()> {
         self.item = self.offset;
         let left = io::copy(&mut self.reader.take(1), &mut io::sink()).map_err(read_error)?;
-        ensure!(left == 0, Parse, "the file goes on after the end that its header gives");
+        ensure!(left == 0, Parse, "{GOES_ON}");
         Ok(())
     }
 

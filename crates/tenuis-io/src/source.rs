@@ -92,6 +92,14 @@ impl<'a> Source<'a> {
         }))
     }
 
+    /// Opens it, if it is a plain file.
+    pub(crate) fn file(&self) -> Result<Option<(File, Limits)>> {
+        match &self.origin {
+            Origin::Path(path) if path.is_file() => Ok(Some((File::open(path)?, self.limits))),
+            _ => Ok(None),
+        }
+    }
+
     /// Runs a parser that must seek, and tells it the length. A stream is read into memory for it.
     pub(crate) fn seekable<T>(
         self,

@@ -100,11 +100,17 @@ impl Group {
         &self,
         call: &mut CollectiveCall,
         tensors: &[(String, &Tensor)],
-    ) {
+    ) -> Result<()> {
         call.require_same(ErrorKind::Value, "the number of tensors", tensors.len());
         let mut first_names = HashMap::new();
         for (at, (name, tensor)) in tensors.iter().enumerate() {
             let table = self.0.tables.of(tensor);
+            ensure!(
+                table.is_some() || tensor.keys().is_none() || !tensor.is_param(),
+                Value,
+                "{name:?} grows, so its rows would differ from rank to rank; make it a \
+                 `ShardedGrowingTable`"
+            );
             let role = match table {
                 Some(_) => "the sharded table",
                 None if tensor.is_param() => "the parameter",
@@ -120,12 +126,13 @@ impl Group {
                 None => call.require_same_type(title, tensor.as_array(), 0),
             }
         }
+        Ok(())
     }
 
     /// Rank 0's value of each replicated tensor.
     fn values_of_first(&self, tensors: &[(String, &Tensor)]) -> Result<Vec<Array>> {
         self.call("broadcast_parameters", |call| {
-            self.require_same_model(call, tensors);
+            self.require_same_model(call, tensors)?;
             let replicas = tensors.iter().filter(|(_, tensor)| self.0.tables.of(tensor).is_none());
             broadcast(call, &Vec::from_iter(replicas.map(|(_, tensor)| tensor.as_array())), 0)
         })
@@ -138,7 +145,7 @@ impl Group {
         grads: &Gradients,
         batch_size: usize,
     ) -> Result<Gradients> {
-        self.require_same_model(call, named);
+        self.require_same_model(call, named)?;
         let (mut others, mut own) = (grads.clone(), Vec::new());
         for (name, param) in named {
             require_same_pattern(call, name, param)?;

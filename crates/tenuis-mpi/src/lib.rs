@@ -2,7 +2,8 @@
 //! `tenuis::mpi`.
 //!
 //! A `Group` is the processes of a job, its *ranks*. Its methods are the collectives, data-parallel
-//! training and checkpoints. A `ShardedTable` spreads an embedding table over them.
+//! training and checkpoints. A `ShardedTable` spreads an embedding table over them, and a
+//! `ShardedGrowingTable` one that grows.
 //!
 //! All of it is behind the feature `mpi`, which needs an MPI library and libclang to build.
 //!
@@ -42,4 +43,4 @@ mod table;
 mod wire;
 
 pub use group::Group;
-pub use table::ShardedTable;
+pub use table::{ShardedGrowingTable, ShardedTable};

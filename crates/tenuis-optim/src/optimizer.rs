@@ -17,7 +17,8 @@ pub trait HasEngine {
 /// `Box<dyn Optimizer>`.
 ///
 /// It keeps a state for each parameter that it has stepped, for as long as that parameter lives.
-/// The state starts afresh if the parameter gets another shape or pattern.
+/// The state follows a dense parameter through `resize`, and starts afresh if a sparse one gets
+/// another shape or pattern.
 pub trait Optimizer: HasEngine + Debug + Send + Sync {
     /// Updates each parameter in place. One without a gradient is left alone.
     ///

@@ -1,7 +1,7 @@
 //! What an optimizer remembers of one parameter, and that parameter's step.
 
 use smallvec::SmallVec;
-use tenuis_autograd::backend::{Positions, Version};
+use tenuis_autograd::backend::{Arrangement, Positions, Version};
 use tenuis_autograd::prelude::*;
 
 use crate::rule::AnyRule;
@@ -16,6 +16,8 @@ pub(crate) struct State {
     /// One for each of the rule's states.
     pub(crate) arrays: Vec<Dense>,
     made_for: Option<Purpose>,
+    /// Where the parameter's elements were when the arrays were last in step with them.
+    pub(crate) arrangement: Arrangement,
     /// The value that the last step left, and that step.
     last: Option<(Version, Update)>,
 }
@@ -42,7 +44,29 @@ impl State {
         let rank = if is_row_wise { values.ndim().min(1) } else { values.ndim() };
         let arrays = names.iter().map(|name| array(name, &values.shape()[..rank]));
         let made_for = Some(Purpose { names, is_row_wise, positions: Positions::of(weight)? });
-        Ok(Self { steps, arrays: arrays.collect::<Result<_>>()?, made_for, last: None })
+        Ok(Self { steps, arrays: arrays.collect::<Result<_>>()?, made_for, ..Self::default() })
+    }
+
+    /// Moves the arrays as the parameter's elements have moved, or else forgets them.
+    pub(crate) fn follow(&mut self, param: &Tensor) -> Result<()> {
+        match (param.moves_since(&self.arrangement), &mut self.made_for) {
+            (Some(moves), Some(Purpose { positions, .. })) => {
+                // A failure leaves the state as it was.
+                let mut moved: Option<(Vec<Dense>, Positions)> = None;
+                for change in moves {
+                    let (arrays, positions) =
+                        moved.get_or_insert_with(|| (self.arrays.clone(), positions.clone()));
+                    *arrays = arrays.iter().map(|x| change.apply(x)).collect::<Result<_>>()?;
+                    positions.follow(change);
+                }
+                if let Some(moved) = moved {
+                    (self.arrays, *positions) = moved;
+                }
+            }
+            _ => *self = Self::default(),
+        }
+        self.arrangement = param.arrangement();
+        Ok(())
     }
 
     /// Whether it was made for such a rule, and for the positions that the parameter stores now.
@@ -69,12 +93,14 @@ impl State {
         gradient: &Array,
     ) -> Result<(Update, Plan)> {
         param.coalesce_in_place()?;
+        self.follow(param)?;
         if !self.fits(&*update.rule, param)? {
             // The old arrays go first, so that both are never held.
             *self = Self::default();
             let placement = (param.dtype().widened(), param.device());
             let zeros = |_: &str, shape: &[usize]| Dense::zeros(shape, placement);
             *self = Self::new(&*update.rule, param.as_array(), 0, zeros)?;
+            self.arrangement = param.arrangement();
         }
         match update.rounding_seed {
             Some(_) => param.set_master(None),
@@ -83,6 +109,10 @@ impl State {
         update.count = self.steps + 1;
         let is_lazy = is_lazy || update.ignores_zeros(self.step_that_gave(param));
         let gradient = match param.is_sparse() {
+            false if gradient.shape() != param.shape() => {
+                let grown = Tensor::from(gradient.clone()).for_rows(param.shape()[0])?;
+                StepGradient::of(grown.as_array(), is_lazy)?
+            }
             true => StepGradient::of(&gradient.sparse_mask(param.as_array())?.values()?, is_lazy)?,
             false => StepGradient::of(gradient, is_lazy)?,
         };
@@ -92,7 +122,14 @@ impl State {
     }
 
     pub(crate) fn apply(&mut self, param: &mut Tensor, update: Update, plan: Plan) -> Result<()> {
+        let may_write_spare_rows = matches!(plan, Plan::Computed(_, None));
         plan.apply(&mut self.targets(param))?;
+        // A rule may change a state that has no gradient, but a new row's must start at zero.
+        if let Some(keys) = param.keys().filter(|_| may_write_spare_rows) {
+            for array in &mut self.arrays {
+                array.assign(s![keys.rows()..], 0)?;
+            }
+        }
         param.finish_step();
         self.steps += 1;
         self.last = param.version().map(|version| (version, update));

@@ -7,7 +7,7 @@ use peak_alloc::PeakAlloc;
 use tenuis_autograd::prelude::*;
 use tenuis_core::memory;
 use tenuis_optim::update::{Step, sgd_mom_update};
-use tenuis_optim::{Adam, Optimizer, Sgd};
+use tenuis_optim::{Adam, Checkpoint, Optimizer, SavedRun, Sgd};
 
 #[global_allocator]
 static HEAP: PeakAlloc = PeakAlloc;
@@ -65,5 +65,26 @@ fn a_state_is_freed_with_its_parameter_or_its_optimizer() -> Result<()> {
     let _kept = trained(&mut optimizer)?;
     drop(optimizer);
     assert_eq!(megabytes(), 2 + 4);
+    Ok(())
+}
+
+#[test]
+fn restoring_a_model_takes_no_memory_beside_it() -> Result<()> {
+    let _turn = TURN.lock();
+    let file = tempfile::NamedTempFile::new()?.into_temp_path();
+    let mut table = Tensor::param(Tensor::ones([1 << 16, 16], DType::F32)?);
+    let mut optimizer = Adam::new(0.5);
+    let grads = table.take([7], 0)?.sum(..)?.backward()?;
+    optimizer.step([&mut table], &grads)?;
+    Checkpoint::new(&table).optimizer(&optimizer).save(&file)?;
+
+    let mut served = Tensor::param(table.detach() * 2);
+    memory::reset_peak();
+    HEAP.reset_peak_usage();
+    let before = [memory::usage().live, HEAP.current_usage()];
+    SavedRun::load(&file)?.restore_model(&mut served)?;
+    let extra = [memory::usage().peak - before[0], HEAP.peak_usage() - before[1]];
+    assert!(extra.iter().all(|&bytes| bytes < table.nbytes() / 16), "{extra:?}");
+    assert!(served == table && served.is_param());
     Ok(())
 }

@@ -50,6 +50,8 @@ pub use tenuis_rank as rank;
 pub use tenuis_sparse::{
     Aggregation, Array, Bsc, Bsr, Check, Coo, Csc, Csr, Format, RowSparse, SemiStructured, fallback,
 };
+#[doc(inline)]
+pub use tenuis_tables as tables;
 
 /// The methods of arrays and tensors, family by family.
 pub mod traits {

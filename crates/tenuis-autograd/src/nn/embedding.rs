@@ -76,6 +76,12 @@ impl<'a, V: Ops> Bags<'a, V> {
         (self.ids, self.padding)
     }
 
+    /// The offsets, if the bags are ragged.
+    #[doc(hidden)]
+    pub fn offsets(&self) -> Option<&'a V> {
+        self.offsets
+    }
+
     /// The same bags, in a table that numbers its rows otherwise.
     #[doc(hidden)]
     pub fn with_ids(self, ids: &'a V, padding: Option<i64>) -> Self {

@@ -1,6 +1,6 @@
 //! The graph: each node points to those of its inputs.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use smallvec::SmallVec;
@@ -65,7 +65,8 @@ pub(super) struct Node {
 }
 
 pub(super) enum Kind {
-    Param(ParamId, ZerosTemplate),
+    /// With the rows that it has grown to since it got this value, or else 0.
+    Param(ParamId, ZerosTemplate, AtomicUsize),
     /// `backward` takes the record away.
     Operation(Mutex<Option<Box<Record>>>),
     /// An operation that ran in [`Mode::Unsure`], and was not recorded.
@@ -90,7 +91,7 @@ pub(super) enum RecordedOp {
 
 impl Origin {
     pub(crate) fn param(id: ParamId, value: &Array) -> Self {
-        Self::new(Origins::new(), Kind::Param(id, ZerosTemplate::of(value)), true)
+        Self::new(Origins::new(), Kind::Param(id, ZerosTemplate::of(value), 0.into()), true)
     }
 
     pub(super) fn operation(origins: Origins, record: Box<Record>, takes_rows: bool) -> Self {
@@ -118,6 +119,19 @@ impl Origin {
         self.node.version()
     }
 
+    pub(crate) fn grow_to(&self, rows: usize) {
+        if let Kind::Param(.., grown_to) = &self.node.kind {
+            grown_to.fetch_max(rows, Ordering::Relaxed);
+        }
+    }
+
+    /// The rows of the parameter, if it has grown since it had this shape.
+    pub(super) fn rows_beyond(&self, shape: &[usize]) -> Option<usize> {
+        let Kind::Param(.., grown_to) = &self.node.kind else { return None };
+        let rows = grown_to.load(Ordering::Relaxed);
+        (rows > *shape.first()?).then_some(rows)
+    }
+
     pub(super) fn takes_rows(&self) -> bool {
         self.node.takes_rows
     }
@@ -125,7 +139,7 @@ impl Origin {
 
 impl Node {
     pub(super) fn version(&self) -> Option<Version> {
-        let Kind::Param(param, _) = self.kind else { return None };
+        let Kind::Param(param, ..) = self.kind else { return None };
         Some(Version { param, node: self.number })
     }
 

@@ -36,7 +36,7 @@ pub(crate) fn backward(loss: &Tensor) -> Result<Gradients> {
     );
     no_grad(|| {
         while let Some((node, mut sums)) = walk.next_node()? {
-            if let (Kind::Param(_, template), Some(version)) = (&node.kind, node.version()) {
+            if let (Kind::Param(_, template, _), Some(version)) = (&node.kind, node.version()) {
                 let zeros = || template.zeros().map(Tensor::from);
                 gradients.insert(version, finish(sums.pop().flatten(), zeros)?.detach());
             } else if let Some(record) = node.record().and_then(|mut record| record.take()) {
@@ -183,12 +183,21 @@ impl Walk {
         for (position, contribution) in contributions
             .map_err(|error| error.context(format_args!("the derivative of {name}")))?
         {
-            if let Some(sum) =
-                node.origins[position].as_ref().and_then(|origin| self.sum_for(origin))
+            if let Some(origin) = &node.origins[position]
+                && let Some(sum) = self.sum_for(origin)
             {
-                sum.add(contribution)?;
+                sum.add(match origin.rows_beyond(&inputs[position].signature.ty.shape) {
+                    Some(rows) => for_grown_table(contribution, rows)?,
+                    None => contribution,
+                })?;
             }
         }
         Ok(())
     }
+}
+
+fn for_grown_table(part: Contribution<Tensor>, rows: usize) -> Result<Contribution<Tensor>> {
+    let mut alone = Accumulator::default();
+    alone.add(part)?;
+    alone.total()?.expect("it has a contribution").for_rows(rows).map(Contribution::Whole)
 }

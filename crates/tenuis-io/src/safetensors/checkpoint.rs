@@ -108,6 +108,13 @@ pub(super) fn assemble(
     Ok(arrays)
 }
 
+/// The tensors that [`assemble`] makes other arrays of.
+pub(super) fn part_names(metadata: &Metadata) -> Result<HashSet<String>> {
+    let entries = metadata.get(KEY).map(|manifest| entries(manifest)).transpose()?;
+    let parts = |entry: ArrayEntry| [entry.indptr, entry.indices, Some(entry.values)];
+    Ok(entries.unwrap_or_default().into_values().flat_map(parts).flatten().collect())
+}
+
 fn entries(manifest: &str) -> Result<BTreeMap<String, ArrayEntry>> {
     let malformed = |cause| error!(Parse, "the metadata under {KEY:?} is malformed: {cause}");
     // A later version may describe its arrays in any way.

@@ -5,6 +5,7 @@
 //! together. [`save`] and [`load`] are [`write()`] and [`read`] without metadata of your own.
 
 mod checkpoint;
+mod stored;
 mod tensors;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,8 @@ use std::collections::BTreeMap;
 use tenuis_core::Result;
 use tenuis_sparse::Array;
 
+#[doc(hidden)]
+pub use self::stored::{Stored, Unread, open};
 use crate::arrays::named;
 use crate::{Arrays, Sink, Source};
 

@@ -83,6 +83,15 @@ impl<'de> Deserialize<'de> for Table {
 }
 
 pub(super) fn read(bytes: &mut Bytes<'_>) -> Result<(BTreeMap<String, Dense>, Metadata)> {
+    let contents = read_with(bytes, Bytes::array)?;
+    bytes.end().map(|()| contents)
+}
+
+/// Reads the table of contents, and has `take` move past each tensor.
+pub(super) fn read_with<'a, T>(
+    bytes: &mut Bytes<'a>,
+    take: impl Fn(&mut Bytes<'a>, Encoding, &[usize]) -> Result<T>,
+) -> Result<(BTreeMap<String, T>, Metadata)> {
     let start = bytes.field()?;
     let header = bytes.header(u64::from_le_bytes(start)).map_err(|error| match start {
         [b'P', b'K', 3, 4, ..] | [0x80, 2..=5, b'\x8a' | b'\x95' | b'}' | b'c', ..] => error!(
@@ -100,29 +109,30 @@ pub(super) fn read(bytes: &mut Bytes<'_>) -> Result<(BTreeMap<String, Dense>, Me
     entries.sort_by_key(|(_, entry)| entry.data_offsets);
     let (mut tensors, mut position) = (BTreeMap::new(), 0);
     for (name, entry) in entries {
-        let tensor = read_tensor(bytes, &entry, position);
+        let tensor = checked(&entry, position, &bytes.limits)
+            .and_then(|encoding| take(bytes, encoding, &entry.shape));
         position = entry.data_offsets[1];
         let tensor = tensor.map_err(|error| error.context(format_args!("{name:?}")))?;
         ensure!(!tensors.contains_key(&name), Parse, "two tensors are named {name:?}");
         tensors.insert(name, tensor);
     }
-    bytes.end()?;
     Ok((tensors, metadata))
 }
 
-fn read_tensor(bytes: &mut Bytes<'_>, entry: &Entry, position: u64) -> Result<Dense> {
+/// The encoding of a tensor that must start at `position`.
+fn checked(entry: &Entry, position: u64, limits: &Limits) -> Result<Encoding> {
     let Entry { dtype, shape, data_offsets } = entry;
     let Some(&(_, encoding)) = TYPES.iter().find(|(name, _)| name == dtype) else {
         bail!(Unsupported, "tenuis has no dtype for {dtype:.20?}");
     };
-    bytes.limits.ensure_rank(shape.len())?;
+    limits.ensure_rank(shape.len())?;
     let expected = [position, position.saturating_add(encoding.byte_count(shape)? as u64)];
     ensure!(
         *data_offsets == expected,
         Parse,
         "its data_offsets are {data_offsets:?}, but its shape and the tensors before it give {expected:?}"
     );
-    bytes.array(encoding, shape)
+    Ok(encoding)
 }
 
 pub(super) fn write(

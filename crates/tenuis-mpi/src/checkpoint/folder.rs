@@ -10,9 +10,10 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use tenuis_core::backend::Tuple;
 use tenuis_core::{Error, Result, ensure, error};
 use tenuis_io::{Arrays, safetensors};
-use tenuis_sparse::Array;
+use tenuis_sparse::prelude::*;
 
 const MANIFEST: &str = "manifest.safetensors";
 const PARTS: &str = "tenuis-parts-";
@@ -29,6 +30,8 @@ pub(super) struct Manifest {
     pub(super) id: u32,
     pub(super) ranks: NonZeroUsize,
     pub(super) tables: Vec<SavedTable>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) growing_tables: Vec<SavedGrowingTable>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -40,11 +43,34 @@ pub(super) struct SavedTable {
     pub(super) arrays: Vec<SavedArray>,
 }
 
+/// It has a block from each rank.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct SavedGrowingTable {
+    pub(super) name: String,
+    /// What each block holds: the weights, the optimizer's states, and the keys.
+    pub(super) arrays: Vec<SavedArray>,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct SavedArray {
     pub(super) name: String,
     pub(super) dtype: String,
     pub(super) row_shape: Vec<usize>,
+}
+
+impl SavedArray {
+    pub(super) fn shape(&self, rows: usize) -> Vec<usize> {
+        [&[rows], &self.row_shape[..]].concat()
+    }
+
+    /// Its part of a block that has so many rows.
+    pub(super) fn take_from(&self, block: &mut Arrays, rows: usize) -> Result<Dense> {
+        let (Self { name, dtype, .. }, shape) = (self, self.shape(rows));
+        let part = block.remove(name)?;
+        let fits = part.shape() == shape && part.dtype().name() == dtype;
+        ensure!(fits, Parse, "{name:?} is not {dtype} {}, as the manifest says", Tuple(&shape));
+        part.into_dense()
+    }
 }
 
 /// A part as its writer left it: the name of the file, and its bytes.
@@ -54,7 +80,7 @@ pub(super) struct Receipt(PathBuf, u64);
 impl Manifest {
     pub(super) fn new(parts: u64, id: u32, ranks: usize) -> Self {
         let ranks = NonZeroUsize::new(ranks).expect("a group has a rank");
-        Self { version: VERSION, parts, id, ranks, tables: Vec::new() }
+        Self { version: VERSION, parts, id, ranks, tables: Vec::new(), growing_tables: Vec::new() }
     }
 
     fn parse(metadata: &BTreeMap<String, String>) -> Result<Self> {
@@ -86,6 +112,10 @@ impl Folder<'_> {
 
     pub(super) fn block(self, parts: u64, table: usize, block: usize) -> PathBuf {
         self.parts(parts).join(format!("table-{table}-block-{block}.safetensors"))
+    }
+
+    pub(super) fn growing_block(self, parts: u64, table: usize, rank: usize) -> PathBuf {
+        self.parts(parts).join(format!("growing-{table}-rank-{rank}.safetensors"))
     }
 
     /// Makes an empty subfolder, and gives its number.

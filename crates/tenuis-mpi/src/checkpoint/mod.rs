@@ -1,6 +1,7 @@
 //! Saving a run from all ranks, and resuming it on any number of them.
 
 mod folder;
+mod growing;
 
 use std::path::Path;
 
@@ -10,7 +11,10 @@ use tenuis_core::{ErrorKind, bail, ensure};
 use tenuis_io::Arrays;
 use tenuis_optim::{Checkpoint, Parameters, SavedRun};
 
-use self::folder::{Folder, Manifest, Receipt, SavedArray, SavedTable, write_part};
+use self::folder::{
+    Folder, Manifest, Receipt, SavedArray, SavedGrowingTable, SavedTable, write_part,
+};
+use self::growing::read_growing_table;
 use crate::Group;
 use crate::call::CollectiveCall;
 use crate::collectives::broadcast;
@@ -67,7 +71,7 @@ impl Group {
         unfinished: &mut Option<u64>,
     ) -> Result<()> {
         let tensors = checkpoint.tensors().to_vec();
-        self.require_same_model(call, &tensors);
+        self.require_same_model(call, &tensors)?;
         call.handshake()?;
         *unfinished = (call.rank() == 0).then(|| folder.begin()).transpose()?;
         let mut manifest = join_save(call, folder, *unfinished)?;
@@ -81,10 +85,26 @@ impl Group {
             call.require_same(ErrorKind::Value, subject, format_args!("{names:?}"));
             if let Some(table) = self.0.tables.of(tensor) {
                 table.checked(call, tensor)?;
-                // Only the count of steps and the group's number have no rows.
-                let sharded = arrays.extract_if(.., |(_, array)| array.ndim() > 0).collect();
-                let blocks = Blocks::of(&table, &self.0.tables);
-                receipts.extend(write_table(call, folder, &mut manifest, name, blocks, sharded)?);
+                // What has no rows, such as the count of steps, is the same on all ranks.
+                let sharded: Vec<_> =
+                    arrays.extract_if(.., |(_, array)| array.ndim() > 0).collect();
+                if tensor.keys().is_some() {
+                    let (number, arrays) =
+                        (manifest.growing_tables.len(), layout(call, name, &sharded));
+                    let path = folder.growing_block(manifest.parts, number, call.rank());
+                    receipts.push(write_part(&path, sharded)?);
+                    manifest.growing_tables.push(SavedGrowingTable { name: name.clone(), arrays });
+                } else {
+                    let blocks = Blocks::of(&table, &self.0.tables);
+                    receipts.extend(write_table(
+                        call,
+                        folder,
+                        &mut manifest,
+                        name,
+                        blocks,
+                        sharded,
+                    )?);
+                }
             }
             if tensor.is_param() { &mut replicas } else { &mut own }.append(&mut arrays);
         }
@@ -105,7 +125,7 @@ impl Group {
         tensors: &[(String, &Tensor)],
         folder: Folder,
     ) -> Result<Option<Arrays>> {
-        self.require_same_model(call, tensors);
+        self.require_same_model(call, tensors)?;
         let opened = folder.open()?;
         let found = opened
             .as_ref()
@@ -113,8 +133,17 @@ impl Group {
         call.require_same(ErrorKind::Io, "the checkpoint", found.as_deref().unwrap_or("absent"));
         let Some((manifest, mut arrays)) = opened else { return Ok(None) };
 
-        let table =
-            |(name, tensor): &(String, &Tensor)| Some((name.clone(), self.0.tables.of(tensor)?));
+        // Restoring tells whether these are the model's.
+        for (at, saved) in manifest.growing_tables.iter().enumerate() {
+            let block = |rank| folder.growing_block(manifest.parts, at, rank);
+            let shards = read_growing_table(call, saved, manifest.ranks.get(), block)?;
+            for (array, shard) in saved.arrays.iter().zip(shards) {
+                arrays.push(array.name.clone(), shard.into())?;
+            }
+        }
+        let table = |(name, tensor): &(String, &Tensor)| {
+            Some((name.clone(), self.0.tables.of(tensor).filter(|_| tensor.keys().is_none())?))
+        };
         let (names, tables): (Vec<_>, Vec<_>) = tensors.iter().filter_map(table).unzip();
         let saved_names = Vec::from_iter(manifest.tables.iter().map(|table| &table.name));
         let unlike = || {
@@ -166,15 +195,8 @@ fn gather_receipts(call: &mut CollectiveCall, receipts: &[Receipt]) -> Result<Ve
     Ok(if call.rank() == 0 { payloads.into_iter().flat_map(read).collect() } else { Vec::new() })
 }
 
-/// Writes this rank's blocks of a table, and adds the table to the manifest.
-fn write_table(
-    call: &mut CollectiveCall,
-    folder: Folder,
-    manifest: &mut Manifest,
-    name: &str,
-    blocks: Blocks,
-    shards: Vec<(String, Array)>,
-) -> Result<Vec<Receipt>> {
+/// What a table's blocks hold, on which all ranks must agree.
+fn layout(call: &mut CollectiveCall, name: &str, shards: &[(String, Array)]) -> Vec<SavedArray> {
     let describe = |(name, shard): &(String, Array)| SavedArray {
         name: name.clone(),
         dtype: shard.dtype().to_string(),
@@ -186,6 +208,19 @@ fn write_table(
         format_args!("the layout of {name:?}"),
         format_args!("{arrays:?}"),
     );
+    arrays
+}
+
+/// Writes this rank's blocks of a table, and adds the table to the manifest.
+fn write_table(
+    call: &mut CollectiveCall,
+    folder: Folder,
+    manifest: &mut Manifest,
+    name: &str,
+    blocks: Blocks,
+    shards: Vec<(String, Array)>,
+) -> Result<Vec<Receipt>> {
+    let arrays = layout(call, name, &shards);
     let mut receipts = Vec::new();
     let shards = shards.into_iter().map(|(_, shard)| shard.into_dense());
     blocks.gather(call, &shards.collect::<Result<Vec<_>>>()?, |block, parts| {
@@ -210,31 +245,24 @@ fn read_table(
     table: &Sharding,
     path_of: impl Fn(usize) -> std::path::PathBuf,
 ) -> Result<Vec<Dense>> {
-    let shape_of = |array: &SavedArray, rows: usize| [&[rows], &array.row_shape[..]].concat();
     let name = &saved.name;
     let Some(weights) = saved.arrays.iter().find(|array| array.name == *name) else {
         bail!(Parse, "the manifest lists no weights for {name:?}")
     };
-    let (shape, due) = (shape_of(weights, saved.rows), [table.partition.rows, table.width]);
+    let (shape, due) = (weights.shape(saved.rows), [table.partition.rows, table.width]);
     let (shape, due) = (Tuple(&shape), Tuple(&due));
     ensure!(shape.0 == due.0, Shape, "{name:?} is {shape} in the checkpoint, not {due}");
     let (dtype, due) = (&weights.dtype, table.dtype);
     ensure!(dtype == due.name(), DType, "{name:?} is {dtype} in the checkpoint, not {due}");
 
     let held = table.partition.held_by(call.rank());
-    let zeros = |array| Dense::zeros(shape_of(array, held), array.dtype.parse::<DType>()?);
+    let zeros = |array: &SavedArray| Dense::zeros(array.shape(held), array.dtype.parse::<DType>()?);
     let mut shards = saved.arrays.iter().map(zeros).collect::<Result<Vec<_>>>()?;
     let blocks = Blocks { partition: table.partition, len: saved.block_rows.get() };
     blocks.scatter(call, &mut shards, |block, rows| {
         let path = path_of(block);
         let mut file = tenuis_io::load(&path)?;
-        let part = |array: &SavedArray| {
-            let (SavedArray { name, dtype, .. }, shape) = (array, shape_of(array, rows.len()));
-            let part = file.remove(name)?;
-            let fits = part.shape() == shape && part.dtype().name() == dtype;
-            ensure!(fits, Parse, "{name:?} is not {dtype} {}, as the manifest says", Tuple(&shape));
-            part.into_dense()
-        };
+        let part = |array: &SavedArray| array.take_from(&mut file, rows.len());
         saved.arrays.iter().map(part).collect::<Result<_>>().map_err(|e| e.context(path.display()))
     })?;
     Ok(shards)

@@ -1,6 +1,7 @@
 //! An embedding table whose rows are spread over the ranks.
 
 pub(crate) mod blocks;
+mod growing;
 mod sharding;
 
 use std::fmt::{self, Display};
@@ -15,6 +16,7 @@ use tenuis_core::{ErrorKind, Shape, ensure};
 use tenuis_dense::{Indices, Placement};
 
 use self::blocks::Blocks;
+pub use self::growing::ShardedGrowingTable;
 pub(crate) use self::sharding::{Sharding, Tables};
 use crate::Group;
 use crate::call::CollectiveCall;

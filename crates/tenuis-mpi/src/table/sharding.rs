@@ -171,7 +171,8 @@ impl Sharding {
         call: &CollectiveCall,
         shard: &'a Tensor,
     ) -> Result<&'a Dense> {
-        let due = [self.partition.held_by(call.rank()), self.width];
+        let grown = shard.keys().and(shard.shape().first().copied());
+        let due = [grown.unwrap_or(self.partition.held_by(call.rank())), self.width];
         let fits = |rows: &&Dense| rows.shape() == due && rows.dtype() == self.dtype;
         let Some(rows) = shard.as_array().as_dense().filter(fits) else {
             bail!(Shape, "the table's shard is no longer dense {} {}", self.dtype, Tuple(&due))

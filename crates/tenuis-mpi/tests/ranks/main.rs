@@ -4,6 +4,7 @@ mod checkpoints;
 mod collectives;
 mod costs;
 mod disagreement;
+mod growing;
 mod lifecycle;
 mod model;
 mod training;

@@ -2,6 +2,7 @@
 
 mod restore;
 mod save;
+mod unclaimed;
 
 pub use restore::SavedRun;
 pub use save::Checkpoint;
@@ -14,7 +15,13 @@ const RATES: &str = "optimizer/lr";
 /// Version 1 has no such count, and does not say which group a parameter is in.
 const STEPS: &str = "optimizer/steps";
 const GENERATOR: &str = "generator/state";
+const KEYS: &str = "keys/";
 const EXTRA: &str = "extra/";
+
+/// The name of a part of the keys of a table that grows.
+pub fn keys_name(table: &str, part: &str) -> String {
+    format!("{KEYS}{table}/{part}")
+}
 
 fn state_name(param: &str, part: &str) -> String {
     format!("{OPTIMIZER}{param}/{part}")

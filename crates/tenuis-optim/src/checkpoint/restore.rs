@@ -1,49 +1,56 @@
 //! Giving a model and its optimizer what was saved.
 
-use std::collections::{BTreeMap, HashMap};
-
 use tenuis_autograd::prelude::*;
-use tenuis_core::backend::Tuple;
-use tenuis_core::{bail, ensure, error};
-use tenuis_io::{Arrays, Source, safetensors};
+use tenuis_core::{bail, ensure};
+use tenuis_io::safetensors::{self, Stored};
+use tenuis_io::{Arrays, Source};
 use tenuis_random::Generator;
 
-use super::{EXTRA, GENERATOR, OPTIMIZER, RATES, STEPS, VERSION, VERSION_KEY, state_name};
+use super::unclaimed::{Keys, Named, Unclaimed};
+use super::{EXTRA, GENERATOR, OPTIMIZER, RATES, STEPS, VERSION, VERSION_KEY};
 use crate::engine::id_of;
 use crate::parameters::{assign, tensors_mut};
-use crate::rule::AnyRule;
-use crate::state::State;
 use crate::{Optimizer, Parameters, RuleOptimizer};
 
-type Named<'a> = [(String, &'a Tensor)];
+/// A tensor of this many bytes is read over its old value, so that memory need not hold both.
+const LARGE: usize = 1 << 20;
+
+/// A tensor's value, and its master copy.
+type Value = (Array, Option<Array>);
 
 /// What a [`Checkpoint`](crate::Checkpoint) saved.
 #[derive(Debug)]
 pub struct SavedRun {
-    arrays: Arrays,
+    arrays: Unclaimed,
 }
 
 impl SavedRun {
-    /// Reads a checkpoint. Any other safetensors file counts as one with a model alone.
+    /// Opens a checkpoint. Any other safetensors file counts as one with a model alone.
+    ///
+    /// The dense arrays of a file are read when they are asked for. A stream is read whole.
     ///
     /// # Errors
     /// Those of [`tenuis_io::load`], and [`Unsupported`](tenuis_core::ErrorKind::Unsupported) for
     /// a later version of the format.
     pub fn load<'s>(source: impl Into<Source<'s>>) -> Result<Self> {
-        let contents = safetensors::read(source)?;
-        let version = contents.metadata.get(VERSION_KEY).map_or(VERSION, String::as_str);
+        let (arrays, metadata) = safetensors::open(source.into())?;
+        let version = metadata.get(VERSION_KEY).map_or(VERSION, String::as_str);
         ensure!(
             ["1", VERSION].contains(&version),
             Unsupported,
             "checkpoint version {version} needs a newer tenuis"
         );
-        Ok(Self { arrays: contents.arrays })
+        Ok(Self { arrays: Unclaimed(arrays) })
     }
 
     /// From arrays that are named as a file's are.
     #[doc(hidden)]
     pub fn from_arrays(arrays: Arrays) -> Self {
-        Self { arrays }
+        Self {
+            arrays: Unclaimed(
+                arrays.into_iter().map(|(name, x)| (name, Stored::Read(x))).collect(),
+            ),
+        }
     }
 
     /// The generator.
@@ -51,7 +58,7 @@ impl SavedRun {
     /// # Errors
     /// [`Value`](tenuis_core::ErrorKind::Value) if none was saved.
     pub fn generator(&self) -> Result<Generator> {
-        Generator::from_bytes(&self.arrays.get(GENERATOR)?.to_vec()?)
+        Generator::from_bytes(&self.arrays.get(GENERATOR)?.read()?.to_vec()?)
     }
 
     /// An array of your own, on the CPU.
@@ -59,20 +66,21 @@ impl SavedRun {
     /// # Errors
     /// [`Value`](tenuis_core::ErrorKind::Value) if none has this name.
     pub fn extra(&self, name: &str) -> Result<Tensor> {
-        Ok(self.arrays.get(&format!("{EXTRA}{name}"))?.clone().into())
+        Ok(self.arrays.get(&format!("{EXTRA}{name}"))?.read()?.into())
     }
 
-    /// Gives each tensor of a model its saved value. It keeps its device and its identity.
+    /// Gives each tensor of a model its saved value. It keeps its device and its identity. A
+    /// table that grows takes the saved rows and their ids.
+    ///
+    /// Only the model is read from a file, and a large tensor straight into its place.
     ///
     /// # Errors
     /// [`Value`](tenuis_core::ErrorKind::Value) unless the model and the file have the same names,
     /// and [`Shape`](tenuis_core::ErrorKind::Shape), [`DType`](tenuis_core::ErrorKind::DType) or
     /// [`Format`](tenuis_core::ErrorKind::Format) if a tensor differs in that. Nothing changes
-    /// then.
+    /// then. But a disk that fails midway leaves the model partly restored, as the error then says.
     pub fn restore_model(self, model: &mut impl Parameters) -> Result<()> {
-        let opened = self.take_values(&model.named_tensors());
-        let (values, _) = opened.map_err(|error| error.context("restore"))?;
-        assign(tensors_mut(model), values.into_iter().map(|value| (value, None)))
+        self.overwrite(model).map_err(|error| error.context("restore"))
     }
 
     /// As [`restore_model`](Self::restore_model), and gives the optimizer its states, its learning
@@ -87,28 +95,60 @@ impl SavedRun {
         model: &mut impl Parameters,
         optimizer: &mut impl Optimizer,
     ) -> Result<()> {
-        let values = self.resume(&model.named_tensors(), optimizer.engine_mut());
-        assign(tensors_mut(model), values.map_err(|error| error.context("restore"))?)
+        let engine = optimizer.engine_mut();
+        let resumed = self.resume(&model.named_tensors(), engine);
+        let (values, keys) = resumed.map_err(|error| error.context("restore"))?;
+        install(tensors_mut(model), values, keys)?;
+        for param in model.parameters() {
+            engine.state(param).iter().for_each(|it| it.lock().arrangement = param.arrangement());
+        }
+        Ok(())
     }
 
-    /// Restores the optimizer, if all fits, and gives the tensors' values and master copies.
+    /// First all that may well fail, and then the writes.
+    fn overwrite(mut self, model: &mut impl Parameters) -> Result<()> {
+        let (stored, keys) = self.arrays.take_model(&model.named_tensors())?;
+        let (mut tensors, mut values, mut in_place) = (tensors_mut(model), Vec::new(), Vec::new());
+        for (at, (tensor, stored)) in tensors.iter().zip(stored).enumerate() {
+            match stored {
+                Stored::Unread(unread) if can_be_read_over(tensor) => {
+                    unread.ensure_present()?;
+                    in_place.push((at, unread));
+                    values.push(None);
+                }
+                stored => values.push(Some(stored.read()?.to(tensor.device())?)),
+            }
+        }
+        for (at, unread) in in_place {
+            let read = tensors[at].update(|array| unread.read_into(array.values_mut()));
+            read.map_err(|error| error.context("the model is left partly restored"))?;
+        }
+        let value = |(value, tensor): (Option<Array>, &&mut Tensor)| {
+            (value.unwrap_or_else(|| tensor.as_array().clone()), None)
+        };
+        let values = values.into_iter().zip(&tensors).map(value).collect();
+        install(tensors, values, keys)
+    }
+
+    /// Restores the optimizer, if all fits, and gives what the tensors are to get.
     fn resume(
         self,
         tensors: &Named,
         engine: &mut RuleOptimizer,
-    ) -> Result<Vec<(Array, Option<Array>)>> {
+    ) -> Result<(Vec<Value>, Vec<Keys>)> {
         engine.ensure_well_made()?;
-        let has_optimizer = self.arrays.contains(RATES);
+        let mut rest = self.arrays;
+        let has_optimizer = rest.0.contains_key(RATES);
         ensure!(has_optimizer, Value, "the file has no optimizer; use `restore_model`");
-        let (values, mut rest) = self.take_values(tensors)?;
-        let (saved_rates, steps) = (rest.remove(RATES)?.to_vec()?, rest.take_count(STEPS)?);
+        let (values, keys) = rest.take_model(tensors)?;
+        let (saved_rates, steps) = (rest.remove(RATES)?.read()?.to_vec()?, rest.take_count(STEPS)?);
         let rates = match steps {
             Some(_) => rest.rates_by_members(&saved_rates, tensors, engine)?,
             None => rates_in_order(saved_rates, engine)?,
         };
         let (mut states, mut restored) = (Vec::new(), Vec::new());
         for ((name, tensor), value) in tensors.iter().zip(values) {
-            let mut master = None;
+            let (value, mut master) = (value.read()?.to(tensor.device())?, None);
             if let Some(id) = id_of(tensor) {
                 let rule = &*engine.groups[engine.group_of(tensor)].update.rule;
                 states.push((id, *tensor, rest.take_state(name, rule, &value)?));
@@ -124,118 +164,21 @@ impl SavedRun {
         for (id, param, state) in states {
             *engine.state_or_new(id, param).lock() = state;
         }
-        Ok(restored)
-    }
-
-    fn take_values(self, tensors: &Named) -> Result<(Vec<Array>, Unclaimed)> {
-        // This error lists the file's names.
-        tensors.iter().try_for_each(|(name, _)| self.arrays.get(name).map(drop))?;
-        let mut rest = Unclaimed(self.arrays.into_iter().collect());
-        let value = |(name, tensor): &(String, &Tensor)| {
-            rest.take(name, tensor.shape(), tensor.dtype(), tensor.format())?.to(tensor.device())
-        };
-        let values = tensors.iter().map(value).collect::<Result<_>>()?;
-        let is_models = |name: &&String| {
-            ![OPTIMIZER, GENERATOR, EXTRA].iter().any(|start| name.starts_with(start))
-        };
-        if let Some(name) = rest.0.keys().find(is_models) {
-            bail!(Value, "the model has no place for the file's {name:?}");
-        }
-        Ok((values, rest))
+        Ok((restored, keys))
     }
 }
 
-/// The arrays of a file that have not been given a place yet.
-struct Unclaimed(BTreeMap<String, Array>);
+fn can_be_read_over(tensor: &Tensor) -> bool {
+    let is_alone = tensor.as_array().as_dense().is_some_and(Dense::owns_storage);
+    let is_plain = tensor.device().is_cpu() && tensor.dtype() != DType::Bool;
+    is_alone && is_plain && tensor.keys().is_none() && tensor.nbytes() >= LARGE
+}
 
-impl Unclaimed {
-    /// The rate of each group: that of the saved group with the same parameters. One that has none
-    /// of the model's keeps its own.
-    fn rates_by_members(
-        &mut self,
-        saved_rates: &[f64],
-        tensors: &Named,
-        engine: &RuleOptimizer,
-    ) -> Result<Vec<f64>> {
-        let mut rates = Vec::from_iter(engine.groups.iter().map(|group| group.lr));
-        rates[0] = saved_rates.first().copied().unwrap_or(rates[0]);
-        let (mut by_own, mut by_saved) = (HashMap::new(), HashMap::new());
-        for (name, param) in tensors.iter().filter(|(_, tensor)| tensor.is_param()) {
-            let own = engine.group_of(param);
-            let saved = self.take_count(&state_name(name, "group"))?.unwrap_or(0);
-            let &mut (due, first) = by_own.entry(own).or_insert((saved, name));
-            ensure!(
-                due == saved,
-                Value,
-                "{first:?} and {name:?} share a group in the optimizer, but not in the file"
-            );
-            let &mut (due, first) = by_saved.entry(saved).or_insert((own, name));
-            ensure!(
-                due == own,
-                Value,
-                "{first:?} and {name:?} share a group in the file, but not in the optimizer"
-            );
-            let rate = saved_rates.get(saved as usize);
-            rates[own] = *rate.ok_or_else(|| error!(Value, "the file has no rate for {name:?}"))?;
-        }
-        Ok(rates)
+fn install(mut tensors: Vec<&mut Tensor>, values: Vec<Value>, keys: Vec<Keys>) -> Result<()> {
+    for (tensor, keys) in tensors.iter_mut().zip(keys) {
+        keys.into_iter().for_each(|keys| tensor.set_keys(keys));
     }
-
-    fn take_state(&mut self, name: &str, rule: &dyn AnyRule, value: &Array) -> Result<State> {
-        let Some(steps) = self.take_count(&state_name(name, "step"))? else {
-            return Ok(State::default());
-        };
-        State::new(rule, value, steps, |part, shape| self.take_wide(name, part, shape, value))
-    }
-
-    /// Without one, the next step of a half starts from its value.
-    fn take_master(&mut self, name: &str, value: &Array) -> Result<Option<Array>> {
-        let is_half = value.dtype() != value.dtype().widened();
-        if !(is_half && self.0.contains_key(&state_name(name, "master"))) {
-            return Ok(None);
-        }
-        let value = &value.coalesce()?;
-        let master = self.take_wide(name, "master", value.values()?.shape(), value)?;
-        value.with_values(&master.into()).map(Some)
-    }
-
-    /// An array that is kept beside a parameter with this value.
-    fn take_wide(
-        &mut self,
-        name: &str,
-        part: &str,
-        shape: &[usize],
-        value: &Array,
-    ) -> Result<Dense> {
-        let (name, dtype) = (state_name(name, part), value.dtype().widened());
-        self.take(&name, shape, dtype, Format::Dense)?.into_dense()?.to(value.device())
-    }
-
-    fn take_count(&mut self, name: &str) -> Result<Option<u64>> {
-        if !self.0.contains_key(name) {
-            return Ok(None);
-        }
-        let count: i64 = self.take(name, &[], DType::I64, Format::Dense)?.item()?;
-        ensure!(count >= 0, Value, "{name:?} is {count}, not a number from 0 up");
-        Ok(Some(count as u64))
-    }
-
-    fn take(&mut self, name: &str, shape: &[usize], dtype: DType, format: Format) -> Result<Array> {
-        let array = self.remove(name)?;
-        let (saved, due) = (Tuple(array.shape()), Tuple(shape));
-        ensure!(saved.0 == shape, Shape, "{name:?} is {saved} in the file, not {due}");
-        let saved = array.dtype();
-        ensure!(saved == dtype, DType, "{name:?} is {saved} in the file, not {dtype}");
-        let saved = array.format();
-        ensure!(saved == format, Format, "{name:?} is {saved} in the file, not {format}");
-        Ok(array)
-    }
-
-    fn remove(&mut self, name: &str) -> Result<Array> {
-        self.0.remove(name).ok_or_else(|| {
-            error!(Value, "the file has no {name:?}; make the optimizer as the saved one was made")
-        })
-    }
+    assign(tensors, values)
 }
 
 /// The rate of each group, from a file of version 1, which knows groups by their order alone. If

@@ -6,7 +6,7 @@ use tenuis_autograd::prelude::*;
 use tenuis_io::{Sink, safetensors};
 use tenuis_random::Generator;
 
-use super::{EXTRA, GENERATOR, RATES, STEPS, VERSION, VERSION_KEY, state_name};
+use super::{EXTRA, GENERATOR, RATES, STEPS, VERSION, VERSION_KEY, keys_name, state_name};
 use crate::{Optimizer, Parameters, RuleOptimizer};
 
 /// A run as it stands, to be saved. One that is [resumed](crate::SavedRun) goes on bit for bit the same.
@@ -91,7 +91,14 @@ impl<'a> Checkpoint<'a> {
             let parts = engine.map_or(Ok(Vec::new()), |engine| parts_of(engine, tensor))?;
             let mut arrays =
                 Vec::from_iter(parts.into_iter().map(|(part, x)| (state_name(&name, part), x)));
-            arrays.push((name, tensor.into()));
+            arrays.push((name.clone(), tensor.into()));
+            if let Some(keys) = tensor.keys() {
+                for (_, array) in arrays.iter_mut().filter(|(_, array)| array.ndim() > 0) {
+                    *array = array.narrow(0, keys.rows(), 0)?;
+                }
+                let parts = keys.to_arrays()?.into_iter();
+                arrays.extend(parts.map(|(part, x)| (keys_name(&name, part), x.into())));
+            }
             Ok(arrays)
         };
         let of_tensors = tensors.into_iter().map(of_tensor).collect::<Result<_>>()?;
@@ -103,10 +110,9 @@ impl<'a> Checkpoint<'a> {
 fn parts_of(engine: &RuleOptimizer, param: &Tensor) -> Result<Vec<(&'static str, Array)>> {
     let (group, mut parts) = (engine.group_of(param), Vec::new());
     let rule = &*engine.groups[group].update.rule;
-    if let Some(state) = engine.state(param).map(|state| state.lock())
-        && state.steps > 0
-        && state.fits(rule, param)?
-    {
+    let mut state = engine.state(param).map(|state| state.lock().clone()).unwrap_or_default();
+    state.follow(param)?;
+    if state.steps > 0 && state.fits(rule, param)? {
         let arrays = state.arrays.iter().cloned().map(Array::from);
         parts.extend(rule.states().iter().copied().zip(arrays));
         parts.push(("step", Array::new(state.steps as i64)?));
@@ -123,7 +129,7 @@ fn parts_of(engine: &RuleOptimizer, param: &Tensor) -> Result<Vec<(&'static str,
 /// The arrays of a checkpoint, with their names in the file.
 #[derive(Debug)]
 pub struct Entries {
-    /// For each of the model's tensors, its optimizer's state and itself.
+    /// For each of the model's tensors, its optimizer's state, itself, and the keys of its rows.
     pub of_tensors: Vec<Vec<(String, Array)>>,
     /// Those that belong to no tensor.
     pub others: Vec<(String, Array)>,

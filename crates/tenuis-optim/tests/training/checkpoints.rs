@@ -204,3 +204,33 @@ fn clones_of_a_parameter_stay_tied_unless_their_saved_values_differ() -> Result<
     }
     Ok(())
 }
+
+#[test]
+fn a_file_is_read_as_it_was_opened_or_not_at_all() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("model.safetensors");
+    let model = |value: f32| -> Result<_> {
+        let large = Tensor::param(Tensor::full([1 << 18], value, DType::F32)?);
+        Ok((large, Tensor::new([[value, 0.0]])?.to_csr()?))
+    };
+    let mut served = model(0.5)?;
+    Checkpoint::new(&model(1.0)?).save(&path)?;
+    let opened = SavedRun::load(&path)?;
+    Checkpoint::new(&model(2.0)?).save(&path)?;
+    let clone = served.clone();
+    opened.restore_model(&mut served)?;
+    assert_eq!((&served, &clone), (&model(1.0)?, &model(0.5)?));
+
+    let (opened, file) =
+        (SavedRun::load(&path)?, std::fs::File::options().write(true).open(&path)?);
+    let len = file.metadata()?.len();
+    file.set_len(len - 1000)?;
+    assert_eq!(kind(opened.restore_model(&mut served)), ErrorKind::Io);
+    assert_eq!(served, model(1.0)?);
+    for (len, words) in [(len - 1000, "cut short"), (len + 1, "goes on after the end")] {
+        file.set_len(len)?;
+        let error = SavedRun::load(&path).unwrap_err().to_string();
+        assert!(error.contains("model.safetensors") && error.contains(words), "{error}");
+    }
+    Ok(())
+}

@@ -4,7 +4,7 @@ use tenuis_autograd::ErrorKind;
 use tenuis_autograd::prelude::*;
 use tenuis_optim::{Adagrad, Adam, AdamW, Ftrl, Optimizer, RmsProp, Sgd};
 
-use crate::{for_each_optimizer, kind, saved, scalars, step};
+use crate::{for_each_optimizer, kind, saved, scalars, some_rows, step, waves};
 
 #[test]
 fn a_step_writes_in_place() -> Result<()> {
@@ -128,4 +128,32 @@ fn idle_rows_reach_zero_without_becoming_subnormal() -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[test]
+fn a_state_and_a_master_copy_follow_resize() -> Result<()> {
+    fn check(optimizer: impl Optimizer + Clone) -> Result<()> {
+        for dtype in [DType::F32, DType::F16] {
+            let (mut ours, mut theirs) = (optimizer.clone().lazy(), optimizer.clone().lazy());
+            let [mut resized, mut whole] =
+                [(); 2].map(|()| Tensor::param(waves(&[6, 4], 0, dtype).unwrap()));
+            no_grad(|| whole.resize([9, 4]))?;
+            for seed in 0..3 {
+                let gradient = some_rows(&resized, seed)?;
+                step(&mut ours, &mut resized, &gradient)?;
+                // The last of the six rows is lost on the way, and must come back as new.
+                let mut gradient = gradient.narrow(0, 5, 0)?;
+                gradient.resize([9, 4])?;
+                step(&mut theirs, &mut whole, &gradient)?;
+            }
+            no_grad(|| resized.resize([5, 4]).and_then(|()| resized.resize([9, 4])))?;
+            no_grad(|| whole.assign(s![5], 0))?;
+            let gradient = waves(&[9, 4], 7, dtype)?;
+            step(&mut ours, &mut resized, &gradient)?;
+            step(&mut theirs, &mut whole, &gradient)?;
+            assert!(saved(&resized, &ours)? == saved(&whole, &theirs)?, "{ours:?}");
+        }
+        Ok(())
+    }
+    for_each_optimizer!(check)
 }

@@ -1,11 +1,15 @@
 //! What a parameter carries from one step to the next, beside its value.
 
+mod rows;
+
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use tenuis_core::Result;
 use tenuis_sparse::backend::{Components, Signature};
 use tenuis_sparse::prelude::*;
 
+use self::rows::History;
+pub use self::rows::{Arrangement, Move, RowKeys, TakeArray};
 use crate::Tensor;
 use crate::tape::{Origin, ParamId, Version};
 
@@ -20,6 +24,8 @@ pub(crate) struct Training {
     is_master_stale: bool,
     /// Whether it is a copy of a parameter in another form, which no record tells.
     is_converted: bool,
+    history: History,
+    keys: Option<Arc<dyn RowKeys>>,
 }
 
 /// What optimizers need.
@@ -141,6 +147,15 @@ impl Positions {
         signature.ty.dtype = signature.ty.dtype.widened();
         let Components { indptr, indices, .. } = Components::of(&array.coalesce()?);
         Ok(Self { signature, indices: indptr.into_iter().chain(indices).collect() })
+    }
+
+    /// Those of a dense array after a move.
+    pub fn follow(&mut self, change: &Move) {
+        let shape = &mut self.signature.ty.shape;
+        match change {
+            Move::Resize(new) => shape.clone_from(new),
+            Move::Keep(rows) => *shape = shape.clone().with(0, rows.shape()[0]),
+        }
     }
 
     /// Whether this array has the same.
