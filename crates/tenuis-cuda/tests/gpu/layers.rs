@@ -8,6 +8,7 @@ use tenuis_nn::{
     Mlp, Mode, Negatives, Pool, Ragged, RmsNorm, TransformerLayer, contrastive_loss, read_ahead,
 };
 use tenuis_optim::{Optimizer, Parameters, Sgd};
+use tenuis_tables::{GrowingTable, JoinedTables};
 
 use crate::compare::{Within, assert_matches, gpu};
 use crate::inputs::{fractions, turn_at_default_generators, whole};
@@ -81,6 +82,28 @@ fn a_transformer_on_packed_sequences() -> Result<()> {
             Ok((table.padding(0), bags, TransformerLayer::new(4, 2, 8)?))
         };
         both_ways!(new()?, ids, device, loss)
+    })
+}
+
+#[test]
+fn tables_that_grow_or_are_joined() -> Result<()> {
+    check(|device| {
+        let mut model = (GrowingTable::new(3, 0)?.columns(2), JoinedTables::new(&[90, 99], 3)?);
+        model.cast_to(DType::F64)?;
+        model.move_to(device)?;
+        let mut optimizer = Sgd::new(0.1).momentum(0.5);
+        let offsets = Tensor::new([0, 3, 3, 39, 40])?.to(device)?;
+        for count in [5, 30, 90] {
+            let ids = ids(40, count, device)?;
+            let (pairs, bags) = (ids.reshape([20, 2])?, nn::Bags::ragged(&ids, &offsets));
+            let rows = model.0.forward(&pairs, Mode::Train)? * model.1.forward(&pairs)?;
+            let means = model.0.forward_bags(bags.clone(), Aggregation::Mean, Mode::Train)?
+                * model.1.forward_bags(bags, Aggregation::Mean)?;
+            optimizer
+                .step(model.parameters_mut(), &(rows.sum(..)? + means.sum(..)?).backward()?)?;
+            model.0.keep_most_frequent(20)?;
+        }
+        Ok(vec![model.0.values()?, model.1.weight])
     })
 }
 

@@ -85,9 +85,6 @@ fn any_number_of_ranks_trains_and_resumes_as_one_process() {
         train(group, &mut table, &mut optimizer, done..done + 3)?;
         assert_close(&table.evaluate(&all_ids()?)?, &alone(done + 3)?);
         group.save(Checkpoint::new(&table).optimizer(&optimizer), folder)?;
-        if done == 0 {
-            group.save(Checkpoint::new(&table).optimizer(&optimizer), SAMPLE)?;
-        } // ONCE
 
         let mut resumed = ShardedGrowingTable::new(group, &empty(1)?)?;
         group.load(&resumed, folder)?.unwrap().restore(&mut resumed, &mut fresh)?;

@@ -57,7 +57,6 @@ fn the_first_version_of_the_format_resumes() -> Result<()> {
     let (mut model, mut optimizer) = (Model::new(0, DType::F32)?, Adagrad::new(0.125));
     let (mut resumed, mut fresh) = (Model::new(1, DType::F32)?, Adagrad::new(1.0));
     model.train(&mut optimizer, 0..5)?;
-    Checkpoint::new(&model).optimizer(&optimizer).save(SAMPLE)?; // ONCE
     SavedRun::load(SAMPLE)?.restore(&mut resumed, &mut fresh)?;
     model.train(&mut optimizer, 5..7)?;
     resumed.train(&mut fresh, 5..7)?;

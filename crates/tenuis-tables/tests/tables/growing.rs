@@ -89,7 +89,7 @@ fn it_may_grow_between_lookups_and_before_their_step() -> Result<()> {
     whole.forward(lists.concat(), Mode::Train)?;
     for table in [&mut grown, &mut whole] {
         let first = loss(&table.forward(&lists[0], Mode::Train)?)?
-            + table.weight().narrow(0, 2, 0)?.sum(..)?;
+            + table.weight().take([0, 1], 0)?.sum(..)?;
         let mut grads = (first + loss(&table.forward(&lists[1], Mode::Train)?)?).backward()?;
         grads.accumulate(loss(&table.forward(&lists[2], Mode::Train)?)?.backward()?)?;
         assert_eq!(grads.get(table.weight()).unwrap().stored()?, 200);

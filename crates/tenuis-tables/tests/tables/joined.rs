@@ -70,7 +70,7 @@ fn an_id_never_reaches_a_neighbouring_table() -> Result<()> {
     );
 
     let symbols = map_tree(&joined, |x: &Tensor| Ok(Symbol::from(x)))?;
-    let ids = Symbol::input("ids", [3], DType::I64)?;
+    let ids = Symbol::variable("ids", [3], DType::I64);
     let graph = Graph::new(&[&ids], &[&symbols.forward(&ids)?])?.compile()?;
     let run = |ids: [i64; 3]| graph.run(&[&Tensor::new(ids)?]);
     assert_eq!(run([4, -1, 6])?[0], joined.forward([4, -1, 6])?);

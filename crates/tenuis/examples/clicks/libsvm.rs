@@ -1,65 +1,17 @@
-//! A wide and deep model of clicks (Cheng et al., 2016), trained on a stream and served by threads.
-//!
-//!     clicks train TRAIN MODEL
-//!     clicks serve TEST MODEL
-//!
-//! The files are LibSVM, with a label above 0 for a click. Neither has to fit in memory. Training
-//! takes the rows in their order, so they should have been shuffled.
+//! The model of a LibSVM file, whose features are numbered already.
 
-mod common;
-
-use std::num::NonZeroUsize;
-use std::path::PathBuf;
 use std::sync::Mutex;
-use std::thread;
 
 use anyhow::{Result, ensure};
-use clap::Parser;
 use tenuis::io::libsvm::{Dataset, ReadOptions};
 use tenuis::optim::{Checkpoint, SavedRun};
 use tenuis::prelude::*;
 use tenuis::random::{he_normal, normal};
 
+use crate::{Job, answer_all, common};
+
 /// The length of a feature's embedding, and the widths of the layers after it.
 const WIDTHS: [usize; 4] = [16, 32, 16, 1];
-
-/// Learns to predict clicks, or predicts them.
-#[derive(Parser)]
-enum Command {
-    /// Trains a model on a file, and saves it
-    Train {
-        #[command(flatten)]
-        job: Job,
-        /// The largest index that a feature may have
-        #[arg(long, default_value_t = 1 << 18)]
-        features: usize,
-        /// Passes over the file
-        #[arg(long, default_value = "3")]
-        epochs: NonZeroUsize,
-    },
-    /// Loads a model, and tests it on a file as on a queue of requests
-    Serve {
-        #[command(flatten)]
-        job: Job,
-        /// How many threads share the model
-        #[arg(long, default_value = "4")]
-        threads: NonZeroUsize,
-    },
-}
-
-#[derive(clap::Args)]
-struct Job {
-    /// A LibSVM file
-    file: PathBuf,
-    /// The model's safetensors file
-    model: PathBuf,
-    /// Rows in each step or request
-    #[arg(long, default_value = "64")]
-    batch_size: NonZeroUsize,
-    /// cpu, cuda or cuda:N
-    #[arg(long, default_value = "cpu")]
-    device: String,
-}
 
 impl Job {
     fn batches(&self, features: usize) -> Result<impl Iterator<Item = tenuis::Result<Dataset>>> {
@@ -137,8 +89,7 @@ impl Tally {
     }
 }
 
-fn train(job: &Job, features: usize, epochs: usize) -> Result<()> {
-    random::seed(0);
+pub(crate) fn train(job: &Job, features: usize, epochs: usize) -> Result<()> {
     let mut model = Model::new(features, &common::device(&job.device)?)?;
     // Both skip the rows of features that a batch lacks.
     let mut optimizer = Adagrad::new(0.02).group([&model.wide], Ftrl::new(0.1));
@@ -153,31 +104,10 @@ fn train(job: &Job, features: usize, epochs: usize) -> Result<()> {
     Ok(Checkpoint::new(&model).extra("features", Tensor::new(features)?).save(&job.model)?)
 }
 
-fn serve(job: &Job, threads: usize) -> Result<()> {
-    let saved = SavedRun::load(&job.model)?;
-    let features = saved.extra("features")?.item::<i64>()?.try_into()?;
+pub(crate) fn serve(job: &Job, saved: SavedRun, features: usize, threads: usize) -> Result<()> {
     let mut model = Model::new(features, &common::device(&job.device)?)?;
     saved.restore_model(&mut model)?;
-
-    let (requests, tally) = (Mutex::new(job.batches(features)?), Mutex::default());
-    let next_request = || requests.lock().expect("no thread panics").next();
-    // The model needs no lock. `no_grad` holds for one thread, so each calls it.
-    let work = || -> Result<()> {
-        while let Some(batch) = next_request() {
-            no_grad(|| model.loss(batch?, &tally))?;
-        }
-        Ok(())
-    };
-    thread::scope(|scope| {
-        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
-        workers.into_iter().try_for_each(|worker| worker.join().expect("no thread panics"))
-    })?;
+    let tally = Mutex::default();
+    answer_all(job.batches(features)?, threads, |batch| model.loss(batch, &tally).map(drop))?;
     tally.into_inner()?.print(job, "test")
-}
-
-fn main() -> Result<()> {
-    match Command::parse() {
-        Command::Train { job, features, epochs } => train(&job, features, epochs.get()),
-        Command::Serve { job, threads } => serve(&job, threads.get()),
-    }
 }

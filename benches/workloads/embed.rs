@@ -20,26 +20,26 @@ fn main() {
     {
         let batches = move |spread: &dyn Fn(Tensor) -> Result<Tensor>| {
             let mut generator = Generator::new(0);
-            let batch = |_| spread(generator.sample(&randint(0, rows), [batch, COLUMNS])?.into());
+            let batch = |_| spread(generator.sample(&randint(0, rows), [batch, COLUMNS])?);
             (0..BATCHES).map(batch).collect::<Result<Vec<_>>>()
         };
-        suite.tenuis(&format!("tables_plain_{size}"), || {
+        suite.tenuis(&format!("embed_plain_{size}"), || {
             let starts = Tensor::arange(0, COLUMNS * rows, rows, DType::I64)?;
             let batches = batches(&|ids| ids.try_add(&starts))?;
             Ok(steps(Embedding::new(COLUMNS * rows, width)?, batches, |it, ids| it.forward(ids)))
         });
-        suite.tenuis(&format!("tables_joined_{size}"), || {
+        suite.tenuis(&format!("embed_joined_{size}"), || {
             let tables = JoinedTables::new(&[rows; COLUMNS], width)?;
             Ok(steps(tables, batches(&Ok)?, |it, ids| it.forward(ids)))
         });
-        suite.tenuis(&format!("tables_apart_{size}"), || {
+        suite.tenuis(&format!("embed_apart_{size}"), || {
             let tables = (0..COLUMNS).map(|_| Embedding::new(rows, width));
             Ok(steps(tables.collect::<Result<Vec<_>>>()?, batches(&Ok)?, |tables, ids| {
                 let rows = (0..).zip(&*tables).map(|(at, it)| it.forward(&ids.select(at, 1)?));
                 Tensor::concat(&rows.collect::<Result<Vec<_>>>()?, 1)
             }))
         });
-        suite.tenuis(&format!("tables_growing_{size}"), || {
+        suite.tenuis(&format!("embed_growing_{size}"), || {
             let mut table = GrowingTable::new(width, 0)?.columns(COLUMNS);
             let all = Tensor::arange(0, rows, 1, DType::I64)?.unsqueeze(1)? * ODD_MULTIPLIER;
             table.forward(&all.broadcast_to([rows, COLUMNS])?, Mode::Train)?;
@@ -47,7 +47,7 @@ fn main() {
             Ok(steps(table, batches, |it, ids| it.forward(ids, Mode::Train)))
         });
     }
-    suite.tenuis("tables_new_row", || {
+    suite.tenuis("embed_new_row", || {
         let (mut table, mut optimizer) = (GrowingTable::new(16, 0)?, Adam::new(0.01).lazy());
         table.forward(Vec::from_iter(0..1_000_000), Mode::Train)?;
         Ok(move || {
