@@ -46,7 +46,7 @@ fn evaluation_and_padding_add_nothing() -> Result<()> {
     let zeros = Tensor::zeros([1, WIDTH], DType::F32)?;
     assert_eq!(table.evaluate([7])?, zeros);
     assert_eq!(table.forward([-1], Mode::Train)?, zeros);
-    assert_eq!(table.forward(&[0_i64; 0], Mode::Train)?.shape(), [0, WIDTH]);
+    assert_eq!(table.forward([0_i64; 0], Mode::Train)?.shape(), [0, WIDTH]);
     table.forward([7, -1], Mode::Train)?;
     let before = saved(&table, &optimizer)?;
     let rows = table.forward([7, 8], Mode::Eval)?;
