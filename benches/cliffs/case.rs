@@ -39,6 +39,11 @@ impl Case {
         Duration::from_millis(if self.scene.is_large { 6 } else { 1 })
     }
 
+    /// Whether each call gets its own copy of an operand, which has cached nothing.
+    fn copies(&self, at: usize, operand: &Tensor) -> bool {
+        operand.is_sparse() && !self.table.reuses_patterns && !(self.row.writes && at == 0)
+    }
+
     /// Our call, unless this is the gradient of an operation that has none.
     pub(crate) fn prepare(&self, operands: &mut Operands) -> Result<Option<Call>> {
         let operands = self.row.operands.iter().map(|name| operands.get(name));
@@ -89,13 +94,21 @@ impl Call {
         Ok(total)
     }
 
-    /// The median seconds of a call in one round, whose results are dropped inside the timing.
+    /// The median seconds of a call in one round, whose results are dropped inside the timing. Quick
+    /// calls are timed together, as the peers' are, since reading the clock is slow.
     pub(crate) fn time(&mut self) -> Result<f64> {
-        tenuis_benches::round(self.case.budget(), || {
+        let (budget, mut calls) = (self.case.budget(), 1);
+        let is_renewed =
+            (0..self.operands.len()).any(|at| self.case.copies(at, &self.operands[at]));
+        tenuis_benches::round(budget, || {
             self.renew(false)?;
             let start = Instant::now();
-            self.run()?;
-            Ok(start.elapsed())
+            (0..calls).try_for_each(|_| self.run().map(drop))?;
+            let each = start.elapsed() / calls;
+            if !is_renewed {
+                calls = (budget.div_duration_f64(each) / 20.0).clamp(1.0, 1000.0) as u32;
+            }
+            Ok(each)
         })
     }
 
@@ -113,10 +126,10 @@ impl Call {
 
     /// Makes parameters of the operands, and copies those that no earlier call may have touched.
     fn renew(&mut self, is_first: bool) -> Result<()> {
-        let Case { table, row, with_gradient, .. } = self.case;
+        let Case { row, with_gradient, .. } = self.case;
         for (at, (operand, name)) in self.operands.iter_mut().zip(row.operands).enumerate() {
             let is_target = is_first && row.writes && at == 0;
-            let is_copied = is_target || (operand.is_sparse() && !table.reuses_patterns);
+            let is_copied = is_target || self.case.copies(at, operand);
             if is_copied {
                 *operand = operand.deep_copy()?;
             }

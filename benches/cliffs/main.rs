@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Parser;
 use tenuis::fallback::{Policy, set_policy};
-use tenuis_rounds::{Rounds, TENUIS};
+use tenuis_rounds::{Rounds, TENUIS, median};
 
 use crate::case::Case;
 use crate::operands::Operands;
@@ -43,6 +43,9 @@ struct Args {
     /// How often the two sides take turns
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
+    /// Times tenuis alone, as for a profile
+    #[arg(long)]
+    no_peers: bool,
     /// A Python that has the peers
     #[arg(long, hide = true, default_value = "target/peers/main/bin/python")]
     python: PathBuf,
@@ -68,7 +71,7 @@ fn sweep(args: &Args) -> Result<Report> {
     for scene in Scene::all(args.seed, args.scale, args.variant) {
         let mut operands = Operands::new(scene)?;
         for case in Case::all_in(scene).filter(|case| case.is_picked_by(&args.filters)) {
-            let outcome = compare(&case, &mut operands, &mut peers, args.rounds);
+            let outcome = compare(&case, &mut operands, &mut peers, args);
             let outcome = outcome.unwrap_or_else(|error| Some(Outcome::Failed(error)));
             if let Some(outcome) = outcome {
                 report.add(Line::new(&case, outcome));
@@ -86,11 +89,12 @@ fn compare(
     case: &Case,
     operands: &mut Operands,
     peers: &mut Peers,
-    rounds: u32,
+    args: &Args,
 ) -> Result<Option<Outcome>> {
     let Some(mut ours) = case.prepare(operands)? else { return Ok(None) };
     let total = ours.total()?;
-    let (mut forms, mut first) = (peers::forms(case, operands)?, Rounds::default());
+    let mut forms = if args.no_peers { Vec::new() } else { peers::forms(case, operands)? };
+    let mut first = Rounds::default();
     for form in &forms {
         if let Some(answer) = peers.try_out(form)? {
             case.check(total, answer.total, &form.name)?;
@@ -98,12 +102,14 @@ fn compare(
         }
     }
     let Some(&(_, best)) = first.medians().first() else {
-        return Ok(Some(Outcome::NoPeer { seconds: ours.time()? }));
+        let rounds = if args.no_peers { args.rounds } else { 1 };
+        let times = (0..rounds).map(|_| ours.time()).collect::<Result<Vec<_>>>()?;
+        return Ok(Some(Outcome::NoPeer { seconds: median(&times) }));
     };
     forms.retain(|form| first.contenders().contains(&&*form.name));
 
     let mut times = Rounds::default();
-    for _ in 0..if best > SLOW { 1 } else { rounds } {
+    for _ in 0..if best > SLOW { 1 } else { args.rounds } {
         times.add(TENUIS, ours.time()?);
         for form in &forms {
             times.add(&form.name, peers.time(form)?);

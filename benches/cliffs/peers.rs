@@ -41,7 +41,10 @@ pub(crate) fn forms(case: &Case, operands: &mut Operands) -> Result<Vec<Form>> {
     let numpy = if scene.format == tenuis::Format::Dense { "numpy" } else { "scipy" };
     let libraries = [(numpy, if with_gradient { "" } else { row.numpy }), ("torch", row.torch)];
     let mut forms = Vec::new();
-    for (library, expressions) in libraries.into_iter().filter(|(_, text)| !text.is_empty()) {
+    for (library, expressions) in libraries {
+        if expressions.is_empty() || is_done_beforehand(case, library) {
+            continue;
+        }
         for (number, expression) in expressions.split(" or ").enumerate() {
             let words =
                 Vec::from_iter(expression.split(|c: char| c != '_' && !c.is_alphanumeric()));
@@ -64,6 +67,17 @@ pub(crate) fn forms(case: &Case, operands: &mut Operands) -> Result<Vec<Form>> {
         }
     }
     Ok(forms)
+}
+
+/// Whether the case converts to the format that a library has been given in place of one it lacks.
+fn is_done_beforehand(case: &Case, library: &str) -> bool {
+    matches!(
+        (case.scene.format.name(), library, case.row.name),
+        ("semi_structured", _, "to_csr")
+            | ("row_sparse", "scipy", "to_csr")
+            | ("row_sparse", "torch", "to_coo")
+            | ("bsc", "scipy", "to_csc")
+    )
 }
 
 pub(crate) struct Peers<'a> {
@@ -109,6 +123,8 @@ impl<'a> Peers<'a> {
 
     fn start(&self) -> Result<Child> {
         let mut command = Command::new(self.python);
+        // Left alone, PyTorch's threads may share a core for a while, and wait there for each other.
+        command.env("OMP_PROC_BIND", "true");
         let started = command.arg(SCRIPT).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         started.with_context(|| format!("could not start {}", self.python.display()))
     }

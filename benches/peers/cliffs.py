@@ -120,7 +120,9 @@ def prepare(form: Form) -> Callable[[], Any]:
 
     def with_gradient() -> Any:
         results = [y for y in listed(forward()) if y.requires_grad]
-        torch.autograd.grad(results, free, [y.detach() for y in results], allow_unused=True)
+        torch.autograd.backward(results, [y.detach() for y in results])
+        for x in free:
+            x.grad = None
 
     return with_gradient if form.with_gradient else forward
 

@@ -56,7 +56,8 @@ impl<V: ArrayLike> Deferred<V> {
             Ok(value) => return Ok(value),
             Err(node) => node,
         };
-        let value = Plan::of(node).run()?;
+        // A part that has got its value since counts as one more input.
+        let value = node.shortened()?.run()?;
         node.operands.take();
         Ok(node.value.get_or_init(|| value))
     }
@@ -87,12 +88,22 @@ impl<V: ArrayLike> Deferred<V> {
         }
         let operands = RefCell::new(inputs.iter().copied().cloned().collect());
         let node = Node { op: op.clone(), operands, ty, value: OnceCell::new() };
-        for input in inputs {
-            if !Plan::of(&node).is_one_chain() {
-                input.value()?;
+        node.shortened()?;
+        Ok(Some(Self(State::Noted(Rc::new(node)))))
+    }
+}
+
+impl<V: ArrayLike> Node<V> {
+    /// Works operands out until the rest is one chain.
+    fn shortened(&self) -> Result<Plan> {
+        let mut plan = Plan::of(self);
+        for operand in self.operands.borrow().iter() {
+            if !plan.is_one_chain() {
+                operand.value()?;
+                plan = Plan::of(self);
             }
         }
-        Ok(Some(Self(State::Noted(Rc::new(node)))))
+        Ok(plan)
     }
 }
 

@@ -48,10 +48,11 @@ folds! {
     Min for Ordered: HIGHEST, |total, value| unless_nan(value, if value < total { value } else { total });
 }
 
-/// Only the new value is tested, so the next step waits for just one instruction.
+/// Only the new value is tested, so the next step waits for just one instruction. Giving that value
+/// itself would have the compiler join the two tests, in a form that it does not vectorise.
 #[inline(always)]
 fn unless_nan<A: Ordered>(value: A, extreme: A) -> A {
-    if value.is_unordered() { value } else { extreme }
+    if value.is_unordered() { A::NAN } else { extreme }
 }
 
 /// The two loops of one reduction of one dtype, over bytes. All that drives them is compiled once.

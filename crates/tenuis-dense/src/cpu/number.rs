@@ -15,6 +15,8 @@ pub(crate) trait Number: Element + Pod {
 pub(crate) trait Ordered: Number + PartialOrd {
     const LOWEST: Self;
     const HIGHEST: Self;
+    /// Any value, for a type that has none.
+    const NAN: Self;
 
     #[inline(always)]
     fn is_unordered(self) -> bool {
@@ -76,10 +78,11 @@ macro_rules! numbers {
 }
 
 macro_rules! ordered {
-    ($($type:ty),+: $lowest:ident, $highest:ident) => {$(
+    ($($type:ty),+: $lowest:ident, $highest:ident, $nan:ident) => {$(
         impl Ordered for $type {
             const LOWEST: Self = Self::$lowest;
             const HIGHEST: Self = Self::$highest;
+            const NAN: Self = Self::$nan;
         }
     )+};
 }
@@ -87,5 +90,5 @@ macro_rules! ordered {
 numbers!(u8, i8, i16, i32, i64: 0, 1, Self::wrapping_add, Self::wrapping_mul);
 numbers!(f32, f64: 0.0, 1.0, std::ops::Add::add, std::ops::Mul::mul);
 numbers!(c64, c128: Self::new(0.0, 0.0), Self::new(1.0, 0.0), std::ops::Add::add, std::ops::Mul::mul);
-ordered!(u8, i8, i16, i32, i64: MIN, MAX);
-ordered!(f32, f64: NEG_INFINITY, INFINITY);
+ordered!(u8, i8, i16, i32, i64: MIN, MAX, MAX);
+ordered!(f32, f64: NEG_INFINITY, INFINITY, NAN);

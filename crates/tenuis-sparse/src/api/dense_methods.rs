@@ -6,6 +6,7 @@ use tenuis_dense::prelude::*;
 
 use super::Formats;
 use super::formats::zeros;
+use crate::Format;
 use crate::fallback;
 use crate::format::{Signature, Structure};
 use crate::op::SparseOp;
@@ -74,6 +75,9 @@ pub fn densified<V: Formats>(x: &V) -> Result<V> {
 
 /// [`ArrayLike::diagonal_of_matrices`] for a type with formats.
 pub fn diagonal_of_matrices<V: Formats>(x: &V, offset: isize) -> Result<V> {
+    if x.format() == Format::RowSparse && x.ndim() == 2 {
+        return diagonal_of_matrices(&x.to_coo()?, offset);
+    }
     if x.dense_dim() > 0 {
         return sliced_diagonal(x, offset);
     }

@@ -5,7 +5,7 @@
 
 use tenuis_core::kernel::simd::{Simd, vectorize};
 use tenuis_core::kernel::sum;
-use tenuis_core::kernel::tuning::{BITMAP_FROM_ENTRIES, TRANSPOSE_FROM_TERMS};
+use tenuis_core::kernel::tuning::BITMAP_FROM_ENTRIES;
 use tenuis_core::kernel::{Buffer, Index};
 use tenuis_core::{Result, with_vectors};
 use tenuis_dense::kernel::radix_sort;
@@ -22,9 +22,7 @@ pub(crate) fn scatter_matmul(
     dtype: DType,
 ) -> Result<Option<(Dense, Dense)>> {
     let (len, places, wide) = (pattern.len(), pattern.places, dtype.widened());
-    let vectors = len.saturating_mul(dense.shape()[1].div_ceil(8));
-    let is_large = vectors >= TRANSPOSE_FROM_TERMS && places <= len;
-    if !is_tuned(wide, dense.device()) || is_large || u32::try_from(len.max(places)).is_err() {
+    if !is_tuned(wide, dense.device()) || u32::try_from(len.max(places)).is_err() {
         return Ok(None);
     }
     // Converting or packing a tall factor costs more than gathering the rows that have entries.

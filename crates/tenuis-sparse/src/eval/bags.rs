@@ -3,7 +3,7 @@
 //! Both are products with the bags as [`Ragged`] lanes.
 
 use tenuis_core::backend::{Span, element_count};
-use tenuis_core::kernel::tuning::TRANSPOSE_FROM_TERMS;
+use tenuis_core::kernel::tuning::{CACHE_LINE, TRANSPOSE_FROM_TERMS};
 use tenuis_core::{Result, ensure};
 use tenuis_dense::backend::{Backend, Primitive, iota};
 use tenuis_dense::kernel::true_positions;
@@ -152,7 +152,10 @@ impl Bags {
     /// The rows that are in a bag, and for each the weighted sum of its bags' rows of `matrix`.
     fn spread(&self, weights: &Dense, matrix: &Dense, dtype: DType) -> Result<(Dense, Dense)> {
         let (pattern, is_cpu) = (&self.pattern(DType::I32)?, matrix.device().is_cpu());
-        if !is_cpu || pattern.len().saturating_mul(matrix.shape()[1]) < TRANSPOSE_FROM_TERMS {
+        // Sorting an id costs more than adding a short row.
+        let is_short = matrix.shape()[1] * dtype.size() < CACHE_LINE;
+        let terms = pattern.len().saturating_mul(matrix.shape()[1]);
+        if !is_cpu || is_short || terms < TRANSPOSE_FROM_TERMS {
             let scatter = if is_cpu { cpu::scatter_matmul } else { device::scatter_matmul };
             if let Some(found) = scatter(pattern, weights, matrix, dtype)? {
                 return Ok(found);

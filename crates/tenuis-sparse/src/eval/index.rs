@@ -175,7 +175,7 @@ pub(super) fn take(x: &Sparse, indices: &Dense, axis: usize, result: &Signature)
 }
 
 /// The rows of a row-sparse array at `i64` positions, with zeros for those that it lacks.
-fn rows_at(x: &Sparse, picks: &Dense) -> Result<Dense> {
+pub(super) fn rows_at(x: &Sparse, picks: &Dense) -> Result<Dense> {
     let (rows, values) = (x.pattern.indices().flatten()?, x.values());
     let shape = x.shape.clone().with(0, picks.shape()[0]);
     let Some(last) = x.stored().checked_sub(1) else {

@@ -6,6 +6,8 @@ use tenuis_dense::backend::{Type, sliced_diagonal};
 use tenuis_dense::prelude::*;
 
 use super::by_rows;
+use super::convert::restructure;
+use super::index::rows_at;
 use crate::Array;
 use crate::entries::{Cells, Entries, unravel};
 use crate::format::{Signature, Structure};
@@ -118,6 +120,9 @@ pub(super) fn concat(parts: &[&Array], axis: usize, result: &Signature) -> Resul
     if let Some(matrix) = join_lanes(parts, axis, result)? {
         return Ok(matrix.into());
     }
+    if axis > 0 && result.structure == Structure::ROWS {
+        return join_slices(parts, axis, result).map(Array::from);
+    }
     let (indexed, mut start) = (result.structure.indexed.max(axis + 1), 0);
     let place = |&part: &&Array| {
         let mut entries = Entries::of(part, indexed)?;
@@ -128,6 +133,20 @@ pub(super) fn concat(parts: &[&Array], axis: usize, result: &Signature) -> Resul
     };
     result.structure.ensure_holds(&result.ty.shape)?;
     Entries::concat(parts.iter().map(place).collect::<Result<_>>()?)?.build(result.structure)
+}
+
+/// Joins row-sparse arrays along a dense axis, with zeros for the rows that a part lacks.
+fn join_slices(parts: &[&Array], axis: usize, result: &Signature) -> Result<Sparse> {
+    let parts = parts.iter().filter_map(|part| part.as_sparse());
+    let parts = parts.map(|part| restructure(part, Structure::ROWS)).collect::<Result<Vec<_>>>()?;
+    let rows = Vec::from_iter(parts.iter().map(|part| part.pattern.indices()));
+    let rows = Dense::concat(&rows, 1)?.flatten()?.unique()?.values;
+    let slices = parts.iter().map(|part| match part.values().shape()[0] == rows.shape()[0] {
+        true => Ok(part.values().clone()),
+        false => rows_at(part, &rows),
+    });
+    let values = Dense::concat(&slices.collect::<Result<Vec<_>>>()?, axis as isize)?;
+    Sparse::from_rows(&result.ty.shape, &rows, values)
 }
 
 /// Joins compressed matrices along their major axis, where their parts just follow one another.

@@ -4,6 +4,7 @@
 //! becomes one block-diagonal matrix. What is left is CSR × dense, or sparse × sparse.
 
 use tenuis_core::backend::{ReduceOp, element_count};
+use tenuis_core::kernel::tuning::TRANSPOSE_FROM_TERMS;
 use tenuis_core::{Result, Shape, broadcast_shapes};
 use tenuis_dense::backend::{Backend, Primitive};
 use tenuis_dense::prelude::*;
@@ -191,13 +192,19 @@ pub(super) fn lanes_of(matrix: &Sparse) -> &Compressed {
     matrix.matrix_pattern().expect("the matrix is compressed")
 }
 
+/// Whether a product is so large that it gains by the transposed pattern, which is then kept.
+fn repays_transposing(pattern: &Ragged, rhs: &Dense) -> bool {
+    let vectors = pattern.len().saturating_mul(rhs.shape()[1].div_ceil(8));
+    rhs.device().is_cpu() && vectors >= TRANSPOSE_FROM_TERMS && pattern.places <= pattern.len()
+}
+
 /// The rows that have entries, and their rows of the product, at a cost free of the others.
 fn occupied_rows(matrix: &Sparse, rhs: &Dense, dtype: DType) -> Result<(Dense, Dense)> {
     match matrix.format() {
         Format::RowSparse => {
             return Ok((matrix.pattern.indices().flatten()?, matrix.values().matmul(rhs)?));
         }
-        Format::Csc => {
+        Format::Csc if !repays_transposing(lanes_of(matrix), rhs) => {
             let tuned =
                 if rhs.device().is_cpu() { cpu::scatter_matmul } else { device::scatter_matmul };
             if let Some(found) = tuned(lanes_of(matrix), matrix.values(), rhs, dtype)? {

@@ -116,6 +116,9 @@ fn signatures(inputs: &[&Array]) -> Few<Signature> {
 /// A dense primitive with at least one sparse operand.
 fn primitive(op: &Primitive, inputs: &[&Array]) -> Result<Array> {
     let result = primitive_signature(op, &signatures(inputs))?;
+    if let Some(total) = reduce::sum_of_all(op, inputs[0], &result)? {
+        return Ok(total.into());
+    }
     if result.is_sparse()
         && !result.structure.is_semi_structured()
         && *op != Primitive::MatMul

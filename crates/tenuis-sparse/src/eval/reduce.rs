@@ -177,3 +177,14 @@ pub(super) fn normalized(
     result.apply_assign(Primitive::Binary(op), &[&spread(&totals)?])?;
     result.cast(dtype)
 }
+
+/// The sum of all elements, if that is what `op` takes. It needs no pattern.
+pub(super) fn sum_of_all(op: &Primitive, x: &Array, result: &Signature) -> Result<Option<Dense>> {
+    let (Primitive::Reduce { op: ReduceOp::Sum, axes, .. }, Some(x)) = (op, x.as_sparse()) else {
+        return Ok(None);
+    };
+    // Duplicates of other dtypes round, wrap or saturate as they are merged.
+    let is_plain = x.is_coalesced() || matches!(x.values().dtype(), DType::F32 | DType::F64);
+    let total = || x.values().sum(..)?.cast(result.ty.dtype)?.reshape(result.ty.shape.clone());
+    (is_plain && axes.len() == x.shape.len() && !result.is_sparse()).then(total).transpose()
+}

@@ -79,16 +79,24 @@ impl Grouped {
     /// The same entries, in the same order, with an index for each.
     pub(crate) fn compressed(&self) -> Result<&Arc<Compressed>> {
         cached(&self.compressed, || {
-            let (lanes, bytes, device) = (self.lanes(), self.codes.shape()[1], self.codes.device());
+            let (lanes, device) = (self.lanes(), self.codes.device());
             let dtype = DType::index_for(self.places.max(lanes).max(lanes * self.kept));
-            let shifted = [1, 4, 16, 64].map(|unit| self.codes.floor_divide(unit)?.remainder(4));
-            let codes = Dense::stack(&shifted.into_iter().collect::<Result<Vec<_>>>()?, -1)?;
-            let codes = codes.reshape([lanes, bytes * SLOTS_PER_BYTE])?.narrow(0, self.kept, 1)?;
-            let starts = iota::<Dense>(self.kept, device)?.floor_divide(2)?.try_mul(GROUP)?;
-            let indices = starts.cast(dtype)?.try_add(codes)?.flatten()?.contiguous()?;
+            let indices = match device.is_cpu() && dtype == DType::I32 {
+                true => cpu::semi::places(self)?,
+                false => self.places_by_division(dtype)?,
+            };
             let indptr = iota::<Dense>(lanes + 1, device)?.try_mul(self.kept)?.cast(dtype)?;
             Ok(Arc::new(Compressed::new(indptr, indices, self.places)))
         })
+    }
+
+    fn places_by_division(&self, dtype: DType) -> Result<Dense> {
+        let shifted = [1, 4, 16, 64].map(|unit| self.codes.floor_divide(unit)?.remainder(4));
+        let codes = Dense::stack(&shifted.into_iter().collect::<Result<Vec<_>>>()?, -1)?;
+        let slots = self.codes.shape()[1] * SLOTS_PER_BYTE;
+        let codes = codes.reshape([self.lanes(), slots])?.narrow(0, self.kept, 1)?;
+        let starts = iota::<Dense>(self.kept, codes.device())?.floor_divide(2)?.try_mul(GROUP)?;
+        starts.cast(dtype)?.try_add(codes)?.flatten()?.contiguous()
     }
 }
 
@@ -97,9 +105,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_kernel_keeps_what_sorting_keeps() -> Result<()> {
+    fn the_kernels_agree_with_their_definitions() -> Result<()> {
         let mut random = fastrand::Rng::with_seed(1);
-        for (places, dtype) in [(0, DType::F64), (3, DType::I8), (29, DType::F16), (64, DType::F32)]
+        for (places, dtype) in [(0, DType::F64), (3, DType::I8), (29, DType::F16), (70, DType::F32)]
         {
             let kinds = [0.0, 0.0, 1.0, 2.0, if dtype.is_float() { f32::NAN } else { 3.0 }];
             let scores =
@@ -107,6 +115,8 @@ mod tests {
             for run in [2, GROUP] {
                 let want = Grouped::codes_by_sorting(&scores, [200, places], run)?;
                 assert_eq!(cpu::semi::highest(&scores, run)?, want);
+                let pattern = Grouped::highest(&scores, run)?;
+                assert_eq!(cpu::semi::places(&pattern)?, pattern.places_by_division(DType::I32)?);
             }
         }
         Ok(())

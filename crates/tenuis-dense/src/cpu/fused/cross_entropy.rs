@@ -2,7 +2,7 @@
 
 use tenuis_core::Result;
 
-use super::softmax::{Row, map_rows, reduce_rows};
+use super::softmax::{Batch, map_rows, reduce_rows, scale_rows};
 use super::{Float, elements, for_float, row_len};
 use crate::Dense;
 use crate::cpu::are_positions;
@@ -11,8 +11,8 @@ use crate::primitive::Type;
 pub(crate) fn forward(logits: &Dense, labels: &Dense) -> Result<Option<Dense>> {
     fn run<T: Float>(logits: &Dense, labels: &Dense) -> Result<Dense> {
         let (losses, labels) = (Type::of(labels).with_dtype(T::DTYPE), elements::<i64>(labels));
-        reduce_rows(logits, losses, |row: Row<T>| {
-            row.total.ln() - (row.values[labels[row.number] as usize] - row.max)
+        reduce_rows(logits, losses, |values: &[T], row, max, log_total| {
+            log_total - (values[labels[row] as usize] - max)
         })
     }
     let Some(labels) = valid(labels, logits)? else { return Ok(None) };
@@ -21,16 +21,14 @@ pub(crate) fn forward(logits: &Dense, labels: &Dense) -> Result<Option<Dense>> {
 
 pub(crate) fn gradient([logits, labels, g]: [&Dense; 3]) -> Result<Option<Dense>> {
     fn run<T: Float>(logits: &Dense, labels: &[i64], g: &Dense) -> Result<Dense> {
-        let g = elements::<T>(g);
-        map_rows(
-            logits,
-            #[inline(always)]
-            |Row { number, total, .. }: Row<T>, out| {
-                let (label, scale) = (labels[number] as usize, g[number] / total);
-                out[label] = out[label] - total;
-                out.iter_mut().for_each(|out| *out = *out * scale);
-            },
-        )
+        let (g, len) = (elements::<T>(g), row_len(logits));
+        map_rows(logits, |Batch { first, totals, .. }: Batch<T>, out| {
+            for ((row, out), total) in (first..).zip(out.chunks_exact_mut(len)).zip(&mut *totals) {
+                let label = labels[row] as usize;
+                (out[label], *total) = (out[label] - *total, g[row] / *total);
+            }
+            scale_rows(out, totals);
+        })
     }
     let Some(labels) = valid(labels, logits)? else { return Ok(None) };
     for_float!(logits, run(&logits.contiguous()?, elements(&labels), &g.contiguous()?)).map(Some)

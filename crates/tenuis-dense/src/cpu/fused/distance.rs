@@ -18,7 +18,7 @@ macro_rules! by_kind {
         }
     };
     (@ $op:ident.$method:ident $arguments:tt, $d:ident, $body:expr) => {
-        Pairwise::new(1, $op.each, #[inline(always)] |_, x: T, y: T| { let $d = x - y; $body })
+        Pairwise::new(1, $op.each, #[inline(always)] move |_, x: T, y: T| { let $d = x - y; $body })
             .$method $arguments
     };
 }

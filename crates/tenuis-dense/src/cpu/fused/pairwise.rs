@@ -22,7 +22,7 @@ pub(super) struct Pairwise<T, F> {
     float: PhantomData<T>,
 }
 
-impl<T: Float, F: Fn(Isa, T, T) -> T + Sync> Pairwise<T, F> {
+impl<T: Float, F: Fn(Isa, T, T) -> T + Copy + Sync> Pairwise<T, F> {
     pub(super) fn new(cost: usize, each: bool, function: F) -> Self {
         Self { cost, each, function, float: PhantomData }
     }
@@ -57,8 +57,10 @@ impl<T: Float, F: Fn(Isa, T, T) -> T + Sync> Pairwise<T, F> {
         vectorize(
             #[inline(always)]
             |isa| {
+                // A copy keeps what it captures in registers.
+                let function = self.function;
                 for ((term, &x), &y) in terms.iter_mut().zip(x).zip(y) {
-                    *term = (self.function)(isa, x, y);
+                    *term = function(isa, x, y);
                 }
                 long_sum(terms).wide()
             },
@@ -75,8 +77,9 @@ impl<T: Float, F: Fn(Isa, T, T) -> T + Sync> Pairwise<T, F> {
                 vectorize(
                     #[inline(always)]
                     |isa| {
+                        let (function, share) = (self.function, share);
                         for ((out, &x), &y) in out.iter_mut().zip(&x[first..]).zip(&y[first..]) {
-                            *out = (self.function)(isa, x, y) * share;
+                            *out = function(isa, x, y) * share;
                         }
                         if self.each {
                             out.iter_mut().zip(&g[first..]).for_each(|(out, &g)| *out = *out * g);

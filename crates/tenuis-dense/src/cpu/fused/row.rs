@@ -119,6 +119,42 @@ pub(super) fn pass<S: Simd, T: Float, const SUMS: usize>(
     totals
 }
 
+/// Replaces a row by a function of it and of the first of `values`.
+#[inline(always)]
+pub(super) fn update<S: Simd, T: Float>(
+    simd: S,
+    row: &mut [T],
+    values: &[T],
+    function: impl Fn(Vector<S, T>, Vector<S, T>) -> Vector<S, T>,
+) {
+    let values = &values[..row.len()];
+    overwrite(
+        simd,
+        row,
+        #[inline(always)]
+        |at, own| function(own, at.load(values)),
+    );
+}
+
+/// Replaces each vector of a row by a function of its place and its value. The last overlaps the one
+/// before it, which is quicker than a partial one.
+#[inline(always)]
+pub(super) fn overwrite<S: Simd, T: Float>(
+    simd: S,
+    row: &mut [T],
+    function: impl Fn(Cursor<S>, Vector<S, T>) -> Vector<S, T>,
+) {
+    let (len, lanes) = (row.len(), T::lanes::<S>());
+    let last =
+        Cursor { simd, start: len.saturating_sub(lanes), rest: (len < lanes).then_some(len) };
+    let end = function(last, last.load(row));
+    for start in (0..last.start).step_by(lanes) {
+        let at = Cursor { simd, start, rest: None };
+        at.store(row, function(at, at.load(row)));
+    }
+    last.store(row, end);
+}
+
 #[inline(always)]
 fn add<S: Simd, T: Float, const N: usize>(sums: &mut [Vector<S, T>; N], terms: [Vector<S, T>; N]) {
     for at in 0..N {

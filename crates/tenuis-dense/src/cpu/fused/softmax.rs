@@ -5,7 +5,7 @@ use tenuis_core::kernel::tuning::{SOFTMAX_BATCH, TRANSCENDENTAL_COST};
 use tenuis_core::kernel::{Buffer, parallel};
 use tenuis_core::{Result, with_vectors};
 
-use super::row::{Vector, pass};
+use super::row::{Vector, overwrite, pass, update};
 use super::{Float, elements, for_float, row_len, written};
 use crate::Dense;
 use crate::cpu::fold::{Fold, Sum, fold_run, fold_runs};
@@ -14,33 +14,67 @@ use crate::primitive::Type;
 
 const BATCH_ROWS: usize = 64;
 
-/// A row whose exponentials have been taken.
-pub(super) struct Row<'a, T> {
-    /// Its position among all rows.
-    pub(super) number: usize,
+/// Neighbouring rows whose exponentials have been taken.
+pub(super) struct Batch<'a, T> {
+    /// The position of the first among all rows.
+    pub(super) first: usize,
     pub(super) values: &'a [T],
-    pub(super) max: T,
-    /// The sum of `exp(value - max)`.
-    pub(super) total: T,
+    pub(super) maxima: &'a [T],
+    /// The sums of `exp(value - max)`.
+    pub(super) totals: &'a mut [T],
+}
+
+impl<T: Float> Batch<'_, T> {
+    /// Replaces the totals by their logarithms.
+    pub(super) fn take_logarithms(&mut self) {
+        vectorize(
+            #[inline(always)]
+            |isa| self.totals.iter_mut().for_each(|total| *total = T::fast_log(isa, *total)),
+        );
+    }
 }
 
 pub(crate) fn forward(x: &Dense, log: bool) -> Result<Dense> {
     fn run<T: Float>(x: &Dense, log: bool) -> Result<Dense> {
-        map_rows(
-            x,
-            #[inline(always)]
-            |Row { values, max, total, .. }: Row<T>, out| {
-                if log {
-                    let log_total = total.ln();
-                    out.iter_mut().zip(values).for_each(|(out, &x)| *out = x - max - log_total);
-                } else {
-                    let scale = total.recip();
-                    out.iter_mut().for_each(|out| *out = *out * scale);
+        let len = row_len(x);
+        map_rows(x, |mut batch: Batch<T>, out| {
+            if !log {
+                batch.totals.iter_mut().for_each(|total| *total = total.recip());
+                return scale_rows(out, batch.totals);
+            }
+            batch.take_logarithms();
+            with_vectors!(|simd| {
+                for (at, out) in out.chunks_exact_mut(len).enumerate() {
+                    let max = Vector::splat(simd, batch.maxima[at]);
+                    let log_total = Vector::splat(simd, batch.totals[at]);
+                    update(
+                        simd,
+                        out,
+                        &batch.values[at * len..],
+                        #[inline(always)]
+                        |_, x| x - max - log_total,
+                    );
                 }
-            },
-        )
+            });
+        })
     }
     for_float!(x, run(&x.contiguous()?, log))
+}
+
+/// Multiplies each row by its factor.
+pub(super) fn scale_rows<T: Float>(rows: &mut [T], factors: &[T]) {
+    let len = rows.len() / factors.len();
+    with_vectors!(|simd| {
+        for (row, &factor) in rows.chunks_exact_mut(len).zip(factors) {
+            let factor = Vector::splat(simd, factor);
+            overwrite(
+                simd,
+                row,
+                #[inline(always)]
+                |_, x| x * factor,
+            );
+        }
+    });
 }
 
 /// `y` is the result of the forward pass.
@@ -82,36 +116,48 @@ fn of_log<T: Float>(y: &Dense, g: &Dense) -> Result<Dense> {
     let (len, ty, y, g) = (row_len(y), Type::of(y), elements::<T>(y), elements::<T>(g));
     written(ty, |out: &mut [T]| {
         parallel::for_each_rows(out, len, TRANSCENDENTAL_COST * len, |first, out| {
-            vectorize(
-                #[inline(always)]
-                |isa| {
-                    for (number, out) in (first..).zip(out.chunks_exact_mut(len)) {
-                        let (y, g) = (&y[number * len..][..len], &g[number * len..][..len]);
-                        let total = long_sum(g);
-                        for ((out, &y), &g) in out.iter_mut().zip(y).zip(g) {
-                            *out = isa.mul_add(T::fast_exp(isa, y), -total, g);
-                        }
+            let size = batch_rows(len) * len;
+            for (start, out) in (first * len..).step_by(size).zip(out.chunks_mut(size)) {
+                let (y, g, mut totals) =
+                    (&y[start..], &g[start..][..out.len()], [T::ZERO; BATCH_ROWS]);
+                vectorize(
+                    #[inline(always)]
+                    |isa| {
+                        row_sums(g, len, &mut totals);
+                        out.iter_mut().zip(y).for_each(|(out, &y)| *out = T::fast_exp(isa, y));
+                    },
+                );
+                with_vectors!(|simd| {
+                    for (at, out) in out.chunks_exact_mut(len).enumerate() {
+                        let factor = Vector::splat(simd, -totals[at]);
+                        update(
+                            simd,
+                            out,
+                            &g[at * len..],
+                            #[inline(always)]
+                            |power, g| power.mul_add(factor, g),
+                        );
                     }
-                },
-            );
+                });
+            }
         });
     })
 }
 
 pub(crate) fn logsumexp(x: &Dense, result: &Type) -> Result<Dense> {
     fn run<T: Float>(x: &Dense, result: Type) -> Result<Dense> {
-        reduce_rows(x, result, |Row { values, max, total, .. }: Row<T>| {
+        reduce_rows(x, result, |values, _, max: T, log_total| {
             let has_limit = max.is_infinite() && !values.iter().any(|x| x.is_nan());
-            if has_limit { max } else { max + total.ln() }
+            if has_limit { max } else { max + log_total }
         })
     }
     for_float!(x, run(&x.contiguous()?, result.clone()))
 }
 
-/// An array like `x`, which is contiguous. `finish` makes each row from `exp(value - max)`.
+/// An array like `x`, which is contiguous. `finish` makes rows from `exp(value - max)`.
 pub(super) fn map_rows<T: Float>(
     x: &Dense,
-    finish: impl Fn(Row<T>, &mut [T]) + Sync,
+    finish: impl Fn(Batch<T>, &mut [T]) + Sync,
 ) -> Result<Dense> {
     let (len, input) = (row_len(x), elements::<T>(x));
     written(Type::of(x), |out: &mut [T]| {
@@ -119,17 +165,18 @@ pub(super) fn map_rows<T: Float>(
             let (rows, count) = (&input[first * len..][..out.len()], batch_rows(len));
             let batches = rows.chunks(count * len).zip(out.chunks_mut(count * len));
             for (first, (rows, out)) in (first..).step_by(count).zip(batches) {
-                exponentiate_rows(rows, len, first, out, &finish);
+                exponentiate_rows(rows, len, first, out, &mut &finish);
             }
         });
     })
 }
 
-/// One number from each row of `x`, which is contiguous.
+/// One number from each row of `x`, which is contiguous. `finish` gets its values, its position, its
+/// maximum, and the logarithm of the sum of `exp(value - max)`.
 pub(super) fn reduce_rows<T: Float>(
     x: &Dense,
     result: Type,
-    finish: impl Fn(Row<T>) -> T + Sync,
+    finish: impl Fn(&[T], usize, T, T) -> T + Sync,
 ) -> Result<Dense> {
     let (len, input) = (row_len(x), elements::<T>(x));
     let (count, task_rows) = (batch_rows(len), parallel::task_len(TRANSCENDENTAL_COST * len));
@@ -139,10 +186,20 @@ pub(super) fn reduce_rows<T: Float>(
             let mut powers = Buffer::<T>::scratch(count.min(out.len()) * len)?;
             for (first, out) in (task * task_rows..).step_by(count).zip(out.chunks_mut(count)) {
                 let rows = &input[first * len..][..out.len() * len];
-                exponentiate_rows(rows, len, first, &mut powers[..rows.len()], |row, _| {
-                    let at = row.number - first;
-                    out[at] = finish(row);
-                });
+                exponentiate_rows(
+                    rows,
+                    len,
+                    first,
+                    &mut powers[..rows.len()],
+                    &mut |mut batch, _| {
+                        batch.take_logarithms();
+                        for (at, (out, row)) in
+                            out.iter_mut().zip(rows.chunks_exact(len)).enumerate()
+                        {
+                            *out = finish(row, first + at, batch.maxima[at], batch.totals[at]);
+                        }
+                    },
+                );
             }
             Ok(())
         });
@@ -159,30 +216,44 @@ fn exponentiate_rows<T: Float>(
     len: usize,
     first: usize,
     powers: &mut [T],
-    mut finish: impl FnMut(Row<T>, &mut [T]),
+    finish: &mut dyn FnMut(Batch<T>, &mut [T]),
 ) {
+    let (mut maxima, mut totals) = ([T::ZERO; BATCH_ROWS], [T::ZERO; BATCH_ROWS]);
+    let (maxima, totals) = (&mut maxima[..input.len() / len], &mut totals[..input.len() / len]);
+    vectorize(
+        #[inline(always)]
+        |_| fold_runs::<T, T, MaxOfNumbers>(input, len, maxima),
+    );
+    // With the maximum taken off, the exponential cannot overflow.
+    with_vectors!(|simd| {
+        for (at, powers) in powers.chunks_exact_mut(len).enumerate() {
+            let max = Vector::splat(simd, maxima[at]);
+            update(
+                simd,
+                powers,
+                &input[at * len..],
+                #[inline(always)]
+                |_, x| x - max,
+            );
+        }
+    });
     vectorize(
         #[inline(always)]
         |isa| {
-            // With the maximum taken off, the exponential cannot overflow.
-            let (rows, count) = (|| input.chunks_exact(len), input.len() / len);
-            let (mut maxima, mut totals) = ([T::ZERO; BATCH_ROWS], [T::ZERO; BATCH_ROWS]);
-            fold_runs::<T, T, MaxOfNumbers>(input, len, &mut maxima[..count]);
-            for ((powers, row), &max) in powers.chunks_exact_mut(len).zip(rows()).zip(&maxima) {
-                powers.iter_mut().zip(row).for_each(|(out, &x)| *out = x - max);
-            }
             exponentiate(isa, powers, input.as_ptr_range().end);
-            if count > 1 {
-                fold_runs::<T, T, Sum>(powers, len, &mut totals[..count]);
-            } else {
-                totals[0] = long_sum(powers);
-            }
-            for (at, (powers, values)) in powers.chunks_exact_mut(len).zip(rows()).enumerate() {
-                let (number, max, total) = (first + at, maxima[at], totals[at]);
-                finish(Row { number, values, max, total }, powers);
-            }
+            row_sums(powers, len, totals);
         },
     );
+    finish(Batch { first, values: input, maxima, totals }, powers);
+}
+
+/// Writes the sum of each row of a batch to the start of `totals`.
+#[inline(always)]
+fn row_sums<T: Float>(values: &[T], len: usize, totals: &mut [T]) {
+    match values.len() / len {
+        1 => totals[0] = long_sum(values),
+        count => fold_runs::<T, T, Sum>(values, len, &mut totals[..count]),
+    }
 }
 
 /// A sum that does not drift with its length.

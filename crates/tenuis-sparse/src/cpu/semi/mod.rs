@@ -7,12 +7,14 @@ mod choose;
 mod dots;
 mod moves;
 mod panels;
+mod places;
 
 use std::ops::Range;
 
 use bytemuck::{Pod, cast_slice_mut};
 pub(crate) use choose::highest;
 pub(crate) use moves::{gather, spread};
+pub(crate) use places::places;
 use tenuis_core::kernel::sum::{LONGEST_RUN, in_runs};
 use tenuis_core::kernel::tuning::SEMI_FEW_COLUMNS;
 use tenuis_core::{Element, Result, bf16, f16, with_type};

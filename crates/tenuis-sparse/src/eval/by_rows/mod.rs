@@ -17,13 +17,13 @@ pub(crate) use filter::nonzero_positions;
 pub(super) use filter::{diagonal, retain, without_zeros};
 pub(super) use reduce::softmax;
 use tenuis_core::Result;
-use tenuis_dense::backend::Primitive;
+use tenuis_dense::backend::{Backend, Primitive};
 use tenuis_dense::prelude::*;
 
 use super::convert::restructure;
 use crate::Array;
 use crate::cpu::rows::Rows;
-use crate::format::{Signature, Structure};
+use crate::format::{Format, Signature, Structure};
 use crate::sparse::Sparse;
 
 /// The value in an `Option`, or else the function gives `Ok(None)`.
@@ -54,6 +54,7 @@ pub(super) fn primitive(
         _ if !result.is_sparse() || result.structure.is_semi_structured() => None,
         _ if result.structure.indexed == 0 || result.ty.shape.contains(&0) => None,
         _ if let Some(listed) = listed::primitive(op, x, inputs, result)? => Some(listed),
+        Reshape(_) | Permute(_) if let Some(cells) = by_cells(op, x, result)? => Some(cells),
 
         Binary(op) => elementwise::binary(*op, x, served!(inputs[1].as_sparse()), result)?,
         Concat { axis } => layout::concat(inputs, *axis, result)?,
@@ -68,6 +69,16 @@ pub(super) fn primitive(
         _ => None,
     };
     Ok(sparse.map(Array::from))
+}
+
+/// A rearrangement that takes the rows of a row-sparse matrix apart. CSR is the quickest way there.
+fn by_cells(op: &Primitive, x: &Sparse, result: &Signature) -> Result<Option<Sparse>> {
+    let is_rows = x.format() == Format::RowSparse && x.shape.len() == 2 && x.suits(Format::Csr);
+    if !is_rows || result.structure != Structure::plain(Format::Coo, result.ty.shape.len()) {
+        return Ok(None);
+    }
+    let moved = Array::apply(op.clone(), &[&restructure(x, Structure::CSR)?.into()])?;
+    restructure(served!(moved.as_sparse()), result.structure).map(Some)
 }
 
 /// Which axis of [`Rows`] an axis of the array is, or the reverse.

@@ -118,7 +118,9 @@ pub(super) fn reduce(
         if !within.is_empty() {
             values = Dense::apply(Primitive::Reduce { op, axes: within, keep: false }, &[&values])?;
         }
-        let folded = served!(folding.fold(fold_of(op), &values)?);
+        let Some(folded) = folding.fold(fold_of(op), &values)? else {
+            return if leading == 3 { reduce(op, &unblocked(x)?, axes, result) } else { Ok(None) };
+        };
         with_zeros(op, folded, [folding.len, rows.len()], || folding.sizes())?
     };
 

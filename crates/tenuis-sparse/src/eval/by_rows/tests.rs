@@ -8,7 +8,6 @@ use tenuis_core::kernel::simd::for_each_level;
 use tenuis_dense::backend::{Spans, sliced_diagonal};
 
 use super::*;
-use crate::Format;
 use crate::components::Components;
 use crate::entries::{Cells, Entries};
 use crate::eval::{self, define, signatures};
