@@ -8,10 +8,11 @@ use std::any::Any;
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, Mutex, PoisonError, RwLock, TryLockError};
 use std::time::Instant;
 
+use crate::cores;
 use crate::tuning::{HELPER_WAIT, JOIN_SPINS};
 
 type Work<'a> = &'a (dyn Fn() + Sync);
@@ -25,6 +26,8 @@ struct Team {
     wanted: AtomicUsize,
     /// How many helpers are waking, working or polling.
     present: AtomicUsize,
+    /// Where the caller last ran.
+    core: AtomicUsize,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
@@ -45,11 +48,16 @@ pub(crate) fn fork_join(helpers: usize, work: Work<'_>) {
     // write lock before this function returns. `catch_unwind` keeps a panic from skipping that.
     team.set_work(Some(unsafe { std::mem::transmute::<Work<'_>, Work<'static>>(work) }));
     let outcome = catch_unwind(AssertUnwindSafe(|| {
+        team.core.store(cores::current(), Relaxed);
         team.wanted.store(helpers, SeqCst);
-        for _ in team.present.load(SeqCst)..helpers {
+        let present = team.present.load(SeqCst);
+        for _ in present..helpers {
             let team = Arc::clone(&team);
             team.present.fetch_add(1, SeqCst);
             rayon::spawn(move || team.help());
+        }
+        if present < helpers {
+            cores::make_way();
         }
         work();
     }));
@@ -79,6 +87,7 @@ impl Team {
         let mut idle_since = Instant::now();
         loop {
             if self.wanted.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1)).is_ok() {
+                cores::leave(self.core.load(Relaxed));
                 self.join_in();
                 idle_since = Instant::now();
             } else if idle_since.elapsed() < HELPER_WAIT {

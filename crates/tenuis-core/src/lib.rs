@@ -13,6 +13,7 @@
 
 pub mod backend;
 mod buffer;
+mod cores;
 pub mod device;
 mod dtype;
 mod element;

@@ -1,7 +1,7 @@
 //! Constructors.
 
 use tenuis_core::backend::{Dims, element_count};
-use tenuis_core::kernel::{Storage, Stored};
+use tenuis_core::kernel::{Storage, Stored, parallel};
 use tenuis_core::{DType, Device, Element, Result, Scalar, Shape, ensure, error};
 use tenuis_macros::forwarded;
 
@@ -45,7 +45,9 @@ pub trait Create: ArrayLike {
     fn from_slice<T: Element>(values: &[T], shape: impl Into<Shape>) -> Result<Self> {
         let shape = shape_of(values.len(), shape.into())?;
         let mut storage = Storage::scratch(T::DTYPE, values.len(), &Device::cpu())?;
-        storage.as_mut_slice().copy_from_slice(values);
+        parallel::for_each_rows(storage.as_mut_slice(), 1, 1, |first, out| {
+            out.copy_from_slice(&values[first..][..out.len()]);
+        });
         Ok(Self::constant(Dense::from_storage(storage, shape)))
     }
 

@@ -25,6 +25,17 @@ fn formula<V: ArrayOps>(mut values: Vec<V>, steps: &[[usize; 3]]) -> Result<V> {
 }
 
 #[test]
+fn a_shared_part_may_get_its_value_late() -> Result<()> {
+    let input = |at: usize| Dense::full(40_000, at as f64, DType::F32).map(Deferred::new);
+    let inputs = (0..8).map(input).collect::<Result<Vec<_>>>()?;
+    let shared = inputs[0].try_add(&inputs[1])?;
+    let sum = inputs.iter().try_fold(shared.clone(), |sum, x| sum.try_add(x))?;
+    shared.finish()?;
+    assert_eq!(sum.finish()?, Dense::full(40_000, 29, DType::F32)?);
+    Ok(())
+}
+
+#[test]
 fn deferring_changes_no_bit() {
     cases(12, |random| {
         let (whole, parts) = ([130, 257], [&[130, 1][..], &[257], &[]]);

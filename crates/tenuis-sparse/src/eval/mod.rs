@@ -81,6 +81,12 @@ impl Backend for Array {
             let values = other.values()?.into_dense()?;
             return self.values_mut().apply_assign(op, &[&values]);
         }
+        if let (Primitive::WithScalar { .. }, Some(x)) = (&op, self.as_sparse())
+            && x.is_coalesced()
+            && primitive_signature(&op, &signatures(&[self]))? == Signature::of(self)
+        {
+            return self.values_mut().apply_assign(op, &[]);
+        }
         let Self::Dense(target) = self else { return assign_in_format(self, op, others, false) };
         match (all_dense(others), &op, others) {
             (Some(others), ..) => target.apply_assign(op, &others),

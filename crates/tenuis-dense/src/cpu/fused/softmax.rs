@@ -29,7 +29,11 @@ impl<T: Float> Batch<'_, T> {
     pub(super) fn take_logarithms(&mut self) {
         vectorize(
             #[inline(always)]
-            |isa| self.totals.iter_mut().for_each(|total| *total = T::fast_log(isa, *total)),
+            |isa| {
+                for total in &mut *self.totals {
+                    *total = T::fast_log(isa, *total);
+                }
+            },
         );
     }
 }
@@ -124,7 +128,9 @@ fn of_log<T: Float>(y: &Dense, g: &Dense) -> Result<Dense> {
                     #[inline(always)]
                     |isa| {
                         row_sums(g, len, &mut totals);
-                        out.iter_mut().zip(y).for_each(|(out, &y)| *out = T::fast_exp(isa, y));
+                        for (out, &y) in out.iter_mut().zip(y) {
+                            *out = T::fast_exp(isa, y);
+                        }
                     },
                 );
                 with_vectors!(|simd| {

@@ -84,7 +84,10 @@ pub(super) fn run_in_tiles<const OPERANDS: usize>(
         };
     }
     let whole = Block::whole(layouts, layout.shape());
-    let (task_lens, tile_lens) = piece_lens(&whole, function.cost);
+    let (task_lens, mut tile_lens) = piece_lens(&whole, function.cost);
+    if stages_nothing(&whole, function, inputs, dtype) {
+        tile_lens.clone_from(&task_lens);
+    }
 
     let work = |mut task: Block<OPERANDS>, stretch: &mut [u8]| {
         let mut worker = Worker::new(function, inputs, dtype, stretch);
@@ -104,6 +107,23 @@ pub(super) fn run_in_tiles<const OPERANDS: usize>(
         (task, stretch)
     });
     parallel::for_each(tasks, |(task, stretch)| work(task, stretch));
+}
+
+/// Whether every operand is one value, or one line in the loop's dtype. Tiles then gain nothing.
+fn stages_nothing<const OPERANDS: usize>(
+    whole: &Block<OPERANDS>,
+    function: &Loop,
+    inputs: &[HostInput],
+    dtype: DType,
+) -> bool {
+    let [axis] = whole.axes[..] else { return false };
+    let is_ready = |((input, &wanted), &stride): ((&HostInput, &DType), &isize)| match *input {
+        HostInput::Array { dtype, .. } => stride == 0 || stride == 1 && dtype == wanted,
+        HostInput::Output => dtype == wanted,
+        HostInput::Scalar(_) => true,
+    };
+    let mut operands = inputs.iter().zip(function.reads).zip(&axis.strides[1..]);
+    axis.strides[0] == 1 && function.writes == dtype && operands.all(is_ready)
 }
 
 /// The lengths of a task and of a tile. A task takes whole inner axes, so tasks never interleave.

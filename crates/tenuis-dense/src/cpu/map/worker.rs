@@ -100,6 +100,13 @@ impl<'a, const OPERANDS: usize> Worker<'a, OPERANDS> {
         };
         let size = tile.size();
         let len = steps.iter().find_map(long_line).unwrap_or(size);
+        let lines = Lines::of(tile.offsets[0], &steps[0], len);
+        for steps in steps.iter_mut().filter(|_| lines.is_some()) {
+            if let [(repeats, 0)] = &mut **steps {
+                // No part of a line is longer.
+                *repeats = MAP_PART_BYTES.min(*repeats);
+            }
+        }
 
         let (result, stages) = self.stages.split_first_mut().expect("there is an output");
         let mut parts = LineParts {
@@ -134,7 +141,7 @@ impl<'a, const OPERANDS: usize> Worker<'a, OPERANDS> {
             parts.sources[position] = Some(source);
         }
 
-        let Some(lines) = Lines::of(tile.offsets[0], &steps[0], len) else {
+        let Some(lines) = lines else {
             let packed = result.raw.first(size * dtype.size());
             for (line, target) in packed.chunks_exact_mut(len * dtype.size()).enumerate() {
                 parts.compute(line, &(0..len), target);
