@@ -63,6 +63,17 @@ impl Storage {
         Ok(Self { dtype, len, memory: Memory::Device(device.clone(), buffer) })
     }
 
+    /// [`scratch`](Self::scratch) for a kernel that writes bytes. Even `bool`s are then arbitrary, and
+    /// to read them before they are written may panic.
+    #[inline(always)]
+    pub fn scratch_bytes(dtype: DType, len: usize, device: &Device) -> Result<Self> {
+        if device.is_cpu() {
+            Self::on_host(dtype, len, false)
+        } else {
+            Self::scratch(dtype, len, device)
+        }
+    }
+
     /// Zeros on the host. Fresh pages are not touched until they are used.
     pub fn zeros(dtype: DType, len: usize) -> Result<Self> {
         Self::on_host(dtype, len, true)

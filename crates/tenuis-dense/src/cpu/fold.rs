@@ -6,13 +6,14 @@ use tenuis_core::kernel::tuning::{SHORT_ROW, WIDENED_HALVES};
 use tenuis_core::kernel::{Workspace, parallel};
 use tenuis_core::{DType, Element, c64, c128, with_type};
 
+use super::long_runs;
 use super::map::cast;
 use super::nonzero::count_true;
 use super::number::{Number, Ordered, convert};
 
 /// Independent partial results in a run: enough to fill the vector units, on any level, so that
 /// the order of additions is the same on all.
-const LANES: usize = 32;
+pub(super) const LANES: usize = 32;
 
 /// The partial results that a run ends with. They fill the widest vector of `f32`.
 const HALF: usize = LANES / 2;
@@ -20,8 +21,15 @@ const HALF: usize = LANES / 2;
 /// The lanes of this many runs are folded together, which fills the vectors to the last step.
 const RUNS: std::ops::RangeInclusive<usize> = 8..=64;
 
+/// From this length on, the whole groups of a run repay a call.
+const LONG_RUN: usize = 4 * LANES;
+
+/// So many long runs are read together, which keeps more loads from memory under way.
+const STREAMS: usize = 4;
+
 /// A way to combine values of type `A`.
 pub(super) trait Fold<A> {
+    const OP: ReduceOp;
     const START: A;
     fn combine(total: A, value: A) -> A;
 }
@@ -31,6 +39,7 @@ macro_rules! folds {
         pub(super) struct $name;
 
         impl<A: $bound> Fold<A> for $name {
+            const OP: ReduceOp = ReduceOp::$name;
             const START: A = A::$start;
 
             #[inline(always)]
@@ -177,7 +186,7 @@ fn widened_rows(
 
 /// Folds each run of `len` neighbours into one element of `out`, as [`fold_run`] does.
 #[inline(always)]
-pub(super) fn fold_runs<T: Element, A: Number, F: Fold<A>>(
+pub(super) fn fold_runs<T: Element + Pod, A: Number, F: Fold<A>>(
     values: &[T],
     len: usize,
     out: &mut [A],
@@ -189,8 +198,17 @@ pub(super) fn fold_runs<T: Element, A: Number, F: Fold<A>>(
         let mut memory = Workspace::new(2 * RUNS.end() * size_of::<[A; HALF]>());
         let (lanes, spare) = cast_slice_mut::<u8, [A; HALF]>(&mut memory).split_at_mut(*RUNS.end());
         for (first, out) in (0..).step_by(lanes.len()).zip(out.chunks_mut(lanes.len())) {
-            for (number, lanes) in lanes[..out.len()].iter_mut().enumerate() {
-                *lanes = lanes_of::<T, A, F>(&values[(first + number) * len..], len);
+            let run = |number: usize| &values[(first + number) * len..];
+            let apart = if is_long::<T, A>(len) { out.len() / STREAMS } else { 0 };
+            for number in 0..apart {
+                let runs: [_; STREAMS] = std::array::from_fn(|at| run(number + at * apart));
+                let wide = fold_groups::<T, A, F, STREAMS>(runs, len);
+                for at in 0..STREAMS {
+                    lanes[number + at * apart] = with_rest::<T, A, F>(&wide[at], runs[at], len);
+                }
+            }
+            for (number, lanes) in lanes[..out.len()].iter_mut().enumerate().skip(STREAMS * apart) {
+                *lanes = lanes_of::<T, A, F>(run(number), len);
             }
             fold_lanes_of_many::<A, F>(lanes.as_flattened_mut(), spare.as_flattened_mut(), out);
         }
@@ -203,13 +221,13 @@ pub(super) fn fold_runs<T: Element, A: Number, F: Fold<A>>(
 
 /// Folds neighbouring values.
 #[inline(always)]
-pub(super) fn fold_run<T: Element, A: Number, F: Fold<A>>(values: &[T]) -> A {
+pub(super) fn fold_run<T: Element + Pod, A: Number, F: Fold<A>>(values: &[T]) -> A {
     fold_start::<T, A, F>(values, values.len())
 }
 
 /// Folds the first `len` values.
 #[inline(always)]
-fn fold_start<T: Element, A: Number, F: Fold<A>>(values: &[T], len: usize) -> A {
+fn fold_start<T: Element + Pod, A: Number, F: Fold<A>>(values: &[T], len: usize) -> A {
     if has_lanes::<T>(len) {
         return fold_lanes::<A, F>(lanes_of::<T, A, F>(values, len));
     }
@@ -222,14 +240,49 @@ fn has_lanes<T: Element>(len: usize) -> bool {
     len >= if is_hot(T::DTYPE) { SHORT_ROW } else { LANES }
 }
 
-/// The partial results of the first `len` values. Reading past them spares a loop over the last few.
+/// The partial results of the first `len` values.
 #[inline(always)]
-fn lanes_of<T: Element, A: Number, F: Fold<A>>(values: &[T], len: usize) -> [A; HALF] {
+fn lanes_of<T: Element + Pod, A: Number, F: Fold<A>>(values: &[T], len: usize) -> [A; HALF] {
+    if is_long::<T, A>(len) {
+        return with_rest::<T, A, F>(&fold_groups::<T, A, F, 1>([values], len)[0], values, len);
+    }
     let mut wide = [F::START; LANES];
-    let (groups, rest) = values[..len].as_chunks::<LANES>();
-    for group in groups {
+    for group in values[..len].as_chunks::<LANES>().0 {
         fold_row::<T, A, F>(&mut wide, group);
     }
+    with_rest::<T, A, F>(&wide, values, len)
+}
+
+/// Folds the whole groups of the first `len` values of each run, which are hot.
+#[inline(always)]
+fn fold_groups<T: Element + Pod, A: Number, F: Fold<A>, const N: usize>(
+    runs: [&[T]; N],
+    len: usize,
+) -> [[A; LANES]; N] {
+    let mut wide = [[F::START; LANES]; N];
+    let dtype = A::DTYPE;
+    with_type!(dtype in [F32, F64], |W| {
+        let totals = cast_slice_mut::<A, W>(wide.as_flattened_mut());
+        long_runs::fold_groups(F::OP, runs.map(cast_slice), len, totals);
+    });
+    wide
+}
+
+/// Whether runs of this length go through [`fold_groups`].
+#[inline(always)]
+fn is_long<T: Element, A: Number>(len: usize) -> bool {
+    is_hot(T::DTYPE) && T::DTYPE == A::DTYPE && len >= LONG_RUN
+}
+
+/// The partial results of a run, given those of its whole groups.
+/// Reading past the run spares a loop over its last few.
+#[inline(always)]
+fn with_rest<T: Element, A: Number, F: Fold<A>>(
+    wide: &[A; LANES],
+    values: &[T],
+    len: usize,
+) -> [A; HALF] {
+    let rest = values[..len].as_chunks::<LANES>().1;
     let mut lanes = [F::START; HALF];
     for at in 0..HALF {
         lanes[at] = F::combine(wide[at], wide[at + HALF]);

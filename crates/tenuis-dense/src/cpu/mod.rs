@@ -9,6 +9,7 @@ pub(crate) mod fused;
 mod gather;
 mod index;
 mod index_add;
+mod long_runs;
 pub(crate) mod map;
 pub(crate) mod matmul;
 mod nonzero;

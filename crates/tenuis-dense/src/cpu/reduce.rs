@@ -105,7 +105,9 @@ fn fold_task(
         let count = piece_len.min(len - start);
         let piece = &values[((lane_start + start) * inner + column) * value_size..];
         let results;
-        let bytes = out.len().min((inner - column) * size);
+        // The whole pieces of one lane are neighbouring runs.
+        let together = if inner == 1 { (len - start) / count } else { 1 };
+        let bytes = out.len().min(together * (inner - column) * size);
         (results, out) = std::mem::take(&mut out).split_at_mut(bytes);
         if inner == 1 {
             (loops.runs)(piece, count, results);
@@ -120,8 +122,8 @@ fn fold_task(
         } else {
             (loops.rows)(piece, count, inner, results);
         }
-        (column, start) = (0, start + count);
-        if start == len {
+        (column, start) = (0, start + together * count);
+        if start >= len {
             (lane_start, start) = (lane_start + len, 0);
         }
     }

@@ -19,7 +19,8 @@ pub(crate) fn map(
     inputs: &[Input],
     result: Type,
 ) -> Result<Dense> {
-    let mut out = Storage::scratch(result.dtype, element_count(&result.shape)?, &result.device)?;
+    let mut out =
+        Storage::scratch_bytes(result.dtype, element_count(&result.shape)?, &result.device)?;
     let layout = Layout::contiguous(result.shape);
     write(function, compute, inputs, &mut out, &layout)?;
     Ok(Dense::from_parts(out, layout))

@@ -1,5 +1,6 @@
 //! The softmax of rows, its gradients, and `logsumexp`.
 
+use tenuis_core::backend::ReduceOp;
 use tenuis_core::kernel::simd::{Isa, prefetch, vectorize};
 use tenuis_core::kernel::tuning::{SOFTMAX_BATCH, TRANSCENDENTAL_COST};
 use tenuis_core::kernel::{Buffer, parallel};
@@ -272,10 +273,11 @@ pub(super) fn long_sum<T: Float>(values: &[T]) -> T {
     T::of(total)
 }
 
-/// The maximum in one instruction. It passes over NaN, which reaches the row's sum anyway.
+/// The maximum in one instruction. It may pass over NaN, which reaches the row's sum anyway.
 struct MaxOfNumbers;
 
 impl<T: Ordered> Fold<T> for MaxOfNumbers {
+    const OP: ReduceOp = ReduceOp::Max;
     const START: T = T::LOWEST;
 
     #[inline(always)]

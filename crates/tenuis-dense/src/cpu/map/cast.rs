@@ -39,6 +39,19 @@ fn truncate<T: Ordered, U: Ordered>() -> Unary {
     specialize_unary(
         #[inline(always)]
         |_, x, out| {
+            // Adding this moves a small whole `f32` into the low bits.
+            const BIAS: f32 = (3 << 22) as f32;
+            let is_small = |&x: &f32| x.abs() < BIAS / 3.0;
+            if (T::DTYPE, U::DTYPE) == (DType::F32, DType::I32)
+                && all_pass(cast_slice(x).iter(), is_small)
+            {
+                return each_wide(
+                    x,
+                    out,
+                    #[inline(always)]
+                    |x: f32| (x.trunc() + BIAS).to_bits().wrapping_sub(BIAS.to_bits()),
+                );
+            }
             let is_short = |&x: &T| convert::<T, f64>(x).abs() < SHORT as f64;
             if !all_pass(cast_slice(x).iter(), is_short) {
                 return each(x, out, convert::<T, U>);

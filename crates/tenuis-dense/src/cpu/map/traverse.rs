@@ -86,7 +86,8 @@ pub(super) fn run_in_tiles<const OPERANDS: usize>(
     let whole = Block::whole(layouts, layout.shape());
     let (task_lens, mut tile_lens) = piece_lens(&whole, function.cost);
     if stages_nothing(&whole, function, inputs, dtype) {
-        tile_lens.clone_from(&task_lens);
+        let last = whole.axes.len() - 1;
+        tile_lens[last] = task_lens[last];
     }
 
     let work = |mut task: Block<OPERANDS>, stretch: &mut [u8]| {
@@ -109,14 +110,15 @@ pub(super) fn run_in_tiles<const OPERANDS: usize>(
     parallel::for_each(tasks, |(task, stretch)| work(task, stretch));
 }
 
-/// Whether every operand is one value, or one line in the loop's dtype. Tiles then gain nothing.
+/// Whether lines are longer than a tile, and each operand's is one value or is ready for the loop.
+/// Cutting them then gains nothing.
 fn stages_nothing<const OPERANDS: usize>(
     whole: &Block<OPERANDS>,
     function: &Loop,
     inputs: &[HostInput],
     dtype: DType,
 ) -> bool {
-    let [axis] = whole.axes[..] else { return false };
+    let Some(axis) = whole.axes.last().filter(|axis| axis.len > MAP_TILE) else { return false };
     let is_ready = |((input, &wanted), &stride): ((&HostInput, &DType), &isize)| match *input {
         HostInput::Array { dtype, .. } => stride == 0 || stride == 1 && dtype == wanted,
         HostInput::Output => dtype == wanted,

@@ -14,7 +14,8 @@ use tenuis_dense::kernel::prepared::Binary;
 use tenuis_dense::prelude::*;
 
 use super::divisor::Divisor;
-use super::{host, item_size, items_like, with_size};
+use super::packing::{pack, unpack};
+use super::{host, item_size, items_like};
 use crate::cpu::Output;
 
 /// The bits of a word.
@@ -304,7 +305,7 @@ impl Marks {
 }
 
 /// The positions of a word's set bits.
-struct Ones(u64);
+pub(super) struct Ones(pub(super) u64);
 
 impl Iterator for Ones {
     type Item = usize;
@@ -357,50 +358,4 @@ pub(super) fn word_of(flags: impl Iterator<Item = bool>) -> u64 {
         *bits = (u64::from_le_bytes(eight).wrapping_mul(GATHER) >> 56) as u8;
     }
     u64::from_le_bytes(word)
-}
-
-/// Copies the marked items of `from`, which have `size` bytes, side by side to `to`.
-fn pack(words: &[u64], size: usize, from: &[u8], to: &mut [u8]) {
-    vectorize(
-        #[inline(always)]
-        |_| {
-            let mut to = to;
-            with_size!(size, {
-                for (&word, from) in words.iter().zip(from.chunks(WORD * size)) {
-                    let packed;
-                    (packed, to) = to.split_at_mut(word.count_ones() as usize * size);
-                    if word == u64::MAX {
-                        packed.copy_from_slice(from);
-                        continue;
-                    }
-                    for (slot, bit) in packed.chunks_exact_mut(size).zip(Ones(word)) {
-                        slot.copy_from_slice(&from[bit * size..(bit + 1) * size]);
-                    }
-                }
-            });
-        },
-    );
-}
-
-/// The reverse of [`pack`], which leaves the other items of `to` as they are.
-fn unpack(words: &[u64], size: usize, from: &[u8], to: &mut [u8]) {
-    vectorize(
-        #[inline(always)]
-        |_| {
-            let mut from = from;
-            with_size!(size, {
-                for (&word, to) in words.iter().zip(to.chunks_mut(WORD * size)) {
-                    let packed;
-                    (packed, from) = from.split_at(word.count_ones() as usize * size);
-                    if word == u64::MAX {
-                        to.copy_from_slice(packed);
-                        continue;
-                    }
-                    for (item, bit) in packed.chunks_exact(size).zip(Ones(word)) {
-                        to[bit * size..(bit + 1) * size].copy_from_slice(item);
-                    }
-                }
-            });
-        },
-    );
 }

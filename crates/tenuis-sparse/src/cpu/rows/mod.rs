@@ -23,6 +23,7 @@ mod gather;
 mod list;
 mod marks;
 mod merge;
+mod packing;
 mod sort;
 mod spread;
 mod top;
