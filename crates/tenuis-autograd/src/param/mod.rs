@@ -154,7 +154,8 @@ impl Positions {
         let shape = &mut self.signature.ty.shape;
         match change {
             Move::Resize(new) => shape.clone_from(new),
-            Move::Keep(rows) => *shape = shape.clone().with(0, rows.shape()[0]),
+            Move::Grow(rows) => *shape = shape.clone().with(0, *rows),
+            Move::Keep(rows) | Move::Pick(rows) => *shape = shape.clone().with(0, rows.shape()[0]),
         }
     }
 

@@ -38,8 +38,12 @@ pub type TakeArray<'a> = &'a mut dyn FnMut(&str, &[usize], DType) -> Result<Dens
 pub enum Move {
     /// Elements keep their coordinates, and new ones are zero.
     Resize(Shape),
+    /// Rows of zeros are added, up to so many in all.
+    Grow(usize),
     /// Only the rows at these positions are left.
     Keep(Dense),
+    /// Each row is the old one with this number, counted from 1, or else zeros.
+    Pick(Dense),
 }
 
 impl Move {
@@ -47,12 +51,30 @@ impl Move {
     pub fn apply(&self, array: &Dense) -> Result<Dense> {
         match self {
             Self::Keep(rows) => array.take(&rows.to(array.device())?, 0)?.contiguous(),
+            Self::Pick(numbers) => {
+                let shape = Shape::from(array.shape()).with(0, 1);
+                let zeros = Dense::zeros(shape, (array.dtype(), array.device()))?;
+                Self::Keep(numbers.clone()).apply(&Dense::concat(&[zeros, array.clone()], 0)?)
+            }
+            Self::Grow(rows) => {
+                Self::Resize(Shape::from(array.shape()).with(0, *rows)).apply(array)
+            }
             Self::Resize(shape) => {
                 let mut array = Array::from(array.clone());
                 array.resize(&shape[..array.ndim()])?;
                 array.into_dense()
             }
         }
+    }
+
+    /// This and the next as one move, where that saves a list of rows and there is memory for it.
+    fn then(&self, next: &Self) -> Option<Self> {
+        let numbers = match (self, next) {
+            (Self::Resize(_) | Self::Grow(_), _) | (_, Self::Resize(_)) => return None,
+            (Self::Keep(rows), _) => rows.try_add(1).ok()?,
+            (Self::Pick(numbers), _) => numbers.clone(),
+        };
+        next.apply(&numbers).ok().map(Self::Pick)
     }
 }
 
@@ -73,6 +95,11 @@ impl History {
         self.moves.push((before, change));
         let forgotten = self.moves.iter().take_while(|(from, _)| from.strong_count() == 0).count();
         self.moves.drain(..forgotten);
+        // An old clone would otherwise hold on to a list of rows for each eviction since.
+        self.moves.dedup_by(|(from, next), (_, earlier)| {
+            let merged = (from.strong_count() == 0).then(|| earlier.then(next)).flatten();
+            merged.map(|merged| *earlier = merged).is_some()
+        });
     }
 }
 
@@ -120,7 +147,7 @@ impl Tensor {
         let (room, end) = (self.shape()[0], first + rows.shape()[0]);
         if end > room {
             let room = end.max(room + (room / GROWTH_DIVISOR).max(LEAST_GROWTH));
-            self.rearrange(Move::Resize(Shape::from(self.shape()).with(0, room)))?;
+            self.rearrange(Move::Grow(room))?;
             self.origin.iter().for_each(|origin| origin.grow_to(room));
         }
         let rows = rows.cast(self.dtype())?.to(self.device())?;

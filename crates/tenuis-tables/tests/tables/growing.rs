@@ -169,6 +169,31 @@ fn changing_a_clone_leaves_the_table_and_its_state_alone() -> Result<()> {
     Ok(())
 }
 
+/// Holding every arrangement keeps each move apart, which is the plain way.
+#[test]
+fn a_snapshot_holds_on_to_few_moves_and_its_state_still_follows() -> Result<()> {
+    for optimizers in optimizers().into_iter().zip(optimizers()) {
+        let mut runs = Vec::new();
+        for (mut old, holds_all) in [(optimizers.0, false), (optimizers.1, true)] {
+            let (mut table, mut new) = (GrowingTable::new(WIDTH, 0)?, Adagrad::new(0.1));
+            step(&mut table, &mut old, &batch(1))?;
+            let (then, mut held) = (table.weight().arrangement(), Vec::new());
+            for round in 2..20 {
+                held.extend(holds_all.then(|| table.weight().arrangement()));
+                step(&mut table, &mut new, &batch(round))?;
+                held.extend(holds_all.then(|| table.weight().arrangement()));
+                table.keep_most_frequent(12)?;
+            }
+            let moves = table.weight().moves_since(&then).unwrap().count();
+            assert!(if holds_all { moves > 30 } else { moves < 5 }, "{moves}");
+            step(&mut table, &mut old, &batch(2))?;
+            runs.push(saved(&table, &old)?);
+        }
+        assert!(runs[0] == runs[1]);
+    }
+    Ok(())
+}
+
 #[test]
 fn columns_are_tables_of_their_own() -> Result<()> {
     let mut table = GrowingTable::new(WIDTH, 0)?.columns(2).padding(0);
