@@ -60,6 +60,8 @@ impl Scheme {
             Some(count) => columns_in(bags, &numbered(count, ids.device())?)?,
             None => Tensor::new(0)?,
         };
+        // Bags that cannot be pooled must add no row.
+        bags.layout().and(bags.flat_weights(DType::F32))?;
         self.keys_in(ids, &columns, padding)
     }
 

@@ -221,6 +221,10 @@ fn bad_calls_are_refused_and_add_nothing() -> Result<()> {
     let (ids, offsets) = (Tensor::new([1, 2])?, Tensor::new([0, 2])?);
     let pooled = table.forward_bags(Bags::ragged(&ids, &offsets), Aggregation::Sum, Mode::Train);
     assert_error(pooled, ErrorKind::Shape, "1 bags");
+    let (falling, sound) = (Tensor::new([0, 3, 2])?, Tensor::new([0, 1, 2])?);
+    let mut pool = |bags| table.forward_bags(bags, Aggregation::Sum, Mode::Train);
+    assert_error(pool(Bags::ragged(&ids, &falling)), ErrorKind::Value, "offset 3");
+    assert_error(pool(Bags::ragged(&ids, &sound).weights(&sound)), ErrorKind::Shape, "weights");
     table = table.init_bound(f64::NAN);
     assert_error(table.forward([1, 2], Mode::Train), ErrorKind::Value, "init_bound is NaN");
     assert!(table.is_empty());
