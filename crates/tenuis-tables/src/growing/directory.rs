@@ -7,7 +7,7 @@ use tenuis_autograd::backend::{RowKeys, TakeArray};
 use tenuis_autograd::prelude::*;
 use tenuis_core::kernel::simd::prefetch;
 use tenuis_core::kernel::{reserve, try_collect};
-use tenuis_core::{ensure, error};
+use tenuis_core::{bail, ensure, error};
 
 use super::map::{Key, LOOKAHEAD, Map};
 use super::scheme::Keys;
@@ -46,6 +46,8 @@ struct Tally {
 #[derive(Clone)]
 pub(super) struct Directory {
     pub(super) seed: u64,
+    /// How many columns the table reads. It is not saved, but a file's ids must fit it.
+    pub(super) columns: usize,
     /// How many lookups training has made.
     lookups: u64,
     map: Map,
@@ -54,13 +56,18 @@ pub(super) struct Directory {
 
 impl Directory {
     pub(super) fn new(seed: u64) -> Result<Self> {
-        Self::with_rows(seed, 0, &[], Vec::new())
+        Ok(Self { seed, columns: 1, lookups: 0, map: Map::new(0)?, tallies: Vec::new() })
     }
 
-    fn with_rows(seed: u64, lookups: u64, keys: &[Key], tallies: Vec<Tally>) -> Result<Self> {
+    /// With its settings, but no rows.
+    pub(super) fn emptied(&self) -> Result<Self> {
+        Ok(Self { columns: self.columns, ..Self::new(self.seed)? })
+    }
+
+    fn with_rows(&self, keys: &[Key], tallies: Vec<Tally>) -> Result<Self> {
         let mut map = Map::new(keys.len())?;
         map.insert(keys, |_, _| ())?;
-        Ok(Self { seed, lookups, map, tallies })
+        Ok(Self { map, tallies, ..*self })
     }
 
     /// That of a table's tensor. Through `parameters_mut`, a user could have replaced it.
@@ -116,7 +123,7 @@ impl Directory {
         let keys = self.keys()?;
         let keys = try_collect(rows.iter().map(|&row| Ok(keys[row as usize])))?;
         let tallies = try_collect(rows.iter().map(|&row| Ok(self.tallies[row as usize])))?;
-        Self::with_rows(self.seed, self.lookups, &keys, tallies)
+        self.with_rows(&keys, tallies)
     }
 
     fn keys(&self) -> Result<Vec<Key>> {
@@ -163,6 +170,10 @@ impl RowKeys for Directory {
                 Ok(Key { id, column: column as u32 })
             }))?
         };
+        let (saved, own) = (keys.iter().map(|key| key.column as usize + 1).max(), self.columns);
+        if let Some(saved) = saved.filter(|&saved| saved > own) {
+            bail!(Shape, "the file has ids in {saved} columns, the table {own}; set its `columns`");
+        }
         let tallies = {
             let [counts, lasts] =
                 ["counts", "last_lookups"].map(|name| take(name, &[rows], DType::I64));
@@ -173,7 +184,7 @@ impl RowKeys for Directory {
                 Ok(Tally { count: count as u64, last: last as u64 })
             }))?
         };
-        let restored = Self::with_rows(seed, lookups as u64, &keys, tallies)?;
+        let restored = Self { seed, lookups: lookups as u64, ..self.with_rows(&keys, tallies)? };
         ensure!(restored.rows() == rows, Parse, "two of its rows have one id");
         Ok(Arc::new(restored))
     }

@@ -38,7 +38,7 @@ const NAME: &str = "GrowingTable";
 /// amortised constant time, and every optimizer starts that row's state at zero.
 ///
 /// It can be a field of a model in `parameters!`. A checkpoint keeps its ids, and a table of the
-/// same width takes them back, whatever rows it had.
+/// same width and no fewer columns takes them back, whatever rows it had.
 ///
 /// ```
 /// # use tenuis_autograd::prelude::*;
@@ -73,6 +73,9 @@ impl GrowingTable {
     #[must_use]
     pub fn columns(mut self, count: usize) -> Self {
         self.scheme.columns = Some(count);
+        if let Ok(directory) = Directory::of_mut(&mut self.weight) {
+            directory.columns = count;
+        }
         self
     }
 
@@ -282,7 +285,7 @@ impl GrowingTable {
     /// An empty table with the same settings, that is one rank's part of a larger one.
     pub fn to_shard(&self) -> Result<Self> {
         let mut weight = Tensor::shard_param(self.weight.as_array().narrow(0, 0, 0)?);
-        weight.set_keys(Arc::new(Directory::new(Directory::of(&self.weight)?.seed)?));
+        weight.set_keys(Arc::new(Directory::of(&self.weight)?.emptied()?));
         Ok(Self { weight, ..*self })
     }
 

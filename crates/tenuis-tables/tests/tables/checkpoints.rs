@@ -89,6 +89,19 @@ fn an_index_is_saved_with_a_model() -> Result<()> {
 }
 
 #[test]
+fn ids_are_not_restored_into_columns_that_no_lookup_reads() -> Result<()> {
+    let with = |columns| GrowingTable::new(WIDTH, 0).map(|table| table.columns(columns));
+    let (mut table, mut wider) = (with(2)?, with(3)?);
+    table.forward([9, 4], Mode::Train)?;
+    let bytes = saved(&table, &Sgd::new(0.1))?;
+    let narrower = opened(&bytes)?.restore_model(&mut GrowingTable::new(WIDTH, 0)?);
+    assert_error(narrower, ErrorKind::Shape, "ids in 2 columns, the table 1");
+    opened(&bytes)?.restore_model(&mut wider)?;
+    assert_eq!(wider.evaluate([9, 4, 5])?.narrow(0, 2 * WIDTH, 0)?, table.evaluate([9, 4])?);
+    Ok(())
+}
+
+#[test]
 fn a_file_that_does_not_fit_changes_nothing() -> Result<()> {
     let mut model = Model::new(0, DType::F32)?;
     model.train(&mut Sgd::new(0.1), 0..1)?;
