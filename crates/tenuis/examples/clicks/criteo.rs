@@ -37,12 +37,13 @@ fn first_cells(file: &Path) -> Option<Vec<String>> {
 }
 
 fn options(has_header: bool) -> ReadOptions {
-    ReadOptions::new().delimiter("\t").header(has_header)
+    ReadOptions::new().header(has_header)
 }
 
 fn batches(file: &Path, rows: usize) -> Result<Batches<'static>> {
-    let is_word = |label: &str| label.trim().parse::<f64>().is_err();
-    let has_header = first_cells(file).is_some_and(|cells| is_word(&cells[0]));
+    // A row whose label alone is bad must be reported, not skipped as a header.
+    let is_word = |cell: &String| !cell.is_empty() && cell.trim().parse::<f64>().is_err();
+    let has_header = first_cells(file).is_some_and(|row| row.iter().take(1 + COUNTS).all(is_word));
     let batches = options(has_header).batches(file, rows)?;
     let (file, columns) = (file.display(), batches.names().len());
     ensure!(columns > 0, "{file} has no rows");

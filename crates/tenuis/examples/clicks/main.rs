@@ -3,7 +3,7 @@
 //!     clicks train TRAIN MODEL
 //!     clicks serve TEST MODEL
 //!
-//! The files are LibSVM, or tab-separated as Criteo's logs are: a label, 13 counts and 26 ids. A
+//! The files are LibSVM, or TSV or CSV as Criteo's logs are: a label, 13 counts and 26 ids. A
 //! label above 0 is a click. Neither file has to fit in memory. Training takes the rows in their
 //! order, so they should have been shuffled.
 
@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::thread;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use tenuis::optim::SavedRun;
 use tenuis::prelude::*;
@@ -39,6 +39,9 @@ enum Command {
         /// How many of a log's ids may have a row; past that, the rarest are evicted
         #[arg(long, default_value = "1000000")]
         ids: NonZeroUsize,
+        /// The file is a log, which cannot be told of a pipe
+        #[arg(long)]
+        log: bool,
         /// Another log, to test the trained model on
         #[arg(long)]
         test: Option<PathBuf>,
@@ -58,7 +61,7 @@ enum Command {
 
 #[derive(clap::Args)]
 struct Job {
-    /// A LibSVM file, or a log of 40 tab-separated columns
+    /// A LibSVM file, or a log of 40 columns
     file: PathBuf,
     /// The model's safetensors file
     model: PathBuf,
@@ -93,13 +96,22 @@ fn answer_all<T>(
 
 fn main() -> Result<()> {
     random::seed(0);
-    match Command::parse() {
-        Command::Train { job, epochs, ids, test, .. } if criteo::is_log(&job.file) => {
+    let command = Command::parse();
+    // A mistyped path should not come to light only after hours of training.
+    if let Command::Train { job, test, .. } = &command {
+        let folder = job.model.parent().filter(|folder| !folder.as_os_str().is_empty());
+        for path in [Some(&*job.file), folder, test.as_deref()].into_iter().flatten() {
+            path.metadata().with_context(|| path.display().to_string())?;
+        }
+    }
+    match command {
+        Command::Train { job, epochs, ids, log, test, .. } if log || criteo::is_log(&job.file) => {
             criteo::train(&job, epochs.map_or(1, NonZeroUsize::get), ids.get(), test.as_deref())
         }
         Command::Train { job, epochs, features, test, .. } => {
             ensure!(test.is_none(), "--test is for logs; test a model of LibSVM with `serve`");
             libsvm::train(&job, features, epochs.map_or(3, NonZeroUsize::get))
+                .context("training on LibSVM; if the file is a log, say --log")
         }
         Command::Serve { job, threads, bits } => {
             let saved = SavedRun::load(&job.model)?;

@@ -102,6 +102,26 @@ fn a_log_is_learnt_in_few_rows_and_served_in_8_bits() {
 }
 
 #[test]
+fn a_log_may_have_commas_and_faults_are_told_before_training() {
+    let folder = tempfile::tempdir().unwrap();
+    let [rows, model] =
+        ["rows", "model"].map(|name| folder.path().join(name).display().to_string());
+    let train = |text: &str, options: &[&str]| {
+        std::fs::write(&rows, text).unwrap();
+        run("clicks", &[&["train", &rows, &model], options].concat())
+    };
+    let text = log(100, 0).0;
+    assert_eq!(train(&text.replace('\t', ","), &[]).unwrap(), train(&text, &[]).unwrap());
+    for label in ["", "x"] {
+        let complaint = train(&format!("{label}{}", &text[1..]), &[]).unwrap_err();
+        assert!(complaint.contains("line 1, column 1"), "{complaint}");
+    }
+    assert!(train("x", &["--log", "--test", "absent"]).unwrap_err().contains("absent"));
+    assert!(train("1\t2\n", &[]).unwrap_err().contains("say --log"));
+    assert!(train("1\t2\n", &["--log"]).unwrap_err().contains("has 2 columns"));
+}
+
+#[test]
 #[ignore = "needs TENUIS_DATA"]
 fn is_as_good_as_logistic_regression_on_a9a() {
     let file = tempfile::NamedTempFile::new().unwrap().into_temp_path();
