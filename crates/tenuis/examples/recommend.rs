@@ -1,17 +1,18 @@
 //! A factorization machine that predicts ratings, trained at the cost of each batch's users and items.
 //!
-//! `recommend FILE` reads lines of `user::item::rating`, and ignores further fields. Every tenth line
-//! is kept for testing.
+//! `recommend FILE` reads a table of user, item and rating: CSV, TSV, lines of `user::item::rating`,
+//! or Parquet with the feature `parquet`. Every tenth rating is kept for testing.
 
 mod common;
+mod ratings;
 
-use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use indicatif::ProgressIterator;
+use tenuis::io::ids::Vocabulary;
 use tenuis::optim::{Checkpoint, SavedRun};
 use tenuis::prelude::*;
 use tenuis::random::{Generator, normal};
@@ -19,8 +20,8 @@ use tenuis::random::{Generator, normal};
 /// Learns to predict ratings, and tests that after each epoch.
 #[derive(Parser)]
 struct Settings {
-    /// Lines of `user::item::rating`
-    file: PathBuf,
+    #[command(flatten)]
+    input: ratings::Input,
     /// Passes over the training part, those of a resumed run included
     #[arg(long, default_value_t = 8)]
     epochs: usize,
@@ -57,29 +58,17 @@ struct Ratings {
 }
 
 impl Ratings {
-    /// Also gives the number of features, which are numbered as they first appear.
-    fn read(path: &Path) -> Result<(Self, usize)> {
-        let text = std::fs::read_to_string(path)?;
-        let (mut numbers, mut features, mut values) = (HashMap::new(), Vec::new(), Vec::new());
-        let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines());
-        for (number, line) in lines.filter(|(_, line)| !line.trim().is_empty()) {
-            let [user, item, rating, ..] = line.split("::").map(str::trim).collect::<Vec<_>>()[..]
-            else {
-                bail!("line {number} is not user::item::rating")
-            };
-            let value = rating.parse().ok().filter(|value: &f32| value.is_finite());
-            values
-                .push(value.with_context(|| format!("line {number}: {rating:?} is not a rating"))?);
-            for name in [("user", user), ("item", item)] {
-                let next = numbers.len() as i64;
-                features.push(*numbers.entry(name).or_insert(next));
-            }
-        }
-        let count = values.len();
-        ensure!(count >= 10, "it has {count} ratings, and it takes 10 to have one for testing");
-        let (features, values) =
-            (Tensor::from_vec(features, [count, 2])?, Tensor::from_vec(values, count)?);
-        Ok((Self { features, values }, numbers.len()))
+    /// Also gives the users and items, whose rows are the features.
+    fn read(input: &ratings::Input) -> Result<(Self, Vocabulary)> {
+        let (ids, values) = input.read()?;
+        let (vocabulary, count) = (Vocabulary::of(&ids)?, values.len());
+        ensure!(
+            count >= 10,
+            "{}: it has {count} ratings, and it takes 10 to have one for testing",
+            input.file.display()
+        );
+        let features = vocabulary.rows(&ids)?.reshape([count, 2])?.into();
+        Ok((Self { features, values: values.into() }, vocabulary))
     }
 
     /// The training part and the test part.
@@ -124,6 +113,7 @@ impl Machine {
 }
 
 struct Run {
+    vocabulary: Vocabulary,
     machine: Machine,
     optimizer: AdamW,
     generator: Generator,
@@ -148,11 +138,18 @@ impl Run {
     fn save(&self, path: &Path) -> Result<()> {
         let checkpoint =
             Checkpoint::new(&self.machine).optimizer(&self.optimizer).generator(&self.generator);
+        let checkpoint = checkpoint.extra("vocabulary", self.vocabulary.to_array()?);
         Ok(checkpoint.extra("errors", Dense::from(self.errors.clone())).save(path)?)
     }
 
     fn resume(&mut self, path: &Path) -> Result<()> {
         let saved = SavedRun::load(path)?;
+        if let Ok(vocabulary) = saved.extra("vocabulary") {
+            ensure!(
+                Vocabulary::from_array(vocabulary)? == self.vocabulary,
+                "it was trained on other users and items, or met them in another order"
+            );
+        }
         (self.generator, self.errors) = (saved.generator()?, saved.extra("errors")?.to_vec()?);
         Ok(saved.restore(&mut self.machine, &mut self.optimizer)?)
     }
@@ -160,15 +157,15 @@ impl Run {
 
 fn main() -> Result<()> {
     let settings = Settings::parse();
-    let (ratings, features) =
-        Ratings::read(&settings.file).with_context(|| settings.file.display().to_string())?;
+    let (ratings, vocabulary) = Ratings::read(&settings.input)?;
+    let features = vocabulary.ids().len();
     let [train, test] = ratings.split(&common::device(&settings.device)?)?;
     println!("{} ratings, {features} users and items", ratings.values.size()?);
 
     let mut generator = Generator::new(settings.seed);
     let machine = Machine::new(&train, [features, settings.factors], &mut generator)?;
     let optimizer = AdamW::new(settings.lr).weight_decay(settings.weight_decay).lazy();
-    let mut run = Run { machine, optimizer, generator, errors: Vec::new() };
+    let mut run = Run { vocabulary, machine, optimizer, generator, errors: Vec::new() };
     if let Some(path) = &settings.resume {
         run.resume(path).with_context(|| format!("cannot resume from {}", path.display()))?;
     }
