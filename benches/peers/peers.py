@@ -4,6 +4,7 @@ Usage: python peers.py INPUTS [PREFIX ...]
 Each function's docstring defines its workload. Everything is f32 unless it says otherwise.
 """
 
+import tempfile
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -551,6 +552,21 @@ def train_gcn(inputs: Path) -> Contestants:
         "torch": lambda: step(lambda h: ta @ h),
         "torch-kept-transpose": lambda: step(Propagate.apply),
     }
+
+
+@workload
+def train_stream(inputs: Path) -> Contestants:
+    """from the text of clicks.libsvm to a model: one pass of logistic regression with Adagrad, ours
+    in batches of 256 rows at most; the peer reads its own text format
+    """
+    from vowpalwabbit import Workspace
+
+    folder = tempfile.TemporaryDirectory()
+    lines = (line.partition(" ") for line in (inputs / "clicks.libsvm").open())
+    text = "".join(f"{1 if float(label) > 0 else -1} | {rest}" for label, _, rest in lines)
+    (Path(folder.name) / "clicks.vw").write_text(text)
+    options = "--quiet -b 20 --loss_function logistic --adaptive -l 0.1"
+    return {"vowpal-wabbit": lambda: Workspace(f"-d {folder.name}/clicks.vw {options}").finish()}
 
 
 @workload

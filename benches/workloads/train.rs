@@ -3,6 +3,7 @@
 mod train {
     pub(crate) mod embedding;
     pub(crate) mod gcn;
+    pub(crate) mod stream;
 }
 
 use tenuis::io::{npy, npz};
@@ -46,6 +47,7 @@ fn main() {
     }
     train::embedding::add(&mut suite);
     train::gcn::add(&mut suite);
+    train::stream::add(&mut suite);
 }
 
 fn clicks() -> anyhow::Result<(Tensor, Tensor)> {

@@ -1,21 +1,14 @@
 //! The fields of one line.
 
-use fast_float2::FastFloat;
-use tenuis_core::{DType, Element, Error, Result, Scalar};
+use tenuis_core::{DType, Error, Result, Scalar};
 
 use crate::fallible::TryGrow;
-use crate::text::Fields;
+use crate::text::{Fields, Float};
 
 pub(super) const COMMENT: u8 = b'#';
 const QUERY_PREFIX: &[u8] = b"qid:";
 /// Indices and classes stay below this, so that a width fits `i64` too.
 const INDEX_LIMIT: u64 = isize::MAX as u64;
-
-/// The types that values are parsed as. Going through `f64` would round an `f32` twice.
-pub(super) trait Float: Element + FastFloat + Into<f64> {}
-
-impl Float for f32 {}
-impl Float for f64 {}
 
 /// Reads a single label.
 pub(super) fn label(fields: &mut Fields<'_>) -> Result<f64> {

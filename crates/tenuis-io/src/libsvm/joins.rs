@@ -41,7 +41,9 @@ impl Order {
         }
     }
 
-    pub(super) fn ensure_no_join(&self) -> Result<()> {
+    /// Adds the rows of a batch or a file, which must not show a join.
+    pub(super) fn add_without_join(&mut self, later: &Self) -> Result<()> {
+        self.add(later, 0);
         let are_rare = self.joins <= 1 + self.rows / ROWS_PER_JOIN;
         match &self.first_join {
             Some((line, message)) if are_rare && !self.is_free => {

@@ -111,7 +111,9 @@ impl<Labels> ReadOptions<Labels> {
         let source = source.into();
         let blame = source.blame();
         let (text, query_ids) = blame.on(self.open(source))?;
-        blame.on(self.parse(text, query_ids, &mut self.order()))
+        let (data, order) = blame.on(self.parse(text, query_ids))?;
+        blame.on(self.order().add_without_join(&order))?;
+        Ok(data)
     }
 
     /// Reads a file `rows` at a time, so that it need not fit in memory.
@@ -145,7 +147,8 @@ impl<Labels> ReadOptions<Labels> {
         let blame = source.blame();
         let (text, query_ids) = blame.on(self.open(source))?;
         let options = Self { settings: self.settings.clone(), ..*self };
-        Ok(Batches { text: Some(text), options, rows, query_ids, order: self.order(), blame })
+        let (ready, order) = (Default::default(), self.order());
+        Ok(Batches { text: Some(text), ready, options, rows, query_ids, order, blame })
     }
 
     fn order(&self) -> Order {
@@ -165,19 +168,19 @@ impl<Labels> ReadOptions<Labels> {
         Ok((text, query_ids))
     }
 
-    /// `order` is that of the rows before, and takes in these.
+    /// The rows of a text, and the order of their features.
     pub(super) fn parse(
         &self,
         text: Text<'_>,
         query_ids: bool,
-        order: &mut Order,
-    ) -> Result<Dataset<Labels>> {
-        let parts = rows::read(text, &self.settings, query_ids, order)?;
-        Ok(Dataset {
+    ) -> Result<(Dataset<Labels>, Order)> {
+        let (parts, order) = rows::read(text, &self.settings, query_ids)?;
+        let data = Dataset {
             features: assemble::features(&parts, &self.settings)?,
             labels: (self.assemble_labels)(&parts, &self.settings)?,
             query_ids: query_ids.then(|| assemble::query_ids(&parts)).transpose()?,
             dropped_entries: parts.iter().map(|part| part.dropped_entries).sum(),
-        })
+        };
+        Ok((data, order))
     }
 }

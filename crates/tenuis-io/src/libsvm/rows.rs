@@ -4,10 +4,10 @@ use memchr::memchr_iter;
 use tenuis_core::{DType, Result, Scalar, ensure};
 use tenuis_dense::prelude::*;
 
-use super::grammar::{self, COMMENT, Float};
+use super::grammar::{self, COMMENT};
 use super::joins::{Order, Unordered};
 use crate::fallible::{TryGrow, try_collect};
-use crate::text::{Fields, Text};
+use crate::text::{Fields, Float, Text};
 
 #[derive(Clone, Debug)]
 pub(super) struct Settings {
@@ -60,13 +60,12 @@ pub(super) fn have_query_ids(text: &mut Text<'_>) -> Result<bool> {
     Ok(text.peek_record(COMMENT)?.is_some_and(grammar::has_query_id))
 }
 
-/// Parses a whole text into one part or more, and adds its rows to `order`.
+/// Parses a whole text into one part or more, and tells the order of its features.
 pub(super) fn read(
     text: Text<'_>,
     settings: &Settings,
     query_ids: bool,
-    order: &mut Order,
-) -> Result<Vec<ParsedBlock>> {
+) -> Result<(Vec<ParsedBlock>, Order)> {
     let parse = if settings.dtype == DType::F32 { parse::<f32> } else { parse::<f64> };
     let (mut parts, mut line) = (Vec::new(), text.line_number());
     text.parse(
@@ -74,12 +73,12 @@ pub(super) fn read(
         |fields| parse(fields, settings, query_ids),
         |more| parts.try_extend(more),
     )?;
+    let mut order = Order::default();
     for part in &parts {
         order.add(&part.order, line);
         line += part.lines;
     }
-    order.ensure_no_join()?;
-    Ok(parts)
+    Ok((parts, order))
 }
 
 fn parse<T: Float>(

@@ -41,8 +41,10 @@ impl Value for f64 {
 
     #[inline(always)]
     fn parse(fields: &mut Fields<'_>) -> Result<Self> {
-        let value = signed_float(fields).or_else(|| fortran_float(fields.field()));
-        let (value, len) = value.ok_or_else(|| fields.bad("is not a number"))?;
+        let (value, len) = match fields.float(0) {
+            Some((value, len)) => (value, len),
+            None => fortran_float(fields.field()).ok_or_else(|| fields.bad("is not a number"))?,
+        };
         if value.is_infinite() && !fields.is_a_word(0) {
             return Err(fields.bad("is too large for f64"));
         }
@@ -57,19 +59,6 @@ impl Value for f64 {
     fn negated(self) -> Option<Self> {
         Some(0.0 - self)
     }
-}
-
-/// Takes a minus off without a branch, which the mixed signs of a matrix would mispredict.
-#[inline(always)]
-fn signed_float(fields: &Fields<'_>) -> Option<(f64, usize)> {
-    let is_negative = fields.rest().first() == Some(&b'-');
-    let start = usize::from(is_negative);
-    if fields.rest().get(start).is_some_and(|&byte| (byte == b'-') | (is_negative & (byte == b'+')))
-    {
-        return None;
-    }
-    let (magnitude, len) = fields.float::<f64>(start)?;
-    Some((f64::from_bits(magnitude.to_bits() | u64::from(is_negative) << 63), len))
 }
 
 /// Fortran writes a double's exponent as in `1.5D+02`.

@@ -61,14 +61,8 @@ pub(crate) struct Blocks<'a> {
 }
 
 impl<'a> Blocks<'a> {
-    pub(super) fn new(reader: Box<dyn Read + Send + 'a>, limits: Limits) -> Self {
-        Self {
-            reader: Some(reader),
-            unfinished: Vec::new(),
-            expansion: None,
-            limits,
-            is_streamed: false,
-        }
+    pub(super) fn new(reader: Option<Box<dyn Read + Send + 'a>>, limits: Limits) -> Self {
+        Self { reader, unfinished: Vec::new(), expansion: None, limits, is_streamed: false }
     }
 
     /// Parses the next blocks in parallel and returns the results in order, or none at the end.
@@ -79,14 +73,7 @@ impl<'a> Blocks<'a> {
         parse: impl Fn(Vec<u8>) -> T + Sync,
     ) -> Vec<Result<T>> {
         let tasks = if self.reader.is_some() { BLOCKS_PER_ROUND } else { 0 };
-        let blocks = Mutex::new(self.enumerate());
-        let parsed = parallel::map(0..tasks, |_| {
-            let (number, block) = blocks.lock().unwrap_or_else(PoisonError::into_inner).next()?;
-            Some((number, block.map(&parse)))
-        });
-        let mut parsed: Vec<_> = parsed.into_iter().flatten().collect();
-        parsed.sort_by_key(|&(number, _)| number);
-        parsed.into_iter().map(|(_, result)| result).collect()
+        in_turn(self, tasks, |block| block.map(&parse))
     }
 
     fn read(&mut self, mut reader: Box<dyn Read + Send + 'a>) -> Result<Vec<u8>> {
@@ -127,6 +114,23 @@ impl Iterator for Blocks<'_> {
     fn next(&mut self) -> Option<Self::Item> {
         self.reader.take().map(|reader| self.read(reader))
     }
+}
+
+/// Works on the next `count` items on all cores, and gives the results in order. The threads take
+/// turns at the iterator, so one reads while the others work.
+pub(crate) fn in_turn<Item, T: Send>(
+    items: impl Iterator<Item = Item> + Send,
+    count: usize,
+    work: impl Fn(Item) -> T + Sync,
+) -> Vec<T> {
+    let items = Mutex::new(items.fuse().enumerate());
+    let results = parallel::map(0..count, |_| {
+        let (number, item) = items.lock().unwrap_or_else(PoisonError::into_inner).next()?;
+        Some((number, work(item)))
+    });
+    let mut results: Vec<_> = results.into_iter().flatten().collect();
+    results.sort_by_key(|&(number, _)| number);
+    results.into_iter().map(|(_, result)| result).collect()
 }
 
 /// A final CR does not count, since it may be the first half of a CRLF.

@@ -2,10 +2,10 @@
 
 use std::str::FromStr;
 
-use fast_float2::FastFloat;
 use memchr::memchr2;
 use tenuis_core::{Error, error};
 
+use super::decimal::{Float, leading_float};
 use super::digits::leading_digits;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -115,8 +115,8 @@ impl<'a> Fields<'a> {
 
     /// The float that runs from `start` to the end of the field, and the length of the field.
     #[inline(always)]
-    pub(crate) fn float<T: FastFloat>(&self, start: usize) -> Option<(T, usize)> {
-        let (value, len) = fast_float2::parse_partial(&self.rest[start..]).ok()?;
+    pub(crate) fn float<T: Float>(&self, start: usize) -> Option<(T, usize)> {
+        let (value, len) = leading_float(&self.rest[start..])?;
         self.ends_after(start + len).then_some((value, start + len))
     }
 

@@ -1,6 +1,7 @@
 //! What the text formats share: a file of records, one to a line, parsed on all cores.
 
 mod blocks;
+mod decimal;
 mod digits;
 mod fields;
 mod join;
@@ -13,8 +14,9 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::memchr2;
 use tenuis_core::{Error, Result};
 
-pub(crate) use self::blocks::Blocks;
 use self::blocks::Expansion;
+pub(crate) use self::blocks::{Blocks, in_turn};
+pub(crate) use self::decimal::Float;
 pub(crate) use self::fields::Fields;
 pub(crate) use self::join::join;
 pub(crate) use self::print::{Line, write_lines};
@@ -35,11 +37,8 @@ impl<'a> Text<'a> {
     pub(crate) fn new(reader: Box<dyn Read + Send + 'a>, limits: Limits) -> Self {
         let decoded =
             DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
-        Self::of_utf8(Box::new(decoded), limits)
-    }
-
-    fn of_utf8(reader: Box<dyn Read + Send + 'a>, limits: Limits) -> Self {
-        Self { blocks: Blocks::new(reader, limits), block: Vec::new(), at: 0, lines_read: 0 }
+        let blocks = Blocks::new(Some(Box::new(decoded)), limits);
+        Self { blocks, block: Vec::new(), at: 0, lines_read: 0 }
     }
 
     /// Holds the text to the limits on a compressed file, of which so many bytes have been read.
@@ -90,30 +89,33 @@ impl<'a> Text<'a> {
     /// Passes the line that [`peek_record`](Self::peek_record) showed, and returns it.
     pub(crate) fn take_line(&mut self) -> &[u8] {
         let rest = &self.block[self.at..];
-        let mut fields = Fields::new(rest, b'\n');
-        fields.next_line();
+        let len = memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
+        let mut end = Fields::new(&rest[len..], b'\n');
+        end.next_line();
         self.lines_read += 1;
-        self.at = self.block.len() - fields.rest().len();
-        &rest[..memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())]
+        self.at = self.block.len() - end.rest().len();
+        &rest[..len]
     }
 
-    /// Cuts off the next `count` records as a text of their own, which has their line numbers.
-    pub(crate) fn split_off(&mut self, count: usize, comment: u8) -> Result<Text<'static>> {
+    /// Cuts off the next `count` records, unless there are none.
+    pub(crate) fn split_off(&mut self, count: usize, comment: u8) -> Result<Option<Excerpt>> {
         // `Limits::decompressed_bytes` guards memory, and each part has that to itself.
         if let Some(expansion) = &mut self.blocks.expansion {
             expansion.held_bytes = 0;
         }
-        let (mut part, lines_read) = (Vec::new(), self.lines_read);
+        let (mut text, lines_before) = (Vec::new(), self.lines_read);
         for _ in 0..count {
             let before = self.lines_read;
             if self.peek_record(comment)?.is_none() {
                 break;
             }
-            part.try_extend(iter::repeat_n(b'\n', self.lines_read - before))?;
-            part.try_extend(self.take_line().iter().copied())?;
-            part.try_push(b'\n')?;
+            text.try_extend(iter::repeat_n(b'\n', self.lines_read - before))?;
+            let line = self.take_line();
+            text.try_reserve(line.len() + 1)?;
+            text.extend_from_slice(line);
+            text.push(b'\n');
         }
-        Ok(Text { lines_read, ..Text::of_utf8(Box::new(Cursor::new(part)), self.blocks.limits) })
+        Ok((!text.is_empty()).then_some(Excerpt { text, lines_before, limits: self.blocks.limits }))
     }
 
     /// Parses all that is left, a block at a time on each thread, and hands the results to `accept`
@@ -147,5 +149,30 @@ impl<'a> Text<'a> {
 
     fn after_last_line(&self, error: Error) -> Error {
         error.context(format_args!("line {} or later", self.line_number()))
+    }
+}
+
+/// Some records that were cut from a text, and keep their line numbers.
+pub(crate) struct Excerpt {
+    text: Vec<u8>,
+    lines_before: usize,
+    limits: Limits,
+}
+
+impl Excerpt {
+    pub(crate) fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    /// As a text of one block, which one thread parses.
+    pub(crate) fn in_one_block(self) -> Text<'static> {
+        let blocks = Blocks::new(None, self.limits);
+        Text { blocks, block: self.text, at: 0, lines_read: self.lines_before }
+    }
+
+    /// As a text that all threads parse.
+    pub(crate) fn in_blocks(self) -> Text<'static> {
+        let blocks = Blocks::new(Some(Box::new(Cursor::new(self.text))), self.limits);
+        Text { blocks, block: Vec::new(), at: 0, lines_read: self.lines_before }
     }
 }

@@ -284,6 +284,56 @@ fn the_writer_keeps_every_row() -> Result<()> {
     Ok(())
 }
 
+/// Any digits, and those at or next to halfway between two floats, where rounding is hardest.
+fn decimal(random: &mut fastrand::Rng) -> String {
+    let digits = |most: usize, random: &mut fastrand::Rng| -> String {
+        (0..random.usize(1..=most)).map(|_| random.digit(10)).collect()
+    };
+    let magnitude = match random.u8(..6) {
+        0 => digits(9, random),
+        1 => format!("{}.{}", digits(1, random), digits(26, random)),
+        2 => format!("{}.{}E{:+03}", digits(8, random), digits(12, random), random.i32(-40..30)),
+        3 => format!("{}e{}", ["0", "0.0", "1.", ".5"][random.usize(..4)], random.i32(-30..30)),
+        kind => {
+            let bits = if kind == 4 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
+            let (odd, places) =
+                (random.u64(1 << bits..2 << bits) | 1, random.u32(..=(62 - bits) * 3 / 7));
+            let digits = (odd * 5_u64.pow(places) + random.u64(..3) - 1).to_string();
+            let exponent = digits.len() as i32 - 1 - places as i32;
+            format!("{}.{}e{exponent}", &digits[..1], &digits[1..])
+        }
+    };
+    format!("{}{magnitude}", ["", "", "-", "+"][random.usize(..4)])
+}
+
+#[test]
+fn values_are_rounded_as_rust_rounds_them() -> Result<()> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let decimals = Vec::from_iter((0..200_000).map(|_| decimal(&mut random)));
+    let text = String::from_iter(decimals.iter().map(|value| format!("0 1:{value}\n")));
+    let read = |dtype| {
+        ReadOptions::new().dtype(dtype).read(source(&text))?.features.values().to_vec::<f64>()
+    };
+    for ((text, single), double) in decimals.iter().zip(read(DType::F32)?).zip(read(DType::F64)?) {
+        let want = [text.parse::<f32>().unwrap().into(), text.parse::<f64>().unwrap()];
+        assert_eq!([single, double].map(f64::to_bits), want.map(f64::to_bits), "{text}");
+    }
+    Ok(())
+}
+
+#[test]
+fn short_batches_that_are_read_ahead_keep_their_order_and_their_faults() -> Result<()> {
+    let text = String::from_iter((0..3000).map(|row| format!("{row} 1:1\n"))) + "x\n7\n";
+    let mut batches = ReadOptions::new().width(1).batches(source(&text), 3)?;
+    for first in (0..3000).step_by(3) {
+        let labels = batches.next().unwrap()?.labels.to_vec::<f32>()?;
+        assert_eq!(labels, [0, 1, 2].map(|row| (first + row) as f32));
+    }
+    assert_refused(batches.next().unwrap(), Parse, &["line 3001"]);
+    assert!(batches.next().is_none());
+    Ok(())
+}
+
 proptest! {
     #![proptest_config(cases(200))]
 
