@@ -1,6 +1,7 @@
 //! Vectors that grow with a file. Where the standard methods would abort, these give an error.
 
 use std::hint::black_box;
+use std::io;
 
 use tenuis_core::Result;
 
@@ -36,6 +37,20 @@ pub(crate) fn try_collect<T>(items: impl IntoIterator<Item = T>) -> Result<Vec<T
     let mut all = Vec::new();
     all.try_extend(items)?;
     Ok(all)
+}
+
+/// Gathers what is written, and fails only for want of memory.
+pub(crate) struct TryWriter(pub(crate) Vec<u8>);
+
+impl io::Write for TryWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.try_reserve(bytes.len())?;
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// Checks that so many bytes can be had, before a call into code that aborts if they cannot.

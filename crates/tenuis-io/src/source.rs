@@ -34,9 +34,9 @@ enum Origin<'a> {
     Reader(Box<dyn Read + Send + 'a>),
 }
 
-pub(crate) trait Seekable: Read + Seek {}
+pub(crate) trait Seekable: Read + Seek + Send {}
 
-impl<T: Read + Seek> Seekable for T {}
+impl<T: Read + Seek + Send> Seekable for T {}
 
 impl<'a> Source<'a> {
     /// A stream, such as standard input, a socket or a byte slice. It needs no buffer of its own.
@@ -56,6 +56,11 @@ impl<'a> Source<'a> {
             Origin::Path(path) => Some(path.clone()),
             Origin::Reader(_) => None,
         })
+    }
+
+    /// The path, if this is a file whose bytes can be read again just as they are.
+    pub(crate) fn plain_file(&self) -> Option<PathBuf> {
+        self.blame().0.filter(|path| path.is_file() && Compression::of(path).is_none())
     }
 
     /// Opens text, which a file's extension may say is compressed.

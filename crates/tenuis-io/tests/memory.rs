@@ -4,13 +4,15 @@
 use std::alloc::{GlobalAlloc, Layout};
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::io::Read;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 use std::{fs, io, ptr};
 
 use peak_alloc::PeakAlloc;
 use tenuis_core::{ErrorKind, memory};
-use tenuis_io::{Sink, Source, libsvm, matrix_market, mxnet, npy, npz, safetensors};
+use tenuis_io::ids::Vocabulary;
+use tenuis_io::{Sink, Source, libsvm, matrix_market, mxnet, npy, npz, records, safetensors};
 use tenuis_sparse::prelude::*;
 
 static TURN: Mutex<()> = Mutex::new(());
@@ -79,6 +81,12 @@ fn memory_that_cannot_be_had_is_an_error() -> Result<()> {
         let text = keep(format!("%%MatrixMarket matrix {text}"));
         starve("mtx", &|| matrix_market::read(source(text)).map(drop));
     }
+    let table = keep((0..COUNT).map(|n| format!("{n},\"a|{n}\"\n")).collect());
+    starve("records", &|| {
+        let table = records::read(source(table))?;
+        table.keys(..)?;
+        Vocabulary::of(&table.bags(1, '|')?.ids)?.to_array().map(drop)
+    });
 
     let nowhere = || Sink::writer(io::sink());
     let (row, label) =
@@ -158,5 +166,23 @@ fn reading_takes_little_more_than_the_result() -> Result<()> {
         mxnet::write(&path, [("x", array)])?;
         check("params", 1.2, &|| mxnet::read(&path)?.into_named().remove("x"))?;
     }
+    Ok(())
+}
+
+#[test]
+fn the_memory_of_batches_does_not_grow_with_the_table() -> Result<()> {
+    let _turn = TURN.lock();
+    let text = "1\t\t68fd1e64\t80e26c9b\tfb936136\t7b4723c4\t25c83c98\n".repeat(20_000);
+    let peak = |copies| -> Result<usize> {
+        let start: Box<dyn Read + Send> = Box::new(io::empty());
+        let file = (0..copies).fold(start, |file, _| Box::new(file.chain(text.as_bytes())));
+        HEAP.reset_peak_usage();
+        let batches = records::ReadOptions::new().batches(Source::reader(file), 1000)?;
+        let rows: usize = batches.map(|batch| Ok(batch?.len())).sum::<Result<_>>()?;
+        assert_eq!(rows, copies * 20_000);
+        Ok(HEAP.peak_usage())
+    };
+    let (short, long) = (peak(20)?, peak(60)?);
+    assert!(long < short + short / 10, "{short} and {long} bytes");
     Ok(())
 }

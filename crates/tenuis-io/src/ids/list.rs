@@ -12,6 +12,7 @@ use crate::fallible::TryGrow;
 
 /// What hashing an id costs, in elements of a copy.
 const ID_COST: usize = 32;
+const USUAL_BYTES: usize = 12;
 /// How many ids `Debug` shows.
 const SHOWN_IDS: usize = 20;
 
@@ -74,13 +75,29 @@ impl Ids {
         self.map(|id| bucket(id, count, seed) as i64)
     }
 
+    /// With room for so many ids of a usual length.
+    pub(crate) fn with_room(count: usize) -> Result<Self> {
+        let mut list = Self::default();
+        list.text.try_reserve_exact(count.saturating_mul(USUAL_BYTES))?;
+        list.ends.try_reserve_exact(count)?;
+        Ok(list)
+    }
+
     #[inline]
     pub(crate) fn at(&self, position: usize) -> &str {
         let start = position.checked_sub(1).map_or(0, |before| self.ends[before]);
         &self.text[start..self.ends[position]]
     }
 
-    pub(crate) fn join(parts: Vec<Self>) -> Result<Self> {
+    #[cfg(feature = "parquet")]
+    pub(crate) fn bytes(&self) -> usize {
+        self.text.len() + size_of_val(&self.ends[..])
+    }
+
+    pub(crate) fn join(mut parts: Vec<Self>) -> Result<Self> {
+        if parts.len() == 1 {
+            return Ok(parts.swap_remove(0));
+        }
         let mut all = Self::default();
         all.text.try_reserve_exact(parts.iter().map(|part| part.text.len()).sum())?;
         all.ends.try_reserve_exact(parts.iter().map(Self::len).sum())?;

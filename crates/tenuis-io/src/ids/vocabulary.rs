@@ -11,7 +11,7 @@ use tenuis_dense::prelude::*;
 use tenuis_sparse::Array;
 
 use super::Ids;
-use crate::fallible::{TryGrow, ensure_room};
+use crate::fallible::{TryGrow, TryWriter};
 
 const VERSION: u32 = 1;
 
@@ -90,9 +90,10 @@ impl Vocabulary {
     /// The vocabulary as a vector of `u8`, to be saved in the same file as the model's arrays.
     /// It is JSON text such as `{"version":1,"ids":["tea","milk"]}`.
     pub fn to_array(&self) -> Result<Dense> {
-        ensure_room(self.ids.iter().map(|id| 2 * (id.len() + r#""","#.len())).sum())?;
-        let text = serde_json::to_vec(&Saved { version: VERSION, ids: Listed(&self.ids) });
-        Ok(text.map_err(|cause| error!(Value, "{cause}"))?.into())
+        let mut text = TryWriter(Vec::new());
+        serde_json::to_writer(&mut text, &Saved { version: VERSION, ids: Listed(&self.ids) })
+            .map_err(|_| error!(Memory, "there is no memory to save {} ids", self.ids.len()))?;
+        Ok(text.0.into())
     }
 
     /// From what [`to_array`](Self::to_array) gave.

@@ -11,6 +11,8 @@ use super::delimited::Rows;
 /// Some thousands of rows, as their kind of file has them.
 pub(super) enum Chunk {
     Text(Rows),
+    #[cfg(feature = "parquet")]
+    Parquet(super::parquet::Decoded),
 }
 
 /// The chunks of a file, in order. They need not end after an error.
@@ -20,10 +22,9 @@ impl Chunk {
     #[inline(always)]
     pub(super) fn cell(&self, row: usize, column: usize) -> Cell<'_> {
         match self {
-            Self::Text(rows) => match rows.field(row, column) {
-                "" => Cell::Missing,
-                text => Cell::Text(text),
-            },
+            Self::Text(rows) => Cell::of(rows.field(row, column)),
+            #[cfg(feature = "parquet")]
+            Self::Parquet(decoded) => decoded.columns[column].get(row),
         }
     }
 
@@ -31,12 +32,16 @@ impl Chunk {
     pub(super) fn place(&self, row: usize) -> String {
         match self {
             Self::Text(rows) => format!("line {}", rows.line(row)),
+            #[cfg(feature = "parquet")]
+            Self::Parquet(decoded) => format!("row {}", decoded.rows.start + row + 1),
         }
     }
 
     fn len(&self) -> usize {
         match self {
             Self::Text(rows) => rows.len(),
+            #[cfg(feature = "parquet")]
+            Self::Parquet(decoded) => decoded.rows.len(),
         }
     }
 }

@@ -21,6 +21,8 @@ mod chunk;
 mod columns;
 mod delimited;
 mod number;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod read;
 mod table;
 

@@ -1,5 +1,6 @@
 //! The reader and its options.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tenuis_core::{Result, ensure};
@@ -9,6 +10,7 @@ use super::columns::Schema;
 use super::table::Layout;
 use super::{Batches, Columns, Records, delimited};
 use crate::Source;
+use crate::text::Blocks;
 
 /// Reads a whole table, and tells its kind, its delimiter and whether it has a header from its start.
 ///
@@ -120,15 +122,48 @@ impl ReadOptions {
     }
 
     fn open<'a>(&self, source: Source<'a>, in_batches: bool) -> Result<(Schema, Chunks<'a>)> {
+        let path = source.plain_file();
         let mut blocks = source.text()?.into_blocks();
-        blocks.is_streamed = in_batches;
         let start = blocks.next().transpose()?.unwrap_or_default();
-        ensure!(
-            !is_parquet(&start),
+        if is_parquet(&start) {
+            return self.open_parquet(path, start, blocks, in_batches);
+        }
+        blocks.is_streamed = in_batches;
+        delimited::open(start, blocks, self)
+    }
+
+    /// A stream is read into memory, since the format's directory is at its end.
+    #[cfg(feature = "parquet")]
+    fn open_parquet(
+        &self,
+        path: Option<PathBuf>,
+        mut start: Vec<u8>,
+        mut rest: Blocks<'_>,
+        in_batches: bool,
+    ) -> Result<(Schema, Chunks<'static>)> {
+        use crate::fallible::TryGrow;
+
+        let most_bytes = if in_batches { u64::MAX } else { rest.limits.decompressed_bytes };
+        let columns = self.columns.as_ref();
+        if let Some(path) = path {
+            return super::parquet::open(Box::new(std::fs::File::open(path)?), columns, most_bytes);
+        }
+        rest.try_for_each(|block| start.try_extend(block?))?;
+        super::parquet::open(Box::new(std::io::Cursor::new(start)), columns, most_bytes)
+    }
+
+    #[cfg(not(feature = "parquet"))]
+    fn open_parquet(
+        &self,
+        _: Option<PathBuf>,
+        _: Vec<u8>,
+        _: Blocks<'_>,
+        _: bool,
+    ) -> Result<(Schema, Chunks<'static>)> {
+        tenuis_core::bail!(
             Unsupported,
             "this is a Parquet file, and reading those needs the feature `parquet`"
-        );
-        delimited::open(start, blocks, self)
+        )
     }
 }
 

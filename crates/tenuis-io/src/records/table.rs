@@ -154,14 +154,18 @@ impl Records {
 
     fn list_ids(&self, column: &Column) -> Result<Ids> {
         let push = |ids: &mut Ids, cell: Cell<'_>| ids.push(cell.id(&mut itoa::Buffer::new())?);
-        Ids::join(self.fold(column, push)?)
+        Ids::join(self.fold(column, Ids::with_room, push)?)
     }
 
     fn list_bags(&self, column: &Column, separator: char) -> Result<IdBags> {
-        let parts = self.fold(column, |(ids, ends): &mut (Ids, Vec<usize>), cell| {
-            cell.for_each_id(separator, |id| ids.push(id))?;
-            ends.try_push(ids.len())
-        })?;
+        let parts = self.fold(
+            column,
+            |rows| Ok((Ids::with_room(rows)?, Vec::new())),
+            |(ids, ends), cell| {
+                cell.for_each_id(separator, |id| ids.push(id))?;
+                ends.try_push(ids.len())
+            },
+        )?;
         let (mut offsets, mut before) = (vec![0], 0);
         for (ids, ends) in &parts {
             offsets.try_extend(ends.iter().map(|end| (before + end) as i64))?;
@@ -198,15 +202,17 @@ impl Records {
         Ok(Dense::from_storage(storage, &shape[..if chosen.is_one() { 1 } else { 2 }]))
     }
 
-    /// What `add` makes of the cells of a column, for each of some runs of rows.
-    fn fold<T: Default + Send>(
+    /// What `add` makes of the cells of a column, for each of some runs of rows. `start` is told
+    /// how many they are.
+    fn fold<T: Send>(
         &self,
         column: &Column,
+        start: impl Fn(usize) -> Result<T> + Sync,
         add: impl Fn(&mut T, Cell<'_>) -> Result<()> + Sync,
     ) -> Result<Vec<T>> {
         let column = self.position(column)?;
         let folded = parallel::map(self.tasks(1)?.into_iter(), |part| {
-            let mut sum = T::default();
+            let mut sum = start(part.rows.len())?;
             for row in part.rows.clone() {
                 self.with_cell(&part, row, column, |cell| add(&mut sum, cell))?;
             }

@@ -1,6 +1,6 @@
 //! Files that are cut short or have a byte changed. Readers may accept some, but never panic.
 
-use tenuis_io::{Source, libsvm, matrix_market, mxnet, npy, npz};
+use tenuis_io::{Source, libsvm, matrix_market, mxnet, npy, npz, records};
 use tenuis_sparse::prelude::*;
 
 use crate::samples::{FORMATS, matrix};
@@ -45,6 +45,9 @@ fn a_changed_byte_is_read_or_refused_without_running_out_of_memory() -> Result<(
     }));
     files.push((written(|sink| libsvm::write(sink, &x, &labels))?, |file| {
         libsvm::read(file).map(drop)
+    }));
+    files.push(("a;b\r\n\"x\n\"\"é\";1,5\r\ny;2".into(), |file| {
+        records::read(file)?.keys(..).map(drop)
     }));
     for (bytes, read) in files {
         for (at, byte) in (0..bytes.len()).flat_map(|at| [0, b'9', 0xff].map(|byte| (at, byte))) {

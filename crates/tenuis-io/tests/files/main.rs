@@ -8,6 +8,8 @@ mod matrix_market;
 mod mxnet;
 mod numpy;
 mod outside_data;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod records;
 mod samples;
 mod saving;

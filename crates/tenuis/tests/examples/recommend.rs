@@ -75,6 +75,16 @@ fn the_same_ratings_give_the_same_result_in_each_form() {
 }
 
 #[test]
+#[cfg(feature = "parquet")]
+fn parquet_gives_the_result_of_its_text() {
+    let samples = concat!(env!("CARGO_MANIFEST_DIR"), "/../tenuis-io/tests/samples");
+    let folder = tempfile::tempdir().unwrap();
+    let want = run_in(folder.path(), &lines("U,I,R\n"), &[]).unwrap();
+    let got = run("recommend", &[&format!("{samples}/ratings-zstd.parquet"), "--batch-size", "8"]);
+    assert_eq!(got.unwrap(), want);
+}
+
+#[test]
 fn does_not_resume_with_the_rows_of_other_ids() {
     let folder = tempfile::tempdir().unwrap();
     let model = folder.path().join("model").display().to_string();

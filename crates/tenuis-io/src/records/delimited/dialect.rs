@@ -80,9 +80,11 @@ pub(super) fn head(rows: &Rows, syntax: &Syntax, options: &ReadOptions) -> Resul
     let stated = options.header.or(is_named.then_some(true));
     let first = if stated == Some(false) { 0 } else { title_rows(rows) };
     let verdict = judge(rows, first);
+    let is_ragged = rows.len() > first + 1 && rows.filled_width(first + 1) > rows.width(first);
     let has_header = match (stated, &verdict) {
         (Some(stated), _) => stated,
-        (None, Verdict::Doubt(why)) if !syntax.is_informal() => bail!(
+        // A row of another width is the graver fault, and is reported with the rest.
+        (None, Verdict::Doubt(why)) if !syntax.is_informal() && !is_ragged => bail!(
             Parse,
             "line {} could be a header or data, since {why}; say which with `ReadOptions::header`",
             rows.line(first)
@@ -152,9 +154,9 @@ fn judge(rows: &Rows, first: usize) -> Verdict {
             column + 1
         )),
         (true, _) => Verdict::Data,
-        _ if recurs && has_word => {
-            Verdict::Doubt("it has words above numbers, but also one that recurs below".into())
-        }
+        _ if recurs && has_word => Verdict::Doubt(
+            "it has a word or a bad number above numbers, but also a word that recurs below".into(),
+        ),
         _ if has_word => Verdict::Header,
         _ if !is_all_words => Verdict::Data,
         _ => Verdict::Doubt("no column has numbers below a word".into()),

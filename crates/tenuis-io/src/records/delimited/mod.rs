@@ -99,7 +99,9 @@ impl Form {
     }
 
     fn check(&self, Split { mut rows, mut lines, mut end }: Split) -> Split {
-        if let Some(header) = &self.header {
+        if let Some(header) = &self.header
+            && header.iter().all(|name| rows.text.contains(name.as_str()))
+        {
             rows.retain(|rows, row| !rows.fields(row).eq(header));
         }
         let is_odd = |&row: &usize| {

@@ -52,8 +52,7 @@ impl Syntax {
     pub(super) fn split(&self, block: &[u8]) -> Split {
         let mut splitter = Splitter::default();
         let end = self.run(block, &mut splitter).unwrap_or_else(End::Fault);
-        let Splitter { mut rows, lines, .. } = splitter;
-        rows.retain(|rows, row| rows.fields(row).any(|field| !field.is_empty()));
+        let Splitter { rows, lines, .. } = splitter;
         Split { rows, lines: lines as usize, end }
     }
 
@@ -127,13 +126,22 @@ impl Splitter {
                 self.lines += lines_within(&bytes[start..end], delimiter)?;
                 marks = &marks[marks.iter().take_while(|&&mark| (mark as usize) < end).count()..];
             } else {
-                self.rows.starts.try_push(start as u32)?;
-                self.rows.starts.try_extend(marks[..=count].iter().map(|mark| mark + 1))?;
+                self.rows.starts.try_reserve(count + 2)?;
+                self.rows.starts.push(start as u32);
+                marks[..=count].iter().for_each(|mark| self.rows.starts.push(mark + 1));
                 marks = &marks[count..];
             }
             self.rows
                 .rows
                 .try_push(Row { fields: first..self.rows.starts.len() as u32 - 1, line })?;
+            let row = self.rows.len() - 1;
+            if !bytes
+                .get(start)
+                .is_some_and(|&byte| byte.is_ascii_alphanumeric() && byte != delimiter)
+                && self.rows.fields(row).all(str::is_empty)
+            {
+                self.rows.rows.pop();
+            }
             let line_end = if bytes[end..].starts_with(b"\r\n") { 2 } else { 1 };
             (start, marks) = (end + line_end, &marks[line_end..]);
             self.lines += 1;
