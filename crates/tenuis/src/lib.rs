@@ -108,6 +108,8 @@ mod manual {
     struct Layers;
     #[doc = include_str!("../../../docs/sequences.md")]
     struct Sequences;
+    #[doc = include_str!("../../../docs/recommenders.md")]
+    struct Recommenders;
     #[doc = include_str!("../../../docs/migrating.md")]
     struct Migrating;
     #[cfg(feature = "linalg")]
