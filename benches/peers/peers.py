@@ -1,4 +1,4 @@
-"""Time NumPy, SciPy, PyTorch (MKL), JAX (XLA) and scikit-learn on the workloads.
+"""Time NumPy, SciPy, PyTorch (MKL), JAX (XLA), scikit-learn and specialists on the workloads.
 
 Usage: python peers.py INPUTS [PREFIX ...]
 Each function's docstring defines its workload. Everything is f32 unless it says otherwise.
@@ -579,6 +579,52 @@ def io_matrix_market(inputs: Path) -> Contestants:
 def io_libsvm(inputs: Path) -> Contestants:
     """clicks.libsvm to CSR and labels"""
     return {"sklearn": lambda: load_svmlight_file(str(inputs / "clicks.libsvm"), dtype=np.float32)}
+
+
+@workload
+def rank_dense(inputs: Path) -> Contestants:
+    """the 20 largest of each row of (2048, 64) @ (262144, 64) transposed, with their columns,
+    leaving out the entries of graph's first 2048 rows
+    """
+    from implicit.cpu.topk import topk
+
+    seen = sp.csr_matrix(sp.load_npz(inputs / "graph.npz")[:2048])
+    users, items = noise(2048, 64), noise(seen.shape[1], 64)
+    t_users, t_items = torch.from_numpy(users), torch.from_numpy(items)
+
+    def in_blocks() -> None:
+        for start in range(0, 2048, 64):
+            scores = t_users[start : start + 64] @ t_items.T
+            rows, columns = seen[start : start + 64].nonzero()
+            scores[rows, columns] = -torch.inf
+            scores.topk(20)
+
+    return {"implicit": lambda: topk(items, users, 20, filter_query_items=seen), "torch": in_blocks}
+
+
+@workload
+def rank_sparse(inputs: Path) -> Contestants:
+    """the 10 largest of each row of A @ A transposed, as CSR; A is abs(the first 8192 rows
+    of clicks)
+    """
+    from sparse_dot_topn import sp_matmul_topn
+
+    a = sp.csr_matrix(abs(sp.load_npz(inputs / "clicks.npz")[:8192]))
+    transposed = a.T.tocsr()
+    threads = torch.get_num_threads()
+    return {"sparse_dot_topn": lambda: sp_matmul_topn(a, transposed, 10, n_threads=threads)}
+
+
+@workload
+def tables_lookup_int8(inputs: Path) -> Contestants:
+    """the rows of ids as bags, summed, from a (1000000, 64) table of 8-bit rows with a scale and an
+    offset each
+    """
+    ids = torch.from_numpy(np.load(inputs / "ids.npy").astype(np.int32))
+    flat, offsets = ids.flatten(), torch.arange(0, ids.numel(), ids.shape[1], dtype=torch.int32)
+    table = torch.ops.quantized.embedding_bag_byte_prepack(torch.from_numpy(noise(1_000_000, 64)))
+    lookup = torch.ops.quantized.embedding_bag_byte_rowwise_offsets
+    return {"torch-fbgemm": lambda: lookup(table, flat, offsets)}
 
 
 @workload

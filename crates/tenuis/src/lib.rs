@@ -110,6 +110,8 @@ mod manual {
     struct Sequences;
     #[doc = include_str!("../../../docs/recommenders.md")]
     struct Recommenders;
+    #[doc = include_str!("../../../docs/ranking.md")]
+    struct Ranking;
     #[doc = include_str!("../../../docs/migrating.md")]
     struct Migrating;
     #[cfg(feature = "linalg")]

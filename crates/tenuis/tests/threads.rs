@@ -4,6 +4,7 @@
 
 use tenuis::nn::{Attend, Bags, BatchNorm, Conv, Mode, Negatives, Pool};
 use tenuis::prelude::*;
+use tenuis::rank::{Items, QuantizedTable, Retrieval};
 
 macro_rules! named {
     ($($result:expr),* $(,)?) => { [$((stringify!($result), $result?)),*] };
@@ -56,4 +57,30 @@ fn results_and_gradients() {
     for (own, other) in others.iter().flat_map(|other| alone.iter().zip(other)) {
         assert!(own == other, "{} depends on the number of threads", own.0);
     }
+}
+
+#[test]
+fn copies_of_an_item_tie_in_retrieval() -> Result<()> {
+    const DISTINCT: usize = 1001;
+    let rng = &mut fastrand::Rng::with_seed(1);
+    let mut noise = |rows| Tensor::from_fn([rows, 24], |_| (rng.f32() - 0.5).max(0.0));
+    let (queries, distinct) = (noise(70)?, noise(DISTINCT)?);
+    let dense = Tensor::concat(&[&distinct; 9], 0)?;
+    let (sparse, quantized) = (dense.to_csr()?, QuantizedTable::new(&dense, 8)?);
+    for (queries, items) in [
+        (queries.clone(), Items::from(&dense)),
+        (queries.narrow(0, 2, 0)?, Items::from(&dense)),
+        (queries.clone(), Items::from(&quantized)),
+        (queries.to_csr()?, Items::from(&sparse)),
+    ] {
+        let [alone, others @ ..] = [1, 2, 7].map(|threads| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            pool.install(|| Retrieval::top(7).search(&queries, items)).unwrap()
+        });
+        assert!(others.iter().all(|other| *other == alone));
+        for row in alone.items.to_vec::<usize>()?.chunks(7) {
+            assert_eq!(row, Vec::from_iter((0..7).map(|copy| row[0] % DISTINCT + copy * DISTINCT)));
+        }
+    }
+    Ok(())
 }

@@ -15,6 +15,7 @@ mod linalg;
 mod long_sums;
 mod matmul;
 mod random;
+mod rank;
 mod reduce;
 mod semi;
 mod sort;

@@ -1,7 +1,10 @@
 //! Embedding tables in 8 or 4 bits.
 
-mod cpu;
 mod file;
+mod pool;
+mod rows;
+
+use std::ops::Range;
 
 use tenuis_autograd::nn::Bags;
 use tenuis_autograd::prelude::*;
@@ -11,7 +14,7 @@ use tenuis_core::{Shape, bail, ensure};
 use tenuis_dense::Indices;
 use tenuis_dense::backend::{Backend, Primitive, iota};
 
-use crate::check::{ensure_on, matrix_shape};
+use crate::check::{ensure_on, first_true, matrix_shape};
 
 /// So many numbers are quantised at a time, which bounds the memory of the steps.
 const NUMBERS_AT_ONCE: usize = 1 << 20;
@@ -112,7 +115,7 @@ impl QuantizedTable {
             let ids = ids.into_array(self.device())?;
             let list = self.listed(&ids)?;
             let rows = match self.device().is_cpu() {
-                true => cpu::lookup(self, &list, padding)?,
+                true => rows::lookup(self, &list, padding)?,
                 false => self.lookup_by_definition(&list, padding)?,
             };
             rows.reshape(Shape::from([ids.shape(), &[self.width]].concat())).map(Tensor::from)
@@ -132,17 +135,26 @@ impl QuantizedTable {
                 return self.pool_by_definition(bags, how);
             }
             let (mut shape, offsets) = bags.layout()?;
+            let offsets = offsets.elements()?.contiguous()?;
             let weights = weights.map(|weights| weights.elements()?.contiguous()).transpose()?;
-            let bags = cpu::Bags {
+            let bags = pool::Bags {
                 ids: &list,
-                offsets: &offsets.to_vec()?,
+                offsets: offsets.as_slice()?,
                 weights: weights.as_ref().map(Dense::as_slice).transpose()?,
                 padding,
                 averages: how == Aggregation::Mean,
             };
             shape.push(self.width);
-            cpu::pool(self, bags)?.reshape(Shape::from(shape)).map(Tensor::from)
+            pool::pool(self, bags)?.reshape(Shape::from(shape)).map(Tensor::from)
         })
+    }
+
+    /// The numbers of some neighbouring rows.
+    pub(crate) fn block(&self, rows: Range<usize>) -> Result<Dense> {
+        match self.device().is_cpu() {
+            true => rows::block(self, rows),
+            false => self.decode(|part| part.narrow(rows.start, rows.len(), 0)),
+        }
     }
 
     /// The ids as a contiguous vector of `i32` or `i64`.
@@ -153,7 +165,7 @@ impl QuantizedTable {
     }
 
     /// The numbers of the rows that `pick` takes of each part.
-    pub(crate) fn decode(&self, pick: impl Fn(&Dense) -> Result<Dense>) -> Result<Dense> {
+    fn decode(&self, pick: impl Fn(&Dense) -> Result<Dense>) -> Result<Dense> {
         let (mut codes, scalings) = (pick(&self.codes)?, pick(&self.scalings)?);
         if self.bits == 4 {
             let halves = [codes.remainder(16)?, codes.floor_divide(16)?];
@@ -207,5 +219,25 @@ fn quantize(numbers: &Dense, bits: u32, first: usize) -> Result<(Dense, Dense)> 
 /// The first row whose greatest code is no finite number.
 fn first_unbounded(scalings: &Dense, bits: u32) -> Result<Option<usize>> {
     let tops = scalings.select(0, 1)?.try_mul((1 << bits) - 1)?.try_add(scalings.select(1, 1)?)?;
-    Ok(tops.isfinite()?.logical_not()?.flat_nonzero()?.to_vec()?.first().copied())
+    first_true(&tops.isfinite()?.logical_not()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn decoding_agrees_with_its_definition() -> Result<()> {
+        let rng = &mut fastrand::Rng::with_seed(0);
+        for (bits, padding) in [(4, None), (8, None), (4, Some(-7)), (8, Some(3))] {
+            let table = QuantizedTable::new(Dense::from_fn([9, 37], |_| rng.f32())?, bits)?;
+            let ids = Dense::new([8, 0, padding.unwrap_or(1), 8])?;
+            assert_eq!(
+                rows::lookup(&table, &ids, padding)?,
+                table.lookup_by_definition(&ids, padding)?
+            );
+            assert_eq!(rows::block(&table, 2..9)?, table.decode(|part| part.narrow(2, 7, 0))?);
+        }
+        Ok(())
+    }
 }

@@ -1,6 +1,8 @@
 //! The crate as its users see it.
 
+mod negatives;
 mod quantized;
+mod retrieval;
 
 use tenuis_autograd::prelude::*;
 use tenuis_core::ErrorKind;

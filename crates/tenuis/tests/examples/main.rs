@@ -6,6 +6,7 @@ mod clicks;
 mod distributed;
 mod inspect;
 mod language_model;
+mod lightgcn;
 #[cfg(feature = "linalg")]
 mod low_rank;
 mod nodes;
