@@ -20,7 +20,8 @@ fn main() {
     {
         let batches = move |spread: &dyn Fn(Tensor) -> Result<Tensor>| {
             let mut generator = Generator::new(0);
-            let batch = |_| spread(generator.sample(&randint(0, rows), [batch, COLUMNS])?);
+            let ids = randint(0, rows).dtype(DType::I64);
+            let batch = |_| spread(generator.sample(&ids, [batch, COLUMNS])?);
             (0..BATCHES).map(batch).collect::<Result<Vec<_>>>()
         };
         suite.tenuis(&format!("embed_plain_{size}"), || {
