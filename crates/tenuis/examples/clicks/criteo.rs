@@ -25,6 +25,9 @@ const STEPS_PER_FACTOR_OF_E: f64 = 4.0;
 /// The id of a count that is missing.
 const NO_COUNT: f64 = 1e6;
 
+/// Room for the buffers of a step.
+const IDLE_BYTES: usize = 64 << 20;
+
 /// Whether a file is a log. LibSVM may have tabs too, but then has colons between them.
 pub(crate) fn is_log(file: &Path) -> bool {
     first_cells(file).is_some_and(|cells| cells.len() > COUNTS && !cells[1].contains(':'))
@@ -91,6 +94,8 @@ pub(crate) fn train(
     most_ids: usize,
     test_file: Option<&Path>,
 ) -> Result<()> {
+    // The pool would keep every buffer that the table outgrows, though none is needed again.
+    tenuis::memory::set_pool_limit(IDLE_BYTES);
     let mut model = Model::new(&job.device)?;
     let for_tables = Adagrad::new(0.05).initial_accumulator(1e-3);
     let mut optimizer = Adam::new(1e-3).group(model.tables.parameters(), for_tables);
