@@ -32,7 +32,11 @@ pub(super) fn quantile<V: ArrayLike>(x: &V, q: &Dense, axes: &Axes) -> Result<V>
     );
     let shares = V::from_vec(places.iter().map(|place| place.fract()).collect(), [count, 1])?
         .to(x.device())?;
-    let between = low.try_add(high.try_sub(&low)?.try_mul(shares)?)?;
+    let lerp = |low: &V, high: &V| low.try_add(high.try_sub(low)?.try_mul(&shares)?);
+    let between = lerp(&low, &high)?;
+    // The gap may overflow where its half does not.
+    let by_halves = lerp(&low.try_mul(0.5)?, &high.try_mul(0.5)?)?.try_mul(2.0)?;
+    let between = between.isinf()?.if_else(by_halves, &between)?;
     let result = last.isnan()?.if_else(&last, low.isinf()?.if_else(&low, between)?)?;
 
     let len = |axis: usize| {

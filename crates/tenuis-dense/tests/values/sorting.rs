@@ -142,3 +142,9 @@ fn what_cannot_be_sorted() {
     let matrix = counting(&[2, 2]);
     assert_fails(matrix.searchsorted(&matrix, Side::Left), ErrorKind::Shape, "not a vector");
 }
+
+#[test]
+fn a_quantile_spans_a_gap_that_overflows() {
+    let ends = array(vec![-f64::MAX, f64::MAX]);
+    assert_gives(ends.quantile([0.0, 0.5, 1.0], 0), vec![-f64::MAX, 0.0, f64::MAX]);
+}
