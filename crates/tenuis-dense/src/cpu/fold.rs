@@ -16,16 +16,13 @@ use super::number::{Number, Ordered, convert};
 pub(super) const LANES: usize = 32;
 
 /// The partial results that a run ends with. They fill the widest vector of `f32`.
-const HALF: usize = LANES / 2;
+pub(super) const HALF: usize = LANES / 2;
 
 /// The lanes of this many runs are folded together, which fills the vectors to the last step.
 const RUNS: std::ops::RangeInclusive<usize> = 8..=64;
 
-/// From this length on, the whole groups of a run repay a call.
-const LONG_RUN: usize = 4 * LANES;
-
-/// So many long runs are read together, which keeps more loads from memory under way.
-const STREAMS: usize = 4;
+/// From this length on, a single run repays a call.
+pub(super) const LONG_RUN: usize = 4 * LANES;
 
 /// A way to combine values of type `A`.
 pub(super) trait Fold<A> {
@@ -198,18 +195,7 @@ pub(super) fn fold_runs<T: Element + Pod, A: Number, F: Fold<A>>(
         let mut memory = Workspace::new(2 * RUNS.end() * size_of::<[A; HALF]>());
         let (lanes, spare) = cast_slice_mut::<u8, [A; HALF]>(&mut memory).split_at_mut(*RUNS.end());
         for (first, out) in (0..).step_by(lanes.len()).zip(out.chunks_mut(lanes.len())) {
-            let run = |number: usize| &values[(first + number) * len..];
-            let apart = if is_long::<T, A>(len) { out.len() / STREAMS } else { 0 };
-            for number in 0..apart {
-                let runs: [_; STREAMS] = std::array::from_fn(|at| run(number + at * apart));
-                let wide = fold_groups::<T, A, F, STREAMS>(runs, len);
-                for at in 0..STREAMS {
-                    lanes[number + at * apart] = with_rest::<T, A, F>(&wide[at], runs[at], len);
-                }
-            }
-            for (number, lanes) in lanes[..out.len()].iter_mut().enumerate().skip(STREAMS * apart) {
-                *lanes = lanes_of::<T, A, F>(run(number), len);
-            }
+            partial_results::<T, A, F>(&values[first * len..], len, &mut lanes[..out.len()]);
             fold_lanes_of_many::<A, F>(lanes.as_flattened_mut(), spare.as_flattened_mut(), out);
         }
     } else {
@@ -243,47 +229,16 @@ fn has_lanes<T: Element>(len: usize) -> bool {
 /// The partial results of the first `len` values.
 #[inline(always)]
 fn lanes_of<T: Element + Pod, A: Number, F: Fold<A>>(values: &[T], len: usize) -> [A; HALF] {
-    if is_long::<T, A>(len) {
-        return with_rest::<T, A, F>(&fold_groups::<T, A, F, 1>([values], len)[0], values, len);
+    let mut lanes = [[F::START; HALF]];
+    if const { is_hot(T::DTYPE) } && len >= LONG_RUN {
+        partial_results::<T, A, F>(values, len, &mut lanes);
+        return lanes[0];
     }
-    let mut wide = [F::START; LANES];
-    for group in values[..len].as_chunks::<LANES>().0 {
+    let ([mut lanes], mut wide) = (lanes, [F::START; LANES]);
+    let (groups, rest) = values[..len].as_chunks::<LANES>();
+    for group in groups {
         fold_row::<T, A, F>(&mut wide, group);
     }
-    with_rest::<T, A, F>(&wide, values, len)
-}
-
-/// Folds the whole groups of the first `len` values of each run, which are hot.
-#[inline(always)]
-fn fold_groups<T: Element + Pod, A: Number, F: Fold<A>, const N: usize>(
-    runs: [&[T]; N],
-    len: usize,
-) -> [[A; LANES]; N] {
-    let mut wide = [[F::START; LANES]; N];
-    let dtype = A::DTYPE;
-    with_type!(dtype in [F32, F64], |W| {
-        let totals = cast_slice_mut::<A, W>(wide.as_flattened_mut());
-        long_runs::fold_groups(F::OP, runs.map(cast_slice), len, totals);
-    });
-    wide
-}
-
-/// Whether runs of this length go through [`fold_groups`].
-#[inline(always)]
-fn is_long<T: Element, A: Number>(len: usize) -> bool {
-    is_hot(T::DTYPE) && T::DTYPE == A::DTYPE && len >= LONG_RUN
-}
-
-/// The partial results of a run, given those of its whole groups.
-/// Reading past the run spares a loop over its last few.
-#[inline(always)]
-fn with_rest<T: Element, A: Number, F: Fold<A>>(
-    wide: &[A; LANES],
-    values: &[T],
-    len: usize,
-) -> [A; HALF] {
-    let rest = values[..len].as_chunks::<LANES>().1;
-    let mut lanes = [F::START; HALF];
     for at in 0..HALF {
         lanes[at] = F::combine(wide[at], wide[at + HALF]);
     }
@@ -291,11 +246,7 @@ fn with_rest<T: Element, A: Number, F: Fold<A>>(
     if let [half] = half {
         fold_row::<T, A, F>(&mut lanes, half);
     }
-    if let Some(&first) = few.first() {
-        let last = match values[len - few.len()..].first_chunk::<HALF>() {
-            Some(&last) => last,
-            None => padded(few, first),
-        };
+    if let Some(&last) = last_few(&values[len - few.len()..], few.len(), &mut None) {
         for at in 0..HALF {
             let combined = F::combine(lanes[at], convert(last[at]));
             lanes[at] = if (at as u32) < few.len() as u32 { combined } else { lanes[at] };
@@ -304,9 +255,38 @@ fn with_rest<T: Element, A: Number, F: Fold<A>>(
     lanes
 }
 
+/// [`lanes_of`] each run of `len` neighbours, which are hot, and so of the type of their totals.
+#[inline(always)]
+fn partial_results<T: Element + Pod, A: Number, F: Fold<A>>(
+    values: &[T],
+    len: usize,
+    lanes: &mut [[A; HALF]],
+) {
+    let dtype = A::DTYPE;
+    with_type!(dtype in [F32, F64], |W| {
+        let start = cast_slice::<A, W>(&[F::START])[0];
+        long_runs::partial_results(F::OP, start, cast_slice(values), len, cast_slice_mut(lanes));
+    });
+}
+
+/// The first `count` values, if there are any, and anything after them. Reading past a run spares
+/// a loop over its last few.
+#[inline(always)]
+pub(super) fn last_few<'a, T: Copy>(
+    values: &'a [T],
+    count: usize,
+    spare: &'a mut Option<[T; HALF]>,
+) -> Option<&'a [T; HALF]> {
+    match values.first_chunk() {
+        _ if count == 0 => None,
+        None => Some(spare.insert(padded(values))),
+        whole => whole,
+    }
+}
+
 #[inline(never)]
-fn padded<T: Copy>(few: &[T], padding: T) -> [T; HALF] {
-    let mut all = [padding; HALF];
+fn padded<T: Copy>(few: &[T]) -> [T; HALF] {
+    let mut all = [few[0]; HALF];
     all[..few.len()].copy_from_slice(few);
     all
 }
@@ -411,10 +391,10 @@ const fn is_hot(dtype: DType) -> bool {
     matches!(dtype, DType::F32 | DType::F64)
 }
 
-/// Runs a loop over `T`, compiled for each instruction set if `T` is hot.
+/// Runs a loop over `T`, compiled for each instruction set if `T` is hot or holds indices.
 #[inline(always)]
 pub(super) fn vectorize_if_hot<T: Element, R>(kernel: impl FnOnce() -> R) -> R {
-    if const { is_hot(T::DTYPE) } {
+    if const { is_hot(T::DTYPE) || matches!(T::DTYPE, DType::I32 | DType::I64) } {
         tenuis_core::kernel::simd::vectorize(
             #[inline(always)]
             |_| kernel(),
