@@ -159,7 +159,7 @@ def answer(request: str, form: Form) -> dict[str, float] | None:
         seconds = first if first > 0.1 else round_seconds(run, form.budget)
     except (NameError, SyntaxError):
         raise
-    except Exception as error:  # the peer lacks the operation for these operands
+    except Exception as error:  # noqa: BLE001 - each peer has its own ways to lack an operation
         print(f"{form.name} lacks `{form.expression}`: {error!r:.100}", file=sys.stderr)
         return None
     finally:

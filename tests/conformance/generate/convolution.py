@@ -18,7 +18,12 @@ def draw(low: int, high: int, count: int) -> list[int]:
 def convolution(rank: int, number: int, transposed: bool) -> None:
     size, stride, dilation = draw(1, 3, rank), draw(1, 3, rank), draw(1, 2, rank)
     groups, inputs, outputs, batch = draw(1, 2, 4)
-    attrs: Json = {"stride": stride, "padding": draw(0, 2, rank), "dilation": dilation, "groups": groups}
+    attrs: Json = {
+        "stride": stride,
+        "padding": draw(0, 2, rank),
+        "dilation": dilation,
+        "groups": groups,
+    }
     lens = [(k - 1) * d + spare for k, d, spare in zip(size, dilation, draw(1, 4, rank))]
     weight = [groups * outputs, inputs, *size]
     if transposed:

@@ -13,7 +13,7 @@ from common import INF, NAN, NUMPY_NAME, Array, Json, Suite, array
 from gradients import emit_with_gradients
 
 S = Suite("functions", f"numpy {np.__version__}")
-I, J, K, L = S.dims(4)  # noqa: E741
+I, J, K, L = S.dims(4)
 
 EQUATIONS: list[tuple[str, list[list[int]]]] = [
     ("ij,jk->ik", [[I, J], [J, K]]),
@@ -47,7 +47,13 @@ def contractions() -> None:
             operands = [S.rand(shape, dtype) for shape in shapes]
             if dtype == "i8" or len(shapes) == 3:
                 S.emit("einsum", operands, attrs, [np.einsum(equation, *operands)])
-    for left, right in [([I, J], [K, I]), ([J], [K]), ([I], [I, J]), ([I, I, J], [I, I]), ([], [J])]:
+    for left, right in [
+        ([I, J], [K, I]),
+        ([J], [K]),
+        ([I], [I, J]),
+        ([I, I, J], [I, I]),
+        ([], [J]),
+    ]:
         emit_with_gradients(S, "kron", [S.rand(left), S.rand(right)], {}, torch.kron)
         operands = [S.rand(left, "i16"), S.rand(right, "i16")]
         S.emit("kron", operands, {}, [np.kron(*operands)])
@@ -73,7 +79,9 @@ def quantiles() -> None:
             result = np.quantile(x, q, (0, 2)).astype("f4" if x is with_nan else "f8")
             S.emit("quantile", [x], attrs, [result])
     x = array([1, 2, 3, 4, INF])
-    S.emit("quantile", [x], {"q": 0.4, "axes": None, "keepdims": False}, [array(np.quantile(x, 0.4))])
+    S.emit(
+        "quantile", [x], {"q": 0.4, "axes": None, "keepdims": False}, [array(np.quantile(x, 0.4))]
+    )
     S.emit("quantile", [x], {"q": 1.5, "axes": None, "keepdims": False}, error="value")
 
 
@@ -82,10 +90,14 @@ def by_index() -> None:
         x, attrs = S.rand([J, K, L]), {"axis": axis}
         picks = S.rng.random(x.shape).argsort(axis).take([0, 1], axis)
         operands = [x, picks, S.rand(picks.shape)]
-        emit_with_gradients(S, "put_along_axis", operands, attrs, lambda x, i, v, a=axis: x.scatter(a, i, v))
+        emit_with_gradients(
+            S, "put_along_axis", operands, attrs, lambda x, i, v, a=axis: x.scatter(a, i, v)
+        )
         ids = S.rng.permutation(x.shape[axis])[:2]
         operands = [x, ids, S.rand(x.take(ids, axis).shape)]
-        emit_with_gradients(S, "index_assign", operands, attrs, lambda x, i, v, a=axis: x.index_copy(a, i, v))
+        emit_with_gradients(
+            S, "index_assign", operands, attrs, lambda x, i, v, a=axis: x.index_copy(a, i, v)
+        )
         for dtype in ("f32", "i16", "bool"):
             x = S.rand([J, K, L], dtype)
             picks = S.rng.integers(-2, 2, x.shape)
@@ -113,7 +125,9 @@ def bits() -> None:
             counts = array([0, 1, 7, 8, 15, 16, 31, 32, 63, 64, 100, -1], "i64").astype(x.dtype)
             for op in ("left_shift", "right_shift"):
                 S.emit(op, [x, counts], {}, [getattr(np, op)(x, counts)])
-                S.emit(op + "_scalar", [x], {"scalar": 3, "reverse": False}, [getattr(np, op)(x, 3)])
+                S.emit(
+                    op + "_scalar", [x], {"scalar": 3, "reverse": False}, [getattr(np, op)(x, 3)]
+                )
     S.emit("bitwise_and", [S.rand([I]), S.rand([I])], {}, error="dtype")
 
 

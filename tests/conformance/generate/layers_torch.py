@@ -52,10 +52,17 @@ def batch_norm(x: Tensor, *params: Tensor, **settings: Any) -> tuple[Tensor, ...
 
 def recurrent(kind: Any, x: Tensor, *others: Tensor) -> tuple[Tensor, ...]:
     (w_ih, w_hh, b_ih, b_hh), first = others[:4], tuple(part[None] for part in others[4:])
-    params = {"weight_ih_l0": w_ih.T, "weight_hh_l0": w_hh.T, "bias_ih_l0": b_ih, "bias_hh_l0": b_hh}
+    params = {
+        "weight_ih_l0": w_ih.T,
+        "weight_hh_l0": w_hh.T,
+        "bias_ih_l0": b_ih,
+        "bias_hh_l0": b_hh,
+    }
     state = (first if kind is nn.LSTM else first[0]) if first else None
     layer = kind(len(w_ih), len(w_hh), dtype=x.dtype)
-    outputs, last = functional_call(layer, {k: v.contiguous() for k, v in params.items()}, (x, state))
+    outputs, last = functional_call(
+        layer, {k: v.contiguous() for k, v in params.items()}, (x, state)
+    )
     return outputs, *(part[0] for part in (last if kind is nn.LSTM else [last]))
 
 
@@ -74,7 +81,9 @@ def dense_layers(dtype: str) -> None:
         x, row = rand(shape), shape[-1:]
         layer_norm = partial(F.layer_norm, normalized_shape=row, eps=eps)
         inputs = [x, rand(row), rand(row)]
-        emit("layer_norm", lambda x, w, b, f=layer_norm: f(x, weight=w, bias=b), inputs, {"eps": eps})
+        emit(
+            "layer_norm", lambda x, w, b, f=layer_norm: f(x, weight=w, bias=b), inputs, {"eps": eps}
+        )
         rms_norm = partial(F.rms_norm, normalized_shape=row, eps=eps)
         emit("rms_norm", lambda x, w, f=rms_norm: f(x, weight=w), inputs[:2], {"eps": eps})
     for shape, training in product(([6, c], [a, c, 5], [1, c, 6, 7]), (True, False)):
@@ -104,7 +113,9 @@ def recurrent_layers(dtype: str) -> None:
 
 
 def bpr(positives: Tensor, negatives: Tensor, reduction: str) -> Tensor:
-    return F.soft_margin_loss(positives - negatives, torch.ones_like(positives), reduction=reduction)
+    return F.soft_margin_loss(
+        positives - negatives, torch.ones_like(positives), reduction=reduction
+    )
 
 
 def cross_entropy(logits: Tensor, labels: Tensor, smoothing: float, reduction: str) -> Tensor:
@@ -115,7 +126,10 @@ def cross_entropy(logits: Tensor, labels: Tensor, smoothing: float, reduction: s
 def losses(dtype: str) -> None:
     x, y = S.rand([3, 4], dtype), S.rand([3, 4], dtype)
     y[0, 0], y[0, 1] = x[0, 0], x[0, 1] + 1.5  # the corners of L1 and of Huber's loss
-    targets, labels = (S.rng.integers(0, 5, [3, 4]) / 4).astype(x.dtype), S.rng.integers(0, 5, [3, 2])
+    targets, labels = (
+        (S.rng.integers(0, 5, [3, 4]) / 4).astype(x.dtype),
+        S.rng.integers(0, 5, [3, 2]),
+    )
     logits = S.rand([3, 2, 5], dtype)
     kinds: list[tuple[str, Any, list[np.ndarray], Json]] = [
         ("mse", F.mse_loss, [x, y], {}),
@@ -123,7 +137,10 @@ def losses(dtype: str) -> None:
         ("huber", F.huber_loss, [x, y], {"delta": 1.5}),
         ("binary_cross_entropy", F.binary_cross_entropy_with_logits, [x, targets], {}),
         ("bpr", bpr, [x, y], {}),
-        *(("cross_entropy", cross_entropy, [logits, labels], {"smoothing": s}) for s in (0, 0.1, 1)),
+        *(
+            ("cross_entropy", cross_entropy, [logits, labels], {"smoothing": s})
+            for s in (0, 0.1, 1)
+        ),
     ]
     for (kind, function, inputs, settings), reduction in product(kinds, ("mean", "sum", "none")):
         attrs = {**settings, "reduction": reduction}

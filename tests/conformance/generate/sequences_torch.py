@@ -92,7 +92,10 @@ def given_negatives(q: Tensor, positives: Tensor, negatives: Tensor, *others: Te
     own, wrong = (q * positives).sum(1), q @ negatives.T
     if others:
         own_ids, ids, own_biases, biases = others
-        own, wrong = own + own_biases, (wrong + biases).masked_fill(own_ids[:, None] == ids, -np.inf)
+        own, wrong = (
+            own + own_biases,
+            (wrong + biases).masked_fill(own_ids[:, None] == ids, -np.inf),
+        )
     logits = torch.cat([own[:, None], wrong], 1)
     return F.cross_entropy(logits, torch.zeros(len(q), dtype=torch.long), reduction="none")
 
