@@ -32,6 +32,8 @@ pub use tenuis_core::{
 pub use tenuis_cuda as cuda;
 pub use tenuis_dense::{Dense, Unique, keepdims, s};
 #[doc(inline)]
+pub use tenuis_edges as edges;
+#[doc(inline)]
 pub use tenuis_graph as graph;
 #[doc(inline)]
 pub use tenuis_io as io;
