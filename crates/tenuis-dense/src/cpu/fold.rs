@@ -220,10 +220,10 @@ fn fold_start<T: Element + Pod, A: Number, F: Fold<A>>(values: &[T], len: usize)
     values[..len].iter().fold(F::START, |total, &value| F::combine(total, convert(value)))
 }
 
-/// Whether a run is long enough to be folded in lanes.
+/// Whether a run is folded in lanes. The compiler may reorder integers, and does best left alone.
 #[inline(always)]
 fn has_lanes<T: Element>(len: usize) -> bool {
-    len >= if is_hot(T::DTYPE) { SHORT_ROW } else { LANES }
+    T::DTYPE.is_inexact() && len >= if is_hot(T::DTYPE) { SHORT_ROW } else { LANES }
 }
 
 /// The partial results of the first `len` values.
