@@ -229,3 +229,12 @@ proptest! {
         prop_assert!(batches.collect::<Result<Vec<_>>>()?.iter().eq(want.chunks(batch_rows)));
     }
 }
+
+#[test]
+fn spaces_are_a_delimiter_only_on_request() -> Result<()> {
+    let text = "007 tea 3.5\n7 café 4\n";
+    assert!(read(text).unwrap_err().to_string().contains("`ReadOptions::delimiter`"));
+    let table = ReadOptions::new().delimiter(" ").read(source(text))?;
+    assert_eq!(cells(&table)?, [["007", "tea", "3.5"], ["7", "café", "4"]]);
+    Ok(())
+}

@@ -83,6 +83,16 @@ pub(super) fn head(rows: &Rows, syntax: &Syntax, options: &ReadOptions) -> Resul
     let is_ragged = rows.len() > first + 1 && rows.filled_width(first + 1) > rows.width(first);
     let has_header = match (stated, &verdict) {
         (Some(stated), _) => stated,
+        (None, Verdict::Doubt(_))
+            if rows.width(first) == 1 && rows.field(first, 0).contains(' ') =>
+        {
+            bail!(
+                Parse,
+                "line {} has no tab, comma, semicolon or bar; if spaces part its fields, give \
+                 `ReadOptions::delimiter`, and if it is one field, `ReadOptions::header`",
+                rows.line(first)
+            )
+        }
         // A row of another width is the graver fault, and is reported with the rest.
         (None, Verdict::Doubt(why)) if !syntax.is_informal() && !is_ragged => bail!(
             Parse,
