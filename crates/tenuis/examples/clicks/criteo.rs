@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Mutex;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tenuis::io::records::{Batches, ReadOptions, Records};
 use tenuis::nn::{Mlp, Mode, read_ahead};
 use tenuis::optim::{Checkpoint, SavedRun};
@@ -50,20 +50,23 @@ fn batches(file: &Path, rows: usize) -> Result<Batches<'static>> {
     let batches = options(has_header).batches(file, rows)?;
     let (file, columns) = (file.display(), batches.names().len());
     ensure!(columns > 0, "{file} has no rows");
-    ensure!(
-        columns == 1 + FEATURES,
-        "{file} has {columns} columns, not a label, 13 counts and 26 ids"
-    );
+    ensure!(columns > FEATURES, "{file} has {columns} columns, not a label, 13 counts and 26 ids");
     Ok(batches)
 }
 
 /// An id for each feature of some rows, and whether they were clicked. A gap is an id like any other.
-fn examples(rows: tenuis::Result<Records>) -> tenuis::Result<(Tensor, Tensor)> {
+fn examples(rows: tenuis::Result<Records>) -> Result<(Tensor, Tensor)> {
     let rows = rows?;
+    // A separator at the end of each line makes a further column, which is empty.
+    for column in 1 + FEATURES..rows.names().len() {
+        if let Some(row) = rows.is_missing(column)?.to_vec::<bool>()?.iter().position(|gap| !gap) {
+            bail!("{}: a row ends after its 26 ids", rows.place(row, column)?);
+        }
+    }
     let counts = rows.numbers_or(1..=COUNTS, DType::F64, f64::NAN)?;
     let steps = (counts.abs()?.log1p()? * STEPS_PER_FACTOR_OF_E).round()? * counts.sign()?;
     let steps = counts.isfinite()?.if_else(steps, NO_COUNT)?.cast(DType::I64)?;
-    let ids = Dense::concat(&[steps, rows.keys(1 + COUNTS..)?], 1)?;
+    let ids = Dense::concat(&[steps, rows.keys(1 + COUNTS..=FEATURES)?], 1)?;
     Ok((ids.into(), rows.numbers(0, DType::F32)?.greater(0)?.into()))
 }
 

@@ -112,6 +112,8 @@ fn a_log_may_have_commas_and_faults_are_told_before_training() {
     };
     let text = log(100, 0).0;
     assert_eq!(train(&text.replace('\t', ","), &[]).unwrap(), train(&text, &[]).unwrap());
+    assert_eq!(train(&text.replace('\n', "\t\n"), &[]).unwrap(), train(&text, &[]).unwrap());
+    assert!(train(&text.replace('\n', "\tx\n"), &[]).unwrap_err().contains("line 1, column 41"));
     for label in ["", "x"] {
         let complaint = train(&format!("{label}{}", &text[1..]), &[]).unwrap_err();
         assert!(complaint.contains("line 1, column 1"), "{complaint}");
