@@ -153,7 +153,7 @@ fn as_reals(x: &Tensor) -> Result<Tensor> {
 
 /// The inputs with one element, counted as by [`as_reals`], moved.
 fn nudged(inputs: &[Tensor], input: usize, element: usize, step: f64) -> Result<Vec<Tensor>> {
-    let x = inputs[input].as_array();
+    let x = inputs[input].as_array().coalesce()?;
     let values = x.values()?;
     let (mut nudge, len) = (values.flatten()?.zeros_like()?, values.size()?);
     let step = if element < len { Scalar::from(step) } else { (c128::I * step).into() };

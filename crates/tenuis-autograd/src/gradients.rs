@@ -195,7 +195,7 @@ impl Gradients {
     pub fn clip_value(&mut self, limit: f64) -> Result<()> {
         ensure!(limit >= 0.0, Value, "clip_value: the limit is {limit}, not a number from 0 up");
         self.replace_each(|gradient| {
-            gradient.with_values(&gradient.values()?.clamp(-limit, limit)?)
+            gradient.coalesce()?.with_values(&gradient.values()?.clamp(-limit, limit)?)
         })
     }
 

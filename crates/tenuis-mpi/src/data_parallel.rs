@@ -184,8 +184,11 @@ impl Group {
         if !replicas.is_empty() {
             let means = all_reduce(call, &contributions, Fold::Weighted(&weights))?;
             for (param, mean) in replicas.into_iter().zip(means) {
-                let mean =
-                    if param.is_sparse() { param.as_array().with_values(&mean)? } else { mean };
+                let mean = if param.is_sparse() {
+                    param.as_array().coalesce()?.with_values(&mean)?
+                } else {
+                    mean
+                };
                 others.set(param, &mean.into())?;
             }
         }

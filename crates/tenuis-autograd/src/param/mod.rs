@@ -75,7 +75,7 @@ impl Tensor {
         }
         let (own, wide) = (self.array.values()?, master.values()?);
         let values = wide.cast(own.dtype())?.equal(&own)?.if_else(&wide, &own)?;
-        self.array.with_values(&values).map(Some)
+        self.array.coalesce()?.with_values(&values).map(Some)
     }
 
     /// Gives it a master copy that rounds to its value, or takes that away.
@@ -91,7 +91,7 @@ impl Tensor {
         let is_stale = self.training.as_ref().is_some_and(|it| it.is_master_stale);
         let wide = self.dtype().widened();
         if self.dtype() != wide && (is_stale || !self.has_master()) {
-            let widened = || self.array.with_values(&self.array.values()?.cast(wide)?);
+            let widened = || self.array.coalesce()?.with_values(&self.array.values()?.cast(wide)?);
             self.set_master(Some(self.master()?.map_or_else(widened, Ok)?));
         }
         Ok(())

@@ -33,7 +33,7 @@ pub fn dropout_with<V: StoredValues>(x: &V, rate: f64, generator: &mut Generator
 /// Whether each stored value is dropped, in the format and pattern of `x`.
 pub fn dropout_mask(key: Key, x: &Array, rate: f64) -> Result<Array> {
     let flags = Type::of(&x.values()?).with_dtype(DType::Bool);
-    x.with_values(&tenuis_random::bernoulli(rate).draw(key, flags)?.into())
+    x.coalesce()?.with_values(&tenuis_random::bernoulli(rate).draw(key, flags)?.into())
 }
 
 fn dropped<V: SparseOps>(x: &V, rate: f64, mask: impl FnOnce() -> Result<V>) -> Result<V> {

@@ -74,7 +74,7 @@ fn operations_on_one_array() {
         x[0].diagonal(0), Tensor::concat(&[&x[0], &x[0].square()?], 1), Tensor::stack(&[&x[0], &x[0]], 0),
         x[0].index_add([1, 1], &x[0].take([0, 1], 0)?, 0), x[0].to_coo()?.retain([1]),
         x[0].sum(..), x[0].sum(0), x[0].mean(keepdims(-1)), x[0].max(0), x[0].min(-1), x[0].prod(-1), x[0].norm(2.0, -1),
-        x[0].sparse_softmax(0), x[0].sparse_log_softmax(-1), x[0].values(), x[0].with_values(&x[0].values()?.exp()?),
+        x[0].sparse_softmax(0), x[0].sparse_log_softmax(-1), x[0].values(), x[0].coalesce()?.with_values(&x[0].values()?.exp()?),
         x[0].try_div(x[0].abs()?.sum(keepdims(-1))?.to_dense()? + 1), x[0].drop_zeros(),
         x[0].masked_fill(&x[0].greater(0.3)?, 0), x[0].less(0)?.if_else(x[0].square()?, &x[0]),
     );

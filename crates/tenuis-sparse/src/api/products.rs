@@ -91,7 +91,8 @@ pub trait Products: SparseBackend {
     /// each row's stored entries. A row with none gives zeros.
     ///
     /// `Max` and `Min` take no batches. Of equal terms, the one in the lowest column gets the
-    /// gradient, and a NaN beats every number.
+    /// gradient, and a NaN beats every number. Duplicates are one entry, their sum; `edges::Edges`
+    /// keeps parallel edges apart.
     fn aggregate(&self, rhs: &Self, how: Aggregation) -> Result<Self> {
         named("aggregate", || {
             let format = self.format();

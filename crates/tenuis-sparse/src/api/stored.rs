@@ -80,7 +80,8 @@ pub trait StoredValues: SparseOps + Inspect {
     /// [`Value`](crate::ErrorKind::Value) if the dtype cannot hold the value.
     fn fill_stored(&mut self, value: impl Into<Scalar>) -> Result<()> {
         named("fill_stored", || {
-            self.replace("fill_stored", self.with_values(&self.values()?.full_like(value)?)?)
+            let entries = self.coalesce()?;
+            self.replace("fill_stored", entries.with_values(&entries.values()?.full_like(value)?)?)
         })
     }
 
@@ -128,12 +129,17 @@ pub trait StoredValues: SparseOps + Inspect {
 
     /// The same pattern, shared, holding other values. Their dtype and dense axes may differ.
     ///
+    /// They are in the order of [`values`](Self::values). A COO array with duplicates also takes a
+    /// value for each entry of its list, as [`Coo::with_values`] does.
+    ///
     /// # Errors
-    /// [`Shape`](crate::ErrorKind::Shape) unless there is a value for each entry.
+    /// [`Shape`](crate::ErrorKind::Shape) unless there is a value for each entry, and
+    /// [`Format`](crate::ErrorKind::Format) for COO that is out of order and has no duplicates,
+    /// where the values could be meant in either order.
     fn with_values(&self, values: &Self) -> Result<Self> {
         named("with_values", || {
             if self.is_sparse() {
-                let pattern = Self::from(crate::Formats::coalesce(self.array())?);
+                let pattern = Self::from(pattern_for(self.array(), values.shape())?);
                 return Self::apply_sparse(SparseOp::WithValues, &[&pattern, values]);
             }
             let (shape, given) = (Tuple(self.shape()), Tuple(values.shape()));
@@ -286,6 +292,25 @@ impl StoredValues for Array {
     fn is_tracked(&self) -> bool {
         false
     }
+}
+
+/// The entries that values of this shape belong to: a COO array's list, or its sorted cells.
+fn pattern_for(x: &Array, values: &[usize]) -> Result<Array> {
+    let sorted = x.coalesce()?;
+    let (Array::Coo(list), Array::Coo(cells), false) = (x, &sorted, x.is_coalesced()) else {
+        return Ok(sorted);
+    };
+    if list.stored() > cells.stored() {
+        return Ok(if values.first() == Some(&list.stored()) { x.clone() } else { sorted });
+    }
+    ensure!(
+        list.indices().equal(cells.indices())?.all(..)?.item::<bool>()?,
+        Format,
+        "the coordinates are out of order, so the values could be meant in their order or in the \
+         sorted one of `values()`; for theirs, use `from_coordinates` or `edges::Edges`, and for \
+         the sorted one, call `coalesce` first"
+    );
+    Ok(sorted)
 }
 
 /// A matrix with the `values` that the diagonals' numbers name, in a format that costs those.

@@ -166,7 +166,11 @@ fn patterns_mask_retain_and_normalise() -> Result<()> {
     let mut random = Random(5);
     for shape in SHAPES {
         for x in random.sparse(shape, DType::F64) {
-            let stored = x.with_values(&x.values()?.ones_like()?)?.cast(DType::Bool)?.to_dense()?;
+            let stored = x
+                .coalesce()?
+                .with_values(&x.values()?.ones_like()?)?
+                .cast(DType::Bool)?
+                .to_dense()?;
             for y in random.any(shape, DType::F64) {
                 let masked = y.sparse_mask(&x)?;
                 assert_eq!(

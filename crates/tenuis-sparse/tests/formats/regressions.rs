@@ -212,3 +212,24 @@ fn a_coo_matrix_sorts_its_transpose_once() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn new_values_never_land_on_other_entries() -> Result<()> {
+    let built = |coordinates: [[i64; 3]; 2], values: &Array| {
+        Array::from_coordinates(&Array::new(coordinates)?, values, [2, 2])
+    };
+    let (old, new) = (Array::new([1.0, 2.0, 3.0])?, Array::new([4.0, 5.0, 6.0])?);
+    let (sorted, repeating) = ([[0, 0, 1], [0, 1, 0]], [[1, 0, 1], [0, 1, 0]]);
+    for coordinates in [sorted, repeating] {
+        let x = built(coordinates, &old)?;
+        assert_eq!(x.with_values(&new)?, built(coordinates, &new)?);
+        assert_eq!(x.with_values(&x.values()?)?, x);
+    }
+
+    let mut shuffled = built([[1, 0, 0], [0, 1, 0]], &old)?;
+    assert_eq!(shuffled.with_values(&old).unwrap_err().kind(), ErrorKind::Format);
+    assert_eq!(shuffled.coalesce()?.with_values(&shuffled.values()?)?, shuffled);
+    shuffled.fill_stored(7)?;
+    assert_eq!(shuffled.to_vec::<f64>()?, [7.0, 7.0, 7.0, 0.0]);
+    Ok(())
+}

@@ -162,9 +162,9 @@ fn array(draw: &mut Draw, shape: &[usize], dtype: DType, is_finite: bool) -> Res
         let special = draw.pick(&[f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -0.0]);
         let values = x.values()?;
         let is_special = Tensor::from_fn(values.shape(), |_| draw.one_in(10))?;
-        x = x.with_values(&values.masked_fill(&is_special, special)?)?;
+        x = x.coalesce()?.with_values(&values.masked_fill(&is_special, special)?)?;
     }
-    if draw.one_in(4) { x.with_values(&x.values()?.flip(0)?) } else { Ok(x) }
+    if draw.one_in(4) { x.coalesce()?.with_values(&x.values()?.flip(0)?) } else { Ok(x) }
 }
 
 fn arguments(draw: &mut Draw, shape: &[usize], dtype: DType) -> Result<Arguments> {
@@ -198,7 +198,7 @@ fn compare(operations: &[Operation], dtypes: &[DType], [is_finite, is_trained]: 
         let (shape, dtype) = (shape(draw), draw.pick(dtypes));
         let x = array(draw, &shape, dtype, is_finite)?;
         let y = match draw.one_in(6) {
-            true => x.with_values(&draw.whole(x.values()?.shape(), dtype)?)?,
+            true => x.coalesce()?.with_values(&draw.whole(x.values()?.shape(), dtype)?)?,
             false => array(draw, &shape, dtype, is_finite)?,
         };
         let it = arguments(draw, &shape, dtype)?;

@@ -252,7 +252,7 @@ fn reductions() {
     for_each_array(|_, kind, x| {
         let (indexed, rank) = (kind.1, x.ndim());
         let with_nan = x.values().unwrap().try_div(x.values().unwrap().flip(0).unwrap()).unwrap();
-        let with_nan = x.with_values(&with_nan).unwrap();
+        let with_nan = x.coalesce().unwrap().with_values(&with_nan).unwrap();
         let across = (0..indexed.saturating_sub(1)).filter(|_| is_modest(x));
         let runs = (0..indexed).map(|first| first..indexed).chain(across.map(|at| at..indexed - 1));
         for axes in runs.chain(std::iter::once(indexed - 1..rank)) {
