@@ -26,12 +26,14 @@ use crate::pattern::{Pattern, PatternCache};
 /// # Ok::<(), tenuis_autograd::Error>(())
 /// ```
 ///
-/// It is a [`Tree`](tenuis_autograd::Tree) of its sources, targets and values, so these can be
-/// inputs of a compiled graph.
+/// It is a [`Tree`](tenuis_autograd::Tree), so it can be an input of a compiled graph.
 #[derive(Clone, Debug)]
 pub struct Edges<V = Tensor> {
     sources: V,
     targets: V,
+    /// An empty array of `[sources, targets, 0]`. As lengths of an input, the numbers of nodes are
+    /// known to a compiled graph.
+    pub(crate) nodes: V,
     values: Option<V>,
     pub(crate) cache: Arc<PatternCache>,
 }
@@ -64,8 +66,8 @@ impl Edges {
     }
 
     /// An edge from column `j` to row `i` for each entry of a matrix, with the entry as its value.
-    /// Summing over these edges is then the product with the matrix. COO keeps its order and its
-    /// duplicates.
+    /// Summing over these edges is then the product with the matrix. They are in the order of the
+    /// rows, and duplicates are one entry, their sum.
     ///
     /// # Errors
     /// [`Shape`](tenuis_core::ErrorKind::Shape) if it is not a matrix.
@@ -88,7 +90,8 @@ impl Edges {
 
     /// The ids on the CPU, and their sorted forms.
     pub(crate) fn pattern(&self) -> Result<Arc<Pattern>> {
-        self.cache.of([&self.sources.elements()?, &self.targets.elements()?])
+        let counts = [self.source_count(), self.target_count()];
+        self.cache.of([&self.sources.elements()?, &self.targets.elements()?], counts)
     }
 }
 
@@ -111,11 +114,12 @@ impl<V: Ops> Edges<V> {
             );
             sources.device().ensure_same(targets.device(), "Edges")?;
             let (sources, targets) = (node_ids(sources)?, node_ids(targets)?);
-            let cache = PatternCache::new(counts);
+            let cache = Arc::<PatternCache>::default();
             if let (Some(sources), Some(targets)) = (sources.as_plain(), targets.as_plain()) {
-                cache.of([sources, targets])?;
+                cache.of([sources, targets], counts)?;
             }
-            Ok(Self { sources, targets, values: None, cache })
+            let nodes = V::zeros([counts[0], counts[1], 0], (DType::Bool, sources.device()))?;
+            Ok(Self { sources, targets, nodes, values: None, cache })
         })
     }
 
@@ -163,12 +167,12 @@ impl<V: Ops> Edges<V> {
 
     /// The number of nodes that edges may leave.
     pub fn source_count(&self) -> usize {
-        self.cache.counts[0]
+        self.nodes.shape()[0]
     }
 
     /// The number of nodes that edges may enter.
     pub fn target_count(&self) -> usize {
-        self.cache.counts[1]
+        self.nodes.shape()[1]
     }
 
     /// Where the ids and values are.
@@ -201,11 +205,13 @@ impl<V: Ops> Visit<V> for Edges<V> {
     fn visit<'a>(&'a self, path: &dyn Display, visitor: Visitor<'_, 'a, V>) {
         self.sources.visit(&format_args!("{path}.sources"), visitor);
         self.targets.visit(&format_args!("{path}.targets"), visitor);
+        self.nodes.visit(&format_args!("{path}.nodes"), visitor);
         self.values.visit(&format_args!("{path}.values"), visitor);
     }
 
     fn list_mut<'a>(&'a mut self, list: &mut Vec<&'a mut V>) {
-        list.extend([&mut self.sources, &mut self.targets].into_iter().chain(&mut self.values));
+        list.extend([&mut self.sources, &mut self.targets, &mut self.nodes]);
+        list.extend(&mut self.values);
     }
 }
 
@@ -214,8 +220,8 @@ impl<V: Ops, W: Ops> MapTree<V, W> for Edges<V> {
 
     // Other ids get a cache of their own, so that neither list evicts the other's pattern.
     fn refill(&self, next: &mut dyn FnMut() -> W) -> Edges<W> {
-        let (sources, targets) = (next(), next());
+        let (sources, targets, nodes) = (next(), next(), next());
         let values = self.values.as_ref().map(|_| next());
-        Edges { sources, targets, values, cache: PatternCache::new(self.cache.counts) }
+        Edges { sources, targets, nodes, values, cache: Arc::default() }
     }
 }

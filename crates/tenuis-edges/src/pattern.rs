@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use tenuis_autograd::prelude::*;
 use tenuis_core::kernel::Buffer;
+use tenuis_core::kernel::sum::LONGEST_RUN;
 use tenuis_core::{bail, ensure};
+use tenuis_dense::backend::iota;
 
 /// The edges, sorted by one of their ends. Those of a node keep the order of the list.
 #[derive(Debug)]
@@ -16,6 +18,11 @@ pub(crate) struct Sorted {
     pub(crate) neighbours: Buffer<u32>,
     /// The position of each in the list.
     pub(crate) ids: Buffer<u32>,
+    /// Whether the list has this order already, so that `ids` counts up from 0.
+    pub(crate) is_list_order: bool,
+    /// The nodes with more edges than may be added one after another.
+    pub(crate) hubs: Vec<usize>,
+    places: OnceLock<Buffer<u32>>,
 }
 
 impl Sorted {
@@ -27,13 +34,26 @@ impl Sorted {
         let (next, sorted_neighbours, sorted_ids) =
             (&mut offsets[1..], &mut *neighbours, &mut *ids);
         own.iter().for_each(|&node| next[node as usize] += 1);
+        let hubs = (0..nodes).filter(|&node| next[node] as usize > LONGEST_RUN).collect();
         tenuis_dense::kernel::counts_to_starts(next);
         for (id, (&node, &neighbour)) in own.iter().zip(other).enumerate() {
             let at = next[node as usize] as usize;
             (sorted_neighbours[at], sorted_ids[at]) = (neighbour as u32, id as u32);
             next[node as usize] += 1;
         }
-        Ok(Self { offsets, neighbours, ids })
+        let (is_list_order, places) = (own.is_sorted(), OnceLock::new());
+        Ok(Self { offsets, neighbours, ids, is_list_order, hubs, places })
+    }
+
+    /// Where each edge of the list stands here, which is the inverse of `ids`.
+    pub(crate) fn places(&self) -> Result<&[u32]> {
+        let places = cached(&self.places, || {
+            let mut places = Buffer::scratch(self.ids.len())?;
+            let slots = &mut *places;
+            (0..).zip(&*self.ids).for_each(|(place, &id)| slots[id as usize] = place);
+            Ok(places)
+        });
+        Ok(places?)
     }
 
     pub(crate) fn nodes(&self) -> usize {
@@ -55,6 +75,7 @@ pub(crate) struct Pattern {
     ends: [Dense; 2],
     counts: [usize; 2],
     sorted: [OnceLock<Sorted>; 2],
+    deliveries: OnceLock<Box<Pattern>>,
 }
 
 impl Pattern {
@@ -74,7 +95,17 @@ impl Pattern {
             Ok(ids)
         };
         let ends = [checked(0, "source")?, checked(1, "target")?];
-        Ok(Self { given: given.map(Dense::clone), ends, counts, sorted: Default::default() })
+        let (sorted, deliveries) = Default::default();
+        Ok(Self { given: given.map(Dense::clone), ends, counts, sorted, deliveries })
+    }
+
+    /// The pattern in which each edge is a source of its own, and enters the same target.
+    pub(crate) fn deliveries(&self) -> Result<&Self> {
+        let pattern = cached(&self.deliveries, || {
+            let (len, targets) = (self.targets().len(), &self.ends[1]);
+            Self::new([&iota(len, targets.device())?, targets], [len, self.counts[1]]).map(Box::new)
+        });
+        Ok(pattern?)
     }
 
     /// The node that each edge leaves, in the order of the list.
@@ -102,38 +133,39 @@ impl Pattern {
     }
 
     fn sorted_by(&self, end: usize) -> Result<&Sorted> {
-        if let Some(sorted) = self.sorted[end].get() {
-            return Ok(sorted);
-        }
-        let sorted = Sorted::new(self.ids(end), self.ids(1 - end), self.counts[end])?;
-        Ok(self.sorted[end].get_or_init(|| sorted))
+        cached(&self.sorted[end], || {
+            Sorted::new(self.ids(end), self.ids(1 - end), self.counts[end])
+        })
+    }
+}
+
+fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => make().map(|value| cell.get_or_init(|| value)),
     }
 }
 
 /// The pattern of the ids that were seen last. Those of a compiled step change from run to run,
 /// and all of its operations then share one sort.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct PatternCache {
-    /// How many sources and targets there are.
-    pub(crate) counts: [usize; 2],
     last: Mutex<Option<Arc<Pattern>>>,
 }
 
 impl PatternCache {
-    pub(crate) fn new(counts: [usize; 2]) -> Arc<Self> {
-        Arc::new(Self { counts, last: Mutex::default() })
-    }
-
-    /// The pattern of these sources and targets.
-    pub(crate) fn of(&self, ends: [&Dense; 2]) -> Result<Arc<Pattern>> {
+    /// The pattern of these sources and targets, among so many nodes of each kind.
+    pub(crate) fn of(&self, ends: [&Dense; 2], counts: [usize; 2]) -> Result<Arc<Pattern>> {
         let last = || self.last.lock().unwrap_or_else(PoisonError::into_inner);
         let is_same = |(a, b): (&Dense, &Dense)| a.shares_memory(b) && a.layout() == b.layout();
-        let known = last().clone().filter(|known| known.given.iter().zip(ends).all(is_same));
+        let known = last().clone();
+        let known =
+            known.filter(|it| it.counts == counts && it.given.iter().zip(ends).all(is_same));
         if let Some(known) = known {
             return Ok(known);
         }
         // The lock is not held meanwhile, as a thread that waits for a kernel may run other work.
-        let pattern = Arc::new(Pattern::new(ends, self.counts)?);
+        let pattern = Arc::new(Pattern::new(ends, counts)?);
         *last() = Some(Arc::clone(&pattern));
         Ok(pattern)
     }

@@ -10,6 +10,8 @@ use tenuis_core::backend::Tuple;
 use tenuis_core::{Shape, bail, ensure};
 
 /// Makes a struct a tree, as `tree!` does with the same lists, and prints it as its summary.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! layer {
     ($name:ident $($lists:tt)+) => {
         tenuis_autograd::tree!($name $($lists)+);
