@@ -616,6 +616,46 @@ def rank_sparse(inputs: Path) -> Contestants:
 
 
 @workload
+def edges_attention(inputs: Path) -> Contestants:
+    """attention over the entries of each row of small_graph, with q, k and v of (16384, 8, 8) for
+    8 heads, and the gradients of its sum of squares
+    """
+    a = sp.load_npz(inputs / "small_graph.npz").tocoo()
+    row, column = (torch.from_numpy(part.astype(np.int64)) for part in (a.row, a.col))
+    q, k, v = (torch.from_numpy(noise(a.shape[0], 8, 8)).requires_grad_() for _ in range(3))
+
+    def step() -> object:
+        scores = (q.index_select(0, row) * k.index_select(0, column)).sum(2)
+        zeros = q.new_zeros(q.shape[:2])
+        top = zeros.scatter_reduce(0, row[:, None].expand(-1, 8), scores.detach(), "amax")
+        weights = (scores - top.index_select(0, row)).exp()
+        weights = weights / zeros.index_add(0, row, weights).index_select(0, row)
+        mixed = torch.zeros_like(v).index_add(0, row, weights[..., None] * v.index_select(0, column))
+        return torch.autograd.grad(mixed.square().sum(), (q, k, v))
+
+    return {"torch": step}
+
+
+@workload
+def edges_max(inputs: Path) -> Contestants:
+    """for each row of graph, the largest of its columns' rows of a (262144, 64) matrix, and the
+    gradient of the sum of squares
+    """
+    a = sp.load_npz(inputs / "graph.npz")
+    a.data[:] = 1
+    ta, x = torch_csr(a), torch.from_numpy(noise(a.shape[1], 64)).requires_grad_()
+
+    def step(largest: torch.Tensor) -> object:
+        return torch.autograd.grad(largest.square().sum(), x)
+
+    bags = {"offsets": ta.crow_indices(), "mode": "max", "include_last_offset": True}
+    return {
+        "torch-reduce": lambda: step(torch.sparse.mm(ta, x, "amax")),
+        "torch-bags": lambda: step(F.embedding_bag(ta.col_indices(), x, **bags)),
+    }
+
+
+@workload
 def tables_lookup_int8(inputs: Path) -> Contestants:
     """the rows of ids as bags, summed, from a (1000000, 64) table of 8-bit rows with a scale and an
     offset each

@@ -1,0 +1,10 @@
+//! The `edges_*` workloads.
+
+mod passing;
+
+use tenuis_benches::Suite;
+
+fn main() {
+    let mut suite = Suite::from_args();
+    passing::add(&mut suite);
+}
