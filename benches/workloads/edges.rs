@@ -1,5 +1,6 @@
 //! The `edges_*` workloads.
 
+#[path = "edges/passing.rs"]
 mod passing;
 
 use tenuis_benches::Suite;
