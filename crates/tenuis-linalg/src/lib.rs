@@ -5,7 +5,8 @@
 //! | the largest singular triplets | [`svd_lowrank`] | [`LowRank::svd`] |
 //! | principal components | [`pca_lowrank`] | [`LowRank::pca`] |
 //! | extreme eigenpairs of a symmetric matrix | [`lobpcg`] | [`Lobpcg`] |
-//! | `x` in `a x = b`, differentiably | [`cg`] | [`Cg`] |
+//! | `x` in `a x = b` for a positive definite `a`, differentiably | [`cg`] | [`Cg`] |
+//! | the same for any regular `a` | [`bicgstab`] | [`BiCgStab`] |
 //!
 //! A matrix may have any format and be on any device, where its products and the results stay.
 //! `f32` and `f64` are computed as they are, and halves, integers and `bool` as `f32`.
@@ -28,6 +29,7 @@
 //! [`Gradient`](tenuis_core::ErrorKind::Gradient) if an operand needs one.
 
 mod basis;
+mod bicgstab;
 mod block;
 mod cg;
 mod check;
@@ -36,9 +38,12 @@ mod low_rank;
 mod operator;
 mod preconditioner;
 mod small;
+mod solve;
 mod subspace;
 
-pub use cg::{Cg, Solution, cg};
+pub use bicgstab::{BiCgStab, bicgstab};
+pub use cg::{Cg, cg};
 pub use lobpcg::{Eigenpairs, Lobpcg, Which, lobpcg};
 pub use low_rank::{LowRank, Pca, Svd, pca_lowrank, svd_lowrank};
 pub use preconditioner::Preconditioner;
+pub use solve::Solution;

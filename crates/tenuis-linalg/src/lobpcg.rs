@@ -167,7 +167,8 @@ impl Lobpcg {
 
     fn iterate(&self, pencil: &Pencil, count: usize, which: Which) -> Result<Eigenpairs> {
         let (Pencil { a, b, .. }, generator) = (pencil, &mut Generator::new(self.seed));
-        let precondition = self.preconditioner.as_ref().map(|it| it.prepare(a)).transpose()?;
+        let precondition =
+            self.preconditioner.as_ref().map(|it| it.prepare(a, true)).transpose()?;
         let epsilon = block::epsilon(a.matrix.dtype());
         let goal = Goal {
             tolerance: self.tolerance.unwrap_or(epsilon.sqrt()),

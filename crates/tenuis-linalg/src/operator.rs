@@ -3,8 +3,16 @@
 use tenuis_autograd::prelude::*;
 use tenuis_autograd::random::Generator;
 use tenuis_core::bail;
+use tenuis_sparse::kernel::noted;
 
 use crate::{block, check};
+
+/// What is asked of a matrix in some dtype. A sparse one keeps the answers.
+#[derive(PartialEq)]
+enum Question {
+    Magnitude(DType),
+    Symmetry(DType),
+}
 
 /// The caller's matrix is `matrix × scale`.
 pub(crate) struct Operator {
@@ -15,9 +23,10 @@ pub(crate) struct Operator {
 
 impl Operator {
     /// Demands finite elements.
-    pub(crate) fn new(name: &str, matrix: &Array, dtype: DType) -> Result<Self> {
-        let matrix = matrix.coalesce()?.cast(dtype)?;
-        let (magnitude, epsilon) = (check::magnitude(name, &matrix)?, block::epsilon(dtype));
+    pub(crate) fn new(name: &str, given: &Array, dtype: DType) -> Result<Self> {
+        let (matrix, epsilon) = (given.coalesce()?.cast(dtype)?, block::epsilon(dtype));
+        let magnitude =
+            noted(given, Question::Magnitude(dtype), || check::magnitude(name, &matrix))?;
         if magnitude == 0.0 || (epsilon..epsilon.recip()).contains(&magnitude) {
             return Ok(Self { matrix, scale: 1.0 });
         }
@@ -26,12 +35,19 @@ impl Operator {
         Ok(Self { matrix: matrix.try_div(scale)?, scale })
     }
 
+    /// Demands a square matrix too.
+    pub(crate) fn square(name: &str, matrix: &Array, dtype: DType) -> Result<Self> {
+        check::square(name, matrix)?;
+        Self::new(name, matrix, dtype)
+    }
+
     /// Demands a symmetric matrix too.
     pub(crate) fn symmetric(name: &str, matrix: &Array, dtype: DType) -> Result<Self> {
-        let side = check::square(name, matrix)?;
-        let operator = Self::new(name, matrix, dtype)?;
-        if side > 0
-            && let Some([row, column]) = operator.asymmetry()?
+        let operator = Self::square(name, matrix, dtype)?;
+        // The transpose has the same gaps, so it may share the answer.
+        if matrix.shape()[0] > 0
+            && let Some([row, column]) =
+                noted(matrix, Question::Symmetry(dtype), || operator.asymmetry())?
         {
             let element = |at| matrix.cast(dtype)?.get::<f64>(at);
             let (here, there) = (element([row, column])?, element([column, row])?);
@@ -78,16 +94,13 @@ impl Operator {
     /// nothing elsewhere.
     fn asymmetry(&self) -> Result<Option<[usize; 2]>> {
         let tolerance = block::epsilon(self.matrix.dtype()).powf(2.0 / 3.0);
-        // Two products cost far less than the comparison of elements, and mostly settle it.
-        let probe =
-            block::random(&mut Generator::new(0), [self.matrix.shape()[0], 1], &self.matrix)?;
-        if self.times(&probe)?.allclose(&self.transposed()?.times(&probe)?, tolerance, 0.0)? {
-            return Ok(None);
-        }
         let a = match self.matrix.is_sparse() {
             true => self.matrix.to_hybrid(Format::Csr, 0)?,
             false => self.matrix.clone(),
         };
+        if self.is_plainly_symmetric(&a, tolerance)? {
+            return Ok(None);
+        }
         let sizes = a.abs()?.max(1)?.maximum(a.abs()?.max(0)?)?.sqrt()?;
         let sizes = sizes.greater(0)?.if_else(&sizes, 1)?;
         let gaps = a.try_sub(a.t()?)?.abs()?.try_div(&sizes)?.try_div(sizes.unsqueeze(1)?)?;
@@ -96,5 +109,17 @@ impl Operator {
             return Ok(None);
         }
         check::first_position(&differs).map(|at| Some([at[0], at[1]]))
+    }
+
+    /// Whether two products show that no gap is beyond the tolerance. `a` is the matrix by rows.
+    ///
+    /// The probe is scaled as the gaps are, so each adds at least its own size to its row's
+    /// difference. Those of a row could cancel only by chance.
+    fn is_plainly_symmetric(&self, a: &Array, tolerance: f64) -> Result<bool> {
+        let sizes = a.abs()?.max(keepdims(1))?.densified()?.into_dense()?.sqrt()?;
+        let noise = block::random(&mut Generator::new(0), [a.shape()[0], 1], a)?;
+        let probe = noise.try_add(noise.sign()?)?.try_div(sizes.greater(0)?.if_else(&sizes, 1)?)?;
+        let gaps = self.times(&probe)?.try_sub(self.transposed()?.times(&probe)?)?;
+        gaps.abs()?.less_equal(sizes.try_mul(tolerance)?)?.all(..)?.item()
     }
 }

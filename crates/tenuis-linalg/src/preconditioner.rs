@@ -10,7 +10,8 @@ use tenuis_core::ensure;
 use crate::check;
 use crate::operator::Operator;
 
-/// A symmetric, positive definite approximation of a matrix's *inverse*.
+/// An approximation of a matrix's *inverse*. It must be symmetric and positive definite, except for
+/// [`BiCgStab`](crate::BiCgStab).
 ///
 /// It changes how soon a solver converges, not what to, so no gradient flows to it.
 #[derive(Clone)]
@@ -47,7 +48,16 @@ impl Preconditioner {
         Self(Kind::Function(Arc::new(apply)))
     }
 
-    pub(crate) fn prepare<'a>(&'a self, a: &'a Operator) -> Result<Prepared<'a>> {
+    /// One for the transposed matrix. A function cannot be transposed, and serves as it is.
+    pub(crate) fn transposed(self) -> Result<Self> {
+        if let Kind::Matrix(inverse) = &self.0 { inverse.t().map(Self::matrix) } else { Ok(self) }
+    }
+
+    pub(crate) fn prepare<'a>(
+        &'a self,
+        a: &'a Operator,
+        is_symmetric: bool,
+    ) -> Result<Prepared<'a>> {
         Ok(match &self.0 {
             Kind::Jacobi => {
                 let sizes = a.diagonal()?.abs()?;
@@ -57,7 +67,8 @@ impl Preconditioner {
             Kind::Matrix(inverse) => {
                 check::companion(NAME, inverse, &a.matrix)?;
                 check::working_dtype(inverse.dtype())?;
-                let inverse = Operator::symmetric(NAME, inverse, a.matrix.dtype())?;
+                let checked = if is_symmetric { Operator::symmetric } else { Operator::square };
+                let inverse = checked(NAME, inverse, a.matrix.dtype())?;
                 Box::new(move |x| inverse.times(x))
             }
             Kind::Function(apply) => Box::new(move |x| {

@@ -4,3 +4,4 @@
 
 pub use crate::cpu::distinct_positions;
 pub use crate::eval::summing_dtype;
+pub use crate::notes::noted;

@@ -35,6 +35,7 @@ mod format;
 mod formats;
 pub mod kernel;
 mod lookup;
+mod notes;
 mod op;
 mod padding;
 mod pattern;

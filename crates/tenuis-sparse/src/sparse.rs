@@ -11,6 +11,7 @@ use crate::cpu;
 use crate::entries::{Cells, Entries, unravel};
 use crate::format::{Format, Structure};
 use crate::lookup::AxisIndexes;
+use crate::notes::Notes;
 use crate::pattern::{Compressed, Grouped, Listed, Pattern, cached};
 
 #[derive(Clone)]
@@ -33,6 +34,7 @@ pub(crate) struct Cache {
     /// What was worked out from a batch as one matrix.
     of_matrix: OnceLock<Arc<Cache>>,
     pub(crate) indexes: AxisIndexes,
+    pub(crate) notes: Notes,
 }
 
 impl Cache {

@@ -171,3 +171,16 @@ fn empty_systems_have_empty_solutions() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn the_verdict_on_a_matrix_ends_when_its_values_change() -> Result<()> {
+    let (mut a, b) = (band(30, 3.0, -1.0).as_array().clone(), noise(30, 13));
+    let first = cg(&a.clone().into(), &b)?;
+    assert_eq!(cg(&a.clone().into(), &b)?, first);
+    let factors = Dense::from_fn(a.stored()?, |at| if at == [1] { 2.0 } else { 1.0 })?;
+    a.values_mut().try_mul_assign(factors)?;
+    for a in [a.clone(), a.t()?] {
+        assert!(cg(&a.into(), &b).unwrap_err().to_string().contains("must be symmetric"));
+    }
+    Ok(())
+}

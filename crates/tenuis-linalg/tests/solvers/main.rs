@@ -1,5 +1,6 @@
 //! The solvers against dense factorizations and known spectra.
 
+mod bicgstab;
 mod cg;
 mod collection;
 mod errors;

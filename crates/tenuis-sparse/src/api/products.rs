@@ -51,6 +51,9 @@ pub trait Products: SparseBackend {
     }
 
     /// `lhs @ rhs` at the stored positions of this array alone (SDDMM). Its values are not used.
+    ///
+    /// With two sparse factors this is the masked product, in which an entry costs as much as the
+    /// shorter of its row of `lhs` and its column of `rhs`.
     fn sampled_matmul(&self, lhs: &Self, rhs: &Self) -> Result<Self> {
         Self::apply_sparse(SparseOp::SampledMatMul, &[self, lhs, rhs])
     }

@@ -116,3 +116,34 @@ fn blocks_of_every_side_multiply_vectors_and_each_other() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_masked_product_of_sparse_factors_is_the_whole_one_at_the_mask() -> Result<()> {
+    let random = &mut Random(21);
+    for (side, one_in) in [(150, 2), (150, 30), (300, 40_000)] {
+        // Every tenth row and column is full, so that both sides have hubs.
+        let mut factor = || {
+            let is_hub = |at: &[usize]| at.iter().any(|at| at % 10 == 3);
+            Array::from_fn([side; 2], |at| match is_hub(at) || random.below(60) == 0 {
+                true => random.below(5) as f32 - 2.0,
+                false => 0.0,
+            })
+        };
+        let (a, b) = (factor()?, factor()?);
+        let mask = Array::from_fn([side; 2], |at| at == [4, 3] || random.below(one_in) == 0)?;
+        for format in [Format::Csr, Format::Csc, Format::Coo] {
+            let found = mask.to_format(format)?.sampled_matmul(&a.to_csr()?, &b.to_csr()?)?;
+            assert_eq!(found.to_dense()?, mask.if_else(a.matmul(&b)?, 0)?, "{format} {one_in}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_masked_product_keeps_absent_entries_zero_against_infinity() -> Result<()> {
+    let a = Array::new([[2.0, 0.0], [0.0, 1.0]])?.to_csr()?;
+    let b = Array::new([[3.0], [f64::INFINITY]])?.to_csr()?;
+    let found = Array::new([[1], [1]])?.to_csr()?.sampled_matmul(&a, &b)?;
+    assert_eq!(found.values()?.to_vec::<f64>()?, [6.0, f64::INFINITY]);
+    Ok(())
+}
