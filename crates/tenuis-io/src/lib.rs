@@ -21,6 +21,7 @@ mod binary;
 mod compression;
 mod convert;
 mod counted;
+pub mod edge_list;
 mod fallible;
 pub mod ids;
 pub mod libsvm;

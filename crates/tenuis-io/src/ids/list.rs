@@ -109,7 +109,7 @@ impl Ids {
     }
 
     /// A vector with a number for each id, worked out on all cores.
-    pub(super) fn map(&self, number: impl Fn(&str) -> i64 + Sync) -> Result<Dense> {
+    pub(crate) fn map(&self, number: impl Fn(&str) -> i64 + Sync) -> Result<Dense> {
         let mut storage = Storage::scratch(DType::I64, self.len(), &Device::cpu())?;
         let step = parallel::task_len(ID_COST);
         let tasks = storage.as_mut_slice::<i64>().chunks_mut(step);

@@ -131,7 +131,7 @@ impl Vocabulary {
         Ok(vocabulary)
     }
 
-    fn of_each<'a>(ids: impl Iterator<Item = &'a str>) -> Result<Self> {
+    pub(crate) fn of_each<'a>(ids: impl Iterator<Item = &'a str>) -> Result<Self> {
         let mut vocabulary = Self::default();
         for id in ids.filter(|id| !id.is_empty()) {
             vocabulary.insert(id)?;

@@ -101,16 +101,21 @@ from_ranges! {
     RangeFull: |_| 0, None;
 }
 
+impl Column {
+    pub(crate) fn is_name(&self) -> bool {
+        matches!(self.0, Key::Name(_))
+    }
+}
+
 impl Columns {
     pub(super) fn is_one(&self) -> bool {
         matches!(self.0, Choice::One(_))
     }
 
     pub(super) fn has_a_name(&self) -> bool {
-        let is_name = |column: &Column| matches!(column.0, Key::Name(_));
         match &self.0 {
-            Choice::One(column) => is_name(column),
-            Choice::List(columns) => columns.iter().any(is_name),
+            Choice::One(column) => column.is_name(),
+            Choice::List(columns) => columns.iter().any(Column::is_name),
             Choice::Range { .. } => false,
         }
     }

@@ -31,6 +31,9 @@ pub struct ReadOptions {
     pub(super) no_quotes: bool,
     pub(super) decimal_comma: Option<bool>,
     missing: Vec<String>,
+    pub(super) is_edge_list: bool,
+    /// Whether an edge list has comments, if the caller has said.
+    pub(super) comments: Option<bool>,
 }
 
 impl ReadOptions {
@@ -76,6 +79,10 @@ impl ReadOptions {
     /// Texts that stand for a missing value in any column, as an empty field does.
     pub fn missing(self, texts: impl IntoIterator<Item: Into<String>>) -> Self {
         Self { missing: texts.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    pub(crate) fn of_edges(self, comments: Option<bool>) -> Self {
+        Self { is_edge_list: true, comments, ..self }
     }
 
     /// Reads a whole file, on all cores.

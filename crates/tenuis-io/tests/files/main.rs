@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod damage;
+mod edge_list;
 mod ids;
 mod libsvm;
 mod matrix_market;

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use tenuis_core::{Result, bail, ensure};
 
+use super::lists;
 use super::rows::Rows;
 use super::split::Syntax;
 use crate::records::cell::Cell;
@@ -20,7 +21,12 @@ const SAMPLE_ROWS: usize = 1000;
 
 /// The syntax of a file that starts so.
 pub(super) fn syntax(start: &[u8], options: &ReadOptions) -> Result<Syntax> {
-    let with = |delimiter: &str| Syntax { delimiter: delimiter.into(), quotes: !options.no_quotes };
+    let with = |delimiter: &str| Syntax {
+        delimiter: delimiter.into(),
+        quotes: !options.no_quotes,
+        blanks: options.is_edge_list && delimiter == " ",
+        comments: options.is_edge_list && options.comments != Some(false),
+    };
     if let Some(delimiter) = &options.delimiter {
         ensure!(
             !delimiter.is_empty() && !delimiter.contains(['\n', '\r', '"']),
@@ -35,7 +41,19 @@ pub(super) fn syntax(start: &[u8], options: &ReadOptions) -> Result<Syntax> {
         .filter(is_used)
         .map(with)
         .filter_map(|syntax| Some((fit(&syntax, &syntax.split(start).rows)?, syntax)));
-    Ok(fits.min_by_key(|&(fit, _)| Reverse(fit)).map_or_else(|| with(","), |(_, syntax)| syntax))
+    let best = fits.min_by_key(|&(fit, _)| Reverse(fit)).map(|(_, syntax)| syntax);
+    if !options.is_edge_list {
+        return Ok(best.unwrap_or_else(|| with(",")));
+    }
+    // Names may have blanks in them, so only numbers tell that blanks fit better.
+    let numeric = |syntax: &Syntax| numeric_rows(&syntax.split(start).rows);
+    Ok(best.filter(|best| numeric(best) >= numeric(&with(" "))).unwrap_or_else(|| with(" ")))
+}
+
+/// How many rows have two numbers or more, and no words.
+fn numeric_rows(rows: &Rows) -> usize {
+    let is_numeric = |&row: &usize| rows.filled_width(row) > 1 && !rows.fields(row).any(is_word);
+    sample_from(rows, 0).filter(is_numeric).count()
 }
 
 /// How many rows agree on their width and whether they have numbers, unless most have one field.
@@ -54,7 +72,7 @@ fn sample_from(rows: &Rows, first: usize) -> Range<usize> {
     first..rows.len().min(first + SAMPLE_ROWS)
 }
 
-fn is_number(field: &str) -> bool {
+pub(super) fn is_number(field: &str) -> bool {
     [false, true].into_iter().any(|comma| matches!(number::parse(field, false, comma), Ok(Some(_))))
 }
 
@@ -78,8 +96,16 @@ pub(super) fn head(rows: &Rows, syntax: &Syntax, options: &ReadOptions) -> Resul
     }
     let is_named = options.columns.as_ref().is_some_and(Columns::has_a_name);
     let stated = options.header.or(is_named.then_some(true));
-    let first = if stated == Some(false) { 0 } else { title_rows(rows) };
-    let verdict = judge(rows, first);
+    let mut first = if stated == Some(false) { 0 } else { title_rows(rows) };
+    let mut verdict = judge(rows, first);
+    if options.is_edge_list && stated != Some(false) && matches!(verdict, Verdict::Header) {
+        first += usize::from(lists::is_second_header(rows, first + 1));
+    }
+    if options.is_edge_list && matches!(verdict, Verdict::Doubt(_)) {
+        let below = Vec::from_iter(sample_from(rows, first + 1));
+        let is_header = lists::is_header(rows, first, &below, syntax);
+        verdict = is_header.map_or(verdict, |is| if is { Verdict::Header } else { Verdict::Data });
+    }
     let is_ragged = rows.len() > first + 1 && rows.filled_width(first + 1) > rows.width(first);
     let has_header = match (stated, &verdict) {
         (Some(stated), _) => stated,

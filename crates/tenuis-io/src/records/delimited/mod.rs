@@ -4,6 +4,7 @@
 //! that spans lines proves that wrong, the block is split again with the start of that row.
 
 mod dialect;
+mod lists;
 mod rows;
 mod split;
 
@@ -44,6 +45,9 @@ pub(super) fn open<'a>(
         return Err(on_line(first.lines, error));
     }
     let head = dialect::head(&first.rows, &syntax, options)?;
+    if syntax.comments && options.comments.is_none() {
+        lists::check_comments(&start, first.rows.len() > head.rows)?;
+    }
     let schema = options.columns.as_ref().map(|columns| head.schema.select(columns)).transpose()?;
     let names = Vec::from_iter(head.schema.names().map(str::to_owned));
     let named = names.iter().rposition(|name| !name.is_empty());

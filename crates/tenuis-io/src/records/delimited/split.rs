@@ -9,6 +9,7 @@ use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 use memchr::{memchr_iter, memchr2_iter};
 use tenuis_core::{Error, Result, bail, ensure, error};
 
+use super::lists;
 use super::rows::{Row, Rows, offset};
 use crate::fallible::{TryGrow, try_collect};
 
@@ -23,6 +24,9 @@ const UNIT_SEPARATOR: &str = "\x1f";
 pub(super) struct Syntax {
     pub(super) delimiter: String,
     pub(super) quotes: bool,
+    /// Whether any run of spaces and tabs counts as the delimiter.
+    pub(super) blanks: bool,
+    pub(super) comments: bool,
 }
 
 /// The rows at the start of a block, and why there are no more.
@@ -60,6 +64,7 @@ impl Syntax {
         let (valid, is_cut) = valid_lines(block);
         // Unquoted rows may double the text.
         offset(valid.len().saturating_mul(2).saturating_add(2))?;
+        let valid = &*lists::tidied(valid, self)?;
         let joined = self.is_informal().then(|| valid.replace(&self.delimiter, UNIT_SEPARATOR));
         let (text, delimiter) = match &joined {
             Some(text) => (text.as_str(), UNIT_SEPARATOR.as_bytes()[0]),
