@@ -1,7 +1,9 @@
 //! Edge lists, and what is built on them.
 
 mod batches;
+mod everyday;
 mod passing;
+mod sampling;
 
 use std::fmt::Debug;
 
