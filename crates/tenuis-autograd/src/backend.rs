@@ -4,7 +4,9 @@
 //! This is an interface between the tenuis crates. It may change in any release.
 
 pub use crate::control::eager::lengthened;
-pub use crate::control::tree::{FieldName, Found, Visit, Visitor, any};
+pub use crate::control::tree::{
+    FieldName, Found, ListOfLengths, NoSetting, Skipped, Visit, Visitor, any,
+};
 pub use crate::control::{Branch, LoopResults, LoopSpec, ensure_alike, ensure_same_states};
 pub use crate::custom::DynCustomOp;
 pub use crate::derivative::{

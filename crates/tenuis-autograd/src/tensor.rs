@@ -177,6 +177,10 @@ impl SparseBackend for Tensor {
         self.array.structure()
     }
 
+    fn pattern_for(&self, values: &[usize]) -> Result<Self> {
+        self.array.pattern_for(values).map(Self::from)
+    }
+
     fn apply_sparse(op: SparseOp, inputs: &[&Self]) -> Result<Self> {
         if trial::is_on() {
             return trial::apply(BasicOp::Sparse(op), inputs);

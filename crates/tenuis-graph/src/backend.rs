@@ -16,7 +16,9 @@ use tenuis_random::backend::{DrawOp, trial};
 use tenuis_sparse::backend::{Signature, SparseBackend, SparseOp, Structure, assign_in_format};
 use tenuis_sparse::prelude::*;
 
-use crate::ir::{Bound, Custom, Gather, Key, LoopDraft, LoopSchedule, Op, Stop, close_cond};
+use crate::ir::{
+    Bound, Custom, Gather, Key, LoopDraft, LoopSchedule, Op, Stop, Stored, close_cond,
+};
 use crate::scope::Scope;
 use crate::symbol::{Node, Symbol, next_number};
 
@@ -51,8 +53,14 @@ impl SparseBackend for Symbol {
         self.signature().structure
     }
 
+    // The node finds the entries when it runs.
+    fn pattern_for(&self, _: &[usize]) -> Result<Self> {
+        Ok(self.detach())
+    }
+
     fn apply_sparse(op: SparseOp, inputs: &[&Self]) -> Result<Self> {
-        Self::record_one(Op::Basic(BasicOp::Sparse(op)), inputs)
+        let stored = inputs.first().map_or(Ok(None), |pattern| Stored::of(&op, pattern))?;
+        Self::record_one(stored.map_or(Op::Basic(BasicOp::Sparse(op)), Op::Stored), inputs)
     }
 }
 

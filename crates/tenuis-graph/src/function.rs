@@ -9,10 +9,10 @@ use tenuis_core::Result;
 use tenuis_random::backend::trial;
 use tenuis_sparse::Array;
 
-use crate::Options;
-use crate::exec::{Clock, Plan, Value};
+use crate::Pass;
+use crate::compiler::Compiler;
+use crate::exec::{Clock, Plan, Straight, Value};
 use crate::ir::Body;
-use crate::passes::optimize;
 use crate::pullback::Pullback;
 
 /// For each input or output, whether it has a gradient.
@@ -20,8 +20,9 @@ type Choice = Vec<bool>;
 
 pub(crate) struct Function {
     body: Arc<Body>,
-    options: Options,
+    compiler: Arc<Compiler>,
     plan: Plan,
+    straight: Option<Straight>,
     /// By the choice of inputs.
     pullbacks: Mutex<HashMap<Choice, Pullbacks>>,
 }
@@ -35,9 +36,12 @@ struct Pullbacks {
 }
 
 impl Function {
-    pub(crate) fn new(body: Arc<Body>, options: Options) -> Result<Arc<Self>> {
-        let plan = Plan::new(optimize(&body, options)?, options)?;
-        Ok(Arc::new(Self { body, options, plan, pullbacks: Mutex::default() }))
+    pub(crate) fn new(body: Arc<Body>, compiler: &Arc<Compiler>) -> Result<Arc<Self>> {
+        let (optimised, options) = (compiler.optimize(&body)?, compiler.options);
+        let flat = options.has(Pass::Flatten).then(|| Straight::new(&optimised, options));
+        let straight = flat.transpose()?.flatten();
+        let (plan, compiler) = (Plan::new(optimised, options)?, Arc::clone(compiler));
+        Ok(Arc::new(Self { body, compiler, plan, straight, pullbacks: Mutex::default() }))
     }
 
     /// Its body takes the inputs, and then the keys.
@@ -50,14 +54,24 @@ impl Function {
         self.plan.run(inputs.chain(keys), clock)?.into_iter().map(Value::into_array).collect()
     }
 
+    /// The outputs, through which no gradient flows.
+    pub(crate) fn evaluate(&self, inputs: &[&Tensor], keys: Vec<Value>) -> Result<Vec<Tensor>> {
+        if let Some(straight) = self.straight.as_ref().filter(|_| keys.is_empty())
+            && let Some(outputs) = straight.run(inputs)?
+        {
+            return Ok(outputs);
+        }
+        let results = self.run(arrays(inputs), keys, &mut Clock::off())?;
+        Ok(results.into_iter().map(Tensor::from).collect())
+    }
+
     pub(crate) fn call(
         self: &Arc<Self>,
         inputs: &[&Tensor],
         keys: Vec<Value>,
     ) -> Result<Vec<Tensor>> {
         if !records(inputs) && !trial::is_on() {
-            let results = self.run(arrays(inputs), keys, &mut Clock::off())?;
-            return Ok(results.into_iter().map(Tensor::from).collect());
+            return self.evaluate(inputs, keys);
         }
         let wanted: Choice = inputs.iter().map(|input| input.requires_grad()).collect();
         let expected = self.pullbacks().get(&wanted).and_then(|known| known.latest.clone());
@@ -74,7 +88,7 @@ impl Function {
 
     fn pullback(&self, wanted: &Choice, seeded: Choice) -> Result<Arc<Pullback>> {
         let known = self.pullbacks().get(wanted).and_then(|it| it.by_outputs.get(&seeded).cloned());
-        let make = || Pullback::new(&self.body, wanted, &seeded, self.options).map(Arc::new);
+        let make = || Pullback::new(&self.body, wanted, &seeded, &self.compiler).map(Arc::new);
         let pullback = known.map_or_else(make, Ok)?;
         let mut pullbacks = self.pullbacks();
         let Pullbacks { by_outputs, latest } = pullbacks.entry(wanted.clone()).or_default();

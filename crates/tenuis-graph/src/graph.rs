@@ -5,16 +5,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use tenuis_autograd::Tensor;
-use tenuis_autograd::backend::BasicOp;
 use tenuis_core::{Error, ErrorKind, Result, bail, ensure, error};
-use tenuis_dense::backend::{Primitive, Type};
-use tenuis_random::backend::DrawOp;
-use tenuis_sparse::backend::{Signature, SparseOp};
+use tenuis_sparse::backend::Signature;
 use tenuis_sparse::prelude::*;
 
-use crate::ir::{Body, Described, Key, Op, Region, Rewrite};
-use crate::symbol::{Symbol, Symbols};
-use crate::{Compiled, Options};
+use crate::ir::{Body, Described, Key, Op, Region};
+use crate::lengths::{NAME_IT, Template};
+use crate::{Compiled, Options, Symbol, Variable};
 
 /// A computation from named inputs to outputs. It is cheap to clone, and holds no symbol.
 #[derive(Clone)]
@@ -24,49 +21,8 @@ pub struct Graph {
     pub(crate) keys: Arc<[Key]>,
     /// It takes the variables, and then the keys.
     pub(crate) body: Arc<Body>,
-}
-
-/// One input of a [`Graph`].
-#[derive(Clone, Debug, PartialEq)]
-pub struct Variable {
-    pub(crate) name: Arc<str>,
-    pub(crate) signature: Signature,
-}
-
-impl Variable {
-    /// Its name.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// The shape that it takes.
-    pub fn shape(&self) -> &[usize] {
-        &self.signature.ty.shape
-    }
-
-    /// The dtype that it takes.
-    pub fn dtype(&self) -> DType {
-        self.signature.ty.dtype
-    }
-
-    /// The format that it takes.
-    pub fn format(&self) -> Format {
-        self.signature.structure.format
-    }
-
-    /// The device that it takes its value on.
-    pub fn device(&self) -> &Device {
-        &self.signature.ty.device
-    }
-
-    /// A new symbol with its name and type.
-    pub fn to_symbol(&self) -> Symbol {
-        Symbol::leaf(Op::Variable(Arc::clone(&self.name)), self.signature.clone())
-    }
-
-    fn of(symbol: &Symbol) -> Option<Self> {
-        Some(Self { name: symbol.name()?.into(), signature: symbol.signature().clone() })
-    }
+    /// If a length is named, all the above are examples, and this gives those for other sizes.
+    pub(crate) template: Option<Arc<Template>>,
 }
 
 impl Graph {
@@ -113,7 +69,7 @@ impl Graph {
         let kinds = keys.iter().filter_map(Key::of).collect();
         inputs.extend(keys);
         let body = Body::between(&inputs, &outputs.iter().copied().cloned().collect::<Vec<_>>());
-        Ok(Self { variables, keys: kinds, body: Arc::new(body) })
+        Ok(Self { variables, keys: kinds, body: Arc::new(body), template: None })
     }
 
     /// Its inputs, in order.
@@ -132,10 +88,14 @@ impl Graph {
     /// # Errors
     /// As [`Compiled::run`], if the inputs are not those that it takes.
     pub fn call(&self, inputs: &[&Symbol]) -> Result<Vec<Symbol>> {
-        self.ensure_takes(inputs)?;
+        let fixed = self.fixed_at(&self.sizes_by(|input, axis| match axis {
+            Some(axis) => inputs.get(input)?.shape().get(axis).copied(),
+            None => inputs.get(input)?.entries(),
+        })?)?;
+        fixed.ensure_takes(inputs)?;
         inputs.iter().try_for_each(|input| input.ensure_in_scope("an input"))?;
         let keys = self.keys.iter().map(Key::fresh);
-        self.body.replay(inputs.iter().copied().cloned().chain(keys).collect())
+        fixed.body.replay(inputs.iter().copied().cloned().chain(keys).collect())
     }
 
     /// The same graph with all of its inputs, constants and work on one device.
@@ -143,16 +103,24 @@ impl Graph {
     /// # Errors
     /// Those of copying the constants.
     pub fn to(&self, device: &Device) -> Result<Self> {
-        let moved = |it: &Variable| Variable { signature: on(&it.signature, device), ..it.clone() };
-        let variables: Arc<[_]> = self.variables.iter().map(moved).collect();
+        let mut variables = self.variables.to_vec();
+        variables.iter_mut().for_each(|it| it.signature.ty.device.clone_from(device));
         let moved = |key: &Key| match key {
             Key::Random(_) => Key::Random(device.clone()),
             Key::Memo => Key::Memo,
         };
-        let keys: Arc<[_]> = self.keys.iter().map(moved).collect();
-        let inputs = variables.iter().map(Variable::to_symbol).chain(keys.iter().map(Key::fresh));
-        let body = Arc::new(Move(device).apply(&self.body, inputs.collect())?);
-        Ok(Self { variables, keys, body })
+        let keys = self.keys.iter().map(moved).collect();
+        let moved = |body: &Body| {
+            let mut inputs = body.input_signatures().to_vec();
+            inputs[..variables.len()].iter_mut().for_each(|it| it.ty.device.clone_from(device));
+            body.retyped(inputs, &mut |node, _, _| node.op.clone().on(device))
+        };
+        if let Some(template) = &self.template {
+            let template = Template { body: moved(&template.body)?, ..(**template).clone() };
+            return template.into_graph(&variables, keys);
+        }
+        let body = Arc::new(moved(&self.body)?);
+        Ok(Self { variables: variables.into(), keys, body, template: None })
     }
 
     /// Optimises it and readies it to run.
@@ -187,8 +155,9 @@ impl Graph {
         let (given, due) = (inputs.len(), self.variables.len());
         let names = || self.variables.iter().map(Variable::name).collect::<Vec<_>>();
         ensure!(given == due, Value, "the graph takes {due} inputs, {:?}, not {given}", names());
-        inputs.iter().zip(&*self.variables).try_for_each(
-            |(&input, Variable { name, signature })| {
+        let pairs = inputs.iter().zip(&*self.variables);
+        pairs.filter(|(input, it)| !has_signature(**input, &it.signature)).try_for_each(
+            |(&input, Variable { name, signature, .. })| {
                 Described(&Signature::of(input))
                     .ensure_is(signature, format_args!("the graph's input {name:?}"))
                     .map_err(with_way_out)
@@ -197,10 +166,16 @@ impl Graph {
     }
 }
 
+/// As comparing with `Signature::of`, which would copy the shape.
+pub(crate) fn has_signature(x: &impl Formats, Signature { ty, structure }: &Signature) -> bool {
+    x.shape().iter().eq(&*ty.shape)
+        && (x.dtype(), x.device(), x.structure()) == (ty.dtype, &ty.device, *structure)
+}
+
 /// Says how to make an input fit its variable.
 fn with_way_out(misfit: Error) -> Error {
     let advice = match misfit.kind() {
-        ErrorKind::Shape => "`Graph::resized` gives a graph for other lengths",
+        ErrorKind::Shape => NAME_IT,
         ErrorKind::DType => "`cast` it",
         ErrorKind::Device => "move it, or the graph, with `to`",
         _ => "use `to_format`",
@@ -227,34 +202,4 @@ impl fmt::Debug for Graph {
             [inputs.collect::<Vec<_>>(), outputs.collect()].map(|list| list.join(", "));
         write!(f, "Graph of {} nodes: [{inputs}] -> [{outputs}]", self.body.nodes.len())
     }
-}
-
-/// Puts whatever names a device on this one. All else follows its operands.
-struct Move<'a>(&'a Device);
-
-impl Rewrite for Move<'_> {
-    fn record(&self, op: &Op, operands: Symbols, _: Option<u64>) -> Result<Symbols> {
-        use BasicOp::{Primitive as Dense, Sparse};
-        let mut op = op.clone();
-        match &mut op {
-            Op::Constant(value) => *value = value.to(self.0)?,
-            Op::Basic(Dense(Primitive::Transfer(device)))
-            | Op::Basic(Dense(
-                Primitive::Full(Type { device, .. }, _) | Primitive::Iota(Type { device, .. }),
-            ))
-            | Op::Basic(Sparse(SparseOp::Zeros(Type { device, .. }, _)))
-            | Op::Draw(DrawOp::Sample { result: Type { device, .. }, .. }) => {
-                device.clone_from(self.0);
-            }
-            Op::Custom(custom) => {
-                custom.results.iter_mut().for_each(|result| *result = on(result, self.0));
-            }
-            _ => {}
-        }
-        Symbol::record(op, operands)
-    }
-}
-
-fn on(Signature { ty, structure }: &Signature, device: &Device) -> Signature {
-    Signature { ty: Type { device: device.clone(), ..ty.clone() }, structure: *structure }
 }

@@ -2,6 +2,7 @@
 //!
 //! Model code written over [`Ops`](tenuis_autograd::Ops) builds a graph when it is given
 //! [`Symbol`]s. A [`Graph`] fixes its inputs and outputs, and compiles to a [`Compiled`].
+//! [`compile`] and [`compile_step`] do all that by themselves, for inputs of any size.
 //!
 //! ```
 //! use tenuis_autograd::prelude::*;
@@ -24,7 +25,11 @@
 //! ```
 
 mod backend;
+mod cache;
 mod compiled;
+mod compiled_step;
+mod compiler;
+mod descent;
 mod draw;
 mod exec;
 mod function;
@@ -32,23 +37,28 @@ mod grad;
 mod graph;
 mod ir;
 mod json;
+mod lengths;
 mod model;
 pub mod mxnet;
 mod optimizer_step;
 mod options;
 mod passes;
 mod pullback;
-mod resize;
 mod scope;
 mod symbol;
+mod traced;
 mod training;
+mod variable;
 
 pub use compiled::Compiled;
+pub use compiled_step::{CompiledStep, compile_step};
 pub use exec::{NodeTime, Profile};
 pub use grad::grad_recomputing;
-pub use graph::{Graph, Variable};
+pub use graph::Graph;
 pub use model::CompiledModel;
 pub use optimizer_step::OptimizerStep;
 pub use options::{Options, Pass};
 pub use symbol::Symbol;
+pub use traced::{CompiledFn, compile};
 pub use training::TrainingStep;
+pub use variable::{Length, Variable};

@@ -1,15 +1,17 @@
 //! A function of a model and its inputs, compiled.
 
-use tenuis_autograd::backend::{Found, Visit};
+use tenuis_autograd::backend::Visit;
 use tenuis_autograd::{MapTree, Tensor, Tree, map_tree};
 use tenuis_core::{DType, Result, bail, ensure};
 use tenuis_optim::Parameters;
 use tenuis_optim::backend::tensors_mut;
 
 use crate::ir::Described;
+use crate::traced::variables;
 use crate::{Compiled, Graph, Symbol};
 
 /// A function of a model, compiled for inputs of one shape, dtype and format. It gives a `Y`.
+/// For inputs that change in size, see [`compile`](crate::compile).
 ///
 /// The model's tensors are inputs of the graph, so each run sees their values of the moment, and
 /// gradients flow back to them. What the function assigns to the model, as batch normalisation
@@ -65,8 +67,8 @@ impl<Y: Tree<Tensor, Owned = Y>> CompiledModel<Y> {
         X: MapTree<Tensor, Symbol>,
         R: MapTree<Symbol, Tensor, Output = Y>,
     {
-        let (mut symbolic, before) = variables("model", model);
-        let (arguments, others) = variables("input", &inputs);
+        let (mut symbolic, before) = variables("model", model)?;
+        let (arguments, others) = variables("input", &inputs)?;
         let results = function(&mut symbolic, arguments)?;
 
         let after = symbolic.list();
@@ -102,11 +104,7 @@ impl<Y: Tree<Tensor, Owned = Y>> CompiledModel<Y> {
     /// Those of [`Compiled::run`]. The model is unchanged then.
     pub fn run_mut(&self, model: &mut impl Parameters, inputs: impl Parameters) -> Result<Y> {
         let (outputs, values) = self.evaluate(model, inputs)?;
-        for (position, tensor) in tensors_mut(model).into_iter().enumerate() {
-            if let Ok(at) = self.assigned.binary_search(&position) {
-                *tensor = values[at].detach();
-            }
-        }
+        assign(model, &self.assigned, values);
         Ok(outputs)
     }
 
@@ -122,20 +120,22 @@ impl<Y: Tree<Tensor, Owned = Y>> CompiledModel<Y> {
     }
 }
 
-/// A tree of variables that are named by their paths, and a list of those.
-fn variables<T: MapTree<Tensor, Symbol>>(root: &str, tree: &T) -> (T::Output, Vec<Symbol>) {
-    let mut list = Vec::new();
-    tree.visit(&root, &mut |path, found| {
-        if let Found::Value(tensor) = found {
-            list.push(Symbol::variable_like(&path.to_string(), tensor));
-        }
-    });
-    let mut symbols = list.iter().cloned();
-    (tree.refill(&mut || symbols.next().expect("there is one for each tensor")), list)
+/// Gives the model's tensors at these positions their new values.
+pub(crate) fn assign(
+    model: &mut impl Parameters,
+    positions: &[usize],
+    values: impl IntoIterator<Item = Tensor>,
+) {
+    let mut tensors = tensors_mut(model);
+    positions.iter().zip(values).for_each(|(&at, value)| *tensors[at] = value.detach());
 }
 
 /// The positions of the variables that were replaced.
-fn assignments(tensors: &[&Tensor], before: &[Symbol], after: &[&Symbol]) -> Result<Vec<usize>> {
+pub(crate) fn assignments(
+    tensors: &[&Tensor],
+    before: &[Symbol],
+    after: &[&Symbol],
+) -> Result<Vec<usize>> {
     let (due, left) = (before.len(), after.len());
     ensure!(left == due, Shape, "the model had {due} tensors, and the function has left it {left}");
     let assigned = Vec::from_iter((0..due).filter(|&at| before[at].id() != after[at].id()));

@@ -1,16 +1,19 @@
 //! A compiled loss and its gradients, which an optimizer then follows.
 
-use std::collections::HashSet;
+use std::fmt;
+use std::sync::Arc;
 
 use tenuis_autograd::prelude::*;
 use tenuis_core::ensure;
 use tenuis_optim::Optimizer;
 use tenuis_random::Generator;
 
-use crate::ir::Region;
-use crate::{Compiled, Graph, Options, Symbol, Variable};
+use crate::descent::Descent;
+use crate::lengths::PerSize;
+use crate::{Graph, Options, Variable};
 
-/// A training step whose forward and backward passes are one compiled graph.
+/// A training step from a graph, such as a loaded one. For model code, see
+/// [`compile_step`](crate::compile_step).
 ///
 /// The rate and the count of steps are operands of the optimizer's rule, not constants of the graph.
 /// So one compiled step serves any optimizer, with its groups, schedule and checkpoints.
@@ -31,13 +34,10 @@ use crate::{Compiled, Graph, Options, Symbol, Variable};
 /// assert_eq!((loss.item::<f32>()?, weights.get::<f32>([7])?), (2.0, 0.5));
 /// # Ok::<(), tenuis_autograd::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct OptimizerStep {
-    /// It gives the graph's outputs, and then the gradients of `trained`.
-    compiled: Compiled,
+    descents: Arc<PerSize<Descent>>,
     param_count: usize,
-    /// The positions of the parameters that the loss uses.
-    trained: Vec<usize>,
 }
 
 impl OptimizerStep {
@@ -60,23 +60,19 @@ impl OptimizerStep {
             "a graph with {inputs} inputs and {outputs} outputs has no loss of {param_count} \
              parameters"
         );
-        let symbols = Vec::from_iter(graph.inputs().iter().map(Variable::to_symbol));
-        let inputs = Vec::from_iter(&symbols);
-        let outputs = graph.call(&inputs)?;
-        let used: HashSet<_> =
-            Region::of([&outputs[0]], |_| false).frontier.iter().map(Symbol::id).collect();
-        let trained =
-            Vec::from_iter((0..param_count).filter(|&at| used.contains(&inputs[at].id())));
-        let gradients = grad(&outputs[0], &Vec::from_iter(trained.iter().map(|&at| inputs[at])))?;
-        let whole = Graph::new(&inputs, &Vec::from_iter(outputs.iter().chain(&gradients)))?;
-        Ok(Self { compiled: whole.compile_with(options)?, param_count, trained })
+        let descents = PerSize::new(graph, options, move |graph, compiler| {
+            let inputs = Vec::from_iter(graph.inputs().iter().map(Variable::to_symbol));
+            let outputs = graph.call(&Vec::from_iter(&inputs))?;
+            Descent::new(&inputs, &outputs, (0..param_count).collect(), compiler)
+        })?;
+        Ok(Self { descents, param_count })
     }
 
     /// Steps the parameters in place, given the other inputs. Gives the graph's outputs from before
     /// the step, through which no gradient flows.
     ///
     /// # Errors
-    /// Those of [`Compiled::run`] and [`Optimizer::step`]. Nothing has changed then.
+    /// Those of [`Compiled::run`](crate::Compiled::run) and [`Optimizer::step`]. Nothing has changed then.
     pub fn run<'a>(
         &self,
         optimizer: &mut impl Optimizer,
@@ -106,19 +102,14 @@ impl OptimizerStep {
     ) -> Result<Vec<Tensor>> {
         let (given, due) = (params.len(), self.param_count);
         ensure!(given == due, Value, "this step has {due} parameters, not {given}");
-        let all = params.iter().map(|param| &**param).chain(inputs.iter().copied());
-        let constants = Vec::from_iter(all.map(Tensor::detach));
-        let mut outputs = match generator {
-            Some(generator) => self.compiled.run_with(&Vec::from_iter(&constants), generator)?,
-            None => self.compiled.run(&Vec::from_iter(&constants))?,
-        };
-        // They share the parameters' memory, which the step would then have to copy.
-        drop(constants);
-        let (first_gradient, mut grads) =
-            (outputs.len() - self.trained.len(), Gradients::default());
-        for (&at, gradient) in self.trained.iter().zip(outputs.drain(first_gradient..)) {
-            grads.set(params[at], &gradient).map_err(|e| e.context(format_args!("input {at}")))?;
-        }
+        let all = Vec::from_iter(params.iter().map(|param| &**param).chain(inputs.iter().copied()));
+        let (outputs, grads) = self.descents.with(&all, |it| it.run(&all, generator))?;
         optimizer.step(params, &grads).map(|()| outputs)
+    }
+}
+
+impl fmt::Debug for OptimizerStep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "OptimizerStep of {} parameters: {:?}", self.param_count, self.descents.graph)
     }
 }

@@ -1,5 +1,7 @@
 //! The settings of the compiler.
 
+use crate::ir::Gather;
+
 /// One thing that the compiler does. None changes a result by more than rounding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -19,7 +21,7 @@ pub enum Pass {
     Pack,
     /// Runs a chain of elementwise operations in one pass over memory.
     Fuse,
-    /// Runs a small loop body as a flat program over fixed memory.
+    /// Runs a small graph or loop body as a flat program over fixed memory.
     Flatten,
 }
 
@@ -42,7 +44,7 @@ impl Pass {
 #[must_use]
 pub struct Options {
     skipped: u32,
-    pub(crate) recomputes: bool,
+    recomputes: bool,
 }
 
 impl Options {
@@ -60,6 +62,11 @@ impl Options {
     /// [`grad_recomputing`](crate::grad_recomputing) does.
     pub fn recomputing(self) -> Self {
         Self { recomputes: true, ..self }
+    }
+
+    /// How loops keep what their backward pass reads.
+    pub(crate) fn keeping(self) -> Gather {
+        if self.recomputes { Gather::Recomputed } else { Gather::Stacked }
     }
 
     pub(crate) fn has(self, pass: Pass) -> bool {

@@ -6,12 +6,12 @@ use std::sync::{Arc, OnceLock};
 use tenuis_autograd::Tensor;
 use tenuis_core::Result;
 
+use crate::Symbol;
+use crate::compiler::Compiler;
 use crate::exec::{Clock, Plan, Value, fresh_keys};
 use crate::function::Function;
 use crate::grad::{Gradient, backpropagate};
-use crate::ir::{Body, Gather, Key, Region};
-use crate::passes::optimize;
-use crate::{Options, Symbol};
+use crate::ir::{Body, Key, Region};
 
 pub(crate) struct Pullback {
     /// From the inputs and their keys to the outputs and then what the backward part reads.
@@ -25,15 +25,42 @@ pub(crate) struct Pullback {
     found: Vec<Found>,
     whole: Arc<Body>,
     compiled_whole: OnceLock<Arc<Function>>,
-    options: Options,
+    compiler: Arc<Compiler>,
 }
 
+/// What a program gives of a gradient.
 #[derive(Clone, Copy, PartialEq)]
-enum Found {
+pub(crate) enum Found {
     Nothing,
     Value,
     /// A value, and then a flag that says whether it counts.
     Flagged,
+}
+
+impl Found {
+    /// That of each gradient, and the results that give them all.
+    pub(crate) fn of(gradients: Vec<Option<Gradient>>) -> Result<(Vec<Self>, Vec<Symbol>)> {
+        let (mut found, mut results) = (vec![Self::Nothing; gradients.len()], Vec::new());
+        for (found, g) in found.iter_mut().zip(gradients) {
+            let Some(Gradient { value, presence, .. }) = g else { continue };
+            let flag = (!presence.is_sure()).then(|| presence.flag()).transpose()?;
+            *found = if flag.is_some() { Self::Flagged } else { Self::Value };
+            results.extend([value].into_iter().chain(flag));
+        }
+        Ok((found, results))
+    }
+
+    /// The gradients that exist, from the values of those results.
+    pub(crate) fn gradients(found: &[Self], results: Vec<Tensor>) -> Result<Vec<Option<Tensor>>> {
+        let mut results = results.into_iter();
+        let gradient = |&found: &Self| {
+            let value = if found == Self::Nothing { None } else { results.next() };
+            let flag = if found == Self::Flagged { results.next() } else { None };
+            let counts = flag.map_or(Ok(true), |flag| flag.item())?;
+            Ok(value.filter(|_| counts))
+        };
+        found.iter().map(gradient).collect()
+    }
 }
 
 impl Pullback {
@@ -42,7 +69,7 @@ impl Pullback {
         body: &Body,
         wanted: &[bool],
         seeded: &[bool],
-        options: Options,
+        compiler: &Arc<Compiler>,
     ) -> Result<Self> {
         let chosen = |choice: &[bool]| Vec::from_iter((0..choice.len()).filter(|&at| choice[at]));
         let arguments = body.arguments();
@@ -52,21 +79,17 @@ impl Pullback {
             Vec::from_iter(ys.iter().map(|y| Symbol::argument(y.signature().clone(), false)));
         let seeds = ys.into_iter().zip(grads.iter().cloned().map(Gradient::sure)).collect();
         let targets: Vec<_> = chosen(wanted).into_iter().map(|at| arguments[at].clone()).collect();
-        let keeping = if options.recomputes { Gather::Recomputed } else { Gather::Stacked };
+        let options = compiler.options;
 
-        let (mut found, mut results) = (vec![Found::Nothing; wanted.len()], Vec::new());
-        for (at, g) in chosen(wanted).into_iter().zip(backpropagate(seeds, &targets, keeping)?) {
-            let Some(Gradient { value, presence, .. }) = g else { continue };
-            let flag = (!presence.is_sure()).then(|| presence.flag()).transpose()?;
-            found[at] = if flag.is_some() { Found::Flagged } else { Found::Value };
-            results.extend([value].into_iter().chain(flag));
-        }
+        let mut gradients = backpropagate(seeds, &targets, options.keeping())?.into_iter();
+        let of_input = |&is_wanted: &bool| if is_wanted { gradients.next()? } else { None };
+        let (found, results) = Found::of(wanted.iter().map(of_input).collect())?;
         let mut own_keys = Region::of(&results, |_| false).frontier;
         own_keys.retain(|x| Key::of(x).is_some());
 
         let joint_inputs = [&arguments[..], &grads, &own_keys].concat();
         let joint = Body::between(&joint_inputs, &[&outputs[..], &results].concat());
-        let [forward, backward] = cut(&optimize(&joint, options)?, body.inputs, outputs.len())?;
+        let [forward, backward] = cut(&compiler.optimize(&joint)?, body.inputs, outputs.len())?;
         let (inputs, keys) = arguments.split_at(wanted.len());
         Ok(Self {
             forward: Plan::new(forward, options)?,
@@ -76,7 +99,7 @@ impl Pullback {
             found,
             whole: Arc::new(Body::between(&[inputs, &grads, keys, &own_keys].concat(), &results)),
             compiled_whole: OnceLock::new(),
-            options,
+            compiler: Arc::clone(compiler),
         })
     }
 
@@ -108,7 +131,7 @@ impl Pullback {
         let function = match self.compiled_whole.get() {
             Some(function) => function,
             None => {
-                let function = Function::new(Arc::clone(&self.whole), self.options)?;
+                let function = Function::new(Arc::clone(&self.whole), &self.compiler)?;
                 self.compiled_whole.get_or_init(|| function)
             }
         };
@@ -117,14 +140,7 @@ impl Pullback {
 
     /// The gradient of each input that has one, from what either of those gave.
     pub(crate) fn gradients(&self, results: Vec<Tensor>) -> Result<Vec<Option<Tensor>>> {
-        let mut results = results.into_iter();
-        let gradient = |&found: &Found| {
-            let value = if found == Found::Nothing { None } else { results.next() };
-            let flag = if found == Found::Flagged { results.next() } else { None };
-            let counts = flag.map_or(Ok(true), |flag| flag.item())?;
-            Ok(value.filter(|_| counts))
-        };
-        self.found.iter().map(gradient).collect()
+        Found::gradients(&self.found, results)
     }
 }
 

@@ -8,16 +8,17 @@ use smallvec::{SmallVec, smallvec};
 use tenuis_autograd::Tensor;
 use tenuis_core::{Result, Shape, ensure};
 use tenuis_dense::Placement;
-use tenuis_sparse::backend::{Signature, Structure};
+use tenuis_sparse::backend::Signature;
 use tenuis_sparse::prelude::*;
 
+use crate::Variable;
 use crate::ir::{Described, Op, Signatures};
 use crate::scope::Scope;
 
 /// An array that is yet to be computed. It has every method of [`Ops`](tenuis_autograd::Ops).
 ///
 /// A symbol knows its shape, dtype, format and device, so a mistake is reported where it is made.
-/// It does not know its elements, or how many a sparse one stores. Any array, and whatever the
+/// It does not know its elements. Any array, and whatever the
 /// constructors such as `zeros` give, is a constant. So is a parameter: it keeps the value that it
 /// had, and gets no gradient. Make a variable for it instead.
 ///
@@ -51,6 +52,8 @@ pub(crate) struct Node {
     pub(crate) results: Signatures,
     /// The loops whose results are the first of this one's, so that it can run in their place.
     pub(crate) extends: Vec<u64>,
+    /// How many entries a sparse variable stores, if that is known.
+    pub(crate) entries: Option<usize>,
     /// Whether a row-sparse gradient can reach a variable from here as it is.
     takes_rows: bool,
     /// The innermost body of a user's that it belongs to.
@@ -66,8 +69,7 @@ pub(crate) fn next_number() -> u64 {
 impl Symbol {
     /// A dense input of a graph.
     pub fn variable(name: &str, shape: impl Into<Shape>, dtype: impl Into<Placement>) -> Self {
-        let ty = dtype.into().with_shape(shape.into());
-        Self::leaf(Op::Variable(name.into()), Signature { ty, structure: Structure::DENSE })
+        Variable::new(name, shape, dtype).to_symbol()
     }
 
     /// An input of a graph in any format.
@@ -85,12 +87,19 @@ impl Symbol {
 
     /// An input of a graph with the shape, dtype, format and device of `model`.
     pub fn variable_like(name: &str, model: &impl Formats) -> Self {
-        Self::leaf(Op::Variable(name.into()), Signature::of(model))
+        Self::input(name.into(), Signature::of(model), None)
     }
 
     /// Its name, if it is a variable.
     pub fn name(&self) -> Option<&str> {
         if let Op::Variable(name) = self.op() { Some(name) } else { None }
+    }
+
+    /// A variable, which belongs to no body.
+    pub(crate) fn input(name: Arc<str>, signature: Signature, entries: Option<usize>) -> Self {
+        let mut node = Node::new(Op::Variable(name), Symbols::new(), smallvec![signature]);
+        (node.takes_rows, node.scope, node.entries) = (true, None, entries);
+        node.into_symbol()
     }
 
     /// A value that comes from outside, and so belongs to no body.
@@ -160,6 +169,7 @@ impl Node {
             operands,
             results,
             extends: Vec::new(),
+            entries: None,
             takes_rows,
             scope,
         }

@@ -9,10 +9,13 @@ use tenuis_autograd::backend::{Differentiable, UpdateOp};
 use tenuis_core::{Result, ensure};
 use tenuis_dense::backend::Primitive;
 use tenuis_random::Generator;
+use tenuis_sparse::Array;
 
-use crate::exec::Clock;
+use crate::compiler::Compiler;
+use crate::exec::{Clock, fresh_keys};
 use crate::function::{Function, arrays};
 use crate::ir::{Body, BodyNode, Described, Op};
+use crate::lengths::PerSize;
 use crate::{Graph, Options};
 
 /// A graph whose first outputs are the next values of its first inputs, the *state*.
@@ -40,8 +43,12 @@ use crate::{Graph, Options};
 /// ```
 #[derive(Clone)]
 pub struct TrainingStep {
-    graph: Graph,
+    programs: Arc<PerSize<Arc<Program>>>,
     state_len: usize,
+}
+
+/// The step for one size.
+struct Program {
     /// It gives the other outputs, the values of `assigned`, and the inputs of `updates`.
     function: Arc<Function>,
     /// The parts of the state that get a new value.
@@ -49,7 +56,6 @@ pub struct TrainingStep {
     updates: Vec<Update>,
 }
 
-#[derive(Clone)]
 struct Update {
     op: UpdateOp,
     /// Positions in the state.
@@ -72,29 +78,8 @@ impl TrainingStep {
 
     /// As [`new`](Self::new), with other options.
     pub fn with_options(graph: &Graph, state_len: usize, options: Options) -> Result<Self> {
-        let (body, inputs, outputs) = (&*graph.body, graph.inputs().len(), graph.output_count());
-        ensure!(
-            state_len <= inputs.min(outputs),
-            Value,
-            "a graph with {inputs} inputs and {outputs} outputs has no state of {state_len}"
-        );
-        for (next, variable) in body.output_signatures().zip(&graph.inputs()[..state_len]) {
-            Described(next).ensure_is(
-                &variable.signature,
-                format_args!("the next value of {:?}", variable.name()),
-            )?;
-        }
-        let (next, others) = body.outputs.split_at(state_len);
-        let updates: Vec<_> =
-            body.nodes.iter().filter_map(|node| final_update(body, node, next)).collect();
-        let updated: HashSet<_> = updates.iter().flat_map(|update| &update.targets).collect();
-        let assigned: Vec<_> =
-            (0..state_len).filter(|at| next[*at] != *at && !updated.contains(at)).collect();
-        let computed = others.iter().copied().chain(assigned.iter().map(|&at| next[at]));
-        let computed = computed.chain(updates.iter().flat_map(|update| update.inputs.clone()));
-        let body = Body { outputs: computed.collect(), ..body.clone() };
-        let function = Function::new(Arc::new(body), options)?;
-        Ok(Self { graph: graph.clone(), state_len, function, assigned, updates })
+        let make = move |it: &Graph, compiler: &_| Program::new(it, state_len, compiler);
+        Ok(Self { programs: PerSize::new(graph, options, make)?, state_len })
     }
 
     /// Advances the state, given the other inputs, and gives the other outputs. A parameter keeps
@@ -127,11 +112,50 @@ impl TrainingStep {
         ensure!(given == due, Value, "the state of this step has {due} tensors, not {given}");
         let all: Vec<&Tensor> =
             state.iter().map(|part| &**part).chain(inputs.iter().copied()).collect();
-        let keys = self.graph.keys_for(&all, generator)?;
-        let mut results = self.function.run(arrays(&all), keys, &mut Clock::off())?.into_iter();
+        let graph = &self.programs.graph;
+        let (program, results) = self.programs.with(&all, |it| {
+            let keys = fresh_keys(&graph.keys, generator)?;
+            Ok((Arc::clone(it), it.function.run(arrays(&all), keys, &mut Clock::off())?))
+        })?;
+        let mut results = results.into_iter();
+        let outputs = results.by_ref().take(graph.output_count() - due).map(Tensor::from).collect();
+        program.apply(state, results).map(|()| outputs)
+    }
+}
 
-        let outputs =
-            results.by_ref().take(self.graph.output_count() - due).map(Tensor::from).collect();
+impl Program {
+    fn new(graph: &Graph, state_len: usize, compiler: &Arc<Compiler>) -> Result<Arc<Self>> {
+        let (body, inputs, outputs) = (&*graph.body, graph.inputs().len(), graph.output_count());
+        ensure!(
+            state_len <= inputs.min(outputs),
+            Value,
+            "a graph with {inputs} inputs and {outputs} outputs has no state of {state_len}"
+        );
+        for (next, variable) in body.output_signatures().zip(&graph.inputs()[..state_len]) {
+            Described(next).ensure_is(
+                &variable.signature,
+                format_args!("the next value of {:?}", variable.name()),
+            )?;
+        }
+        let (next, others) = body.outputs.split_at(state_len);
+        let updates: Vec<_> =
+            body.nodes.iter().filter_map(|node| final_update(body, node, next)).collect();
+        let updated: HashSet<_> = updates.iter().flat_map(|update| &update.targets).collect();
+        let assigned: Vec<_> =
+            (0..state_len).filter(|at| next[*at] != *at && !updated.contains(at)).collect();
+        let computed = others.iter().copied().chain(assigned.iter().map(|&at| next[at]));
+        let computed = computed.chain(updates.iter().flat_map(|update| update.inputs.clone()));
+        let body = Body { outputs: computed.collect(), ..body.clone() };
+        let function = Function::new(Arc::new(body), compiler)?;
+        Ok(Arc::new(Self { function, assigned, updates }))
+    }
+
+    /// Changes the state, given the function's results after the outputs.
+    fn apply(
+        &self,
+        state: &mut [&mut Tensor],
+        mut results: impl Iterator<Item = Array>,
+    ) -> Result<()> {
         let values: Vec<_> = results.by_ref().take(self.assigned.len()).collect();
         let mut state: Vec<_> = state.iter_mut().map(|part| Some(&mut **part)).collect();
         for Update { op, targets, inputs } in &self.updates {
@@ -149,7 +173,7 @@ impl TrainingStep {
                 Ok(())
             })?;
         }
-        Ok(outputs)
+        Ok(())
     }
 }
 
@@ -174,6 +198,6 @@ fn before_detaching(body: &Body, mut value: usize) -> usize {
 
 impl fmt::Debug for TrainingStep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "TrainingStep with a state of {}: {:?}", self.state_len, self.graph)
+        write!(f, "TrainingStep with a state of {}: {:?}", self.state_len, self.programs.graph)
     }
 }

@@ -88,6 +88,25 @@ fn a_loop_keeps_the_results_of_a_custom_operation_only_for_a_gradient() -> Resul
 }
 
 #[test]
+fn a_small_run_allocates_only_its_result() -> Result<()> {
+    let _turn = TURN.lock();
+    let score = tenuis_graph::compile(|[table, w, ids]: &[Symbol; 3]| {
+        let x = table.take(ids, 0)?.reshape([1, 24])?;
+        (0..5).try_fold(x, |x, _| (x.matmul(w)? + 0.5).tanh())?.sum(1)
+    });
+    let ones = |shape: [usize; 2]| Tensor::ones(shape, DType::F32);
+    let inputs = [ones([100_000, 8])?, ones([24, 24])?, Tensor::new([5, 7, 9])?];
+    let allocations = |work: &dyn Fn() -> Result<Tensor>| {
+        let before = work().map(|_| ALLOCATIONS.get())?;
+        work().map(|_| ALLOCATIONS.get() - before)
+    };
+    // The result, and the list that holds it.
+    let due = allocations(&|| Tensor::zeros(1, DType::F32))? + 1;
+    assert!(allocations(&|| score.call(&inputs))? <= due);
+    Ok(())
+}
+
+#[test]
 fn a_graph_is_saved_as_a_stream_and_text_that_does_not_fit_is_an_error() -> Result<()> {
     let _turn = TURN.lock();
     let graph = Graph::of(&[&Symbol::from(Tensor::from(vec![0.5_f32; 1 << 20]))])?;

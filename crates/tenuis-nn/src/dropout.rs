@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use tenuis_autograd::MapTree;
-use tenuis_autograd::backend::{Visit, Visitor};
+use tenuis_autograd::backend::{Found, Visit, Visitor};
 use tenuis_autograd::prelude::*;
 use tenuis_core::backend::named;
 use tenuis_core::ensure;
@@ -43,7 +43,9 @@ impl Dropout {
 }
 
 impl<V> Visit<V> for Dropout {
-    fn visit<'a>(&'a self, _: &dyn Display, _: Visitor<'_, 'a, V>) {}
+    fn visit<'a>(&'a self, path: &dyn Display, visitor: Visitor<'_, 'a, V>) {
+        visitor(path, Found::Setting(&self.rate));
+    }
 
     fn list_mut<'a>(&'a mut self, _: &mut Vec<&'a mut V>) {}
 }

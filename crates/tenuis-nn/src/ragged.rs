@@ -42,6 +42,7 @@ impl<V: Ops> Visit<V> for Ragged<V> {
         visitor(path, Found::Packed);
         visitor(&format_args!("{path}.values"), Found::Value(&self.values));
         visitor(&format_args!("{path}.offsets"), Found::Value(&self.offsets));
+        visitor(path, Found::Setting(&self.longest));
     }
 
     fn list_mut<'a>(&'a mut self, list: &mut Vec<&'a mut V>) {
@@ -162,7 +163,7 @@ impl<V: Ops> Ragged<V> {
     /// The batch, unless a sequence is too long. A compiled model keeps the `longest` of its example
     /// and takes other offsets, so whatever pads checks this again, lest it cut a sequence short.
     fn within_longest(&self) -> Result<Self> {
-        let len = self.longest.min(self.packing().len) + 1;
+        let len = self.longest.min(isize::MAX as usize - 1) + 1;
         let check = Primitive::Positions { op: "the length of a sequence", len, wrap: false };
         // A graph keeps only those checks that its results depend on.
         let offsets = offsets_of(&V::apply(check, &[&self.lens()?])?)?;

@@ -4,7 +4,7 @@
 //! again around other values. All else follows from those two.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
+use std::fmt::{Debug, Display};
 
 use tenuis_core::Result;
 
@@ -17,8 +17,12 @@ pub enum Found<'a, V> {
     Value(&'a V),
     /// A list or an option with so many parts, which its type leaves open. They come next.
     List(usize),
+    /// A key of a map, which stands in the place of the path.
+    Key,
     /// Sequences that lie end to end. Their values come next, and then their offsets.
     Packed,
+    /// Plain data beside the values, such as a count or a rate, which code on them may read.
+    Setting(&'a dyn Debug),
 }
 
 /// Is told all that is found, each with its path.
@@ -201,10 +205,13 @@ macro_rules! impl_visit {
     ([$($generics:tt)*] $type:ty, $value:ty, [$($field:tt)+] [$($skipped:tt)*]) => {
         $crate::impl_visit! {
             [$($generics)*] $type, $value, [$($field)+]
-            if || Self { $($field: $crate::backend::any(),)+ $($skipped: $crate::backend::any(),)* }
+            skip [$($skipped)*] if || Self { $($field: $crate::backend::any(),)+ $($skipped: $crate::backend::any(),)* }
         }
     };
-    ([$($generics:tt)*] $type:ty, $value:ty, [$($field:tt)+] $(if $compiles:expr)?) => {
+    (
+        [$($generics:tt)*] $type:ty, $value:ty, [$($field:tt)+]
+        $(skip [$($skipped:tt)*] if $compiles:expr)?
+    ) => {
         impl<$($generics)*> $crate::backend::Visit<$value> for $type {
             fn visit<'a>(
                 &'a self,
@@ -214,7 +221,13 @@ macro_rules! impl_visit {
                 let field = $crate::backend::FieldName(stringify!($field));
                 let path_of_field = format_args!("{path}.{field}");
                 $crate::backend::Visit::<$value>::visit(&self.$field, &path_of_field, visitor);
-            )+}
+            )+ $($({
+                #[allow(unused_imports)]
+                use $crate::backend::{ListOfLengths as _, NoSetting as _};
+                if let Some(setting) = (&$crate::backend::Skipped(&self.$skipped)).setting() {
+                    visitor(path, $crate::backend::Found::Setting(setting));
+                }
+            })*)?}
 
             fn list_mut<'a>(&'a mut self, list: &mut Vec<&'a mut $value>) {
                 $(let _ = $compiles;)?
@@ -223,6 +236,39 @@ macro_rules! impl_visit {
         }
     };
 }
+
+/// A field that holds no values. Its type picks the first of the three methods `setting` that fits.
+#[derive(Debug)]
+pub struct Skipped<'a, T>(pub &'a T);
+
+impl<'a, T: Copy + Debug> Skipped<'a, T> {
+    /// The field, which is plain data.
+    pub fn setting(&self) -> Option<&'a dyn Debug> {
+        Some(self.0)
+    }
+}
+
+/// See [`Skipped`].
+pub trait ListOfLengths<'a> {
+    /// The field.
+    fn setting(&self) -> Option<&'a dyn Debug>;
+}
+
+impl<'a> ListOfLengths<'a> for Skipped<'a, Vec<usize>> {
+    fn setting(&self) -> Option<&'a dyn Debug> {
+        Some(self.0)
+    }
+}
+
+/// See [`Skipped`].
+pub trait NoSetting<'a> {
+    /// Nothing, as the field may be too large to look at in every call.
+    fn setting(&self) -> Option<&'a dyn Debug> {
+        None
+    }
+}
+
+impl<T> NoSetting<'_> for &Skipped<'_, T> {}
 
 /// Stands for a field in a struct expression that is compiled but never run.
 pub fn any<T>() -> T {
@@ -315,6 +361,7 @@ macro_rules! containers {
             fn visit<'a>(&'a self, path: &dyn Display, visitor: Visitor<'_, 'a, V>) {
                 let $it = self;
                 visitor(path, Found::List($keyed.len()));
+                $($it.keys().for_each(|key: &$key| visitor(key, Found::Key));)?
                 for (key, part) in $keyed {
                     match key {
                         Some(key) => T::visit(part, &format_args!("{path}.{key}"), visitor),

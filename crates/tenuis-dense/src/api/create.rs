@@ -98,7 +98,7 @@ pub trait Create: ArrayLike {
     /// Zeros with this array's shape, dtype, device and format. Sparse ones have no entries, except
     /// that a semi-structured matrix keeps its pattern.
     fn zeros_like(&self) -> Result<Self> {
-        self.zeros_beside(self.shape().into()).and_then(with_copied_shape)
+        self.zeros_beside(self.shape().into())
     }
 
     /// Ones with this array's shape, dtype and device.
@@ -111,7 +111,7 @@ pub trait Create: ArrayLike {
     /// # Errors
     /// As [`full`](Self::full).
     fn full_like(&self, value: impl Into<Scalar>) -> Result<Self> {
-        Self::full(self.shape(), value, (self.dtype(), self.device())).and_then(with_copied_shape)
+        Self::full(self.shape(), value, (self.dtype(), self.device()))
     }
 
     /// The vector `start, start + step, …`, up to but not including `stop`.
@@ -136,12 +136,12 @@ pub trait Create: ArrayLike {
             ensure!(fits, Value, "arange: {first} to {last} do not fit an array of {dtype}");
         }
         let exact = if matches!(start, Scalar::Int(_)) { DType::I64 } else { DType::F64 };
-        let mut range = iota::<Dense>(len, &device)?.cast(exact)?;
+        let mut range = iota::<Self>(len, &device)?.cast(exact)?;
         if (start, step) != (Scalar::Int(0), Scalar::Int(1)) {
             range.try_mul_assign(step)?;
             range.try_add_assign(start)?;
         }
-        range.cast(dtype).map(Self::constant)
+        range.cast(dtype)
     }
 
     /// `len` evenly spaced numbers from `start` to `stop`, both included. Integers are rounded down.
@@ -165,12 +165,6 @@ pub trait Create: ArrayLike {
 }
 
 impl<V: ArrayLike> Create for V {}
-
-/// Marks a new array whose shape is another's, with a step that does nothing. A graph can then tell
-/// that the shape is not the array's own.
-fn with_copied_shape<V: Backend>(filled: V) -> Result<V> {
-    V::apply(Primitive::Detach, &[&filled])
-}
 
 /// The `i64` vector 0, 1, …, `len - 1`.
 pub fn iota<V: Backend>(len: usize, device: &Device) -> Result<V> {

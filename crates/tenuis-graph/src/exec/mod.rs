@@ -9,6 +9,7 @@ mod profile;
 mod recompute;
 mod value;
 
+pub(crate) use flat::Straight;
 pub(crate) use keys::fresh_keys;
 pub(crate) use plan::Plan;
 pub(crate) use profile::Clock;

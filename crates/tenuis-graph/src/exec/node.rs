@@ -11,7 +11,7 @@ use tenuis_sparse::prelude::*;
 use super::keys::{self, bits};
 use super::plan::Values;
 use super::value::{Rows, Value};
-use crate::ir::{Custom, Described, Op};
+use crate::ir::{Custom, Described, Op, Stored};
 
 type Arrays = SmallVec<[Array; 2]>;
 
@@ -48,6 +48,7 @@ fn on_arrays(op: &Op, operands: Values, results: &[Signature]) -> Result<Values>
         Op::Basic(BasicOp::Sparse(op)) => {
             smallvec![Array::apply_sparse(op.clone(), &borrowed(&operands))?]
         }
+        Op::Stored(it) => smallvec![stored(*it, &operands, &results[0])?],
         Op::Composite(op) => {
             let operands = operands.iter().map(Array::densified).collect::<Result<Arrays>>()?;
             Array::apply_composite(op.clone(), &borrowed(&operands))?.into_iter().collect()
@@ -87,6 +88,21 @@ fn primitive(op: Primitive, mut operands: Arrays, result: &Signature) -> Result<
         }
         _ => Array::apply(op, &borrowed(&operands)),
     }
+}
+
+fn stored(it: Stored, operands: &[Array], due: &Signature) -> Result<Array> {
+    if let (Stored::WithValues, [pattern, values]) = (it, operands) {
+        return pattern.with_values(values);
+    }
+    let result = Array::apply_sparse(it.op(), &borrowed(operands))?;
+    let (given, due) = (result.shape(), &*due.ty.shape);
+    ensure!(
+        given == due,
+        Shape,
+        "values: they are {given:?}, but the graph was built for {due:?}; use `compile`, or \
+         `Variable::varying_entries`"
+    );
+    Ok(result)
 }
 
 fn fused(chain: &Chain, operands: Arrays, result: &Signature) -> Result<Array> {

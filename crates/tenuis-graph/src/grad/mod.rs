@@ -10,8 +10,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use tenuis_autograd::backend::{
-    Contribution, SavedInput, SavedValues, composite_derivatives, conform, custom_derivatives,
-    derivatives, seed_of,
+    BasicOp, Contribution, SavedInput, SavedValues, composite_derivatives, conform,
+    custom_derivatives, derivatives, seed_of,
 };
 use tenuis_core::{Result, ensure};
 
@@ -48,8 +48,7 @@ pub(crate) fn grad(y: &Symbol, wrt: &[&Symbol], keeping: Gather) -> Result<Vec<S
         }
         y.ensure_in_scope("the loss")?;
         let targets: Vec<_> = wrt.iter().copied().cloned().collect();
-        // As after `ones_like`, the `detach` tells `resized` that shapes are copied from here on.
-        let seed = Gradient::sure(seed_of(y)?.detach());
+        let seed = Gradient::sure(seed_of(y)?);
         let found = backpropagate(vec![(y.clone(), seed)], &targets, keeping)?;
         found
             .into_iter()
@@ -174,6 +173,10 @@ fn plain(
     let (keys, found) = match (&node.op, &grads[..]) {
         (Op::Basic(op), [Some(g)]) => {
             (0, derivatives(op, &SavedValues { inputs, output: results.pop() }, g, wanted)?)
+        }
+        (Op::Stored(it), [Some(g)]) => {
+            let saved = SavedValues { inputs, output: results.pop() };
+            (0, derivatives(&BasicOp::Sparse(it.op()), &saved, g, wanted)?)
         }
         (Op::Composite(op), _) => (0, composite_derivatives(op, inputs, &results, &grads, wanted)?),
         (Op::Custom(custom), _) => {

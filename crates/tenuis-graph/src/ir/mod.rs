@@ -8,7 +8,9 @@ mod loops;
 mod op;
 mod reach;
 mod region;
+mod retype;
 mod rewrite;
+mod stored;
 
 pub(crate) use body::{Body, BodyNode};
 pub(crate) use branch::close_cond;
@@ -18,3 +20,4 @@ pub(crate) use op::{Custom, Described, Fused, Op, Signatures};
 pub(crate) use reach::Reach;
 pub(crate) use region::Region;
 pub(crate) use rewrite::Rewrite;
+pub(crate) use stored::Stored;

@@ -10,10 +10,10 @@ use tenuis_dense::backend::composite::Composite;
 use tenuis_dense::backend::{Primitive, Type, ensure_arity};
 use tenuis_dense::kernel::Chain;
 use tenuis_random::backend::DrawOp;
-use tenuis_sparse::backend::{Signature, SparseOp, Structure, primitive_signature};
+use tenuis_sparse::backend::{Components, Signature, SparseOp, Structure, primitive_signature};
 use tenuis_sparse::prelude::*;
 
-use super::{Body, Key, Loop};
+use super::{Body, Key, Loop, Stored};
 use crate::Symbol;
 
 pub(crate) type Signatures = SmallVec<[Signature; 1]>;
@@ -28,6 +28,7 @@ pub(crate) enum Op {
 
     Constant(Array),
     Basic(BasicOp),
+    Stored(Stored),
     /// Its results are dense. Symbols take the definition where an operand is sparse.
     Composite(Composite),
     /// From a key and the draw's operands.
@@ -53,6 +54,11 @@ pub(crate) enum Op {
     },
     /// Elementwise nodes that run as one. Only the compiler makes it.
     Fused(Arc<Fused>),
+    /// Stands for the node at this position, while the passes run. Only the compiler makes it.
+    Open {
+        node: usize,
+        results: Arc<[Signature]>,
+    },
 }
 
 pub(crate) struct Fused {
@@ -85,6 +91,7 @@ impl Op {
             Self::Argument => "argument",
             Self::Constant(_) => "constant",
             Self::Basic(op) => op.name(),
+            Self::Stored(it) => it.op().name(),
             Self::Composite(op) => op.rules().name(),
             Self::Draw(op) => op.name(),
             Self::DropoutMask(_) => "dropout",
@@ -95,6 +102,7 @@ impl Op {
             Self::Cond(_) => "cond",
             Self::PanelProduct { .. } => "packed matmul",
             Self::Fused(fused) => &fused.name,
+            Self::Open { .. } => "open",
         }
     }
 
@@ -140,12 +148,45 @@ impl Op {
     pub(crate) fn passes_gradient(&self, position: usize) -> bool {
         match self {
             Self::Basic(op) => op.needs(position).is_some(),
+            Self::Stored(it) => BasicOp::Sparse(it.op()).needs(position).is_some(),
             Self::Composite(_) | Self::Custom(_) | Self::Loop(_) | Self::Cond(_) => true,
             Self::Variable(_) | Self::Key(_) | Self::Argument | Self::Constant(_) => false,
             Self::Draw(_) | Self::DropoutMask(_) | Self::SplitKey | Self::Update { .. } => false,
             // The compiler makes these after gradients are taken.
-            Self::PanelProduct { .. } | Self::Fused(_) => false,
+            Self::PanelProduct { .. } | Self::Fused(_) | Self::Open { .. } => false,
         }
+    }
+
+    /// Whether it is known to do what the other does.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Basic(_), Self::Basic(_)) => {
+                self.as_primitive() == other.as_primitive() && self.as_sparse() == other.as_sparse()
+            }
+            (Self::Constant(a), Self::Constant(b)) => is_same_array(a, b),
+            (Self::Stored(a), Self::Stored(b)) => a == b,
+            (Self::Composite(a), Self::Composite(b)) => a == b,
+            (Self::Draw(a), Self::Draw(b)) => a == b,
+            (Self::DropoutMask(a), Self::DropoutMask(b)) => a == b,
+            _ => false,
+        }
+    }
+
+    /// The same with this device wherever it names one. All else follows its operands.
+    pub(crate) fn on(mut self, device: &Device) -> Result<Self> {
+        use BasicOp::{Primitive as Dense, Sparse};
+        match &mut self {
+            Self::Constant(value) => *value = value.to(device)?,
+            Self::Basic(Dense(Primitive::Transfer(own))) => own.clone_from(device),
+            Self::Basic(Dense(Primitive::Full(ty, _) | Primitive::Iota(ty)))
+            | Self::Basic(Sparse(SparseOp::Zeros(ty, _)))
+            | Self::Draw(DrawOp::Sample { result: ty, .. }) => ty.device.clone_from(device),
+            Self::Custom(custom) => {
+                custom.results.iter_mut().for_each(|result| result.ty.device.clone_from(device));
+            }
+            _ => {}
+        }
+        Ok(self)
     }
 
     /// The signatures of the results, or why these operands do not suit.
@@ -170,6 +211,7 @@ impl Op {
                     bail!(Unsupported, "{name}: a graph does not know how many entries are stored")
                 }
             },
+            Self::Stored(it) => smallvec![it.result(operands)?],
             Self::Composite(op) => {
                 let types: Vec<_> = operands.iter().map(|operand| operand.ty.clone()).collect();
                 op.result_types(&types)?.into_iter().map(dense).collect()
@@ -204,9 +246,22 @@ impl Op {
                 let types: Vec<_> = operands.iter().map(|operand| operand.ty.clone()).collect();
                 smallvec![dense(fused.chain.result_type(&types)?)]
             }
+            Self::Open { results, .. } => results[..].into(),
             Self::Cond(branches) => super::branch::results(branches, operands)?,
         })
     }
+}
+
+/// Whether two arrays have one format, and equal parts. Those of a model's weights mostly lie in the
+/// same memory.
+fn is_same_array(a: &Array, b: &Array) -> bool {
+    let parts = |x: &Array| {
+        let Components { indptr, indices, values, .. } = Components::of(x);
+        [indptr, indices, Some(values)].into_iter().flatten()
+    };
+    let are_equal =
+        |(a, b): (Dense, Dense)| (a.shares_memory(&b) && a.layout() == b.layout()) || a == b;
+    Signature::of(a) == Signature::of(b) && parts(a).zip(parts(b)).all(are_equal)
 }
 
 fn updated(op: &UpdateOp, targets: usize, operands: &[Signature]) -> Result<Signatures> {

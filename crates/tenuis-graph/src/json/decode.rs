@@ -14,7 +14,7 @@ use tenuis_sparse::prelude::*;
 use super::encode::{gather_name, stop_name};
 use super::fields::{Fields, chosen, to_scalar, typed};
 use super::{arrays, composite};
-use crate::ir::{Body, Gather, Loop, LoopSchedule, Op, Stop};
+use crate::ir::{Body, Gather, Loop, LoopSchedule, Op, Stop, Stored};
 
 /// The functions that a node can be named after in errors and profiles.
 const LABELS: &str = "cross_entropy embedding gather one_hot sampled_softmax_loss scatter_add \
@@ -48,6 +48,9 @@ pub(super) fn operation(name: &str, it: &mut Fields) -> Result<Unlinked> {
             is_unique: it.or_default("unique")?,
         })),
         "dropout_mask" => Op::DropoutMask(it.real("rate")?),
+        "values" => Op::Stored(Stored::Values { entries: it.take("entries")? }),
+        "values_at" => Op::Stored(Stored::ValuesAt { entries: it.take("entries")? }),
+        "with_values" => Op::Stored(Stored::WithValues),
         "split_key" => Op::SplitKey,
         "update" => Op::Update { op: update(it)?, targets: it.take("targets")? },
         _ if let Some(op) = Composite::with_key(name) => Op::Composite(composite::decode(op, it)?),

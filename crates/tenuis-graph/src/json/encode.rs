@@ -14,7 +14,7 @@ use tenuis_sparse::prelude::*;
 
 use super::fields::{JsonObject, scalar};
 use super::{arrays, composite};
-use crate::ir::{Gather, Loop, Op, Stop};
+use crate::ir::{Gather, Loop, Op, Stop, Stored};
 
 fn node(name: &str) -> JsonObject {
     JsonObject::default().with("op", name)
@@ -26,6 +26,9 @@ pub(super) fn operation(op: &Op, mut body: impl FnMut() -> Option<usize>) -> Res
         Op::Constant(value) => arrays::encode(node("constant"), value)?,
         Op::Basic(BasicOp::Primitive(op)) => primitive(op),
         Op::Basic(BasicOp::Sparse(op)) => sparse(op),
+        Op::Stored(Stored::Values { entries }) => node("values").with("entries", *entries),
+        Op::Stored(Stored::ValuesAt { entries }) => node("values_at").with("entries", *entries),
+        Op::Stored(Stored::WithValues) => node("with_values"),
         Op::Composite(op) => composite::encode(op.clone()),
         Op::Draw(DrawOp::Sample { family, numbers, result }) => {
             let parameters = Value::from_iter(numbers.iter().map(|number| number.map(scalar)));
@@ -44,7 +47,9 @@ pub(super) fn operation(op: &Op, mut body: impl FnMut() -> Option<usize>) -> Res
         Op::Cond(_) => node("cond").with("then", body()).with("else", body()),
         Op::Variable(_) | Op::Key(_) | Op::Argument => unreachable!("an input is not a node"),
         Op::Custom(_) => unreachable!("a graph with a custom operation is refused before this"),
-        Op::PanelProduct { .. } | Op::Fused(_) => unreachable!("only compiled bodies have these"),
+        Op::PanelProduct { .. } | Op::Fused(_) | Op::Open { .. } => {
+            unreachable!("only compiled bodies have these")
+        }
     })
 }
 
@@ -128,7 +133,7 @@ fn sparse(op: &SparseOp) -> JsonObject {
         Bags(BagOp::Spread { rows, padding }) => {
             node("bag_spread").with("rows", *rows).with("padding", *padding)
         }
-        Values | WithValues | ValuesAt => unreachable!("no graph knows the shape of {}", op.name()),
+        Values | WithValues | ValuesAt => unreachable!("{} is a node of its own", op.name()),
     }
 }
 

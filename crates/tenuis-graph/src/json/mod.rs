@@ -12,12 +12,18 @@ mod write;
 
 use std::collections::TryReserveError;
 use std::io;
+use std::sync::Arc;
 
-use tenuis_core::Result;
+use serde_json::Value;
+use tenuis_core::{Result, ensure, error};
 use tenuis_io::{Sink, Source};
 
+pub(crate) use self::check::with_checked_offsets;
+use self::decode::Unlinked;
+use self::fields::Fields;
 use self::write::File;
 use crate::Graph;
+use crate::ir::{Loop, LoopSchedule, Op};
 
 const FORMAT: &str = "tenuis graph";
 /// Version 2 added operations, so one reader serves both.
@@ -74,6 +80,26 @@ impl Graph {
     pub fn from_json(text: &str) -> Result<Self> {
         Self::load(Source::reader(text.as_bytes()))
     }
+}
+
+/// The fields that an operation has in a file, without its bodies.
+pub(crate) fn fields_of(op: &Op) -> Result<Value> {
+    ensure!(!matches!(op, Op::Custom(_)), Unsupported, "a custom operation has no fields");
+    let text = encode::operation(op, || Some(0))?.to_string();
+    serde_json::from_str(&text).map_err(|cause| error!(Parse, "{cause}"))
+}
+
+/// The operation with other fields, on the CPU.
+pub(crate) fn with_fields(op: &Op, fields: Value) -> Result<Op> {
+    let new = Fields::read(fields, |it| decode::operation(&it.take::<String>("op")?, it));
+    Ok(match (new.map_err(|error| error!(Shape, "{}: {error}", op.name()))?, op) {
+        (Unlinked::Plain(new), _) => new,
+        (Unlinked::Loop(new, _), Op::Loop(old)) => {
+            let schedule = LoopSchedule { steps: new.schedule.steps, ..old.schedule };
+            Op::Loop(Arc::new(Loop { schedule, ..(**old).clone() }))
+        }
+        _ => op.clone(),
+    })
 }
 
 /// Text in memory, and whether there was room for all of it.

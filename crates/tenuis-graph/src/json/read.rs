@@ -7,14 +7,14 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 use smallvec::SmallVec;
-use tenuis_autograd::backend::BasicOp;
 use tenuis_core::{Device, Error, ErrorKind, Result, bail, ensure, error};
-use tenuis_sparse::backend::{BagOp, Signature, SparseOp};
+use tenuis_sparse::backend::Signature;
 
 use super::decode::{self, Unlinked};
 use super::fields::Fields;
 use super::{FORMAT, MOST_LEVELS, VERSION, check};
 use crate::ir::{Body, Key, Loop, Op};
+use crate::lengths::{Follows, Names, Template};
 use crate::{Graph, Variable};
 
 /// What a file of any version has.
@@ -28,6 +28,8 @@ struct Header {
 struct File {
     inputs: Vec<Value>,
     keys: Vec<usize>,
+    #[serde(default)]
+    example: Vec<usize>,
     nodes: Vec<Decoded>,
     outputs: Vec<usize>,
     bodies: Vec<Subgraph>,
@@ -52,6 +54,7 @@ struct Node {
     op: Unlinked,
     operands: Vec<usize>,
     results: Vec<usize>,
+    follows: Option<Box<Follows>>,
 }
 
 impl From<Value> for Decoded {
@@ -63,6 +66,7 @@ impl From<Value> for Decoded {
                 op: decode::operation(&name, it)?,
                 operands: it.take("in")?,
                 results: it.take("out")?,
+                follows: it.or_default("follows")?,
             })
         });
         Self { name, node }
@@ -89,7 +93,7 @@ pub(super) fn graph(text: &[u8]) -> Result<Graph> {
     })
 }
 
-fn link(File { inputs, keys, nodes, outputs, bodies }: File) -> Result<Graph> {
+fn link(File { inputs, keys, example, nodes, outputs, bodies }: File) -> Result<Graph> {
     let mut unclaimed = Bodies::new();
     for (number, Subgraph { inputs, nodes, outputs }) in bodies.into_iter().enumerate() {
         let body = each_input(inputs, Fields::signature)
@@ -100,7 +104,8 @@ fn link(File { inputs, keys, nodes, outputs, bodies }: File) -> Result<Graph> {
     let variables = each_input(inputs, |it| {
         let name: Arc<str> = it.take::<String>("name")?.into();
         ensure!(names.insert(Arc::clone(&name)), Parse, "an earlier one is named {name:?} too");
-        Ok(Variable { name, signature: it.signature()? })
+        let (entries, varying) = (it.or_default("entries")?, it.or_default("varying")?);
+        Ok(Variable { name, signature: it.signature()?, entries, varying })
     })?;
     let first = variables.len();
     ensure!(
@@ -111,11 +116,24 @@ fn link(File { inputs, keys, nodes, outputs, bodies }: File) -> Result<Graph> {
     let keys: Arc<[_]> = vec![Key::Random(Device::cpu()); keys.len()].into();
     let signatures = variables.iter().map(|variable| variable.signature.clone());
     let signatures = signatures.chain(keys.iter().map(Key::signature)).collect();
-    let (body, _) = Linker::link(signatures, nodes, &outputs, &mut unclaimed)?;
+    let Linked { body, follows, .. } = Linker::link(signatures, nodes, &outputs, &mut unclaimed)?;
     if let Some(number) = unclaimed.iter().position(Option::is_some) {
         bail!(Parse, "body {number} belongs to no node");
     }
-    Ok(Graph { variables: variables.into(), keys, body: Arc::new(body) })
+    let names = Names::of(&variables)?;
+    let (given, due) = (example.len(), names.count());
+    ensure!(given == due, Parse, "its example has {given} sizes for {due} named lengths");
+    if due == 0 {
+        ensure!(
+            follows.iter().all(Option::is_none),
+            Parse,
+            "a node follows lengths, but none is named"
+        );
+        let body = Arc::new(check::with_checked_offsets(body)?);
+        return Ok(Graph { variables: variables.into(), keys, body, template: None });
+    }
+    let follows = follows.into_iter().map(|it| *it.unwrap_or_default()).collect();
+    Template { names, example: example.into(), body, follows }.into_graph(&variables, keys)
 }
 
 fn each_input<T>(
@@ -132,14 +150,19 @@ fn each_input<T>(
     inputs.into_iter().enumerate().map(input).collect()
 }
 
-/// Each body that no node has claimed yet, with the number of levels that are nested in it.
-type Bodies = Vec<Option<(Body, usize)>>;
+/// Each body that no node has claimed yet.
+type Bodies = Vec<Option<Linked>>;
+
+struct Linked {
+    body: Body,
+    /// How many levels are nested in it.
+    levels: usize,
+    /// As in a [`Template`].
+    follows: Vec<Option<Box<Follows>>>,
+}
 
 struct Linker<'a> {
-    body: Body,
-    /// The number that each value of the file has in the body, which may get further nodes.
-    values: Vec<usize>,
-    levels: usize,
+    linked: Linked,
     unclaimed: &'a mut Bodies,
 }
 
@@ -149,65 +172,49 @@ impl<'a> Linker<'a> {
         nodes: Vec<Decoded>,
         outputs: &[usize],
         unclaimed: &'a mut Bodies,
-    ) -> Result<(Body, usize)> {
-        let values = (0..inputs.len()).collect();
-        let mut linker = Self { body: Body::taking(inputs), values, levels: 0, unclaimed };
+    ) -> Result<Linked> {
+        let linked = Linked { body: Body::taking(inputs), levels: 0, follows: Vec::new() };
+        let mut linker = Self { linked, unclaimed };
         for (position, Decoded { name, node }) in nodes.into_iter().enumerate() {
             node.and_then(|node| linker.add(node))
                 .map_err(|error| error.context(format_args!("node {position} ({name})")))?;
         }
-        let outputs = linker.look_up(outputs).map_err(|error| error.context("outputs"))?;
-        linker.body.outputs = outputs.into_vec();
-        Ok((linker.body, linker.levels))
+        linker.look_up(outputs).map_err(|error| error.context("outputs"))?;
+        linker.linked.body.outputs = outputs.to_vec();
+        Ok(linker.linked)
     }
 
-    fn look_up(&self, ids: &[usize]) -> Result<SmallVec<[usize; 3]>> {
+    fn look_up(&self, ids: &[usize]) -> Result<SmallVec<[Signature; 3]>> {
         let unknown = |id| error!(Parse, "value {id} is used, but not made before");
-        ids.iter().map(|&id| self.values.get(id).copied().ok_or_else(|| unknown(id))).collect()
+        let values = &self.linked.body.values;
+        ids.iter().map(|&id| values.get(id).cloned().ok_or_else(|| unknown(id))).collect()
     }
 
     fn claim(&mut self, number: usize) -> Result<Body> {
-        let Some((body, levels)) = self.unclaimed.get_mut(number).and_then(Option::take) else {
+        let Some(inner) = self.unclaimed.get_mut(number).and_then(Option::take) else {
             bail!(Parse, "body {number} is not an earlier one, or belongs to another node")
         };
-        ensure!(levels < MOST_LEVELS, Parse, "its bodies nest more than {MOST_LEVELS} deep");
-        self.levels = self.levels.max(levels + 1);
-        Ok(body)
+        ensure!(inner.levels < MOST_LEVELS, Parse, "its bodies nest more than {MOST_LEVELS} deep");
+        self.linked.levels = self.linked.levels.max(inner.levels + 1);
+        self.linked.follows.extend(inner.follows);
+        Ok(inner.body)
     }
 
-    fn add(&mut self, Node { op, operands, results: ids }: Node) -> Result<()> {
+    fn add(&mut self, Node { op, operands, results: ids, follows }: Node) -> Result<()> {
+        self.linked.follows.push(follows);
         let op = match op {
             Unlinked::Plain(op) => op,
             Unlinked::Loop(it, body) => Op::Loop(Arc::new(Loop { body: self.claim(body)?, ..*it })),
             Unlinked::Cond([yes, no]) => Op::Cond(Arc::new([self.claim(yes)?, self.claim(no)?])),
         };
-        let mut operands = self.look_up(&operands)?;
-        let given: SmallVec<[_; 3]> =
-            operands.iter().map(|&at| self.body.values[at].clone()).collect();
-        let results = op.results(&given)?;
-        let due = self.values.len()..self.values.len() + results.len();
+        let results = op.results(&self.look_up(&operands)?)?;
+        let due = self.linked.body.push(op, operands, results);
         ensure!(
             ids.iter().copied().eq(due.clone()),
             Parse,
             "its results are {:?}, not {ids:?}",
             Vec::from_iter(due)
         );
-        if let Some((position, len)) = check::offsets(&op, &given) {
-            operands[position] = self.checked_offsets(operands[position], len)?;
-        }
-        self.values.extend(self.body.push(op, operands, results));
         Ok(())
-    }
-
-    /// Offsets are known only in a run. So they pass through a node that checks them then.
-    fn checked_offsets(&mut self, offsets: usize, len: usize) -> Result<usize> {
-        let check = SparseOp::Bags(BagOp::Offsets { len });
-        let source = self.body.source(offsets).and_then(|at| self.body.nodes[at].op.as_sparse());
-        if source == Some(&check) {
-            return Ok(offsets);
-        }
-        let op = Op::Basic(BasicOp::Sparse(check));
-        let results = op.results(&self.body.values[offsets..=offsets])?;
-        Ok(self.body.push(op, [offsets], results).start)
     }
 }

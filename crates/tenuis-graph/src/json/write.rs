@@ -3,13 +3,14 @@
 use std::fmt::Display;
 use std::io::Write;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tenuis_core::{Result, ensure};
 
 use super::fields::JsonObject;
 use super::{FORMAT, MOST_LEVELS, VERSION, encode};
 use crate::Graph;
 use crate::ir::{Body, Op};
+use crate::lengths::Follows;
 
 /// A graph that is known to fit in a file, with its bodies numbered.
 pub(super) struct File<'a> {
@@ -19,13 +20,15 @@ pub(super) struct File<'a> {
     bodies: Vec<Placed<'a>>,
 }
 
-/// A body, and the numbers of those that its nodes own, in order.
-struct Placed<'a>(&'a Body, Vec<usize>);
+/// A body, the numbers of those that its nodes own, in order, and what its nodes follow.
+struct Placed<'a>(&'a Body, Vec<usize>, Vec<&'a Follows>);
 
 impl<'a> File<'a> {
     pub(super) fn of(graph: &'a Graph) -> Result<Self> {
         let mut bodies = Vec::new();
-        let main = place(&graph.body, 0, &mut bodies);
+        let (body, follows) =
+            graph.template.as_ref().map_or((&*graph.body, &[][..]), |it| (&it.body, &it.follows));
+        let main = place(body, &mut follows.iter(), 0, &mut bodies);
         Ok(Self {
             graph,
             main: main.map_err(|it| it.context("the graph cannot be saved"))?,
@@ -34,12 +37,22 @@ impl<'a> File<'a> {
     }
 
     pub(super) fn write(&self, out: &mut dyn Write) -> Result<()> {
-        let Graph { variables, body, .. } = self.graph;
+        let (Graph { variables, template, .. }, body) = (self.graph, self.main.0);
         write!(out, "{{\"format\": \"{FORMAT}\", \"version\": {VERSION},\n\"inputs\": ")?;
         lines(out, variables.iter().enumerate(), |out, (id, variable)| {
             let named = JsonObject::default().with("id", id).with("name", variable.name());
-            show(out, named.signature(&variable.signature))
+            let mut object = named.signature(&body.values[id]);
+            if let Some(entries) = variable.entries {
+                object = object.with("entries", entries);
+            }
+            if !variable.varying.is_empty() {
+                object = object.with("varying", json!(variable.varying));
+            }
+            show(out, object)
         })?;
+        if let Some(template) = template {
+            write!(out, ",\n\"example\": {}", Value::from(&template.example[..]))?;
+        }
         writeln!(out, ",\n\"keys\": {},", Value::from_iter(variables.len()..body.inputs))?;
         self.main.write(out)?;
         show(out, ",\n\"bodies\": ")?;
@@ -56,9 +69,14 @@ impl<'a> File<'a> {
     }
 }
 
-fn place<'a>(body: &'a Body, level: usize, bodies: &mut Vec<Placed<'a>>) -> Result<Placed<'a>> {
+fn place<'a>(
+    body: &'a Body,
+    follows: &mut std::slice::Iter<'a, Follows>,
+    level: usize,
+    bodies: &mut Vec<Placed<'a>>,
+) -> Result<Placed<'a>> {
     ensure!(level <= MOST_LEVELS, Unsupported, "its bodies nest more than {MOST_LEVELS} deep");
-    let mut numbers = Vec::new();
+    let (mut numbers, mut own) = (Vec::new(), Vec::new());
     for op in body.nodes.iter().map(|node| &node.op) {
         ensure!(
             !matches!(op, Op::Custom(_)),
@@ -66,24 +84,29 @@ fn place<'a>(body: &'a Body, level: usize, bodies: &mut Vec<Placed<'a>>) -> Resu
             "{:?} is a custom operation, whose code no file can hold",
             op.name()
         );
+        own.extend(follows.next());
         for inner in op.bodies() {
-            let placed = place(inner, level + 1, bodies)?;
+            let placed = place(inner, follows, level + 1, bodies)?;
             numbers.push(bodies.len());
             bodies.push(placed);
         }
     }
-    Ok(Placed(body, numbers))
+    Ok(Placed(body, numbers, own))
 }
 
 impl Placed<'_> {
     /// Writes its nodes and outputs.
     fn write(&self, out: &mut dyn Write) -> Result<()> {
-        let (body, mut numbers) = (self.0, self.1.iter().copied());
+        let (body, mut numbers, mut follows) = (self.0, self.1.iter().copied(), self.2.iter());
         show(out, "\"nodes\": ")?;
         lines(out, &body.nodes, |out, node| {
             let object = encode::operation(&node.op, || numbers.next())?;
             let results = Value::from_iter(node.results.clone());
-            show(out, object.with("in", &node.operands[..]).with("out", results))
+            let object = object.with("in", &node.operands[..]).with("out", results);
+            match follows.next().filter(|it| !it.is_empty()) {
+                Some(follows) => show(out, object.with("follows", json!(follows))),
+                None => show(out, object),
+            }
         })?;
         Ok(write!(out, ",\n\"outputs\": {}", Value::from(&body.outputs[..]))?)
     }

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use tenuis_core::backend::element_count;
 
 use super::fold::SMALL;
-use crate::ir::{Body, BodyNode, Loop, Op};
+use crate::ir::{Body, BodyNode, Op};
 
 pub(super) fn merge(old: &Body) -> Body {
     let mut new = Body::taking(old.input_signatures().iter().cloned());
@@ -45,11 +45,5 @@ fn identity(body: &Body, node: &BodyNode) -> Option<String> {
         Op::Draw(op) => Some(format!("{op:?}")),
         Op::DropoutMask(rate) => Some(format!("dropout {rate}")),
         _ => None,
-    }
-}
-
-impl Loop {
-    fn with_body(&self, body: Body) -> Self {
-        Self { body, gathered: self.gathered.clone(), ..*self }
     }
 }

@@ -9,6 +9,7 @@ mod pack;
 mod prune;
 
 pub(crate) use fuse::fuse;
+pub(crate) use pack::is_packed;
 pub(crate) use prune::only_outputs;
 use tenuis_core::Result;
 

@@ -2,8 +2,10 @@
 
 use smallvec::smallvec;
 use tenuis_core::Result;
+use tenuis_core::backend::element_count;
 use tenuis_dense::backend::Primitive;
 use tenuis_dense::kernel::prepared;
+use tenuis_sparse::backend::Signature;
 use tenuis_sparse::prelude::*;
 
 use super::fold::constant;
@@ -20,7 +22,7 @@ pub(super) struct Pack {
 impl Rewrite for Pack {
     fn record(&self, op: &Op, operands: Symbols, loop_start: Option<u64>) -> Result<Symbols> {
         if let (Some(Primitive::MatMul), [lhs, rhs]) = (op.as_primitive(), &operands[..])
-            && gains(lhs, rhs)
+            && is_packed(lhs.signature(), rhs.signature())
         {
             let is_fixed = self.hoists && loop_start.is_some_and(|start| rhs.node.number < start);
             let panels = match constant(rhs) {
@@ -53,11 +55,12 @@ pub(super) fn has_products(body: &Body) -> bool {
     body.nodes.iter().any(|node| has(&node.op))
 }
 
-fn gains(lhs: &Symbol, rhs: &Symbol) -> bool {
-    let &[inner, columns] = rhs.shape() else { return false };
-    let is_plain = |x: &Symbol| !x.is_sparse() && x.device().is_cpu() && x.dtype() == rhs.dtype();
-    let rows = lhs.size().unwrap_or(0) / inner.max(1);
-    matches!(rhs.dtype(), DType::F32 | DType::F64)
+/// Whether the product of these factors gains if the right one is packed beforehand.
+pub(crate) fn is_packed(lhs: &Signature, rhs: &Signature) -> bool {
+    let (&[inner, columns], dtype) = (&*rhs.ty.shape, rhs.ty.dtype) else { return false };
+    let is_plain = |x: &Signature| !x.is_sparse() && x.ty.device.is_cpu() && x.ty.dtype == dtype;
+    let rows = element_count(&lhs.ty.shape).unwrap_or(0) / inner.max(1);
+    matches!(dtype, DType::F32 | DType::F64)
         && is_plain(lhs)
         && is_plain(rhs)
         && prepared::is_worth_packing(rows, inner, columns)

@@ -192,7 +192,7 @@ fn a_graph_checks_its_inputs() -> Result<()> {
         ErrorKind::Format,
         "the graph's input \"b\" is f64 [2, 2], not csr f64 [2, 2]; use `to_format`",
     );
-    for (a, advice) in [(noise(0, &[3]), "`Graph::resized`"), (x.cast(Type::F32)?, "`cast` it")] {
+    for (a, advice) in [(noise(0, &[3]), "`Graph::trace`"), (x.cast(Type::F32)?, "`cast` it")] {
         let error = graph.eval(&[("a", &a), ("b", &x)]).unwrap_err();
         assert!(error.to_string().contains(advice), "{error}");
     }

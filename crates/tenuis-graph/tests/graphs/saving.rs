@@ -80,7 +80,8 @@ fn the_sample_has_every_operation_that_the_manual_lists() {
     assert!(names.len() > 40, "{names:?}");
     for name in names {
         let node = format!("\"op\": \"{name}\"");
-        let samples = [SAVED, sample::COMPOSITES, sample::PRODUCTS, sample::LAYERS];
+        let samples =
+            [SAVED, sample::COMPOSITES, sample::PRODUCTS, sample::LAYERS, crate::lengths::SAMPLE];
         assert!(samples.iter().any(|sample| sample.contains(&node)), "{name}");
     }
 }

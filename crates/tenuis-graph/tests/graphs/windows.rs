@@ -2,7 +2,7 @@
 
 use tenuis_autograd::nn::{Conv, Pool};
 use tenuis_autograd::prelude::*;
-use tenuis_graph::{Graph, Symbol};
+use tenuis_graph::{Graph, Length, Symbol, Variable};
 
 use crate::compare::{assert_close, noise, refs, variables};
 
@@ -29,11 +29,13 @@ fn a_saved_network_gives_the_eager_result() -> Result<()> {
 }
 
 #[test]
-fn one_network_serves_any_batch() -> Result<()> {
-    let variables = variables(&inputs(5));
-    let graph = Graph::new(&refs(&variables), &[&network::<Symbol>(&variables)?[2]])?;
-    let (inputs, larger) = (inputs(11), graph.resized(&[("x0", &[11, 4, 9, 7])])?);
-    let outputs = larger.compile()?.run(&refs(&inputs))?;
-    assert_close(&outputs, &network(&inputs.map(Tensor::param))?[2..], "a larger batch");
+fn one_network_serves_any_batch_and_height() -> Result<()> {
+    let [x, weight] = inputs(5);
+    let x =
+        Variable::like("x", &x)?.varying(0, "batch").varying(2, Length::new("rows").within(8..));
+    let graph = Graph::trace(&[x, Variable::like("weight", &weight)?], network)?.compile()?;
+    for inputs in [inputs(1), inputs(11), [noise(0, &[2, 4, 30, 7]), weight]] {
+        assert_close(&graph.run(&refs(&inputs))?, &network(&inputs.map(Tensor::param))?, "a batch");
+    }
     Ok(())
 }

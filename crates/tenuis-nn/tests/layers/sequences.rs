@@ -3,7 +3,7 @@
 use tenuis_autograd::prelude::*;
 use tenuis_autograd::{gradcheck, map_tree};
 use tenuis_core::ErrorKind;
-use tenuis_graph::{CompiledModel, Graph, Symbol};
+use tenuis_graph::{CompiledModel, Graph, Length, Symbol, Variable};
 use tenuis_nn::{
     Attend, Batches, Mode, MultiHeadAttention, Negatives, Ragged, TransformerLayer, attention,
     contrastive_loss,
@@ -196,6 +196,39 @@ fn a_compiled_model_cuts_no_sequence_short() -> Result<()> {
     for cut in [padded(&even)?.run(&model, &uneven), flags.run(&model, &uneven), same.to_padded(0)]
     {
         assert_eq!(cut.unwrap_err().kind(), ErrorKind::Index);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_saved_transformer_takes_any_ragged_batch() -> Result<()> {
+    fn encode<V: Ops>(layer: &TransformerLayer<V>, values: &V, offsets: &V) -> Result<V> {
+        let batch = Ragged::from_parts(values.clone(), offsets.clone(), 6)?;
+        let states = layer.forward(values, Attend::causal().within(&batch), Mode::Eval)?;
+        let states = batch.with_values(states)?;
+        Ok(states.last()? + states.pool(Aggregation::Mean)? + states.to_padded(0)?.max(1)?)
+    }
+    let _turn = seeded(7);
+    let layer = TransformerLayer::new(8, 2, 16)?;
+    let frozen = tenuis_autograd::map_tree(&layer, |x: &Tensor| Ok(Symbol::from(x)))?;
+    let values = Variable::new("values", [9, 8], DType::F32).varying(0, "positions");
+    let offsets = Variable::new("offsets", [3], DType::I64).varying(0, Length::new("batch") + 1);
+    let graph = Graph::trace(&[values, offsets], |x| Ok(vec![encode(&frozen, &x[0], &x[1])?]))?;
+    let compiled = Graph::from_json(&graph.to_json()?)?.compile()?;
+    for offsets in [vec![0_i64, 1], vec![0, 6, 6, 8], vec![0, 2, 4, 9, 15, 16]] {
+        let values = random::randn([offsets[offsets.len() - 1] as usize, 8])?;
+        let offsets = Tensor::from(offsets);
+        assert_close(&compiled.run(&[&values, &offsets])?[0], &encode(&layer, &values, &offsets)?);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_compiled_function_sees_the_longest_sequence_of_each_batch() -> Result<()> {
+    let padded = tenuis_graph::compile(|batch: &Ragged<Symbol>| batch.to_padded(0));
+    for offsets in [[0, 2, 4], [0, 1, 4]] {
+        let batch = Ragged::new(Tensor::new([1, 2, 3, 4])?, offsets)?;
+        assert_eq!(padded.call(&batch)?, batch.to_padded(0)?);
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Asking for the format, changing it, and the operations on a pattern.
 
-use tenuis_core::backend::{named, resolve_axis};
+use tenuis_core::backend::{Tuple, named, resolve_axis};
 use tenuis_core::{Result, Shape, ensure};
 use tenuis_dense::backend::Type;
 use tenuis_dense::prelude::*;
@@ -98,6 +98,42 @@ pub trait Formats: SparseBackend {
         })
     }
 
+    /// The values, as `[stored, block…, dense axes…]`, without a copy. Those of a semi-structured
+    /// matrix are `[rows, columns / 2]`, and its transpose has the same. Duplicates are added up
+    /// first. A dense array counts as storing everything, so its values are itself.
+    fn values(&self) -> Result<Self> {
+        if self.is_sparse() {
+            Self::apply_sparse(SparseOp::Values, &[self])
+        } else {
+            Ok(self.clone())
+        }
+    }
+
+    /// The same pattern, shared, holding other values. Their dtype and dense axes may differ.
+    ///
+    /// They are in the order of [`values`](Self::values). A COO array with duplicates also takes a
+    /// value for each entry of its list, as [`Coo::with_values`](crate::Coo::with_values) does.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::ErrorKind::Shape) unless there is a value for each entry, and
+    /// [`Format`](crate::ErrorKind::Format) for COO that is out of order and has no duplicates,
+    /// where the values could be meant in either order.
+    fn with_values(&self, values: &Self) -> Result<Self> {
+        named("with_values", || {
+            if self.is_sparse() {
+                let pattern = self.pattern_for(values.shape())?;
+                return Self::apply_sparse(SparseOp::WithValues, &[&pattern, values]);
+            }
+            let (shape, given) = (Tuple(self.shape()), Tuple(values.shape()));
+            ensure!(
+                shape.0 == given.0,
+                Shape,
+                "with_values: {given} values do not fill shape {shape}"
+            );
+            Ok(values.clone())
+        })
+    }
+
     /// The array with its zeros filled in.
     fn to_dense(&self) -> Result<Self> {
         named("to_dense", || self.to_format(Format::Dense))
@@ -191,6 +227,25 @@ pub(super) fn converted<V: SparseBackend>(x: &V, structure: Structure) -> Result
         return Ok(x.clone());
     }
     V::apply_sparse(SparseOp::Convert(structure), &[x])
+}
+
+/// The entries that values of this shape belong to: a COO array's list, or its sorted cells.
+pub(crate) fn pattern_for(x: &Array, values: &[usize]) -> Result<Array> {
+    let sorted = x.coalesce()?;
+    let (Array::Coo(list), Array::Coo(cells), false) = (x, &sorted, x.is_coalesced()) else {
+        return Ok(sorted);
+    };
+    if list.stored() > cells.stored() {
+        return Ok(if values.first() == Some(&list.stored()) { x.clone() } else { sorted });
+    }
+    ensure!(
+        list.indices().equal(cells.indices())?.all(..)?.item::<bool>()?,
+        Format,
+        "the coordinates are out of order, so the values could be meant in their order or in the \
+         sorted one of `values()`; for theirs, use `from_coordinates` or `edges::Edges`, and for \
+         the sorted one, call `coalesce` first"
+    );
+    Ok(sorted)
 }
 
 /// `x` as an assignment to `target` stores it.

@@ -8,7 +8,7 @@ mod stored;
 
 pub use dense_methods::{choose, densified, diagonal_of_matrices, zeros_beside};
 pub use formats::Formats;
-pub(crate) use formats::softmax_of_dense;
+pub(crate) use formats::{pattern_for, softmax_of_dense};
 pub use kron::kron;
 pub use products::{Aggregation, Products};
 pub use stored::StoredValues;
@@ -27,6 +27,10 @@ pub trait SparseBackend: ArrayLike + MatMul<Output = Self> + From<Array> {
 
     /// The result of an operation.
     fn apply_sparse(op: SparseOp, inputs: &[&Self]) -> Result<Self>;
+
+    /// The entries that [`with_values`](Formats::with_values) gives values of this shape to. No
+    /// gradient flows to them.
+    fn pattern_for(&self, values: &[usize]) -> Result<Self>;
 }
 
 /// All the dense and sparse method families at once, as a bound for code that serves any format.

@@ -117,41 +117,6 @@ pub trait StoredValues: SparseOps + Inspect {
         }
     }
 
-    /// The values, as `[stored, block…, dense axes…]`, without a copy. Those of a semi-structured
-    /// matrix are `[rows, columns / 2]`, and its transpose has the same.
-    fn values(&self) -> Result<Self> {
-        if self.is_sparse() {
-            Self::apply_sparse(SparseOp::Values, &[self])
-        } else {
-            Ok(self.clone())
-        }
-    }
-
-    /// The same pattern, shared, holding other values. Their dtype and dense axes may differ.
-    ///
-    /// They are in the order of [`values`](Self::values). A COO array with duplicates also takes a
-    /// value for each entry of its list, as [`Coo::with_values`] does.
-    ///
-    /// # Errors
-    /// [`Shape`](crate::ErrorKind::Shape) unless there is a value for each entry, and
-    /// [`Format`](crate::ErrorKind::Format) for COO that is out of order and has no duplicates,
-    /// where the values could be meant in either order.
-    fn with_values(&self, values: &Self) -> Result<Self> {
-        named("with_values", || {
-            if self.is_sparse() {
-                let pattern = Self::from(pattern_for(self.array(), values.shape())?);
-                return Self::apply_sparse(SparseOp::WithValues, &[&pattern, values]);
-            }
-            let (shape, given) = (Tuple(self.shape()), Tuple(values.shape()));
-            ensure!(
-                shape.0 == given.0,
-                Shape,
-                "with_values: {given} values do not fill shape {shape}"
-            );
-            Ok(values.clone())
-        })
-    }
-
     /// The `i64` coordinates of the values, with a row for each batch or sparse axis and a column
     /// for each entry, or for each cell of a block.
     ///
@@ -176,7 +141,7 @@ pub trait StoredValues: SparseOps + Inspect {
         Ok(Self::constant(indptr))
     }
 
-    /// The indices that its format keeps beside the [`values`](Self::values), in their own dtype:
+    /// The indices that its format keeps beside the [`values`](crate::Formats::values), in their own dtype:
     /// the columns of CSR, the rows of CSC or of a row-sparse array, or the coordinates of COO.
     ///
     /// # Errors
@@ -292,25 +257,6 @@ impl StoredValues for Array {
     fn is_tracked(&self) -> bool {
         false
     }
-}
-
-/// The entries that values of this shape belong to: a COO array's list, or its sorted cells.
-fn pattern_for(x: &Array, values: &[usize]) -> Result<Array> {
-    let sorted = x.coalesce()?;
-    let (Array::Coo(list), Array::Coo(cells), false) = (x, &sorted, x.is_coalesced()) else {
-        return Ok(sorted);
-    };
-    if list.stored() > cells.stored() {
-        return Ok(if values.first() == Some(&list.stored()) { x.clone() } else { sorted });
-    }
-    ensure!(
-        list.indices().equal(cells.indices())?.all(..)?.item::<bool>()?,
-        Format,
-        "the coordinates are out of order, so the values could be meant in their order or in the \
-         sorted one of `values()`; for theirs, use `from_coordinates` or `edges::Edges`, and for \
-         the sorted one, call `coalesce` first"
-    );
-    Ok(sorted)
 }
 
 /// A matrix with the `values` that the diagonals' numbers name, in a format that costs those.

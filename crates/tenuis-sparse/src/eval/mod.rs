@@ -104,6 +104,10 @@ impl SparseBackend for Array {
         self.as_sparse().map_or(Structure::DENSE, |sparse| sparse.structure)
     }
 
+    fn pattern_for(&self, values: &[usize]) -> Result<Self> {
+        crate::api::pattern_for(self, values)
+    }
+
     fn apply_sparse(op: SparseOp, inputs: &[&Self]) -> Result<Self> {
         let result = op.signature(&signatures(inputs))?;
         named(op.name(), || sparse_op(&op, inputs, result))

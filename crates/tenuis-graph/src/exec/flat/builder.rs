@@ -66,6 +66,8 @@ pub(super) struct Builder {
     /// They are numbered after the captured values.
     pub(super) constants: Vec<Array>,
     pub(super) captured: usize,
+    /// Whether the program runs only if the tables that it captures are contiguous.
+    pub(super) has_packed_tables: bool,
 }
 
 impl Builder {

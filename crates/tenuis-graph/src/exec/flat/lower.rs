@@ -3,8 +3,9 @@
 use tenuis_core::Result;
 use tenuis_core::backend::{Span, element_count};
 use tenuis_dense::backend::composite::Composite;
-use tenuis_dense::backend::{Primitive, Type};
+use tenuis_dense::backend::{Backend, Primitive, Type};
 use tenuis_dense::kernel::prepared;
+use tenuis_sparse::Array;
 use tenuis_sparse::backend::Signature;
 
 use super::builder::{Builder, Place, Role};
@@ -41,7 +42,7 @@ pub(super) fn fits(signature: &Signature) -> bool {
         && element_count(&signature.ty.shape).is_ok_and(|size| size <= LARGEST)
 }
 
-fn is_addressable(Signature { ty, structure }: &Signature) -> bool {
+pub(super) fn is_addressable(Signature { ty, structure }: &Signature) -> bool {
     let bytes = element_count(&ty.shape).ok().and_then(|size| size.checked_mul(ty.dtype.size()));
     ty.device.is_cpu()
         && !structure.is_sparse()
@@ -126,8 +127,9 @@ impl Builder {
                 node.operands.iter().map(|&value| values[value].clone()).collect();
             let results = &body.values[node.results.clone()];
             let places = operands.iter().map(|operand| operand.place.clone());
-            let places =
-                places.collect::<Option<Vec<_>>>().filter(|_| !reads_large_table(body, node));
+            let places = places
+                .collect::<Option<Vec<_>>>()
+                .filter(|_| self.has_packed_tables || !reads_large_table(body, node));
             match &node.op {
                 Op::Constant(value) => {
                     let position = self.constant(value.clone());
@@ -282,6 +284,10 @@ impl Builder {
             (Full(_, value), []) => {
                 let one = self.filled(1, *value, result.dtype)?;
                 one.viewed(one.layout.reshape([].into())?.broadcast(shape()))
+            }
+            (Iota(_), []) => {
+                let position = self.constant(Array::apply(op.clone(), &[]).ok()?);
+                self.allocate(&shape(), result.dtype, Role::Captured(position))
             }
             (Detach | Contiguous | Transfer(_), [x]) => x.clone(),
             (Reshape(_), [x]) => {

@@ -9,6 +9,7 @@ mod builder;
 mod instruction;
 mod lower;
 mod run;
+mod straight;
 
 use tenuis_core::{BinaryOp, Result};
 use tenuis_dense::backend::{Primitive, Type};
@@ -19,6 +20,7 @@ use self::builder::{Buffer, Builder, Place, Role};
 use self::instruction::Instruction;
 use self::lower::{LoweredValue, fits, is_small};
 pub(super) use self::run::{Outcome, StepRange};
+pub(crate) use self::straight::Straight;
 use crate::Options;
 use crate::ir::{Body, Gather, Loop};
 

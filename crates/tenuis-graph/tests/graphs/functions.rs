@@ -1,0 +1,148 @@
+//! `compile` and `compile_step` give what the same code gives on tensors.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use tenuis_autograd::prelude::*;
+use tenuis_core::ErrorKind;
+use tenuis_graph::{Symbol, compile, compile_step};
+use tenuis_optim::{Adam, Optimizer, Parameters, Schedule, Sgd};
+
+use crate::compare::{assert_close, noise, sparse_noise};
+
+/// It reads its batch's length in ways that no formula follows.
+fn odd<V: Ops>((x, w): &(V, V)) -> Result<V> {
+    let batch = x.shape()[0];
+    let y = x.matmul(w)?.tanh()?.reshape([batch * 2, 4])? * (batch as f64 + 1.0).ln();
+    if batch == 77 { y.sum(..) } else { y.mean(..) }
+}
+
+#[test]
+fn a_function_is_right_at_every_size_and_seldom_compiled() -> Result<()> {
+    let traces = AtomicUsize::new(0);
+    let compiled = compile(|inputs| {
+        traces.fetch_add(1, Relaxed);
+        odd::<Symbol>(inputs)
+    });
+    let (w, mut early) = (Tensor::param(noise(0, &[3, 8])), 0);
+    for batch in [5, 6, 7].into_iter().chain(8..40).chain([5, 6]) {
+        let inputs = (noise(1, &[batch, 3]), w.clone());
+        let [given, due] = [compiled.call(&inputs)?, odd(&inputs)?]
+            .map(|y| [y.backward().unwrap().get(&w).unwrap().clone(), y]);
+        assert_close(&given, &due, batch);
+        early = if batch == 7 { compiled.compilations() } else { early };
+    }
+    assert_eq!((traces.load(Relaxed), compiled.compilations()), (35, early));
+    for batch in [77, 1, 0, 78, 300] {
+        let inputs = (noise(1, &[batch, 3]), w.detach());
+        let [given, due] =
+            [compiled.call(&inputs)?, odd(&inputs)?].map(|y| y.item::<f64>().unwrap());
+        assert!((given - due).abs() < 1e-9 || (given.is_nan() && due.is_nan()), "{batch}");
+    }
+    Ok(())
+}
+
+struct Groups<V> {
+    ids: V,
+    count: usize,
+}
+tree!(Groups { ids } skip { count });
+
+#[test]
+fn settings_and_keys_tell_inputs_apart() -> Result<()> {
+    let counts = compile(|it: &Groups<Symbol>| it.ids.bincount(it.count));
+    for count in [2, 3, 2] {
+        let given = counts.call(Groups { ids: Tensor::new([1, 1])?, count })?;
+        assert_eq!(given.to_vec::<i64>()?, [0, 2, 0][..count]);
+    }
+    let gain =
+        compile(|it: &BTreeMap<&str, Symbol>| it.get("gain").cloned().map_or(Symbol::new(1.0), Ok));
+    for (key, due) in [("gain", 5.0), ("other", 1.0)] {
+        assert_eq!(gain.call(BTreeMap::from([(key, Tensor::new(5.0)?)]))?.item::<f64>()?, due);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_small_graph_reads_strided_inputs_and_large_tables() -> Result<()> {
+    fn score<V: Ops>([table, w, ids]: &[V; 3]) -> Result<V> {
+        table.take(ids, 0)?.matmul(&w.t()?)?.relu()?.sum(1)
+    }
+    let (compiled, ids) = (compile(score::<Symbol>), Tensor::new([49_999, -1, 3])?);
+    for table in [noise(0, &[50_000, 4]), noise(0, &[4, 50_000]).t()?] {
+        let mut inputs = [table, noise(1, &[6, 4]), ids.clone()];
+        assert_close(&[compiled.call(&inputs)?], &[score(&inputs)?], "the scores");
+        inputs[2] = Tensor::new([0, 50_000, 0])?;
+        assert_eq!(compiled.call(&inputs).unwrap_err().kind(), ErrorKind::Index);
+    }
+    Ok(())
+}
+
+#[test]
+fn the_values_of_any_format_have_gradients() -> Result<()> {
+    fn scaled<V: Ops>(x: &V) -> Result<V> {
+        let values = (x * 2.0).values()?;
+        x.with_values(&(values.sin()? * values.mean(..)?))?.to_dense()?.cos()?.sum(..)
+    }
+    let compiled = compile(scaled::<Symbol>);
+    let formats = [Format::Coo, Format::Csr, Format::Csc, Format::Bsr([2, 2]), Format::RowSparse];
+    let matrices =
+        formats.into_iter().flat_map(|it| [0, 1].map(|seed| sparse_noise(seed, &[6, 8], it)));
+    let pruned =
+        [Format::SemiStructured, Format::SemiStructuredT].map(|it| noise(0, &[4, 8]).prune(it));
+    let batched = sparse_noise(0, &[6, 8], Format::Csr).unsqueeze(0)?.to_csr();
+    for x in matrices.map(Ok).chain(pruned).chain([batched]) {
+        let x = Tensor::param(x?);
+        let [given, due] = [compiled.call(&x)?, scaled(&x)?]
+            .map(|y| [y.backward().unwrap().get(&x).unwrap().clone(), y]);
+        assert_close(&given, &due, x.format());
+    }
+    let unknown = compile(|x: &Symbol| x.to_csr()?.values()).call(noise(0, &[2, 2]));
+    assert_eq!(unknown.unwrap_err().kind(), ErrorKind::Unsupported);
+    Ok(())
+}
+
+struct Model<V> {
+    table: V,
+    scale: V,
+    seldom: V,
+    mean: V,
+}
+tree!(Model { table, scale, seldom, mean });
+
+impl<V: Ops> Model<V> {
+    fn loss(&mut self, ids: &V) -> Result<(V, V)> {
+        let rows = self.table.take(ids, 0)? * &self.scale;
+        self.mean = (&self.mean + rows.mean(0)?.detach()) * 0.5;
+        let loss = rows.square()?.mean(..)?;
+        let is_long = ids.max(..)?.greater(40)?;
+        Ok((cond(&is_long, || Ok(&loss + self.seldom.sum(..)?), || Ok(loss.clone()))?, rows))
+    }
+}
+
+#[test]
+fn a_step_follows_any_optimizer_as_eager_code_does() -> Result<()> {
+    let [(mut model, mut optimizer), (mut due, mut eager)] = [(); 2].map(|()| {
+        let [table, scale, seldom] =
+            [&[50, 3][..], &[3], &[2]].map(|it| Tensor::param(noise(0, it)));
+        let adam = Adam::new(0.1).weight_decay(0.5).lazy().group([&scale], Sgd::new(0.01));
+        let optimizer: Box<dyn Optimizer> = Box::new(adam.schedule(Schedule::cosine(4, 0.5)));
+        (Model { table, scale, seldom, mean: noise(1, &[3]) }, optimizer)
+    });
+    let step = compile_step(Model::<Symbol>::loss);
+    let tensors =
+        |model: &Model<Tensor>| Vec::from_iter(model.named_tensors().iter().map(|it| it.1.clone()));
+    for ids in
+        [&[3, 7][..], &[7], &[49, 0, 1], &[3, 0], &[7, 8, 8, 9]].map(|it| Tensor::from(it.to_vec()))
+    {
+        let (loss, rows) = due.loss(&ids)?;
+        eager.step(due.parameters_mut(), &loss.backward()?)?;
+        let given = step.run(&mut model, &mut optimizer, &ids)?;
+        assert_close(&[given.0, given.1], &[loss, rows], &ids);
+        assert_close(&tensors(&model), &tensors(&due), &ids);
+    }
+    let error = step.run(&mut model, &mut optimizer, Tensor::new([50])?).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Index);
+    assert_close(&tensors(&model), &tensors(&due), "after an error");
+    Ok(())
+}
