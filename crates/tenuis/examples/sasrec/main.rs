@@ -16,9 +16,11 @@ use clap::Parser;
 use histories::Histories;
 use indicatif::ProgressIterator;
 use tenuis::UnaryOp;
+use tenuis::graph::compile_step;
 use tenuis::nn::metrics::Ranking;
 use tenuis::nn::{Attend, Batches, Dropout, LayerNorm, Mode, Negatives, Ragged, TransformerLayer};
 use tenuis::prelude::*;
+use tenuis::random::Distribution;
 
 /// Learns to recommend the next item, and tests that.
 #[derive(Parser)]
@@ -34,6 +36,9 @@ struct Settings {
     /// cpu, cuda or cuda:N
     #[arg(long, default_value = "cpu")]
     device: String,
+    /// Train with one compiled step
+    #[arg(long)]
+    compiled: bool,
 }
 
 const WIDTH: usize = 64;
@@ -44,13 +49,30 @@ const NEGATIVES: usize = 1024;
 const DROPOUT: f64 = 0.4;
 const RATE: f64 = 0.003;
 
-struct Model {
-    items: Tensor,
-    places: Tensor,
-    norm: LayerNorm,
-    block: TransformerLayer,
+struct Model<V = Tensor> {
+    items: V,
+    places: V,
+    norm: LayerNorm<V>,
+    block: TransformerLayer<V>,
 }
-parameters!(Model { items, places, norm, block });
+tree!(Model { items, places, norm, block });
+
+impl<V: Ops> Model<V> {
+    /// A state for each position, from the items up to it.
+    fn states(&self, ids: &Ragged<V>, mode: Mode) -> tenuis::Result<V> {
+        let x = self.items.take(ids.values(), 0)? + self.places.take(&ids.positions()?, 0)?;
+        let x = Dropout::new(DROPOUT).forward(&self.norm.forward(&x)?, mode)?;
+        self.block.forward(&x, Attend::causal().within(ids), mode)
+    }
+
+    fn loss(&self, (ids, next): &(Ragged<V>, Ragged<V>)) -> tenuis::Result<V> {
+        let draws = Distribution::<V>::randint(0, self.items.shape()[0]).on(self.items.device());
+        let (next, others) = (next.values(), draws.sample(NEGATIVES)?);
+        let (right, wrong) = (self.items.take(next, 0)?, self.items.take(&others, 0)?);
+        let negatives = Negatives::given(&wrong).ids(next, &others);
+        nn::contrastive_loss(&self.states(ids, Mode::Train)?, &right, negatives)
+    }
+}
 
 impl Model {
     fn new(items: usize) -> Result<Self> {
@@ -60,29 +82,24 @@ impl Model {
         Ok(Self { items, places, norm, block: block.dropout(DROPOUT) })
     }
 
-    /// A state for each position, from the items up to it.
-    fn states(&self, ids: &Ragged, mode: Mode) -> Result<Tensor> {
-        let x = self.items.take(ids.values(), 0)? + self.places.take(&ids.positions()?, 0)?;
-        let x = Dropout::new(DROPOUT).forward(&self.norm.forward(&x)?, mode)?;
-        Ok(self.block.forward(&x, Attend::causal().within(ids), mode)?)
-    }
-
-    fn loss(&self, (ids, next): &(Ragged, Ragged)) -> Result<Tensor> {
-        let draws = random::randint(0, self.items.shape()[0]).on(self.items.device());
-        let (next, others) = (next.values(), draws.sample(NEGATIVES)?);
-        let (right, wrong) = (self.items.take(next, 0)?, self.items.take(&others, 0)?);
-        let negatives = Negatives::given(&wrong).ids(next, &others);
-        Ok(nn::contrastive_loss(&self.states(ids, Mode::Train)?, &right, negatives)?)
-    }
-
-    fn train(&mut self, batches: &Batches<(Ragged, Ragged)>, epochs: usize) -> Result<()> {
+    fn train(
+        &mut self,
+        batches: &Batches<(Ragged, Ragged)>,
+        epochs: usize,
+        compiled: bool,
+    ) -> Result<()> {
         let mut optimizer = Adam::new(RATE);
+        let step = compile_step(|model: &mut Model<Symbol>, batch| model.loss(batch));
         for epoch in 0..epochs {
             let mut total = Tensor::zeros([], (DType::F32, self.items.device()))?;
             for batch in batches.epoch(epoch).progress() {
-                let loss = self.loss(&batch?)?;
-                optimizer.step(self.parameters_mut(), &loss.backward()?)?;
-                total += loss.detach();
+                total += if compiled {
+                    step.run(self, &mut optimizer, batch?)?
+                } else {
+                    let loss = self.loss(&batch?)?;
+                    optimizer.step(self.parameters_mut(), &loss.backward()?)?;
+                    loss.detach()
+                };
             }
             println!("epoch {}: loss {:.4}", epoch + 1, total / batches.per_epoch() as f64);
         }
@@ -102,7 +119,7 @@ impl Model {
 }
 
 fn main() -> Result<()> {
-    let Settings { file, epochs, seed, device } = Settings::parse();
+    let Settings { file, epochs, seed, device, compiled } = Settings::parse();
     let device = common::device(&device)?;
     let histories = Histories::read(&file).with_context(|| file.display().to_string())?;
     println!("{histories}");
@@ -112,7 +129,7 @@ fn main() -> Result<()> {
     model.move_to(&device)?;
     let batches = Batches::new(histories.training(LENGTH, &device)?, BATCH)?.shuffled(seed);
     let start = Instant::now();
-    model.train(&batches, epochs)?;
+    model.train(&batches, epochs, compiled)?;
     println!("training took {:.2} s", start.elapsed().as_secs_f64());
 
     let users = Batches::new(histories.tests(LENGTH, &device)?, BATCH)?;

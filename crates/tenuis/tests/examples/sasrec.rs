@@ -23,6 +23,14 @@ fn learns_which_item_comes_next() {
 }
 
 #[test]
+fn a_compiled_step_gives_the_eager_losses() {
+    let [eager, compiled] = [&["--epochs", "3"][..], &["--epochs", "3", "--compiled"]]
+        .map(|options| run_on_file("sasrec", "steps.txt", &walks(), options).unwrap());
+    let [due, given] = [&eager, &compiled].map(|output| figure(output, "epoch 3: loss"));
+    assert!((given - due).abs() < 2e-3, "{eager}{compiled}");
+}
+
+#[test]
 #[ignore = "needs TENUIS_DATA"]
 fn reaches_the_hit_rate_of_pytorch() {
     let output = run("sasrec", &[&outside_data("sequences/beauty.txt")]).unwrap();
