@@ -153,6 +153,23 @@ specializers! {
     specialize_ternary(a: &[u8], b: &[u8], c: &[u8]);
 }
 
+/// Calls `step` for each of `0..N`, at most 64, in loops so short that the compiler unrolls them.
+///
+/// An array that `step` updates then lives in registers. In memory, a conditional update becomes a
+/// masked store, which some processors take ten times as long for.
+#[inline(always)]
+pub fn unrolled<const N: usize>(mut step: impl FnMut(usize)) {
+    const { assert!(N <= 64) };
+    macro_rules! sixteen_from {
+        ($($first:literal)*) => {$(
+            for at in $first..N.min($first + 16) {
+                step(at);
+            }
+        )*};
+    }
+    sixteen_from!(0 16 32 48);
+}
+
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {

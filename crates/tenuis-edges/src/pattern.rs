@@ -30,19 +30,32 @@ impl Sorted {
     fn new(own: &[i64], other: &[i64], nodes: usize) -> Result<Self> {
         let mut offsets = Buffer::<u32>::zeros(nodes + 1)?;
         let (mut neighbours, mut ids) = (Buffer::scratch(own.len())?, Buffer::scratch(own.len())?);
-        // A node's slot has its count, then its start, and in the end the next node's start.
         let (next, sorted_neighbours, sorted_ids) =
             (&mut offsets[1..], &mut *neighbours, &mut *ids);
-        own.iter().for_each(|&node| next[node as usize] += 1);
-        let hubs = (0..nodes).filter(|&node| next[node] as usize > LONGEST_RUN).collect();
-        tenuis_dense::kernel::counts_to_starts(next);
-        for (id, (&node, &neighbour)) in own.iter().zip(other).enumerate() {
-            let at = next[node as usize] as usize;
-            (sorted_neighbours[at], sorted_ids[at]) = (neighbour as u32, id as u32);
-            next[node as usize] += 1;
+        let is_list_order = own.is_sorted();
+        if is_list_order {
+            // A node's last edge sets its end, and a node with none ends where the one before does.
+            (1..).zip(own).for_each(|(end, &node)| next[node as usize] = end);
+            next.iter_mut().fold(0, |before, end| {
+                *end = before.max(*end);
+                *end
+            });
+            sorted_neighbours.iter_mut().zip(other).for_each(|(to, &node)| *to = node as u32);
+            sorted_ids.iter_mut().enumerate().for_each(|(at, id)| *id = at as u32);
+        } else {
+            // A node's slot has its count, then its start, and in the end the next node's start.
+            own.iter().for_each(|&node| next[node as usize] += 1);
+            tenuis_dense::kernel::counts_to_starts(next);
+            for (id, (&node, &neighbour)) in own.iter().zip(other).enumerate() {
+                let at = next[node as usize] as usize;
+                (sorted_neighbours[at], sorted_ids[at]) = (neighbour as u32, id as u32);
+                next[node as usize] += 1;
+            }
         }
-        let (is_list_order, places) = (own.is_sorted(), OnceLock::new());
-        Ok(Self { offsets, neighbours, ids, is_list_order, hubs, places })
+        let spans = offsets.array_windows().enumerate();
+        let hubs = spans.filter(|(_, [start, end])| (end - start) as usize > LONGEST_RUN);
+        let hubs = hubs.map(|(node, _)| node).collect();
+        Ok(Self { offsets, neighbours, ids, is_list_order, hubs, places: OnceLock::new() })
     }
 
     /// Where each edge of the list stands here, which is the inverse of `ids`.

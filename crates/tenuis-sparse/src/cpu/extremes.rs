@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 use tenuis_core::backend::ReduceOp;
-use tenuis_core::kernel::simd::{Isa, vectorize};
+use tenuis_core::kernel::simd::{Isa, unrolled, vectorize};
 use tenuis_core::kernel::sum::LONGEST_RUN;
 use tenuis_core::kernel::{Index, parallel};
 use tenuis_core::{Element, Result, with_type};
@@ -157,11 +157,14 @@ impl<T: Real> Fold<T> for Largest<T> {
         for entry in entries {
             let (weight, row) =
                 (sign * terms.values[entry], terms.strip::<T, N>(terms.dense, entry, column));
-            for at in 0..N {
-                let term = weight * row[at];
-                let larger = if term > best[at] { term } else { best[at] };
-                best[at] = if term.is_nan() { term } else { larger };
-            }
+            unrolled::<N>(
+                #[inline(always)]
+                |at| {
+                    let term = weight * row[at];
+                    let larger = if term > best[at] { term } else { best[at] };
+                    best[at] = if term.is_nan() { term } else { larger };
+                },
+            );
         }
         // As in a sum, no zero is negative.
         from_fn(|at| sign * best[at] + T::zero())
@@ -190,12 +193,15 @@ impl<T: Real> Fold<T> for PlaceOfLargest<T> {
             let (weight, row) =
                 (sign * terms.values[entry], terms.strip::<T, N>(terms.dense, entry, column));
             let place = terms.lanes.indices[entry];
-            for at in 0..N {
-                let term = weight * row[at];
-                let stays = (term <= best[at]) | best[at].is_nan();
-                best[at] = if stays { best[at] } else { term };
-                places[at] = if stays { places[at] } else { place };
-            }
+            unrolled::<N>(
+                #[inline(always)]
+                |at| {
+                    let term = weight * row[at];
+                    let stays = (term <= best[at]) | best[at].is_nan();
+                    best[at] = if stays { best[at] } else { term };
+                    places[at] = if stays { places[at] } else { place };
+                },
+            );
         }
         places
     }
@@ -225,10 +231,13 @@ impl<T: Real> Fold<T> for ChosenSum<'_> {
                 let (weight, row) =
                     (terms.values[entry], terms.strip::<T, N>(terms.dense, entry, column));
                 let chosen = terms.strip::<i32, N>(self.chosen, entry, column);
-                for at in 0..N {
-                    let sum = isa.mul_add(weight, row[at], sums[at]);
-                    sums[at] = if chosen[at] == name { sum } else { sums[at] };
-                }
+                unrolled::<N>(
+                    #[inline(always)]
+                    |at| {
+                        let sum = isa.mul_add(weight, row[at], sums[at]);
+                        sums[at] = if chosen[at] == name { sum } else { sums[at] };
+                    },
+                );
             }
             for at in 0..N {
                 totals[at] += sums[at].to_total();

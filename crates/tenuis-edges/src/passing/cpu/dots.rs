@@ -1,104 +1,123 @@
 //! The dot products of the rows at both ends of each edge.
 
-use tenuis_core::kernel::simd::{Isa, vectorize};
+use bytemuck::Zeroable;
+use tenuis_core::kernel::Buffer;
+use tenuis_core::kernel::simd::Simd;
 use tenuis_core::kernel::sum::LONGEST_RUN;
+use tenuis_core::{Result, with_vectors};
 
 use super::task::Task;
 use super::{Real, Rows, look_ahead};
 
-/// So many sums share the terms of a dot product.
-const LANES: usize = 8;
-
 /// Writes a product for each edge and head. The neighbours' table comes first, then the nodes' own.
+/// With `chosen`, which is shaped like that, an element counts only for the edge that it names.
 pub(super) fn write<T: Real>(
     task: Task<'_>,
-    rows: [Rows<'_, T>; 2],
+    [theirs, own]: [Rows<'_, T>; 2],
     chosen: Option<&[u32]>,
     out: &mut [T],
-) {
-    // With the width known, the loops unroll.
-    match (rows[0].width, chosen) {
-        (_, Some(chosen)) => write_as::<T, 0, true>(task, rows, chosen, out),
-        (1, _) => write_as::<T, 1, false>(task, rows, &[], out),
-        (4, _) => write_as::<T, 4, false>(task, rows, &[], out),
-        (8, _) => write_as::<T, 8, false>(task, rows, &[], out),
-        (16, _) => write_as::<T, 16, false>(task, rows, &[], out),
-        (32, _) => write_as::<T, 32, false>(task, rows, &[], out),
-        (64, _) => write_as::<T, 64, false>(task, rows, &[], out),
-        _ => write_as::<T, 0, false>(task, rows, &[], out),
+) -> Result<()> {
+    let spare = &mut Buffer::scratch(chosen.map_or(0, |_| 2 * own.len()))?;
+    let dots = Dots { task, theirs, own, chosen, spare, out };
+    // With the lengths known, the loops unroll.
+    match (own.heads, own.width) {
+        _ if chosen.is_some() => dots.write::<0, 0, true>(),
+        (1, 16) => dots.write::<1, 16, false>(),
+        (1, 32) => dots.write::<1, 32, false>(),
+        (1, 64) => dots.write::<1, 64, false>(),
+        (1, _) => dots.write::<1, 0, false>(),
+        (8, 8) => dots.write::<8, 8, false>(),
+        (_, 1) => dots.write::<0, 1, false>(),
+        (_, 8) => dots.write::<0, 8, false>(),
+        (_, 16) => dots.write::<0, 16, false>(),
+        (_, 32) => dots.write::<0, 32, false>(),
+        _ => dots.write::<0, 0, false>(),
     }
+    Ok(())
 }
 
-/// A `W` of 0 stands for any width.
-fn write_as<T: Real, const W: usize, const CHOSEN: bool>(
-    task: Task<'_>,
-    [theirs, own]: [Rows<'_, T>; 2],
-    chosen: &[u32],
-    out: &mut [T],
-) {
-    let (neighbours, ids, heads, len) = (task.neighbours(), task.ids(), own.heads, own.len());
-    vectorize(
-        #[inline(always)]
-        move |isa| {
+struct Dots<'a, T> {
+    task: Task<'a>,
+    theirs: Rows<'a, T>,
+    own: Rows<'a, T>,
+    chosen: Option<&'a [u32]>,
+    /// Room for the chosen elements of two rows.
+    spare: &'a mut [T],
+    out: &'a mut [T],
+}
+
+impl<T: Real> Dots<'_, T> {
+    /// For `H` heads of the width `W`, where 0 stands for any number.
+    fn write<const H: usize, const W: usize, const CHOSEN: bool>(self) {
+        let Self { task, theirs, own, chosen, spare, out } = self;
+        with_vectors!(|simd| {
+            let heads = if H == 0 { own.heads } else { H };
             let width = if W == 0 { own.width } else { W };
-            for (node, edges) in (task.first_node..).zip(task.nodes()) {
-                let left = &own.values[node * len..][..len];
+            let (neighbours, len) = (task.neighbours(), heads * width);
+            for (node, edges) in task.nodes().enumerate() {
+                let start = (task.first_node + node) * len;
+                let left = &own.values[start..][..len];
                 for edge in edges {
                     look_ahead(theirs.values, len, len, neighbours, edge);
-                    let right = &theirs.values[neighbours[edge] as usize * len..][..len];
-                    let pairs = left.chunks_exact(width).zip(right.chunks_exact(width));
-                    for (head, (out, pair)) in
-                        out[edge * heads..][..heads].iter_mut().zip(pairs).enumerate()
-                    {
-                        let mask = match CHOSEN {
-                            true => {
-                                Some((&chosen[node * len + head * width..][..width], ids[edge]))
-                            }
-                            false => None,
-                        };
-                        *out = dot(isa, pair, mask);
+                    let mut rows = [left, &theirs.values[neighbours[edge] as usize * len..][..len]];
+                    if let Some(chosen) = chosen.filter(|_| CHOSEN) {
+                        rows = only_chosen(rows, &chosen[start..], task.ids()[edge], spare);
+                    }
+                    for (head, out) in out[edge * heads..][..heads].iter_mut().enumerate() {
+                        let (left, right) = (&rows[0][head * width..], &rows[1][head * width..]);
+                        *out = dot(simd, &left[..width], &right[..width]);
                     }
                 }
             }
-        },
-    );
+        });
+    }
 }
 
-/// Over the elements where the mask has the given number, if there is one.
+/// Copies of both rows with zeros where another edge is chosen, even in place of an infinity.
 #[inline(always)]
-fn dot<T: Real>(isa: Isa, (left, right): (&[T], &[T]), mask: Option<(&[u32], u32)>) -> T {
-    const RUN: usize = LANES * LONGEST_RUN;
-    if left.len() <= RUN {
-        return short_dot(isa, (left, right), mask);
+fn only_chosen<'a, T: Real>(
+    rows: [&[T]; 2],
+    chosen: &[u32],
+    id: u32,
+    spare: &'a mut [T],
+) -> [&'a [T]; 2] {
+    let (left, right) = spare.split_at_mut(rows[0].len());
+    for (copy, row) in [(&mut *left, rows[0]), (&mut *right, rows[1])] {
+        for ((copy, &value), &chosen) in copy.iter_mut().zip(row).zip(chosen) {
+            *copy = if chosen == id { value } else { T::zero() };
+        }
     }
-    let mut total = 0.0;
-    for (run, pair) in left.chunks(RUN).zip(right.chunks(RUN)).enumerate() {
-        total += short_dot(isa, pair, mask.map(|(all, id)| (&all[run * RUN..], id))).to_total();
-    }
-    T::from_total(total)
+    [left, right]
 }
 
 #[inline(always)]
-fn short_dot<T: Real>(isa: Isa, (left, right): (&[T], &[T]), mask: Option<(&[u32], u32)>) -> T {
-    let ((lefts, left_rest), (rights, right_rest)) =
-        (left.as_chunks::<LANES>(), right[..left.len()].as_chunks::<LANES>());
-    let mut sums = [T::zero(); LANES];
-    for (pack, (left, right)) in lefts.iter().zip(rights).enumerate() {
-        let mask = mask.map(|(all, id)| (&all[pack * LANES..][..LANES], id));
-        for at in 0..LANES {
-            let sum = isa.mul_add(left[at], right[at], sums[at]);
-            sums[at] = if mask.is_none_or(|(all, id)| all[at] == id) { sum } else { sums[at] };
+fn dot<T: Real, S: Simd>(simd: S, left: &[T], right: &[T]) -> T {
+    let run = T::lanes::<S>() * LONGEST_RUN;
+    match left.len() {
+        // A sum starts at a positive zero.
+        1 => T::zero() + left[0] * right[0],
+        len if len <= run => short_dot(simd, left, right),
+        _ => {
+            let mut total = 0.0;
+            for (number, left) in left.chunks(run).enumerate() {
+                total += short_dot(simd, left, &right[number * run..]).to_total();
+            }
+            T::from_total(total)
         }
     }
-    for half in [4, 2, 1] {
-        for at in 0..half {
-            sums[at] = sums[at] + sums[at + half];
-        }
+}
+
+#[inline(always)]
+fn short_dot<T: Real, S: Simd>(simd: S, left: &[T], right: &[T]) -> T {
+    let (lanes, mut sums) = (T::lanes::<S>(), Zeroable::zeroed());
+    let (whole, right) = (left.len() / lanes, &right[..left.len()]);
+    for vector in 0..whole {
+        let (left, right) = (&left[vector * lanes..], &right[vector * lanes..]);
+        sums = T::vector_mul_add(simd, [T::load::<S>(left), T::load::<S>(right)], sums);
     }
-    let mut total = sums[0];
-    for (at, (&left, &right)) in (lefts.len() * LANES..).zip(left_rest.iter().zip(right_rest)) {
-        let sum = isa.mul_add(left, right, total);
-        total = if mask.is_none_or(|(all, id)| all[at] == id) { sum } else { total };
+    let (left, right) = (&left[whole * lanes..], &right[whole * lanes..]);
+    if !left.is_empty() {
+        sums = T::vector_mul_add(simd, [T::load_part(simd, left), T::load_part(simd, right)], sums);
     }
-    total
+    T::total(simd, sums)
 }

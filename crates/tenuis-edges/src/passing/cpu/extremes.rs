@@ -1,6 +1,6 @@
 //! The largest or the smallest weighted element among each node's neighbours.
 
-use tenuis_core::kernel::simd::vectorize;
+use tenuis_core::kernel::simd::{unrolled, vectorize};
 
 use super::Real;
 use super::strips::{Start, Strips, Terms, cover};
@@ -45,12 +45,15 @@ impl<T: Real, const CHOOSES: bool> Strips for Largest<'_, T, CHOOSES> {
                     for edge in edges {
                         let (weight, id) = (sign * terms.weights::<1>(edge, start)[0], ids[edge]);
                         let [row] = terms.strip::<T, 1, W>(rows.values, edge, start);
-                        for at in 0..W {
-                            let term = weight * row[at];
-                            let stays = (term <= best[at]) | best[at].is_nan();
-                            best[at] = if stays { best[at] } else { term };
-                            winners[at] = if stays { winners[at] } else { id };
-                        }
+                        unrolled::<W>(
+                            #[inline(always)]
+                            |at| {
+                                let term = weight * row[at];
+                                let stays = (term <= best[at]) | best[at].is_nan();
+                                best[at] = if stays { best[at] } else { term };
+                                winners[at] = if stays { winners[at] } else { id };
+                            },
+                        );
                     }
                     let place = node * rows.len() + start.column;
                     for (out, best) in out[place..][..W].iter_mut().zip(best) {

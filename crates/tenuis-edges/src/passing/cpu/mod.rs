@@ -10,13 +10,11 @@ mod strips;
 mod sums;
 mod task;
 
-use std::ops::AddAssign;
-
 use bytemuck::Pod;
 use tenuis_autograd::prelude::*;
 use tenuis_core::Element;
 use tenuis_core::backend::element_count;
-use tenuis_core::kernel::simd::prefetch;
+use tenuis_core::kernel::simd::{Vectors, prefetch};
 use tenuis_core::kernel::sum::Summand;
 use tenuis_core::kernel::tuning::CACHE_LINE;
 use tenuis_core::kernel::{Buffer, Storage, parallel};
@@ -28,7 +26,7 @@ use self::task::{Task, edge_parts, in_list_order, node_parts, tasks};
 use crate::pattern::Sorted;
 
 /// The types that the kernels are compiled for.
-pub(super) trait Real: Element + math::Real + Summand + AddAssign {
+pub(super) trait Real: Element + math::Real + Summand + Vectors {
     /// The weights of an edge that has none.
     const ONE: &[Self];
 }
@@ -70,7 +68,7 @@ impl<'a, T: Pod> Rows<'a, T> {
 
     /// What reading a row at random costs.
     fn cost(self) -> usize {
-        2 + self.len() / 8
+        4 + self.len() / 4
     }
 }
 
@@ -157,10 +155,7 @@ pub(super) fn dots<T: Real>(
     chosen: Option<&[u32]>,
     result: Type,
 ) -> Result<Dense> {
-    on_edges(sorted, 2 * rows[0].cost(), result, |task, out| {
-        dots::write(task, rows, chosen, out);
-        Ok(())
-    })
+    on_edges(sorted, 2 * rows[0].cost(), result, |task, out| dots::write(task, rows, chosen, out))
 }
 
 pub(super) fn softmax<T: Real>(sorted: &Sorted, scores: &[T], result: Type) -> Result<Dense> {
@@ -205,7 +200,7 @@ pub(super) fn attention<T: Real>(
         } else {
             kept
         };
-        dots::write(task, [keys, queries], None, scores);
+        dots::write(task, [keys, queries], None, scores)?;
         if let Some(bias) = bias {
             let bias = task.values(bias, heads)?;
             scores.iter_mut().zip(&*bias).for_each(|(score, &bias)| *score = *score * scale + bias);

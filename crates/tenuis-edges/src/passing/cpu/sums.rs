@@ -1,7 +1,7 @@
 //! The weighted sum of each node's neighbours.
 
 use tenuis_core::Result;
-use tenuis_core::kernel::simd::vectorize;
+use tenuis_core::kernel::simd::{unrolled, vectorize};
 use tenuis_core::kernel::sum::LONGEST_RUN;
 use tenuis_core::kernel::{Buffer, parallel};
 
@@ -81,11 +81,16 @@ impl<T: Real, const CHOSEN: bool> Strips for Sums<'_, T, CHOSEN> {
                             false => None,
                         };
                         for head in 0..H {
-                            for at in 0..W {
-                                let sum = isa.mul_add(weights[head], row[head][at], sums[head][at]);
-                                let counts = mask.is_none_or(|(chosen, id)| chosen[head][at] == id);
-                                sums[head][at] = if counts { sum } else { sums[head][at] };
-                            }
+                            unrolled::<W>(
+                                #[inline(always)]
+                                |at| {
+                                    let sum =
+                                        isa.mul_add(weights[head], row[head][at], sums[head][at]);
+                                    let counts =
+                                        mask.is_none_or(|(chosen, id)| chosen[head][at] == id);
+                                    sums[head][at] = if counts { sum } else { sums[head][at] };
+                                },
+                            );
                         }
                     }
                     out[start.column..][..H * W].copy_from_slice(sums.as_flattened());
