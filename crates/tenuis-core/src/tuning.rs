@@ -218,6 +218,9 @@ pub const MATMUL_STREAMS: usize = 16;
 /// results.
 pub const MATMUL_INNER_PIECE: usize = 2048;
 
+/// A result of up to so many elements has too few tiles to share, so those pieces may be shorter.
+pub const MATMUL_TINY_RESULT: usize = 64 * 64;
+
 /// The most rows of a task whose right factor is packed already: three register tiles, so that
 /// small batches spread too.
 pub const PREPACKED_TASK_ROWS: usize = 18;

@@ -44,6 +44,11 @@ impl Channels {
         self.count * self.run
     }
 
+    /// How many narrow rows a loop takes as one, since a short loop is slow.
+    fn rows_at_once(self) -> usize {
+        (TILE / self.width()).clamp(1, self.rows)
+    }
+
     /// How many elements each channel has.
     fn len(self) -> f64 {
         (self.rows * self.run) as f64
@@ -179,11 +184,14 @@ fn task_sums<T: Float, const N: usize>(
     });
     let (mut firsts, mut sums) = ([0.0; TILE], [[0.0; TILE]; N]);
     owners.clone().for_each(|(channel, lanes)| firsts[lanes].fill(x[channel * run].wide()));
+    let (width, at_once) = (channels.width(), channels.rows_at_once());
+    (1..at_once).for_each(|row| firsts.copy_within(..width, row * width));
     vectorize(
         #[inline(always)]
         |isa| {
-            for start in rows.map(|row| row * channels.width()) {
-                let part = start + columns.start..start + columns.end;
+            for top in rows.clone().step_by(at_once) {
+                let bottom = rows.end.min(top + at_once) - 1;
+                let part = top * width + columns.start..bottom * width + columns.end;
                 for (x, g) in x[part.clone()].chunks(TILE).zip(g[part].chunks(TILE)) {
                     for (lane, (x, g)) in (0..TILE).zip(x.iter().zip(g)) {
                         let (d, g) = (x.wide() - firsts[lane], g.wide());
@@ -197,6 +205,9 @@ fn task_sums<T: Float, const N: usize>(
             }
         },
     );
+    for sums in &mut sums {
+        (width..at_once * width).for_each(|lane| sums[lane % width] += sums[lane]);
+    }
     owners.map(|(_, lanes)| from_fn(|term| sums[term][lanes.clone()].iter().sum())).collect()
 }
 
@@ -208,14 +219,19 @@ fn combine<T: Float, const WITH_G: bool>(
     coefficients: impl Fn(usize) -> [T; 4],
 ) -> Result<Dense> {
     let channels = Channels::of(x);
-    // Short runs have their coefficients repeated, so that one loop takes a whole row.
-    let repeats = if channels.run < LONG_RUN { channels.run } else { 1 };
-    let len = channels.count * repeats;
+    // Short runs have their coefficients repeated, so that one loop takes whole rows.
+    let [repeats, rows] =
+        if channels.run < LONG_RUN { [channels.run, channels.rows_at_once()] } else { [1, 1] };
+    let width = channels.count * repeats;
+    let len = rows * width;
     let mut table = Buffer::<T>::scratch(4 * len)?;
     for channel in 0..channels.count {
         for (line, value) in table.chunks_mut(len).zip(coefficients(channel)) {
             line[channel * repeats..][..repeats].fill(value);
         }
+    }
+    for line in table.chunks_mut(len) {
+        (1..rows).for_each(|row| line.copy_within(..width, row * width));
     }
     let lines = from_fn(|line| &table[line * len..][..len]);
     written(Type::of(x), |out| apply_table::<T, WITH_G>(elements(x), g, channels, lines, out))
@@ -229,7 +245,7 @@ fn apply_table<T: Float, const WITH_G: bool>(
     out: &mut [T],
 ) {
     let is_short = channels.run < LONG_RUN;
-    let len = if is_short { channels.width() } else { channels.run };
+    let len = if is_short { lines[0].len() } else { channels.run };
     parallel::for_each_rows(out, len, len, |first, out| {
         vectorize(
             #[inline(always)]
@@ -238,8 +254,9 @@ fn apply_table<T: Float, const WITH_G: bool>(
                     let constant = if WITH_G { isa.mul_add(g, weight, constant) } else { constant };
                     isa.mul_add(x - centre, slope, constant)
                 };
-                for (number, out) in (first..).zip(out.chunks_exact_mut(len)) {
-                    let (x, g) = (&x[number * len..][..len], &g[number * len..][..len]);
+                for (number, out) in (first..).zip(out.chunks_mut(len)) {
+                    let (start, len) = (number * len, out.len());
+                    let (x, g) = (&x[start..][..len], &g[start..][..len]);
                     if is_short {
                         let [a, b, c, d] = lines;
                         let (a, b, c, d) = (&a[..len], &b[..len], &c[..len], &d[..len]);

@@ -16,7 +16,8 @@ use tenuis_core::kernel::simd::Vectors;
 use tenuis_core::kernel::sum::{self, LONGEST_RUN};
 use tenuis_core::kernel::tuning::{
     MATMUL_CALL_COST, MATMUL_FEW_ROWS, MATMUL_INNER_PIECE, MATMUL_LONG_STRIDE_BYTES,
-    MATMUL_PACKED_DEPTH, MATMUL_STREAMS, MATMUL_TASKS, MATMUL_TILE, PRODUCTS_PER_ADDITION,
+    MATMUL_PACKED_DEPTH, MATMUL_STREAMS, MATMUL_TASKS, MATMUL_TILE, MATMUL_TINY_RESULT,
+    PRODUCTS_PER_ADDITION,
 };
 use tenuis_core::kernel::{Buffer, Workspace};
 
@@ -104,8 +105,14 @@ fn single_product<T: Factor>((a, b): Factors<T>, out: &mut [T]) -> Result<()> {
     }
     // Few rows only stream the other factor, which is quickest in whole rows.
     let streams = m <= MATMUL_FEW_ROWS && b.across == 1 && is_long_stride::<T>(b.down);
-    let piece = if streams { 4 * MATMUL_STREAMS * m.max(2) } else { MATMUL_INNER_PIECE };
+    let piece = match () {
+        _ if streams => 4 * MATMUL_STREAMS * m.max(2),
+        _ if out.len() <= MATMUL_TINY_RESULT => MATMUL_INNER_PIECE / 8,
+        _ => MATMUL_INNER_PIECE,
+    };
     let pieces = (k / piece).min(cost(m, k, n) / parallel::TASK_COST).min(MATMUL_TASKS);
+    // Three pieces would take two threads as long as four.
+    let pieces = if pieces == 3 { 4 } else { pieces };
     if pieces < 2 || size_of_val(out) > MATMUL_TILE.0 * MATMUL_TILE.1 {
         return product((a, b), MATMUL_TASKS, out);
     }
