@@ -133,6 +133,8 @@ impl Operands {
             "vector" => draw.noise(side)? + 2,
             "factor" | "other_factor" => draw.noise([side, features])?,
             "factors" => draw.noise([4, side, features / 4])?,
+            "heads" | "other_heads" => draw.noise([side, 4, features / 4])?,
+            "scores" => draw.noise([entries, 4])?,
             "left_factor" => draw.noise([features, side])?,
             "nodes" => draw.ids(side / 4, side)?,
             "order" => draw.noise(side)?.argsort(0)?,

@@ -26,7 +26,20 @@ from timing import round_seconds, settle, warm_allocator
 SECONDS_LIMIT, BYTES_LIMIT = 2, 6 << 30
 BLOCK = (4, 4)
 DTYPES = {"f64": torch.float64, "bf16": torch.bfloat16, "f16": torch.half}
+
+
+def edge_softmax(scores: torch.Tensor, targets: torch.Tensor, nodes: int) -> torch.Tensor:
+    """Over the edges into each target, in the steps that PyG takes."""
+    zeros, index = scores.new_zeros(nodes, scores.shape[1]), targets.long()[:, None]
+    top = zeros.scatter_reduce(
+        0, index.expand_as(scores), scores.detach(), "amax", include_self=False
+    )
+    weights = (scores - top.index_select(0, targets)).exp()
+    return weights / zeros.index_add(0, targets, weights).index_select(0, targets)
+
+
 NAMES = {
+    "edge_softmax": edge_softmax,
     "np": np,
     "sp": sp,
     "special": scipy.special,

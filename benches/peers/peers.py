@@ -630,7 +630,9 @@ def edges_attention(inputs: Path) -> Contestants:
         top = zeros.scatter_reduce(0, row[:, None].expand(-1, 8), scores.detach(), "amax")
         weights = (scores - top.index_select(0, row)).exp()
         weights = weights / zeros.index_add(0, row, weights).index_select(0, row)
-        mixed = torch.zeros_like(v).index_add(0, row, weights[..., None] * v.index_select(0, column))
+        mixed = torch.zeros_like(v).index_add(
+            0, row, weights[..., None] * v.index_select(0, column)
+        )
         return torch.autograd.grad(mixed.square().sum(), (q, k, v))
 
     return {"torch": step}

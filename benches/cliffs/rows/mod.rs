@@ -33,6 +33,7 @@ mod elementwise;
 mod index;
 mod layers;
 mod nn;
+mod passing;
 mod products;
 mod random;
 mod reduce;
@@ -49,6 +50,7 @@ pub(crate) fn tables() -> impl Iterator<Item = &'static Table> {
         index::TABLES,
         layers::TABLES,
         nn::TABLES,
+        passing::TABLES,
         products::TABLES,
         random::TABLES,
         reduce::TABLES,

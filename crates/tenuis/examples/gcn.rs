@@ -11,9 +11,9 @@ use anyhow::Result;
 use clap::Parser;
 use indicatif::ProgressIterator;
 use nodes::Task;
+use tenuis::edges::{Edges, Gcn, Normalization};
 use tenuis::nn::{Dropout, Mode};
 use tenuis::prelude::*;
-use tenuis::random::glorot_uniform;
 
 /// Training stops once the validation loss is above its mean over this many epochs before.
 const PATIENCE: usize = 10;
@@ -46,54 +46,47 @@ struct Settings {
     device: String,
 }
 
-/// `D^-1/2 A D^-1/2`, where `D` has the row sums of `A`.
-fn normalized(a: &Tensor) -> Result<Tensor> {
-    let d = a.sum(keepdims(1))?.pow(-0.5)?;
-    Ok(&d * a * d.t()?)
-}
-
 struct Network {
-    first: Tensor,
-    second: Tensor,
+    first: Gcn,
+    second: Gcn,
     dropout: Dropout,
 }
 parameters!(Network { first, second, dropout });
 
 impl Network {
     fn new(task: &Task, &Settings { hidden, dropout, .. }: &Settings) -> Result<Self> {
-        let (inputs, device) = (task.features.shape()[1], task.features.device());
-        let layer =
-            |from, to| glorot_uniform(from, to).on(device).sample([from, to]).map(Tensor::param);
-        let (first, second) = (layer(inputs, hidden)?, layer(hidden, task.classes)?);
-        Ok(Self { first, second, dropout: Dropout::new(dropout) })
+        let first = Gcn::new(task.features.shape()[1], hidden)?.without_bias();
+        let second = Gcn::new(hidden, task.classes)?.without_bias();
+        let mut network = Self { first, second, dropout: Dropout::new(dropout) };
+        network.move_to(task.features.device())?;
+        Ok(network)
     }
 
-    /// `Â drop(relu(Â drop(X) W₁)) W₂`.
-    fn logits(&self, task: &Task, mode: Mode) -> Result<Tensor> {
+    fn logits(&self, features: &Tensor, edges: &Edges, mode: Mode) -> Result<Tensor> {
         let drop = |x: &Tensor| self.dropout.forward(x, mode);
-        let hidden = task.links.matmul(&drop(&task.features)?.matmul(&self.first)?)?.relu()?;
-        Ok(task.links.matmul(&drop(&hidden)?.matmul(&self.second)?)?)
+        let hidden = self.first.forward(&drop(features)?, edges)?.relu()?;
+        Ok(self.second.forward(&drop(&hidden)?, edges)?)
     }
 
-    fn predict(&self, task: &Task) -> Result<Tensor> {
-        no_grad(|| self.logits(task, Mode::Eval))
+    fn predict(&self, task: &Task, edges: &Edges) -> Result<Tensor> {
+        no_grad(|| self.logits(&task.features, edges, Mode::Eval))
     }
 }
 
-fn train(task: &Task, settings: &Settings, seed: u64) -> Result<Network> {
+fn train(task: &Task, edges: &Edges, settings: &Settings, seed: u64) -> Result<Network> {
     random::seed(seed);
     let mut network = Network::new(task, settings)?;
     let (mut optimizer, mut history) = (Adam::new(settings.lr), Vec::new());
     for _ in (0..settings.epochs).progress() {
         let penalty = |network: &Network| -> Result<_> {
-            Ok(network.first.square()?.sum(..)? * (settings.weight_decay / 2.0))
+            Ok(network.first.linear.weight.square()?.sum(..)? * (settings.weight_decay / 2.0))
         };
-        let logits = network.logits(task, Mode::Train)?;
+        let logits = network.logits(&task.features, edges, Mode::Train)?;
         let grads = (task.train.loss(&logits)? + penalty(&network)?).backward()?;
         optimizer.step(network.parameters_mut(), &grads)?;
 
         let loss: f64 =
-            (task.validation.loss(&network.predict(task)?)? + penalty(&network)?).item()?;
+            (task.validation.loss(&network.predict(task, edges)?)? + penalty(&network)?).item()?;
         let recent = history.last_chunk::<PATIENCE>();
         if recent.is_some_and(|recent| loss > recent.iter().sum::<f64>() / PATIENCE as f64) {
             break;
@@ -105,7 +98,9 @@ fn train(task: &Task, settings: &Settings, seed: u64) -> Result<Network> {
 
 fn main() -> Result<()> {
     let settings = Settings::parse();
-    let mut task = Task::read(&settings.prefix, &common::device(&settings.device)?)?;
-    task.links = normalized(&task.links)?;
-    task.test_seeds(settings.seeds.get(), |seed| train(&task, &settings, seed)?.predict(&task))
+    let task = Task::read(&settings.prefix, &common::device(&settings.device)?)?;
+    let edges = Edges::from_matrix(&task.links)?.normalized(Normalization::Symmetric)?;
+    task.test_seeds(settings.seeds.get(), |seed| {
+        train(&task, &edges, &settings, seed)?.predict(&task, &edges)
+    })
 }

@@ -110,6 +110,8 @@ mod manual {
     struct Layers;
     #[doc = include_str!("../../../docs/sequences.md")]
     struct Sequences;
+    #[doc = include_str!("../../../docs/edges.md")]
+    struct Edges;
     #[doc = include_str!("../../../docs/recommenders.md")]
     struct Recommenders;
     #[doc = include_str!("../../../docs/ranking.md")]

@@ -14,7 +14,7 @@ use crate::compare::{Within, assert_matches, gpu};
 use crate::inputs::{fractions, turn_at_default_generators, whole};
 
 /// Runs `results` on either device from the same seed.
-fn check(results: impl Fn(&Device) -> Result<Vec<Tensor>>) -> Result<()> {
+pub(crate) fn check(results: impl Fn(&Device) -> Result<Vec<Tensor>>) -> Result<()> {
     let _turn = turn_at_default_generators();
     let [found, expected] = [gpu(), Device::cpu()].map(|device| {
         random::seed(0);
@@ -28,7 +28,7 @@ fn check(results: impl Fn(&Device) -> Result<Vec<Tensor>>) -> Result<()> {
 }
 
 /// A model's tensors after two steps on a device.
-fn trained<M: Parameters>(
+pub(crate) fn trained<M: Parameters>(
     mut model: M,
     device: &Device,
     loss: impl Fn(&mut M) -> Result<Tensor>,
@@ -43,11 +43,11 @@ fn trained<M: Parameters>(
     Ok(Vec::from_iter(model.named_tensors().into_iter().map(|(_, x)| x.clone())))
 }
 
-fn reals(shape: &[usize], device: &Device) -> Result<Tensor> {
+pub(crate) fn reals(shape: &[usize], device: &Device) -> Result<Tensor> {
     Tensor::from(fractions(shape, DType::F64)).to(device)
 }
 
-fn ids(len: usize, count: i64, device: &Device) -> Result<Tensor> {
+pub(crate) fn ids(len: usize, count: i64, device: &Device) -> Result<Tensor> {
     Tensor::from(whole(len, DType::I64, count - 1).abs()?).to(device)
 }
 
@@ -61,6 +61,7 @@ macro_rules! both_ways {
         Ok([eager, compiled].concat())
     }};
 }
+pub(crate) use both_ways;
 
 #[test]
 fn a_transformer_on_packed_sequences() -> Result<()> {

@@ -14,6 +14,7 @@ mod layers;
 mod linalg;
 mod long_sums;
 mod matmul;
+mod passing;
 mod random;
 mod rank;
 mod reduce;

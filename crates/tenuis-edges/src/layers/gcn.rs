@@ -10,7 +10,8 @@ use crate::Edges;
 
 /// A linear layer of the weighted sum of each node's neighbours (Kipf and Welling, 2017).
 ///
-/// The weights are the edges' values. For the paper's, add self loops and normalise symmetrically.
+/// The weights are the edges' values. [`Edges::with_self_loops`] and then [`Edges::normalized`]
+/// make the paper's.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Gcn<V = Tensor> {
@@ -47,7 +48,7 @@ impl<V: Ops> Gcn<V> {
             ensure!(
                 edges.values().is_some(),
                 Value,
-                "the edges have no weights; add self loops and normalise them first"
+                "the edges have no weights; give it `with_self_loops()?.normalized(Normalization::Symmetric)?`"
             );
             projected(&self.linear, x, edges, Aggregation::Sum)
         })

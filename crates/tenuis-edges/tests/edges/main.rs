@@ -2,6 +2,7 @@
 
 mod batches;
 mod everyday;
+mod layers;
 mod passing;
 mod sampling;
 

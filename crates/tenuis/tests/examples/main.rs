@@ -4,6 +4,7 @@ mod classify;
 mod clicks;
 #[cfg(feature = "mpi")]
 mod distributed;
+mod gin;
 mod inspect;
 mod language_model;
 mod lightgcn;
