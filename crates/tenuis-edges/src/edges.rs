@@ -113,14 +113,20 @@ impl<V: Ops> Edges<V> {
                 Tuple(targets.shape())
             );
             sources.device().ensure_same(targets.device(), "Edges")?;
-            let (sources, targets) = (node_ids(sources)?, node_ids(targets)?);
-            let cache = Arc::<PatternCache>::default();
-            if let (Some(sources), Some(targets)) = (sources.as_plain(), targets.as_plain()) {
-                cache.of([sources, targets], counts)?;
+            let edges = Self::of_valid(node_ids(sources)?, node_ids(targets)?, counts)?;
+            if let [Some(sources), Some(targets)] =
+                [&edges.sources, &edges.targets].map(V::as_plain)
+            {
+                edges.cache.of([sources, targets], counts)?;
             }
-            let nodes = V::zeros([counts[0], counts[1], 0], (DType::Bool, sources.device()))?;
-            Ok(Self { sources, targets, nodes, values: None, cache })
+            Ok(edges)
         })
+    }
+
+    /// From vectors of `i64` that are known to be in range. They are not read until a kernel needs them.
+    pub(crate) fn of_valid(sources: V, targets: V, counts: [usize; 2]) -> Result<Self> {
+        let nodes = V::zeros([counts[0], counts[1], 0], (DType::Bool, sources.device()))?;
+        Ok(Self { sources, targets, nodes, values: None, cache: Arc::default() })
     }
 
     /// The same edges with these values, whose row `i` belongs to edge `i`.

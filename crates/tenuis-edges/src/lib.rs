@@ -3,9 +3,9 @@
 mod batch;
 mod components;
 mod edges;
-mod laplacian;
 mod layers;
 mod list;
+mod matrices;
 mod normalize;
 mod passing;
 mod pattern;

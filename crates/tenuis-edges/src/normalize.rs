@@ -37,7 +37,8 @@ impl<V: Ops> Edges<V> {
     /// Each edge turned round, in the same order and with the same value.
     pub fn reversed(&self) -> Result<Self> {
         let counts = [self.target_count(), self.source_count()];
-        Self::from_parts(self.targets(), self.sources(), counts)?.holding(self.values())
+        Self::of_valid(self.targets().clone(), self.sources().clone(), counts)?
+            .holding(self.values())
     }
 
     /// These edges and then a loop at each target, whose value is 1: `A + I`. Loops that were there
@@ -102,7 +103,7 @@ impl<V: Ops> Edges<V> {
         ensure!(sources >= targets, Shape, "{targets} targets cannot be among {sources} sources");
         let nodes = iota::<V>(targets, self.device())?;
         let joined = |ends: &V| V::concat(&[ends, &nodes], 0);
-        Self::from_parts(&joined(self.sources())?, &joined(self.targets())?, counts)
+        Self::of_valid(joined(self.sources())?, joined(self.targets())?, counts)
     }
 
     /// The same edges with these values, or with none.

@@ -98,7 +98,12 @@ impl Pattern {
         let checked = |end: usize, role: &str| {
             let ids = given[end].to(&Device::cpu())?.packed(DType::I64)?.into_owned();
             let (list, count) = (ids.as_slice::<i64>()?, counts[end]);
-            if let Some(edge) = list.iter().position(|&id| id as u64 >= count as u64) {
+            // Unlike a search, this vectorises. An id out of range sets the sign.
+            let signs =
+                list.iter().fold(0, |all, &id| all | id | (count as i64 - 1).wrapping_sub(id));
+            if signs < 0
+                && let Some(edge) = list.iter().position(|&id| id as u64 >= count as u64)
+            {
                 bail!(
                     Index,
                     "the {role} of edge {edge} is {}, but there are {count} nodes",

@@ -20,8 +20,9 @@ impl Edges {
     pub fn take(&self, ids: impl Indices<Tensor>) -> Result<Self> {
         named("take", || {
             let ids = ids.into_array(self.device())?;
+            ensure!(ids.ndim() == 1, Shape, "the ids {} are not a vector", Tuple(ids.shape()));
             let (sources, targets) = (self.sources().take(&ids, 0)?, self.targets().take(&ids, 0)?);
-            let taken = Self::bipartite(&sources, &targets, self.counts())?;
+            let taken = Self::of_valid(sources, targets, self.counts())?;
             taken.holding(self.values_at(&ids)?.as_ref())
         })
     }
@@ -76,6 +77,13 @@ impl Edges {
     /// their values, if they have any.
     pub fn coalesced(&self, how: Aggregation) -> Result<Self> {
         named("coalesced", || {
+            // Adding up duplicates is what sparse matrices have a kernel for.
+            if self.values().is_none_or(|it| how == Aggregation::Sum && it.dtype().is_float()) {
+                let matrix = self.entries()?.coalesce()?;
+                let ends = matrix.coordinates()?;
+                let merged = Self::of_valid(ends.select(1, 0)?, ends.select(0, 0)?, self.counts())?;
+                return merged.holding(self.values().and(Some(&matrix.values()?)));
+            }
             let Unique { values: cells, inverse, .. } = self.cells()?.unique()?;
             let count = cells.size()?;
             let values = self.values().map(|values| match how {
@@ -99,7 +107,7 @@ impl Edges {
             let (nodes, joined) = (self.node_count()?, |a, b| Tensor::concat(&[a, b], 0));
             let (sources, targets) = (self.sources(), self.targets());
             let values = self.values().map(|values| joined(values, values)).transpose()?;
-            Self::new(&joined(sources, targets)?, &joined(targets, sources)?, nodes)?
+            Self::of_valid(joined(sources, targets)?, joined(targets, sources)?, [nodes; 2])?
                 .holding(values.as_ref())?
                 .coalesced(how)
         })
@@ -134,7 +142,7 @@ impl Edges {
 
     pub(crate) fn of_cells(cells: &Tensor, counts: [usize; 2]) -> Result<Self> {
         let targets = cells.floor_divide(counts[0].max(1))?;
-        Self::bipartite(&cells.try_sub(targets.try_mul(counts[0])?)?, &targets, counts)
+        Self::of_valid(cells.try_sub(targets.try_mul(counts[0])?)?, targets, counts)
     }
 }
 

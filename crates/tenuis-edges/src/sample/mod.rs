@@ -17,8 +17,9 @@ use tenuis_autograd::random::Generator;
 use tenuis_autograd::random::rand_core::Rng;
 use tenuis_core::backend::Tuple;
 use tenuis_core::ensure;
+use tenuis_core::kernel::{parallel, try_collect};
 use tenuis_dense::Indices;
-use tenuis_dense::backend::{Backend, Primitive, Type};
+use tenuis_dense::backend::Type;
 use tenuis_random::backend::default_key;
 
 pub use self::negatives::NegativeEdges;
@@ -46,21 +47,26 @@ fn unit(generator: &mut Generator) -> f64 {
     (generator.next_u64() >> 11) as f64 / (1_u64 << 53) as f64
 }
 
-/// A vector of nodes below `count`, as contiguous `i64` on the CPU.
-fn checked_nodes(nodes: impl Indices<Tensor>, count: usize) -> Result<Dense> {
+/// A vector of nodes below `count`.
+fn checked_nodes(nodes: impl Indices<Tensor>, count: usize) -> Result<Vec<u32>> {
     let nodes = nodes.into_array(&Device::cpu())?.elements()?.to(&Device::cpu())?;
     let (shape, dtype) = (Tuple(nodes.shape()), nodes.dtype());
     ensure!(nodes.ndim() == 1, Shape, "the nodes have shape {shape}, but must be a vector");
     ensure!(dtype.is_integer(), DType, "node ids must be integers, not {dtype}");
-    let check = Primitive::Positions { op: "nodes", len: count, wrap: false };
-    Ok(Dense::apply(check, &[&nodes])?.packed(DType::I64)?.into_owned())
+    try_collect(nodes.packed(DType::I64)?.as_slice::<i64>()?.iter().map(|&node| {
+        ensure!((node as u64) < count as u64, Index, "there is no node {node} among {count}");
+        Ok(node as u32)
+    }))
 }
 
-/// A vector of `i64` on a device.
-fn ids_on(device: &Device, ids: &[u32]) -> Result<Tensor> {
-    let wanted = Type { shape: ids.len().into(), dtype: DType::I64, device: Device::cpu() };
-    let wide = Dense::compute(wanted, |out| {
-        out.as_mut_slice::<i64>().iter_mut().zip(ids).for_each(|(out, &id)| *out = id.into());
+/// Some lists one after another, as a vector of `i64` on a device.
+fn ids_on(device: &Device, lists: &[&[u32]]) -> Result<Tensor> {
+    let lens = lists.iter().map(|list| list.len());
+    let shape = lens.clone().sum::<usize>().into();
+    let wide = Dense::compute(Type { shape, dtype: DType::I64, device: Device::cpu() }, |out| {
+        for (out, list) in parallel::split_mut(out.as_mut_slice::<i64>(), lens).zip(lists) {
+            out.iter_mut().zip(*list).for_each(|(out, &id)| *out = id.into());
+        }
         Ok(())
     });
     Ok(wide?.to(device)?.into())

@@ -1,6 +1,5 @@
 //! Neighbours over several hops, as GraphSAGE draws them.
 
-use std::iter;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,7 +8,7 @@ use tenuis_autograd::random::Generator;
 use tenuis_core::backend::named;
 use tenuis_core::ensure;
 use tenuis_core::kernel::simd::prefetch;
-use tenuis_core::kernel::{parallel, reserve, try_collect};
+use tenuis_core::kernel::{Buffer, parallel, try_collect};
 use tenuis_dense::Indices;
 
 use super::numbering::Numbering;
@@ -115,37 +114,40 @@ impl NeighborSampler {
         })
     }
 
-    fn draw(&self, seeds: &Dense, mut generator: Generator) -> Result<Neighborhood> {
+    fn draw(&self, seeds: &[u32], mut generator: Generator) -> Result<Neighborhood> {
         let (sorted, device) = (self.pattern.by_target()?, self.graph.device());
-        let (mut numbering, mut drawn) = (Numbering::of(seeds.as_slice()?)?, Drawn::default());
+        let (mut numbering, mut hops) = (Numbering::new(seeds, 0)?, Vec::new());
         // After each hop: how many edges, sources and targets there are.
-        let (mut sizes, mut done) = (Vec::new(), 0);
+        let (mut sizes, mut len, mut done) = (Vec::new(), 0, 0);
         for &fanout in &self.fanouts {
-            let (known, before) = (numbering.nodes.len(), drawn.ids.len());
+            let known = numbering.nodes();
             let hop = Hop { sampler: self, sorted, fanout };
-            hop.add(&numbering.nodes, done..known, &mut generator, &mut drawn)?;
-            numbering.renumber(&mut drawn.sources[before..], sorted.nodes())?;
-            sizes.push((drawn.ids.len(), [numbering.nodes.len(), known]));
-            done = known;
+            let mut drawn = hop.draw(&known[done..], done, len, &mut generator)?;
+            (len, done) = (len + drawn.ids.len(), known.len());
+            numbering = Numbering::new(known, drawn.ids.len().min(sorted.nodes()))?;
+            numbering.renumber(&mut drawn.sources);
+            sizes.push((len, [numbering.nodes().len(), done]));
+            hops.push(drawn);
         }
-        let (sources, targets) = (ids_on(device, &drawn.sources)?, ids_on(device, &drawn.targets)?);
-        let edge_ids = ids_on(device, &drawn.ids)?;
+        let joined =
+            |list: fn(&Drawn) -> &[u32]| ids_on(device, &Vec::from_iter(hops.iter().map(list)));
+        let (sources, targets) = (joined(|hop| &hop.sources)?, joined(|hop| &hop.targets)?);
+        let edge_ids = joined(|hop| &hop.ids)?;
         let values = self.graph.values_at(&edge_ids)?;
         let blocks = try_collect(sizes.into_iter().rev().map(|(len, counts)| {
             let first = |x: &Tensor| x.narrow(0, len, 0);
-            Edges::bipartite(&first(&sources)?, &first(&targets)?, counts)?
+            Edges::of_valid(first(&sources)?, first(&targets)?, counts)?
                 .holding(values.as_ref().map(first).transpose()?.as_ref())
         }))?;
-        Ok(Neighborhood { nodes: ids_on(device, &numbering.nodes)?, blocks, edge_ids })
+        Ok(Neighborhood { nodes: ids_on(device, &[numbering.nodes()])?, blocks, edge_ids })
     }
 }
 
-/// The edges that have been drawn.
-#[derive(Default)]
+/// The edges of one hop.
 struct Drawn {
-    sources: Vec<u32>,
-    targets: Vec<u32>,
-    ids: Vec<u32>,
+    sources: Buffer<u32>,
+    targets: Buffer<u32>,
+    ids: Buffer<u32>,
 }
 
 struct Hop<'a> {
@@ -155,55 +157,48 @@ struct Hop<'a> {
 }
 
 impl Hop<'_> {
-    /// Adds edges into the nodes with the numbers `frontier`. Their sources are not renumbered yet.
-    fn add(
+    /// Edges into some nodes, whose numbers start at `first`, for a sample that has `before` edges.
+    /// Their sources are not renumbered yet.
+    fn draw(
         &self,
         nodes: &[u32],
-        frontier: Range<usize>,
+        first: usize,
+        before: usize,
         generator: &mut Generator,
-        drawn: &mut Drawn,
-    ) -> Result<()> {
-        let nodes = &nodes[frontier.clone()];
+    ) -> Result<Drawn> {
         // Looking all of these up first lets the misses of the cache overlap.
         let spans = try_collect(nodes.iter().map(|&node| Ok(self.sorted.range(node as usize))))?;
         let counts = try_collect(spans.iter().map(|span| Ok(self.count(span))))?;
-        let before = drawn.ids.len();
         let total = counts.iter().fold(before, |sum, &count| sum.saturating_add(count));
         ensure!(total < u32::MAX as usize, Unsupported, "{total} edges are too many for a sample");
-        for list in [&mut drawn.sources, &mut drawn.targets, &mut drawn.ids] {
-            reserve(list, total - before)?;
-        }
-        for (number, &count) in frontier.zip(&counts) {
-            drawn.targets.extend(iter::repeat_n(number as u32, count));
-        }
-        drawn.sources.resize(total, 0);
-        drawn.ids.resize(total, 0);
+        let list = || Buffer::scratch(total - before);
+        let mut drawn = Drawn { sources: list()?, targets: list()?, ids: list()? };
 
         let lens = counts.chunks(RUN).map(|counts| counts.iter().sum());
-        let parts = parallel::split_mut(&mut drawn.sources[before..], lens.clone())
-            .zip(parallel::split_mut(&mut drawn.ids[before..], lens));
-        let runs = spans.chunks(RUN).zip(counts.chunks(RUN)).map(|run| (run, generator.split()));
-        parallel::try_for_each(
-            runs.zip(parts),
-            |(((spans, counts), mut generator), (sources, ids))| {
-                let (all_sources, all_ids) = (&*self.sorted.neighbours, &*self.sorted.ids);
+        let [sources, targets, ids] = [&mut drawn.sources, &mut drawn.targets, &mut drawn.ids]
+            .map(|list| parallel::split_mut(list, lens.clone()));
+        let runs = parallel::ranges(nodes.len(), RUN).map(|run| (run, generator.split()));
+        let tasks = runs.zip(sources.zip(targets).zip(ids));
+        parallel::try_for_each(tasks, |((run, mut generator), ((sources, targets), ids))| {
+            let (all_sources, all_ids) = (&*self.sorted.neighbours, &*self.sorted.ids);
+            let mut start = 0;
+            for node in run {
+                let (span, out) = (&spans[node], start..start + counts[node]);
+                start = out.end;
                 // Until all are chosen, `ids` has their places among the sorted edges.
-                for (span, out) in
-                    spans.iter().zip(parallel::split_mut(ids, counts.iter().copied()))
-                {
-                    self.choose(span, &mut generator, out)?;
-                    for place in out {
-                        *place += span.start as u32;
-                        prefetch(&all_sources[*place as usize]);
-                        prefetch(&all_ids[*place as usize]);
-                    }
+                self.choose(span, &mut generator, &mut ids[out.clone()])?;
+                for (place, target) in ids[out.clone()].iter_mut().zip(&mut targets[out]) {
+                    (*place, *target) = (*place + span.start as u32, (first + node) as u32);
+                    prefetch(&all_sources[*place as usize]);
+                    prefetch(&all_ids[*place as usize]);
                 }
-                for (source, id) in sources.iter_mut().zip(ids) {
-                    (*source, *id) = (all_sources[*id as usize], all_ids[*id as usize]);
-                }
-                Ok(())
-            },
-        )
+            }
+            for (source, id) in sources.iter_mut().zip(ids) {
+                (*source, *id) = (all_sources[*id as usize], all_ids[*id as usize]);
+            }
+            Ok(())
+        })?;
+        Ok(drawn)
     }
 
     fn replaces(&self) -> bool {

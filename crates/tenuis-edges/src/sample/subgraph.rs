@@ -26,8 +26,8 @@ pub struct Subgraph {
 }
 
 impl Edges {
-    /// The edges between some nodes, of which `nodes[i]` becomes node `i`. It costs the edges into
-    /// those nodes.
+    /// The edges between some nodes, of which `nodes[i]` becomes node `i`. A few nodes cost only
+    /// the edges into them.
     ///
     /// # Errors
     /// [`Index`](tenuis_core::ErrorKind::Index) for a node that the graph lacks,
@@ -36,18 +36,18 @@ impl Edges {
     pub fn subgraph(&self, nodes: impl Indices<Tensor>) -> Result<Subgraph> {
         named("subgraph", || {
             let nodes = checked_nodes(nodes, self.node_count()?)?;
-            let list = nodes.as_slice::<i64>()?;
-            let numbering = Numbering::of(list)?;
-            let is_repeat = |&(at, &node): &(u32, &i64)| numbering.get(node as u32) != Some(at);
-            if let Some((_, node)) = (0..).zip(list).find(is_repeat) {
+            let numbering = Numbering::new(&nodes, 0)?;
+            let number = numbering.lookup();
+            if let Some((_, node)) = (0..).zip(&nodes).find(|&(at, &node)| number(node) != Some(at))
+            {
                 bail!(Value, "node {node} is listed twice; use `unique`");
             }
-            let [edge_ids, sources, targets] = match list.len() * LARGE_SHARE > self.target_count()
-            {
-                true => self.among_many(&nodes.to(self.device())?.into())?,
+            let is_large = nodes.len() * LARGE_SHARE > self.target_count();
+            let [edge_ids, sources, targets] = match is_large {
+                true => self.among_many(&ids_on(self.device(), &[&nodes])?)?,
                 false => self.among_few(&numbering)?,
             };
-            let edges = Self::new(&sources, &targets, list.len())?;
+            let edges = Self::of_valid(sources, targets, [nodes.len(); 2])?;
             Ok(Subgraph { edges: edges.holding(self.values_at(&edge_ids)?.as_ref())?, edge_ids })
         })
     }
@@ -61,20 +61,21 @@ impl Edges {
         let (sources, targets) =
             (numbers.take(self.sources(), 0)?, numbers.take(self.targets(), 0)?);
         let ids = Tensor::from(sources.minimum(&targets)?.greater_equal(0)?.flat_nonzero()?);
-        Ok([ids.clone(), sources.take(&ids, 0)?, targets.take(&ids, 0)?])
+        let kept = |ends: Tensor| ends.take(&ids, 0)?.cast(DType::I64);
+        Ok([ids.clone(), kept(sources)?, kept(targets)?])
     }
 
     /// The same, without a look at any other node.
     fn among_few(&self, numbering: &Numbering) -> Result<[Tensor; 3]> {
-        let pattern = self.pattern()?;
+        let (pattern, nodes, number) = (self.pattern()?, numbering.nodes(), numbering.lookup());
         let sorted = pattern.by_target()?;
         let step = parallel::task_len(SORT_COST * self.len().div_ceil(sorted.nodes().max(1)));
-        let runs = parallel::map(parallel::ranges(numbering.nodes.len(), step), |targets| {
+        let runs = parallel::map(parallel::ranges(nodes.len(), step), |targets| {
             let mut found = Vec::new();
             for target in targets {
-                let span = sorted.range(numbering.nodes[target] as usize);
+                let span = sorted.range(nodes[target] as usize);
                 for (&node, &id) in sorted.neighbours[span.clone()].iter().zip(&sorted.ids[span]) {
-                    if let Some(source) = numbering.get(node) {
+                    if let Some(source) = number(node) {
                         reserve(&mut found, 1)?;
                         found.push([id, source, target as u32]);
                     }
@@ -84,7 +85,7 @@ impl Edges {
         });
         let mut found = runs.into_iter().collect::<Result<Vec<_>>>()?.concat();
         found.sort_unstable_by_key(|&[id, ..]| id);
-        let table = ids_on(self.device(), found.as_flattened())?.reshape([found.len(), 3])?;
+        let table = ids_on(self.device(), &[found.as_flattened()])?.reshape([found.len(), 3])?;
         let column = |at: usize| table.select(at, 1)?.contiguous();
         Ok([column(0)?, column(1)?, column(2)?])
     }

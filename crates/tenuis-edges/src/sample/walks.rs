@@ -86,8 +86,8 @@ impl RandomWalks {
         })
     }
 
-    fn draw(&self, starts: &Dense, steps: usize, mut generator: Generator) -> Result<Tensor> {
-        let (sorted, starts) = (self.pattern.by_source()?, starts.as_slice::<i64>()?);
+    fn draw(&self, starts: &[u32], steps: usize, mut generator: Generator) -> Result<Tensor> {
+        let sorted = self.pattern.by_source()?;
         let len = steps.saturating_add(1);
         let shape = [starts.len(), len].into();
         let walks =
@@ -105,13 +105,13 @@ impl RandomWalks {
     }
 
     /// Fills a row of `out` for each start.
-    fn walk(&self, sorted: &Sorted, starts: &[i64], mut generator: Generator, out: &mut [i64]) {
+    fn walk(&self, sorted: &Sorted, starts: &[u32], mut generator: Generator, out: &mut [i64]) {
         let (offsets, neighbours) = (&*sorted.offsets, &*sorted.neighbours);
         let len = out.len() / starts.len();
         let (mut nodes, mut next) = ([0; RUN], [None; RUN]);
         let (nodes, next) = (&mut nodes[..starts.len()], &mut next[..starts.len()]);
         for ((node, &start), row) in nodes.iter_mut().zip(starts).zip(out.chunks_exact_mut(len)) {
-            (*node, row[0]) = (start as usize, start);
+            (*node, row[0]) = (start as usize, start.into());
         }
         for step in 1..len {
             for (&node, next) in nodes.iter().zip(&mut *next) {

@@ -30,7 +30,7 @@ fn graphs() -> impl Iterator<Item = Edges> {
 
 /// Each edge's source, target and weight.
 pub(crate) fn listed(edges: &Edges) -> Result<Vec<(usize, usize, f64)>> {
-    let weights = edges.values().map_or(Ok(vec![1.0; edges.len()]), |values| values.to_vec())?;
+    let weights = edges.values().map_or(Ok(vec![1.0; edges.len()]), Tensor::to_vec)?;
     let ends = edges.sources().to_vec()?.into_iter().zip(edges.targets().to_vec()?);
     Ok(ends.zip(weights).map(|((source, target), weight)| (source, target, weight)).collect())
 }
@@ -50,6 +50,7 @@ fn assert_close(found: &Tensor, due: &Tensor) {
 fn degrees_loops_and_weights_are_those_of_the_matrix() -> Result<()> {
     for edges in graphs().flat_map(|edges| [edges.without_values(), edges]) {
         let a = matrix(&edges)?;
+        assert_close(&edges.to_matrix()?.to_dense()?, &a);
         assert_close(&edges.in_degrees()?, &a.sum(1)?);
         assert_close(&edges.out_degrees()?, &a.sum(0)?);
         assert_eq!(matrix(&edges.reversed()?)?, a.t()?);
@@ -97,10 +98,13 @@ fn parallel_edges_merge_in_each_way() -> Result<()> {
     for (how, due) in hows.into_iter().zip([4.0, 2.0, 3.0, 1.0]) {
         assert_eq!(listed(&edges.coalesced(how)?)?, [(0, 0, 5.0), (1, 0, due), (0, 1, 8.0)]);
     }
+    let features = edges.with_values(&Tensor::ones([4, 3], DType::F32)?)?;
+    assert_eq!(features.coalesced(Aggregation::Sum)?.in_degrees()?, features.in_degrees()?);
     for edges in graphs() {
         let (a, both) = (matrix(&edges)?, edges.symmetrized(Aggregation::Sum)?);
         assert_eq!(matrix(&both)?, &a + a.t()?);
         assert_eq!(listed(&both.symmetrized(Aggregation::Max)?)?, listed(&both)?);
+        assert_eq!(listed(&both.coalesced(Aggregation::Sum)?)?, listed(&both)?);
         let unweighted = edges.without_values().symmetrized(Aggregation::Sum)?;
         assert_eq!(matrix(&unweighted)?, matrix(&both)?.sign()?);
     }
@@ -165,7 +169,7 @@ fn gradients_reach_the_weights() -> Result<()> {
 fn weights_are_normalised_for_each_head_in_halves_and_in_graphs() -> Result<()> {
     let gcn = |sources: &Symbol, targets: &Symbol| {
         let edges = Edges::from_parts(sources, targets, [3, 3])?.with_self_loops()?;
-        Ok::<_, tenuis_autograd::Error>(edges.normalized(Normalization::ByTarget)?.in_degrees()?)
+        edges.normalized(Normalization::ByTarget)?.in_degrees()
     };
     let ends = ["sources", "targets"].map(|name| Symbol::variable(name, [2], DType::I64));
     let compiled = Graph::new(&ends.each_ref(), &[&gcn(&ends[0], &ends[1])?])?.compile()?;

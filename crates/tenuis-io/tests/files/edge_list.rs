@@ -10,7 +10,7 @@ fn read_with(options: ReadOptions, text: &str) -> Result<String> {
     let name = |node: usize| {
         list.ids.as_ref().map_or(node.to_string(), |ids| ids.id(node).unwrap().into())
     };
-    let weights = list.weights.as_ref().map(|weights| weights.to_vec::<f32>()).transpose()?;
+    let weights = list.weights.as_ref().map(tenuis_dense::Dense::to_vec::<f32>).transpose()?;
     let ends = list.sources.to_vec()?.into_iter().zip(list.targets.to_vec()?);
     let edges = ends.enumerate().map(|(at, (source, target))| {
         let weight = weights.as_ref().map_or(String::new(), |weights| format!(":{}", weights[at]));
