@@ -658,6 +658,29 @@ def edges_max(inputs: Path) -> Contestants:
 
 
 @workload
+def edges_triangles(inputs: Path) -> Contestants:
+    """the sum of L @ L at the entries of L, which has ones where graph + its transpose has entries
+    below the diagonal
+    """
+    import graphblas as gb
+
+    a = abs(sp.load_npz(inputs / "graph.npz"))
+    lower = gb.io.from_scipy_sparse(sp.csr_array(sp.tril(a + a.T, -1)).sign())
+    pairs = gb.semiring.plus_pair["INT64"]
+    return {
+        "graphblas": lambda: lower.mxm(lower, pairs).new(mask=lower.S).reduce_scalar().new(),
+        "graphblas-dot": lambda: lower.mxm(lower.T, pairs).new(mask=lower.S).reduce_scalar().new(),
+    }
+
+
+@workload
+def edges_components(inputs: Path) -> Contestants:
+    """the weakly connected component of each node of graph"""
+    a = sp.load_npz(inputs / "graph.npz").astype(np.float64)
+    return {"scipy": lambda: sp.csgraph.connected_components(a, connection="weak")}
+
+
+@workload
 def tables_lookup_int8(inputs: Path) -> Contestants:
     """the rows of ids as bags, summed, from a (1000000, 64) table of 8-bit rows with a scale and an
     offset each

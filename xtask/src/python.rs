@@ -26,6 +26,27 @@ pub(crate) fn home() -> PathBuf {
     paths::target().join("peers")
 }
 
+/// The Python of an environment with pyg-lib, from conda-forge. There is none without `micromamba`.
+pub(crate) fn with_pyg_lib(sh: &Shell) -> Result<Option<PathBuf>> {
+    let folder = home().join("pyg");
+    let (python, installed) = (folder.join("bin/python"), folder.join("packages.txt"));
+    let packages = ["python=3.11", "pyg-lib=0.4.0=cpu*", "scipy"];
+    if sh.read_file(&installed).ok() != Some(packages.join("\n")) {
+        if cmd!(sh, "micromamba --version").quiet().read().is_err() {
+            return Ok(None);
+        }
+        eprintln!("Installing pyg-lib into {}", folder.display());
+        cmd!(
+            sh,
+            "micromamba create --yes --quiet --prefix {folder} --channel conda-forge {packages...}"
+        )
+        .quiet()
+        .read()?;
+        sh.write_file(installed, packages.join("\n"))?;
+    }
+    Ok(Some(python))
+}
+
 impl Environment {
     /// Returns the environment's Python, first installing the requirements if they have changed.
     pub(crate) fn install(&self, sh: &Shell) -> Result<PathBuf> {

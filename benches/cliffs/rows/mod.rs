@@ -40,6 +40,7 @@ mod reduce;
 mod sequences;
 mod shape;
 mod sparse;
+mod topology;
 
 pub(crate) fn tables() -> impl Iterator<Item = &'static Table> {
     [
@@ -57,6 +58,7 @@ pub(crate) fn tables() -> impl Iterator<Item = &'static Table> {
         sequences::TABLES,
         shape::TABLES,
         sparse::TABLES,
+        topology::TABLES,
     ]
     .into_iter()
     .flatten()

@@ -16,9 +16,15 @@ fn sources() -> PathBuf {
 
 /// Installs the peers, and starts their timing scripts.
 pub(super) fn start(sh: &Shell, inputs: &Path, machine: &Machine) -> Result<Vec<Server>> {
+    let mut scripts =
+        vec![(PEERS.install(sh)?, "peers.py"), (MXNET.install(sh)?, "peers_mxnet.py")];
+    match python::with_pyg_lib(sh)? {
+        Some(python) => scripts.push((python, "peers_pyg.py")),
+        None => eprintln!("edges_sample and edges_walks have no peer: pyg-lib needs `micromamba`"),
+    }
     let mut servers = Vec::new();
-    for (environment, script) in [(PEERS, "peers.py"), (MXNET, "peers_mxnet.py")] {
-        let (python, script) = (environment.install(sh)?, sources().join(script));
+    for (python, script) in scripts {
+        let script = sources().join(script);
         servers.push(Server::start(machine.apply(cmd!(sh, "{python} {script} --serve {inputs}")))?);
     }
     Ok(servers)
