@@ -116,6 +116,8 @@ mod manual {
     struct Recommenders;
     #[doc = include_str!("../../../docs/ranking.md")]
     struct Ranking;
+    #[doc = include_str!("../../../docs/sampling.md")]
+    struct Sampling;
     #[doc = include_str!("../../../docs/migrating.md")]
     struct Migrating;
     #[cfg(feature = "linalg")]

@@ -1,7 +1,7 @@
 //! The iterative solvers, which must leave the CPU's results on the device.
 
 use tenuis_autograd::prelude::*;
-use tenuis_linalg::{Cg, Lobpcg, LowRank, Preconditioner, Which};
+use tenuis_linalg::{Cg, Lobpcg, LowRank, Preconditioner, Which, bicgstab};
 
 use crate::compare::{Within, assert_matches, gpu};
 use crate::formats::matrix;
@@ -64,6 +64,16 @@ fn a_solve_and_its_gradients() -> Result<()> {
     check([stiffness(30)?, fractions([30, 2], DType::F64).into()], 1e6, |operands| {
         let [a, b] = operands.map(Tensor::param);
         let x = Cg::new().preconditioner(Preconditioner::jacobi()).solve(&a, &b)?;
+        let grads = grad(&x.square()?.sum(..)?, &[&a, &b])?;
+        Ok([x, grads[0].values()?, grads[1].clone()])
+    })
+}
+
+#[test]
+fn an_unsymmetric_solve_and_its_gradients() -> Result<()> {
+    check([stiffness(30)?.tril(0)?, fractions([30, 2], DType::F64).into()], 1e6, |operands| {
+        let [a, b] = operands.map(Tensor::param);
+        let x = bicgstab(&a, &b)?;
         let grads = grad(&x.square()?.sum(..)?, &[&a, &b])?;
         Ok([x, grads[0].values()?, grads[1].clone()])
     })

@@ -1,4 +1,4 @@
-//! The task of `gcn` and `gat`: a graph whose nodes are to be labelled.
+//! The task of `gcn`, `gat` and `sage`: a graph whose nodes are to be labelled.
 //!
 //! Its files are `PREFIX.adj.mtx`, `PREFIX.features.libsvm`, which has a line for each node with its
 //! class as the label, and the node numbers in `PREFIX.train.idx`, `.val.idx` and `.test.idx`.
@@ -66,8 +66,8 @@ impl Task {
 }
 
 pub(crate) struct Labelled {
-    nodes: Tensor,
-    classes: Tensor,
+    pub(crate) nodes: Tensor,
+    pub(crate) classes: Tensor,
 }
 
 impl Labelled {

@@ -1,4 +1,4 @@
-//! The `gcn` and `gat` examples.
+//! The `gcn`, `gat` and `sage` examples.
 
 use std::fs;
 
@@ -19,6 +19,19 @@ fn gcn_reaches_the_papers_accuracy_on_cora() {
 fn gat_learns_cora() {
     let output = run("gat", &[&outside_data("graph/cora"), "--epochs", "150"]).unwrap();
     assert!(figure(&output, "test accuracy") >= 0.78, "{output}");
+}
+
+#[test]
+#[ignore = "needs TENUIS_DATA"]
+fn sage_learns_cora_from_samples() {
+    let output = run("sage", &[&outside_data("graph/cora")]).unwrap();
+    assert!(figure(&output, "test accuracy") >= 0.79, "{output}");
+}
+
+#[test]
+fn sage_takes_steps_on_a_random_graph() {
+    let output = run("sage", &["--random", "50", "--batch-size", "4"]).unwrap();
+    assert!(output.contains("50 nodes, 500 edges") && figure(&output, "took") > 0.0, "{output}");
 }
 
 /// Two chains of three nodes, whose ends have no features, and a node with nothing at all.
@@ -43,7 +56,7 @@ fn run_with(example: &str, changed: &[(&str, &str)]) -> Result<String, String> {
 
 #[test]
 fn nodes_without_edges_features_or_label_do_no_harm() {
-    for example in ["gcn", "gat"] {
+    for example in ["gcn", "gat", "sage"] {
         let output = run_with(example, &[]).unwrap();
         assert!(figure(&output, "test accuracy") == 1.0 && !output.contains("NaN"), "{output}");
     }
