@@ -1,4 +1,4 @@
-//! The layer of GraphSAGE.
+//! The layer that aggregates sampled neighbours.
 
 use tenuis_autograd::prelude::*;
 use tenuis_core::backend::named;

@@ -1,4 +1,4 @@
-//! The layers, against PyG's results in `pyg.jsonl`, which `tests/interop/pyg_samples.py` wrote.
+//! The layers, against the results in `pyg.jsonl`, which `tests/interop/pyg_samples.py` wrote.
 
 use serde::Deserialize;
 use serde_json::Value;

@@ -20,9 +20,9 @@ fn noise(rng: &mut Rng, rows: usize, row: &[usize]) -> Result<Tensor> {
 fn graph(rng: &mut Rng, [sources, targets]: [usize; 2], len: usize, hub: usize) -> Result<Edges> {
     let mut into = Vec::from_iter((0..len).map(|_| rng.usize(1..targets)).chain(vec![2; hub]));
     if rng.bool() {
-        into.sort_unstable()
+        into.sort_unstable();
     } else {
-        rng.shuffle(&mut into)
+        rng.shuffle(&mut into);
     }
     let from = Vec::from_iter(into.iter().map(|_| rng.usize(..sources)));
     Edges::bipartite(from, into, [sources, targets])
@@ -41,8 +41,7 @@ fn plain_collect(edges: &Edges, messages: &Tensor, how: Aggregation) -> Result<T
 fn plain_aggregate(edges: &Edges, x: &Tensor, how: Aggregation) -> Result<Tensor> {
     let mut messages = x.take(edges.sources(), 0)?;
     if let Some(weights) = edges.values() {
-        messages = messages
-            * (weights.ndim()..x.ndim()).try_fold(weights.clone(), |w, _| w.unsqueeze(-1))?;
+        messages *= (weights.ndim()..x.ndim()).try_fold(weights.clone(), |w, _| w.unsqueeze(-1))?;
     }
     plain_collect(edges, &messages, how)
 }
