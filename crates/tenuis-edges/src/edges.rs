@@ -85,6 +85,10 @@ impl Edges {
 
     /// The same edges on a device.
     pub fn to(&self, device: &Device) -> Result<Self> {
+        // A clone keeps the sorted pattern.
+        if self.device() == device {
+            return Ok(self.clone());
+        }
         tenuis_autograd::map_tree(self, |part: &Tensor| part.to(device))
     }
 
