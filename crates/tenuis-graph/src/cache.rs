@@ -34,6 +34,13 @@ impl<T> Cache<T> {
         item
     }
 
+    /// Forgets all but the latest.
+    pub(crate) fn shorten(&self, len: usize) {
+        let mut items = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let spare = items.len().saturating_sub(len);
+        items.drain(..spare);
+    }
+
     /// No lock is held while `make` runs, as that may wait for threads that are here too.
     pub(crate) fn find_or_make(
         &self,

@@ -12,7 +12,7 @@ use crate::cache::Cache;
 use crate::compiler::Compiler;
 use crate::descent::Descent;
 use crate::model::{assign, assignments};
-use crate::traced::{Given, Outputs, Trace, taken_apart, variables};
+use crate::traced::{Given, Outputs, Trace, make_room, taken_apart, variables};
 use crate::{Options, Symbol};
 
 /// A training step whose forward and backward passes are one graph, for batches of any size.
@@ -125,6 +125,7 @@ impl<M: Visit<Symbol>, X, Y: Tree<Tensor, Owned = Y>> CompiledStep<'_, M, X, Y> 
             let inputs = [before, others].concat();
             let descent = Descent::new(&inputs, &results, params.clone(), &self.compiler)?;
             let kind = given.kind(&descent.graph.body)?;
+            make_room(&self.known, &descent.graph.keys);
             Ok(Trace { kind, outputs, program: Program { descent, assigned } })
         };
         let fits =

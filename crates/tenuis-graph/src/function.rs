@@ -11,7 +11,7 @@ use tenuis_sparse::Array;
 
 use crate::Pass;
 use crate::compiler::Compiler;
-use crate::exec::{Clock, Plan, Straight, Value};
+use crate::exec::{Clock, Plan, Slot, Straight, Value};
 use crate::ir::Body;
 use crate::pullback::Pullback;
 
@@ -45,13 +45,17 @@ impl Function {
     }
 
     /// Its body takes the inputs, and then the keys.
-    pub(crate) fn run(
-        &self,
-        inputs: impl Iterator<Item = Value>,
+    pub(crate) fn run<'a>(
+        &'a self,
+        inputs: impl Iterator<Item = Slot<'a>>,
         keys: Vec<Value>,
         clock: &mut Clock,
     ) -> Result<Vec<Array>> {
-        self.plan.run(inputs.chain(keys), clock)?.into_iter().map(Value::into_array).collect()
+        self.plan
+            .run(inputs.chain(keys.into_iter().map(Slot::Own)), clock)?
+            .into_iter()
+            .map(Value::into_array)
+            .collect()
     }
 
     /// The outputs, through which no gradient flows.
@@ -96,8 +100,8 @@ impl Function {
     }
 }
 
-pub(crate) fn arrays(tensors: &[&Tensor]) -> impl Iterator<Item = Value> {
-    tensors.iter().map(|&tensor| Value::Array(tensor.into()))
+pub(crate) fn arrays<'a>(tensors: &[&'a Tensor]) -> impl Iterator<Item = Slot<'a>> {
+    tensors.iter().map(|&tensor| Slot::Lent(tensor.as_array()))
 }
 
 /// One recorded call.
@@ -116,7 +120,7 @@ impl DynCustomOp<Tensor> for RecordedCall {
     }
 
     fn forward(&self, inputs: &[&Array]) -> Result<Vec<Array>> {
-        let inputs = inputs.iter().copied().cloned().map(Value::Array);
+        let inputs = inputs.iter().copied().map(Slot::Lent);
         let Some(expected) = &self.expected else {
             return self.function.run(inputs, self.keys.clone(), &mut Clock::off());
         };

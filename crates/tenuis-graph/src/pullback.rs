@@ -8,7 +8,7 @@ use tenuis_core::Result;
 
 use crate::Symbol;
 use crate::compiler::Compiler;
-use crate::exec::{Clock, Plan, Value, fresh_keys};
+use crate::exec::{Clock, Plan, Slot, Value, fresh_keys};
 use crate::function::Function;
 use crate::grad::{Gradient, backpropagate};
 use crate::ir::{Body, Key, Region};
@@ -104,23 +104,24 @@ impl Pullback {
     }
 
     /// The outputs, and what to keep for [`backward`](Self::backward).
-    pub(crate) fn forward(
-        &self,
-        inputs: impl Iterator<Item = Value>,
+    pub(crate) fn forward<'a>(
+        &'a self,
+        inputs: impl Iterator<Item = Slot<'a>>,
         keys: &[Value],
     ) -> Result<(Vec<Value>, Vec<Value>)> {
-        let inputs = inputs.chain(keys.iter().cloned());
+        let inputs = inputs.chain(keys.iter().cloned().map(Slot::Own));
         let mut outputs = self.forward.run(inputs, &mut Clock::off())?.into_vec();
         let kept = outputs.split_off(self.outputs);
         Ok((outputs, kept))
     }
 
-    pub(crate) fn backward(
-        &self,
+    pub(crate) fn backward<'a>(
+        &'a self,
         kept: Vec<Value>,
-        grads: impl Iterator<Item = Value>,
+        grads: impl Iterator<Item = Slot<'a>>,
     ) -> Result<Vec<Tensor>> {
-        let inputs = kept.into_iter().chain(grads).chain(fresh_keys(&self.keys, None)?);
+        let keys = fresh_keys(&self.keys, None)?.into_iter().map(Slot::Own);
+        let inputs = kept.into_iter().map(Slot::Own).chain(grads).chain(keys);
         let found = self.backward.run(inputs, &mut Clock::off())?;
         found.into_iter().map(|g| g.into_array().map(Tensor::from)).collect()
     }

@@ -77,6 +77,7 @@ impl<X, Y: Tree<Tensor, Owned = Y>> CompiledFn<'_, X, Y> {
             let Graph { body, keys, .. } =
                 Graph::new(&Vec::from_iter(&variables), &Vec::from_iter(&results))?;
             let kind = given.kind(&body)?;
+            make_room(&self.known, &keys);
             let program = Program { function: Function::new(body, &self.compiler)?, keys };
             Ok(Trace { kind, outputs, program })
         };
@@ -110,6 +111,14 @@ pub(crate) struct Trace<Y, P> {
 impl<Y: Tree<Tensor, Owned = Y>, P> Trace<Y, P> {
     pub(crate) fn put_together(&self, results: &mut impl Iterator<Item = Tensor>) -> Y {
         self.outputs.refill(&mut || results.next().expect("the graph gives each"))
+    }
+}
+
+/// A custom operation may hold on to its last batch, as message passing does to the sorted edges.
+/// So only a few traces with those are kept.
+pub(crate) fn make_room<T>(known: &Cache<T>, keys: &[Key]) {
+    if keys.iter().any(|key| matches!(key, Key::Memo)) {
+        known.shorten(7);
     }
 }
 

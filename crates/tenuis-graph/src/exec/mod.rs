@@ -11,7 +11,7 @@ mod value;
 
 pub(crate) use flat::Straight;
 pub(crate) use keys::fresh_keys;
-pub(crate) use plan::Plan;
+pub(crate) use plan::{Plan, Slot};
 pub(crate) use profile::Clock;
 pub use profile::{NodeTime, Profile};
 pub(crate) use value::Value;

@@ -37,6 +37,12 @@ impl Body {
         Self { inputs: values.len(), values, ..Self::default() }
     }
 
+    /// Makes room for so many more nodes, which are large to move.
+    pub(crate) fn reserve(&mut self, nodes: usize) {
+        self.nodes.reserve(nodes);
+        self.values.reserve(nodes + nodes / 2);
+    }
+
     /// Appends a node whose results are known to have these signatures.
     pub(crate) fn push(
         &mut self,
@@ -61,6 +67,8 @@ impl Body {
         let mut values: HashMap<Id, usize> = inputs.iter().map(Symbol::id).zip(0..).collect();
         let region = Region::of(outputs, |symbol| values.contains_key(&symbol.id()));
         let stand_ins = stand_ins(&region);
+        body.reserve(region.nodes.len());
+        values.reserve(region.nodes.len());
         let mut first_results = HashMap::new();
         for node in &region.nodes {
             let runs = stand_ins.get(&node.number).copied().unwrap_or(node);

@@ -15,6 +15,7 @@ pub(crate) type Change<'a> = &'a mut dyn FnMut(&BodyNode, &Body, &Body) -> Resul
 impl Body {
     pub(crate) fn retyped(&self, inputs: Vec<Signature>, change: Change<'_>) -> Result<Self> {
         let mut new = Self::taking(inputs);
+        new.reserve(self.nodes.len());
         for node in &self.nodes {
             let given: SmallVec<[_; 3]> =
                 node.operands.iter().map(|&value| new.values[value].clone()).collect();

@@ -20,6 +20,7 @@ pub(crate) fn fuse(old: Body) -> Result<Body> {
         return Ok(old);
     }
     let mut new = Body::taking(old.input_signatures().iter().cloned());
+    new.reserve(old.nodes.len());
     let mut renamed: Vec<_> = (0..old.values.len()).collect();
     for (position, node) in old.nodes.iter().enumerate() {
         let group = group_of[position].map(|group| &groups[group]);
