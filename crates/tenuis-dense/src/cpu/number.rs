@@ -92,3 +92,9 @@ numbers!(f32, f64: 0.0, 1.0, std::ops::Add::add, std::ops::Mul::mul);
 numbers!(c64, c128: Self::new(0.0, 0.0), Self::new(1.0, 0.0), std::ops::Add::add, std::ops::Mul::mul);
 ordered!(u8, i8, i16, i32, i64: MIN, MAX, MAX);
 ordered!(f32, f64: NEG_INFINITY, INFINITY, NAN);
+
+/// 1 or -1. Zero and NaN stay. Unlike `signum`, it vectorises.
+#[inline(always)]
+pub(crate) fn sign<T: num_traits::Float>(x: T) -> T {
+    if x.abs() > T::zero() { T::one().copysign(x) } else { x }
+}

@@ -6,6 +6,7 @@ use super::pairwise::Pairwise;
 use super::{Float, for_float};
 use crate::Dense;
 use crate::composite::Distance;
+use crate::cpu::number::sign;
 
 /// Calls a method of [`Pairwise`] with one of three functions of the difference: for the absolute
 /// loss, for the squared one, and for Huber's.
@@ -49,11 +50,4 @@ pub(crate) fn gradient(op: &Distance, operands: [&Dense; 3]) -> Result<Dense> {
 fn within<T: Float>(x: T, limit: T) -> T {
     let x = if x > limit { limit } else { x };
     if x < -limit { -limit } else { x }
-}
-
-/// Zero and NaN stay.
-#[inline(always)]
-fn sign<T: Float>(x: T) -> T {
-    let x = if x > T::ZERO { T::ONE } else { x };
-    if x < T::ZERO { -T::ONE } else { x }
 }

@@ -6,7 +6,7 @@ use tenuis_core::{DType, UnaryOp, with_type};
 
 use super::loops::{Unary, copy, singly, wide_singly};
 use super::{TRANSCENDENTAL_COST, complex};
-use crate::cpu::number::Ordered;
+use crate::cpu::number::{Ordered, sign};
 use crate::math::Real;
 
 /// The dtype that the loop writes when it reads `compute`.
@@ -63,7 +63,8 @@ fn float<T: Real + Ordered + RoundEven>(op: UnaryOp) -> Unary {
     match op {
         Neg => wide!(|_, x| -x),
         Abs => wide!(|_, x| x.abs()),
-        Sign => wide!(|_, x| if x == T::ZERO { T::ZERO } else { x.signum() }),
+        // Adding zero makes -0 positive.
+        Sign => wide!(|_, x| sign(x) + T::ZERO),
         Square => wide!(|_, x| x * x),
         Relu => wide!(|_, x| if x < T::ZERO { T::ZERO } else { x }),
         Ceil => wide!(|_, x| x.ceil()),
