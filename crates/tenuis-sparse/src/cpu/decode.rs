@@ -31,7 +31,7 @@ macro_rules! with_decoder {
             }
             #[cfg(target_arch = "x86_64")]
             tenuis_core::kernel::simd::Level::Avx2(simd)
-                if let Some(halves) = $crate::cpu::decode::x86::Halves::try_new() =>
+                if let Some(halves) = tenuis_dense::kernel::F16c::try_new() =>
             {
                 let $decoder = $crate::cpu::decode::x86::Avx2(simd, halves);
                 halves.vectorize(tenuis_core::kernel::simd::once(
@@ -81,11 +81,10 @@ impl Decode for Scalar128b {
 
 #[cfg(target_arch = "x86_64")]
 pub(super) mod x86 {
-    use std::arch::x86_64::_mm256_cvtph_ps;
-
     use bytemuck::{Pod, cast, cast_slice, pod_read_unaligned};
     use pulp::x86::{V3, V4};
     use tenuis_core::DType;
+    use tenuis_dense::kernel::F16c;
 
     use super::{Decode, Narrow, Vector};
 
@@ -99,19 +98,8 @@ pub(super) mod x86 {
         pod_read_unaligned(&cast_slice(items)[..size_of::<T>()])
     }
 
-    pulp::simd_type! {
-        /// AVX2 with the conversion of halves, which pulp's level leaves out.
-        #[allow(unreachable_pub)]
-        pub(crate) struct Halves {
-            avx2: "avx2",
-            bmi2: "bmi2",
-            fma: "fma",
-            f16c: "f16c",
-        }
-    }
-
     #[derive(Clone, Copy)]
-    pub(crate) struct Avx2(pub(crate) V3, pub(crate) Halves);
+    pub(crate) struct Avx2(pub(crate) V3, pub(crate) F16c);
 
     impl Decode for Avx2 {
         type Simd = V3;
@@ -125,9 +113,7 @@ pub(super) mod x86 {
         fn widen<W: Narrow>(self, values: &[W]) -> Vector<Self> {
             let V3 { avx, avx2, .. } = self.0;
             match W::DTYPE {
-                #[expect(unsafe_code)]
-                // SAFETY: `Halves` exists only where the processor has the instruction.
-                DType::F16 => cast(unsafe { _mm256_cvtph_ps(first(values)) }),
+                DType::F16 => cast(self.1.widen(first(values))),
                 DType::BF16 => {
                     cast(avx2._mm256_slli_epi32::<16>(avx2._mm256_cvtepu16_epi32(first(values))))
                 }

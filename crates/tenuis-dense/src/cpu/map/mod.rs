@@ -31,6 +31,8 @@ use crate::cpu::strided::repeat;
 pub use cast::cast;
 pub(crate) use chain::{Program, chain};
 pub(crate) use direct::{is_small_pair, small_pair};
+#[cfg(target_arch = "x86_64")]
+pub use halves::F16c;
 pub use loops::{Binary, Kernel, Ternary, Unary};
 pub(crate) use traverse::{HostInput, Loop, traverse};
 
