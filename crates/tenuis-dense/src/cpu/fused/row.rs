@@ -194,7 +194,7 @@ impl Spread {
             len,
             #[inline(always)]
             |at| {
-                let distances = at.load(row) - at.fill(pivot);
+                let distances = if centred { at.load(row) - at.fill(pivot) } else { at.load(row) };
                 [distances, distances * distances]
             },
         );

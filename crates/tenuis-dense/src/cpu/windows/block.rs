@@ -45,6 +45,8 @@ impl Block {
             (2, 16..) if has_room => self.in_pieces::<T, 16, 2>(source, target),
             (2, 8..) if has_room => self.in_pieces::<T, 8, 2>(source, target),
             (2, 4..) if has_room => self.in_pieces::<T, 4, 2>(source, target),
+            (3, 8..) if has_room => self.in_pieces::<T, 8, 3>(source, target),
+            (4, 8..) if has_room => self.in_pieces::<T, 8, 4>(source, target),
             _ => {
                 for row in 0..self.rows {
                     let (source, target) =
