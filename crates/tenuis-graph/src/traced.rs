@@ -47,10 +47,12 @@ pub fn compile<'f, X, R: MapTree<Symbol, Tensor>>(
 /// A function from a tree `X` of symbols, which gives a `Y` for tensors; see [`compile`]. Any number
 /// of threads may call it at once.
 pub struct CompiledFn<'f, X, Y = Tensor> {
-    function: Box<dyn Fn(&X) -> Outputs<Y> + Send + Sync + 'f>,
+    function: Code<'f, X, Y>,
     compiler: Arc<Compiler>,
     known: Cache<Trace<Y, Program>>,
 }
+
+type Code<'f, X, Y> = Box<dyn Fn(&X) -> Outputs<Y> + Send + Sync + 'f>;
 
 struct Program {
     function: Arc<Function>,

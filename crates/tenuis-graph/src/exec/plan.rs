@@ -159,7 +159,7 @@ impl Instruction {
         let mut give = |x| *places.next().expect("each has its place") = Slot::Own(Value::Array(x));
         match (op, spare) {
             (_, Some((at, spare))) => {
-                give(node::apply_over(op, spare.into_array()?, at, &operands)?)
+                give(node::apply_over(op, spare.into_array()?, at, &operands)?);
             }
             (Op::Constant(value), _) => results[0] = Slot::Lent(value),
             (Op::Custom(it), _) if let Slot::Own(key) = &slots[self.operands[0].value] => {
