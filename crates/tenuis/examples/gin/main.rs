@@ -14,6 +14,7 @@ use clap::Parser;
 use graphs::Graphs;
 use indicatif::ProgressIterator;
 use tenuis::edges::{Gin, GraphBatch};
+use tenuis::graph::compile_step;
 use tenuis::nn::metrics::Accuracy;
 use tenuis::nn::{BatchNorm, Batches, Linear, Mode};
 use tenuis::optim::Schedule;
@@ -33,6 +34,9 @@ struct Settings {
     /// cpu, cuda or cuda:N
     #[arg(long, default_value = "cpu")]
     device: String,
+    /// Train with one compiled step
+    #[arg(long)]
+    compiled: bool,
 }
 
 const WIDTH: usize = 32;
@@ -65,10 +69,14 @@ impl<V: Ops> Model<V> {
         }
         self.head.forward(&V::concat(&sums, 1)?)
     }
+
+    fn loss(&mut self, (batch, x, labels): &(GraphBatch<V>, V, V)) -> tenuis::Result<V> {
+        nn::cross_entropy(&self.logits(batch, x.clone(), Mode::Train)?, labels)
+    }
 }
 
 fn main() -> Result<()> {
-    let Settings { file, epochs, seed, device } = Settings::parse();
+    let Settings { file, epochs, seed, device, compiled } = Settings::parse();
     let device = common::device(&device)?;
     let graphs = Graphs::read(&file).with_context(|| file.display().to_string())?;
     println!("{} graphs, {} tags, {} classes", graphs.len(), graphs.tags, graphs.classes);
@@ -80,11 +88,15 @@ fn main() -> Result<()> {
     let batches = Batches::new(Tensor::new(train)?, BATCH)?.shuffled(seed);
     let steps = epochs * batches.per_epoch();
     let mut optimizer = Adam::new(RATE).schedule(Schedule::cosine(steps as u64, 0.0));
-    let start = Instant::now();
+    let (step, start) = (compile_step(Model::<Symbol>::loss), Instant::now());
     for members in batches.steps(0..steps).progress() {
-        let (batch, x, labels) = graphs.batch(&members?.to_vec()?, &device)?;
-        let loss = nn::cross_entropy(&model.logits(&batch, x, Mode::Train)?, &labels)?;
-        optimizer.step(model.parameters_mut(), &loss.backward()?)?;
+        let batch = graphs.batch(&members?.to_vec()?, &device)?;
+        if compiled {
+            step.run(&mut model, &mut optimizer, batch)?;
+        } else {
+            let grads = model.loss(&batch)?.backward()?;
+            optimizer.step(model.parameters_mut(), &grads)?;
+        }
     }
     println!("training took {:.2} s", start.elapsed().as_secs_f64());
 

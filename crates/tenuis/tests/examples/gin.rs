@@ -32,6 +32,13 @@ fn tells_rings_from_paths() {
 }
 
 #[test]
+fn one_compiled_step_trains_on_batches_of_changing_size() {
+    let options = ["--compiled", "--epochs", "30"];
+    let output = run_on_file("gin", "many.txt", &rings_and_paths(200), &options).unwrap();
+    assert_eq!(figure(&output, "test accuracy"), 1.0, "{output}");
+}
+
+#[test]
 #[ignore = "needs TENUIS_DATA"]
 fn reaches_the_accuracy_of_pytorch() {
     let output = run("gin", &[&outside_data("molecules/nci1.txt")]).unwrap();
