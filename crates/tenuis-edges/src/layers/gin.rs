@@ -4,7 +4,7 @@ use tenuis_autograd::prelude::*;
 use tenuis_core::backend::named;
 use tenuis_nn::{BatchNorm, Linear, Mode, layer};
 
-use super::{ensure_features, of_targets};
+use super::{ensure_features, has_scalar_weights, of_targets, projected_first};
 use crate::Edges;
 
 /// A small network of the sum of each node and its neighbours (Xu et al., 2019): a linear layer, batch
@@ -41,19 +41,27 @@ impl Gin {
 }
 
 impl<V: Ops> Gin<V> {
-    /// From `[sources, inputs]` to `[targets, outputs]`. The targets are the first sources.
+    /// From `[sources, inputs]`, dense or sparse, to `[targets, outputs]`. The targets are the first
+    /// sources.
     ///
     /// # Errors
     /// Those of [`Edges::aggregate`], [`Linear::forward`] and [`BatchNorm::forward`].
     pub fn forward(&mut self, x: &V, edges: &Edges<V>, mode: Mode) -> Result<V> {
         named("Gin", || {
             ensure_features(x, edges)?;
-            let mut own = of_targets(x, edges)?;
-            if let Some(eps) = &self.eps {
-                own = own.try_mul(eps.try_add(1)?)?;
-            }
-            let sums = edges.aggregate(x, Aggregation::Sum)?.try_add(own)?;
-            self.second.forward(&self.norm.forward(&self.first.forward(&sums)?, mode)?.relu()?)
+            let sum = |x: &V| {
+                let mut own = of_targets(x, edges)?;
+                if let Some(eps) = &self.eps {
+                    own = own.try_mul(eps.try_add(1)?)?;
+                }
+                edges.aggregate(x, Aggregation::Sum)?.try_add(own)
+            };
+            // The sums of sparse rows would be dense.
+            let hidden = match x.is_sparse() && has_scalar_weights(edges) {
+                true => projected_first(&self.first, x, sum)?,
+                false => self.first.forward(&sum(x)?)?,
+            };
+            self.second.forward(&self.norm.forward(&hidden, mode)?.relu()?)
         })
     }
 }

@@ -38,16 +38,25 @@ fn of_targets<V: Ops>(x: &V, edges: &Edges<V>) -> Result<V> {
 
 /// A linear layer of the aggregate. If that is linear too, it takes the cheaper order.
 fn projected<V: Ops>(layer: &Linear<V>, x: &V, edges: &Edges<V>, how: Aggregation) -> Result<V> {
-    let are_scalars = edges.values().is_none_or(|values| values.ndim() == 1);
-    let commutes = are_scalars && matches!(how, Aggregation::Sum | Aggregation::Mean);
+    let commutes = has_scalar_weights(edges) && matches!(how, Aggregation::Sum | Aggregation::Mean);
     let is_narrower = matches!(layer.weight.shape(), [inputs, outputs] if outputs <= inputs);
     // In a block, projecting first would multiply the many sources in place of the few targets.
     let is_block = edges.source_count() > edges.target_count();
     if !(commutes && (x.is_sparse() || (is_narrower && !is_block))) {
         return layer.forward(&edges.aggregate(x, how)?);
     }
-    let sums = edges.aggregate(&nn::linear(x, &layer.weight, None)?, how)?;
+    projected_first(layer, x, |x| edges.aggregate(x, how))
+}
+
+/// `layer` of `mix(x)`, for a `mix` that takes weighted sums of rows.
+fn projected_first<V: Ops>(layer: &Linear<V>, x: &V, mix: impl Fn(&V) -> Result<V>) -> Result<V> {
+    let sums = mix(&nn::linear(x, &layer.weight, None)?)?;
     layer.bias.iter().try_fold(sums, |sums, bias| sums.try_add(bias))
+}
+
+/// Whether an edge weighs all of a row alike.
+fn has_scalar_weights<V: Ops>(edges: &Edges<V>) -> bool {
+    edges.values().is_none_or(|values| values.ndim() == 1)
 }
 
 /// A parameter as Glorot and Bengio draw it.

@@ -85,8 +85,8 @@ impl<V: Ops> Edges<V> {
         })
     }
 
-    /// The softmax of `[edges, …]` over the edges into each target, for each head apart. The edges'
-    /// own values play no part.
+    /// The softmax of `[edges, …]` over the edges into each target, for each head apart. A score of -∞
+    /// gets 0, even if its target has no other. The edges' own values play no part.
     pub fn softmax(&self, scores: &V) -> Result<V> {
         named("softmax", || {
             self.ensure_rows("the scores", scores, self.len(), "edges")?;

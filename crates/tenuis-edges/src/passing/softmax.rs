@@ -26,8 +26,10 @@ fn totals(ends: &Ends, x: &Dense) -> Result<Dense> {
 
 pub(super) fn define(ends: &Ends, scores: &Dense) -> Result<Dense> {
     let largest = scores.segment_max(&ends.targets, ends.counts.targets)?;
+    let largest = largest.masked_fill(&largest.equal(f64::NEG_INFINITY)?, 0)?;
     let weights = scores.try_sub(largest.take(&ends.targets, 0)?)?.exp()?;
-    weights.try_div(totals(ends, &weights)?)
+    let totals = totals(ends, &weights)?;
+    weights.try_div(totals.masked_fill(&totals.equal(0)?, 1)?)
 }
 
 impl Pass for Softmax {

@@ -98,6 +98,26 @@ fn gat_adds_the_values_to_its_scores_and_drops_weights_in_training() -> Result<(
 }
 
 #[test]
+fn sparse_features_are_never_made_dense() -> Result<()> {
+    // Dense, they would take 800 GB.
+    let (nodes, inputs) = (100_000, 2_000_000);
+    let ids = Tensor::from(Vec::from_iter(0..nodes as i64));
+    let (cells, ones) = (Tensor::stack(&[&ids, &ids], 0)?, Tensor::ones(nodes, DType::F32)?);
+    let x = Tensor::from_coordinates(&cells, &ones, [nodes, inputs])?.to_csr()?;
+    let edges = Edges::new(&ids, &ids, nodes)?.with_values(&ones)?;
+    for y in [
+        Gcn::new(inputs, 1)?.forward(&x, &edges)?,
+        Sage::new(inputs, 1)?.forward(&x, &edges)?,
+        Gat::new(inputs, 1, 1)?.forward(&x, &edges, Mode::Train)?,
+        Gin::new(inputs, 1)?.forward(&x, &edges, Mode::Train)?,
+    ] {
+        assert_eq!(y.shape(), [nodes, 1]);
+        y.sum(..)?.backward()?;
+    }
+    Ok(())
+}
+
+#[test]
 fn mistakes_name_the_layer() -> Result<()> {
     let (edges, x) = (Edges::bipartite([0], [2], [2, 3])?, Tensor::ones([2, 4], DType::F32)?);
     assert_fails(

@@ -230,6 +230,25 @@ fn the_first_edge_wins_a_tie_and_nan_beats_every_number() -> Result<()> {
 }
 
 #[test]
+fn a_target_whose_edges_are_all_masked_gets_zeros() -> Result<()> {
+    let (edges, masked) = (Edges::new([0, 1, 0, 1], [0, 0, 1, 1], 2)?, f64::NEG_INFINITY);
+    let scores = Tensor::param(Tensor::new([masked, masked, masked, 2.0])?);
+    assert_eq!(edges.softmax(&scores)?.to_vec::<f64>()?, [0.0, 0.0, 0.0, 1.0]);
+
+    // Empty keys go by the definition that other devices use.
+    let x = Tensor::param(Tensor::new([[3.0], [5.0]])?);
+    for keys in [x.clone(), x.narrow(0, 0, 1)?] {
+        let mixed = edges.with_values(&scores)?.attention(&keys, &keys, &x, 1.0)?;
+        let grads = grad(&mixed.sum(..)?, &[&x, &scores])?;
+        assert_eq!(mixed.to_vec::<f64>()?, [0.0, 5.0]);
+        assert_eq!(grads[0].to_dense()?.to_vec::<f64>()?, [0.0, 1.0]);
+        assert_eq!(grads[1].to_vec::<f64>()?, [0.0; 4]);
+    }
+    assert!(edges.softmax(&(scores * f64::NAN))?.isnan()?.all(..)?.item::<bool>()?);
+    Ok(())
+}
+
+#[test]
 fn a_hub_of_a_million_edges_does_not_drift() -> Result<()> {
     let len = 1_000_000;
     let edges = Edges::new(vec![1; len], vec![0; len], 2)?;

@@ -100,14 +100,14 @@ fn update<T: Real, const H: usize>(values: &mut [T], place: usize, new: impl Fn(
     values[place..][..H].copy_from_slice(&group);
 }
 
-/// Subtracts the largest. A NaN reaches the others through their sum.
+/// Subtracts the largest, unless all are -∞. A NaN reaches the others through their sum.
 #[derive(Clone, Copy)]
 struct Shift;
 
 impl<T: Real> Change<T> for Shift {
     #[inline(always)]
     fn apply<const H: usize>(self, places: Places, values: &mut [T]) {
-        let mut largest = [T::neg_infinity(); H];
+        let mut largest = [<T as num_traits::Float>::min_value(); H];
         for place in places.clone() {
             for (largest, score) in largest.iter_mut().zip(load::<T, H>(values, place)) {
                 *largest = if score > *largest { score } else { *largest };
@@ -119,7 +119,7 @@ impl<T: Real> Change<T> for Shift {
     }
 }
 
-/// Divides by the sum.
+/// Divides by the sum. That is 0 if all scores were -∞, and otherwise at least 1.
 #[derive(Clone, Copy)]
 struct Divide;
 
@@ -132,7 +132,7 @@ impl<T: Real> Change<T> for Divide {
                 *total += weight.to_total();
             }
         }
-        let shares = totals.map(|total| T::from_total(total).recip());
+        let shares = totals.map(|sum| T::from_total(if sum == 0.0 { 1.0 } else { sum }).recip());
         for place in places {
             update::<T, H>(values, place, |head, weight| weight * shares[head]);
         }
