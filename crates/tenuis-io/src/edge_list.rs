@@ -27,6 +27,8 @@ pub(crate) const COMMENTS_HINT: &str = "say which with `ReadOptions::comments`";
 const SOURCE_NAMES: [&str; 4] = ["source", "src", "from", "node1"];
 const TARGET_NAMES: [&str; 5] = ["target", "dst", "destination", "to", "node2"];
 const WEIGHT_NAMES: [&str; 3] = ["weight", "weights", "value"];
+/// Seconds since 1970, from 1973 on. In finer units they are larger still.
+const EARLIEST_TIME: f64 = 1e8;
 
 /// The edges of a file, in its order. Parallel edges and loops stay.
 #[derive(Clone, Debug)]
@@ -79,7 +81,8 @@ impl ReadOptions {
     }
 
     /// The column of the weights. Without this it is the one named `weight` or `value`, or the third
-    /// if there is no header and it has any digit.
+    /// if there is no header and it has any digit, or NetworkX's attribute `weight`. A third column
+    /// that could be times is an error.
     pub fn weights(self, column: impl Into<Column>) -> Self {
         Self { weights: Some(Some(column.into())), ..self }
     }
@@ -193,21 +196,19 @@ impl ReadOptions {
                 column + 1
             );
         }
-        let weights = table.numbers(column, self.dtype.unwrap_or(DType::F32));
-        if weights.is_ok() || !is_guess {
-            return weights.map(Some);
-        }
-        // A third column may hold labels, or the `{}` that NetworkX writes for no attributes.
-        let has_digits = |text: &str| text.contains(char::is_numeric);
-        if !has_header(table) && !table.ids(column)?.iter().any(has_digits) {
-            return Ok(None);
-        }
-        weights
-            .map(Some)
-            .map_err(|error| error.context("reading weights, which `unweighted` skips"))
+        let dtype = self.dtype.unwrap_or(DType::F32);
+        let weights = match is_guess && !has_header(table) {
+            true => unnamed_weights(table, column, dtype),
+            false => table.numbers(column, dtype).map(Some),
+        };
+        let hint = "reading weights, which `unweighted` skips";
+        weights.map_err(|error| if is_guess { error.context(hint) } else { error })
     }
 
     fn check_marks(&self, ids: &Vocabulary) -> Result<()> {
+        if let Some(id) = ids.ids().iter().find(|id| id.contains(" {'")) {
+            bail!(Parse, "the id {id:?} holds NetworkX's attributes; use `delimiter(\" \")`");
+        }
         let marked = ids.ids().iter().find(|id| id.starts_with(COMMENT_MARKS));
         match marked.filter(|_| self.comments.is_none()) {
             Some(id) => bail!(
@@ -218,6 +219,42 @@ impl ReadOptions {
             None => Ok(()),
         }
     }
+}
+
+/// The weights in the column after the ends, which could be something else.
+fn unnamed_weights(table: &Records, column: usize, dtype: DType) -> Result<Option<Dense>> {
+    let weights = table.numbers(column, dtype);
+    if let Ok(weights) = &weights {
+        ensure!(
+            weights.min(..)?.cast(DType::F64)?.item::<f64>()? < EARLIEST_TIME,
+            Parse,
+            "column {} could be times or weights; for weights, use `weights({column})`",
+            column + 1
+        );
+    } else if !table.ids(column)?.iter().any(|text| text.contains(char::is_numeric)) {
+        // Labels, or attributes.
+        return weight_attributes(table, column)?.map(|weights| weights.cast(dtype)).transpose();
+    }
+    weights.map(Some)
+}
+
+/// The weights among attributes like `{'weight': 2.5}`, as NetworkX's `write_edgelist` has them.
+fn weight_attributes(table: &Records, first: usize) -> Result<Option<Dense>> {
+    let is_key = |text: &str| text.ends_with("'weight':");
+    for column in first + 1..table.names().len() {
+        let keys = table.ids(column - 1)?;
+        if keys.iter().any(is_key) {
+            let mut weights = Vec::new();
+            for (key, text) in keys.iter().zip(table.ids(column)?.iter()) {
+                match text.trim_end_matches([',', '}']).parse::<f64>() {
+                    Ok(weight) if is_key(key) => weights.push(weight),
+                    _ => bail!(Parse, "{}: it is no weight", table.place(weights.len(), column)?),
+                }
+            }
+            return Ok(Some(Dense::from(weights)));
+        }
+    }
+    Ok(None)
 }
 
 fn has_header(table: &Records) -> bool {

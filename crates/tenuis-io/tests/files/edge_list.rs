@@ -43,6 +43,7 @@ fn every_usual_form_gives_the_same_edges() -> Result<()> {
     for text in [
         "0 1 2\n1 20 0.5\n",
         "0\t1 2 1700000000\n1\t20 0.5 1700000001\n",
+        "0 1 {'weight': 2}\n1 20 {'weight': 0.5}\n",
         "0;1;2,0\n1;20;0,5\n",
         "Ends,,Measures\nsource,target,weight\n0,1,2\n1,20,0.5\n",
         "Source,Target,Type,Weight\n0,1,Directed,2\n1,20,Directed,.5\n",
@@ -83,6 +84,8 @@ fn options_settle_what_a_file_leaves_open() -> Result<()> {
         ("ann,bob\ncy,dee\n", "header", new().header(false), "ann>bob cy>dee"),
         ("0,1,2\n1,0,3\n", "header", new().header(true), "1>0"),
         ("1 2 2020-01-31\n2 3 2020-02-01\n", "unweighted", new().unweighted(), "1>2 2>3"),
+        ("1 2 1082040961\n2 3 1082155839\n", "times", new().unweighted(), "1>2 2>3"),
+        ("1 2 4e9\n2 3 2e9\n", "weights(2)", new().weights(2), "1>2:4000000000 2>3:2000000000"),
         ("key,value\n1,2\n", "unweighted", new().unweighted(), "1>2"),
         ("1/2\n2/3\n", "delimiter", new().delimiter("/"), "1>2 2>3"),
     ] {
@@ -92,6 +95,9 @@ fn options_settle_what_a_file_leaves_open() -> Result<()> {
         assert_eq!(read_with(options, text)?, due);
     }
     assert_eq!(read_with(new().ends("b", "a").weights("n"), "a,b,n\nx,y,3\n")?, "y>x:3");
+    let attributes = "1 2 {'age': 0, 'weight': 3}\n";
+    assert!(read_with(new().header(false), attributes).is_err());
+    assert_eq!(read_with(new().delimiter(" "), attributes)?, "1>2:3");
     assert_eq!(read_with(new().nodes(9), "8.0e0 2.0e0\n")?, "8>2");
     Ok(())
 }
@@ -103,6 +109,7 @@ fn a_fault_is_named_with_its_line() {
         (ReadOptions::new(), &*format!("{long}3\n"), "line 40001: column 2 is not there"),
         (ReadOptions::new(), "1,2\n# gap\n3,\n", "line 3, column 2: the id is missing"),
         (ReadOptions::new(), "1 2 3\n1 2 x\n2 3 4\n", "line 2, column 3: \"x\" is not a number"),
+        (ReadOptions::new(), "1 2 {'weight': 3}\n2 3 {'age': 4}\n", "line 2, column 4: it is no"),
         (ReadOptions::new(), "%%MatrixMarket matrix\n3 3 1\n1 2 5\n", "matrix_market::read"),
         (ReadOptions::new().nodes(3), "0 1\n2 3\n", "line 2, column 2: there is no node 3"),
     ] {
