@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use tenuis::edges::{Edges, GraphBatch};
 use tenuis::prelude::*;
 
@@ -19,43 +19,29 @@ pub(crate) struct Graphs {
 
 impl Graphs {
     pub(crate) fn read(path: &Path) -> Result<Self> {
-        let text = std::fs::read_to_string(path)?;
-        let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines());
+        let text = std::fs::read_to_string(path)?.replace("\r\n", "\n");
+        let lines = (1..).zip(text.trim_start_matches('\u{feff}').split(['\n', '\r']));
         let mut lines = lines.filter(|(_, text)| !text.trim().is_empty());
-        let mut next = || -> Result<(usize, Vec<i64>)> {
+        let mut next = |form: &str, fits: fn(&[i64]) -> bool| {
             let (line, text) = lines.next().context("the file ends before its last graph")?;
-            ensure!(!text.trim().contains('\r'), "line {line}: end lines with LF or CRLF, not CR");
-            let parse = |word: &str| {
-                word.parse().with_context(|| format!("line {line}: {word:?} is no integer"))
-            };
-            Ok((line, text.split_whitespace().map(parse).collect::<Result<_>>()?))
+            let row: Option<Vec<i64>> = text.split_whitespace().map(|it| it.parse().ok()).collect();
+            row.filter(|row| fits(row)).with_context(|| format!("line {line} is not {form}"))
         };
         let (mut all, mut tags, mut classes) = (Vec::new(), HashMap::new(), HashMap::new());
-        let [count @ (5..)] = next()?.1[..] else {
-            bail!("it must start with a number of graphs, 5 or more")
-        };
-        for _ in 0..count {
-            let (line, head) = next()?;
-            let [nodes @ (0..), label] = head[..] else {
-                bail!("line {line} is not `nodes label`")
-            };
+        let count = next("a number of graphs, 5 or more", |row| matches!(row, [(5..)]))?[0];
+        for graph in 1..=count {
+            let head = next("`nodes label`", |row| matches!(row, [(0..), _]))?;
             let (mut own, mut sources, mut targets) = (Vec::new(), Vec::<i64>::new(), Vec::new());
-            for node in 0..nodes {
-                let (line, numbers) = next()?;
-                let [tag, degree, ref neighbours @ ..] = numbers[..] else {
-                    bail!("line {line} is not `tag degree neighbours…`")
-                };
-                ensure!(
-                    degree == neighbours.len() as i64,
-                    "line {line} does not list {degree} neighbours"
-                );
-                own.push(number(&mut tags, tag));
-                sources.extend(neighbours);
+            for node in 0..head[0] {
+                let has_degree = |row: &[i64]| row.get(1) == Some(&(row.len() as i64 - 2));
+                let row = next("a tag, a degree and so many neighbours", has_degree)?;
+                own.push(number(&mut tags, row[0]));
+                sources.extend(&row[2..]);
                 targets.resize(sources.len(), node);
             }
-            let edges = Edges::new(sources, targets, own.len());
-            let edges = edges.with_context(|| format!("the graph on line {line}"))?;
-            all.push((edges, own, number(&mut classes, label)));
+            let edges =
+                Edges::new(sources, targets, own.len()).context(format!("graph {graph}"))?;
+            all.push((edges, own, number(&mut classes, head[1])));
         }
         if let Some((line, _)) = lines.next() {
             bail!("line {line} follows the last of the {count} graphs");

@@ -51,11 +51,11 @@ fn says_what_is_wrong() {
     for (text, complaint) in [
         ("4\n", "a number of graphs, 5 or more"),
         ("5\n2 0\n1 1 1\n", "ends before its last graph"),
-        ("5\n2 x\n", "line 2: \"x\" is no integer"),
+        ("5\n2 x\n", "line 2 is not `nodes label`"),
         ("5\n2\n", "line 2 is not `nodes label`"),
-        ("5\n1 0\n1 2 0\n", "line 3 does not list 2 neighbours"),
+        ("5\n1 0\n1 2 0\n", "line 3 is not a tag, a degree and so many neighbours"),
         ("5\n1 0\n1 1 1\n", "the source of edge 0 is 1"),
-        (&good.replace('\n', "\r"), "line 1: end lines with LF"),
+        ("5\r1 0\r\r1\r", "line 4 is not a tag"),
         (&format!("{good}1 0\n"), "follows the last of the 5 graphs"),
     ] {
         let error = run_on_file("gin", "graphs.txt", text, &[]).unwrap_err();
