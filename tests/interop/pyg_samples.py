@@ -1,7 +1,7 @@
 """Records what PyG's layers give on a small graph and on a block of it, for the layers' tests.
 
 Usage: python pyg_samples.py > crates/tenuis-edges/tests/edges/pyg.jsonl
-That file is from torch_geometric 2.8.1.
+That file is from torch_geometric 2.8.1 and torch 2.16.0.
 Each line has a layer's parameters under our names, and the gradients of its result's sum of sines.
 """
 
@@ -10,6 +10,10 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+
+# Importing PyG calls this, which torch 2.16 no longer has. No layer here needs it to compile.
+vars(torch.jit).setdefault("script", lambda code: code)
+
 from torch_geometric.nn import GATConv, GCNConv, GINConv, SAGEConv
 
 # Out of order, with a parallel edge, and with node 1 hearing nobody.
