@@ -33,8 +33,7 @@ fn tells_rings_from_paths() {
 
 #[test]
 fn one_compiled_step_trains_on_batches_of_changing_size() {
-    let options = ["--compiled", "--epochs", "30"];
-    let output = run_on_file("gin", "many.txt", &rings_and_paths(200), &options).unwrap();
+    let output = run_on_file("gin", "many.txt", &rings_and_paths(200), &["--compiled"]).unwrap();
     assert_eq!(figure(&output, "test accuracy"), 1.0, "{output}");
 }
 
