@@ -74,7 +74,7 @@ pub(super) fn widen_f16(x: &[u8], out: &mut [u8]) {
             simd.vectorize(
                 #[inline(always)]
                 || in_groups(x, out, |x| simd.widen(x)),
-            )
+            );
         }
         _ => x.convert_to_f32_slice(out),
     }
@@ -89,7 +89,7 @@ pub(super) fn narrow_f16(x: &[u8], out: &mut [u8]) {
             || {
                 in_groups::<_, _, GROUP>(x, out, |x| {
                     cast(simd.avx512f._mm512_cvtps_ph::<NEAREST>(cast(x)))
-                })
+                });
             },
         ),
         #[cfg(target_arch = "x86_64")]
@@ -100,7 +100,7 @@ pub(super) fn narrow_f16(x: &[u8], out: &mut [u8]) {
             simd.vectorize(
                 #[inline(always)]
                 || in_groups(x, out, |x| simd.narrow(x)),
-            )
+            );
         }
         _ => out.convert_from_f32_slice(x),
     }
