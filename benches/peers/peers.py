@@ -7,6 +7,7 @@ Each function's docstring defines its workload. Everything is f32 unless it says
 import tempfile
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -491,6 +492,75 @@ def graph_while_loop(_: Path) -> Contestants:
         )
 
     return {"jax": jitted(loop, noise(64), noise(64))}
+
+
+def scanned(loss: Callable, *arrays: np.ndarray) -> Contestants:
+    """A function of a loop's unrolling, and of arrays."""
+    return {
+        "jax": jitted(partial(loss, 1), *arrays),
+        "jax-unrolled": jitted(partial(loss, 4), *arrays),
+    }
+
+
+def ode_loss(unroll: int, rates: Array, start: Array, seen: Array) -> Array:
+    def slope(y: Array) -> Array:
+        return rates @ (y - 1) * y
+
+    def step(y: Array, _: None) -> tuple[Array, Array]:
+        dt = 0.002
+        k1 = slope(y)
+        k2 = slope(k1 * (dt / 2) + y)
+        k3 = slope(k2 * (dt / 2) + y)
+        k4 = slope(k3 * dt + y)
+        y = (k1 + (k2 + k3) * 2 + k4) * (dt / 6) + y
+        return y, y
+
+    return jnp.square(jax.lax.scan(step, start, length=len(seen), unroll=unroll)[1] - seen).mean()
+
+
+def ode_inputs() -> list[np.ndarray]:
+    rates = np.array([[-0.1, -1, 0.5], [1, -0.1, -0.7], [-0.5, 0.7, -0.1]], np.float32)
+    return [rates, np.array([1.5, 0.8, 0.6], np.float32), noise(5000, 3)]
+
+
+@workload
+def graph_ode(_: Path) -> Contestants:
+    """5000 Runge-Kutta steps of y' = A @ (y - 1) * y with y of (3,), and their mean square error"""
+    return scanned(ode_loss, *ode_inputs())
+
+
+@workload
+def graph_ode_grad(_: Path) -> Contestants:
+    """graph_ode, and its gradients in A and the first state"""
+    return scanned(jax.value_and_grad(ode_loss, (1, 2)), *ode_inputs())
+
+
+def kalman_loss(unroll: int, transition: Array, start: Array, seen: Array) -> Array:
+    identity = jnp.eye(4)
+    sensor, drift = identity[0], identity * 0.1
+
+    def step(state: tuple[Array, Array], z: Array) -> tuple[tuple[Array, Array], Array]:
+        x, p = transition @ state[0], transition @ state[1] @ transition.T + drift
+        error, shared = z - sensor @ x, p @ sensor
+        variance = sensor @ shared + 0.5
+        gain = shared / variance
+        loss = jnp.square(error) / variance + jnp.log(variance)
+        return (x + gain * error, p - gain[:, None] * shared), loss
+
+    return jax.lax.scan(step, (start, identity), seen, unroll=unroll)[1].mean()
+
+
+@workload
+def graph_kalman(_: Path) -> Contestants:
+    """the likelihood of 5000 numbers under a Kalman filter with a state of (4,)"""
+    return scanned(kalman_loss, noise(4, 4) / 2.5, noise(4), noise(5000))
+
+
+@workload
+def graph_kalman_grad(_: Path) -> Contestants:
+    """graph_kalman, and its gradients in the transition and the first state"""
+    gradients = jax.value_and_grad(kalman_loss, (1, 2))
+    return scanned(gradients, noise(4, 4) / 2.5, noise(4), noise(5000))
 
 
 @workload

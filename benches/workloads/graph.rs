@@ -1,4 +1,4 @@
-//! The `graph_*` workloads, which run graphs that were compiled beforehand.
+//! The `graph_*` workloads, which run graphs that were compiled beforehand, with the feature `jit`.
 
 use anyhow::{Result, ensure};
 use tenuis::graph::Compiled;
@@ -11,6 +11,10 @@ fn main() {
     suite.tenuis("graph_foreach_rnn", foreach_rnn);
     suite.tenuis("graph_lstm_grad", lstm_grad);
     suite.tenuis("graph_while_loop", long_while_loop);
+    suite.tenuis("graph_ode", || small_loop::<Predators>(false));
+    suite.tenuis("graph_ode_grad", || small_loop::<Predators>(true));
+    suite.tenuis("graph_kalman", || small_loop::<Kalman>(false));
+    suite.tenuis("graph_kalman_grad", || small_loop::<Kalman>(true));
     suite.tenuis("graph_lstm_compile", || {
         let inputs = lstm_inputs()?;
         check_lstm(&compile(shapes(&inputs), lstm_gradients)?, &inputs)?;
@@ -120,4 +124,80 @@ fn long_while_loop() -> Result<impl Fn() -> Outputs> {
     let plain = pairs.map(|(s, v)| (0..STEPS).fold(s, |s, _| s * 0.999 + v).into());
     check(&outputs[1].to_vec()?, plain, 1e-6)?;
     Ok(move || compiled.run(&inputs.each_ref()))
+}
+
+/// A loss that a long loop computes from parameters, a first state and observations.
+trait SmallLoop {
+    fn inputs() -> Result<[Tensor; 3]>;
+    fn loss<V: Ops>(inputs: [&V; 3]) -> tenuis::Result<V>;
+}
+
+/// The loss, and perhaps its gradients. The reference is the same code, run step by step in `f64`.
+fn small_loop<L: SmallLoop>(has_gradients: bool) -> Result<impl Fn() -> Outputs> {
+    fn outputs<L: SmallLoop, V: Ops>(
+        inputs: [&V; 3],
+        has_gradients: bool,
+    ) -> tenuis::Result<Vec<V>> {
+        let loss = L::loss(inputs)?;
+        let gradients = if has_gradients { grad(&loss, &inputs[..2])? } else { Vec::new() };
+        Ok([vec![loss], gradients].concat())
+    }
+    let inputs = L::inputs()?;
+    let compiled = compile(shapes(&inputs), |inputs| outputs::<L, _>(inputs, has_gradients))?;
+
+    let [a, b, c] = inputs.each_ref().map(|x| x.cast(DType::F64).map(Tensor::param));
+    let plain = outputs::<L, _>([&a?, &b?, &c?.detach()], has_gradients)?;
+    for (ours, plain) in compiled.run(&inputs.each_ref())?.iter().zip(&plain) {
+        check(&ours.to_vec()?, values(plain)?, 1e-3)?;
+    }
+    Ok(move || compiled.run(&inputs.each_ref()))
+}
+
+/// Three species that follow the Lotka-Volterra equations, integrated by the Runge-Kutta method.
+struct Predators;
+
+impl SmallLoop for Predators {
+    fn inputs() -> Result<[Tensor; 3]> {
+        let rates = Tensor::new([[-0.1_f32, -1.0, 0.5], [1.0, -0.1, -0.7], [-0.5, 0.7, -0.1]])?;
+        Ok([rates, Tensor::new([1.5_f32, 0.8, 0.6])?, noise([5000, 3])?.into()])
+    }
+
+    fn loss<V: Ops>([rates, start, seen]: [&V; 3]) -> tenuis::Result<V> {
+        const DT: f64 = 0.002;
+        let slope = |y: &V| Ok::<_, tenuis::Error>(rates.matmul(&(y - 1.0))? * y);
+        let (path, _) = foreach(seen, start, |_, y| {
+            let k1 = slope(&y)?;
+            let k2 = slope(&(&k1 * (DT / 2.0) + &y))?;
+            let k3 = slope(&(&k2 * (DT / 2.0) + &y))?;
+            let k4 = slope(&(&k3 * DT + &y))?;
+            let y = (k1 + (k2 + k3) * 2.0 + k4) * (DT / 6.0) + y;
+            Ok((y.clone(), y))
+        })?;
+        (path - seen).square()?.mean(..)
+    }
+}
+
+/// A Kalman filter with four hidden numbers, of which it sees the first. Its loss is twice the mean
+/// negative log-likelihood, up to a constant.
+struct Kalman;
+
+impl SmallLoop for Kalman {
+    fn inputs() -> Result<[Tensor; 3]> {
+        Ok([scaled(&[4, 4], 2.5)?, noise(4)?.into(), noise(5000)?.into()])
+    }
+
+    fn loss<V: Ops>([transition, start, seen]: [&V; 3]) -> tenuis::Result<V> {
+        let identity = V::eye(4, start.dtype())?;
+        let (sensor, drift) = (identity.select(0, 0)?, &identity * 0.1);
+        let (losses, _) = foreach(seen, (start, &identity), |z, (x, p)| {
+            let x = transition.matmul(&x)?;
+            let p = transition.matmul(&p)?.matmul(&transition.t()?)? + &drift;
+            let (error, shared) = (z - sensor.matmul(&x)?, p.matmul(&sensor)?);
+            let variance = sensor.matmul(&shared)? + 0.5;
+            let gain = &shared / &variance;
+            let loss = error.square()? / &variance + variance.log()?;
+            Ok((loss, (x + &gain * error, p - gain.reshape([4, 1])? * shared)))
+        })?;
+        losses.mean(..)
+    }
 }

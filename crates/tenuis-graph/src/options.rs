@@ -23,6 +23,8 @@ pub enum Pass {
     Fuse,
     /// Runs a small graph or loop body as a flat program over fixed memory.
     Flatten,
+    /// Compiles the small arithmetic of a long flat loop to machine code. It needs the feature `jit`.
+    Jit,
 }
 
 impl Pass {
@@ -36,6 +38,7 @@ impl Pass {
         Self::Pack,
         Self::Fuse,
         Self::Flatten,
+        Self::Jit,
     ];
 }
 

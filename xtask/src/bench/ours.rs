@@ -81,8 +81,13 @@ fn families(sh: &Shell, prefixes: &[String]) -> Result<Vec<String>> {
 
 pub(super) fn build(sh: &Shell, family: &str) -> Result<PathBuf> {
     let format = "--message-format=json-render-diagnostics";
+    let features = match family {
+        "graph" => Some("--features=jit"),
+        "linalg" => Some("--features=linalg"),
+        _ => None,
+    };
     let build = cmd!(sh, "cargo bench --package tenuis-benches --bench {family} --no-run {format}")
-        .args((family == "linalg").then_some("--features=linalg"));
+        .args(features);
     super::stdout_of(build)?
         .lines()
         .filter_map(|line| serde_json::from_str::<Value>(line).ok())

@@ -29,7 +29,7 @@ pub(super) struct LoopPlan {
 }
 
 enum Code {
-    Flat(Flat),
+    Flat(Box<Flat>),
     Stepwise(Arc<Stepwise>),
 }
 
@@ -54,7 +54,7 @@ impl LoopPlan {
         let body = only_outputs(&it.body, &it.body.outputs[..it.carried + it.gathered.len()]);
         let flat = options.has(Pass::Flatten).then(|| Flat::new(it, test.as_ref(), &body, options));
         let code = match flat.transpose()?.flatten() {
-            Some(flat) => Code::Flat(flat),
+            Some(flat) => Code::Flat(Box::new(flat)),
             None => {
                 let test = test.map(|test| Plan::new(test, options)).transpose()?;
                 Code::Stepwise(Arc::new(Stepwise { test, body: Plan::new(body, options)? }))
@@ -87,8 +87,7 @@ impl LoopPlan {
         let due = &results[1 + self.carried..];
         let (steps, state, gathered) = match &self.code {
             Code::Flat(flat) => {
-                let LoopSchedule { stop, is_reversed, .. } = self.schedule;
-                let range = StepRange { limit, has_test: stop == Stop::Test, is_reversed };
+                let range = StepRange { limit, has_test: self.schedule.stop == Stop::Test };
                 self.sorted(flat.run(range, state, &scanned, captured)?, due)
             }
             Code::Stepwise(code) => {

@@ -53,6 +53,8 @@ pub(crate) fn every_setting() -> Vec<Options> {
     let none = Pass::ALL.iter().fold(Options::new(), |options, &pass| options.without(pass));
     Pass::ALL
         .iter()
+        // It has tests of its own, with loops that are long enough.
+        .filter(|&&pass| pass != Pass::Jit)
         .map(|&pass| Options::new().without(pass))
         .chain([Options::new(), none])
         .collect()

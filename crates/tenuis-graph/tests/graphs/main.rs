@@ -11,6 +11,8 @@ mod functions;
 mod fusion;
 mod gradients;
 mod lengths;
+#[cfg(feature = "jit")]
+mod machine_code;
 mod mxnet;
 mod operations;
 mod passes;

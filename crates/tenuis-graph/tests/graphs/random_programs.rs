@@ -7,10 +7,10 @@ use tenuis_graph::Options;
 use crate::compare::{every_setting, model, noise, sparse_noise};
 
 /// What every part of a program may use. The other values are `[3, 4]`.
-struct Shared<'a, V> {
-    rows: &'a V,
-    weights: &'a V,
-    links: &'a V,
+pub(crate) struct Shared<'a, V> {
+    pub(crate) rows: &'a V,
+    pub(crate) weights: &'a V,
+    pub(crate) links: &'a V,
 }
 
 fn pick<V: Clone>(random: &mut Rng, values: &[V]) -> V {
@@ -25,7 +25,7 @@ fn steep<V: Ops>(x: &V, level: &V) -> Result<V> {
 }
 
 /// Adds some values to those in reach, and gives two.
-fn block<V: Ops>(
+pub(crate) fn block<V: Ops>(
     seed: u64,
     depth: usize,
     shared: &Shared<V>,

@@ -7,6 +7,7 @@ use tenuis_dense::kernel::prepared::{self, Kernel, Map, Routine};
 use tenuis_sparse::prelude::*;
 
 use super::instruction::{Instruction, Lines};
+use super::meaning::{Function, Meaning};
 
 /// A line of this many elements is worth a call of its own, to spare an operand's copy.
 const LONG_LINE: usize = 32;
@@ -114,11 +115,13 @@ impl Builder {
         &mut self,
         name: &'static str,
         routine: Routine,
+        meaning: Meaning,
         operands: &[Place],
         out: &Place,
     ) {
         let operands = [operands[0].buffer, operands[operands.len() - 1].buffer];
-        self.step.push(Instruction::Routine { name, routine, operands, out: out.buffer });
+        let (out, meaning) = (out.buffer, meaning.into());
+        self.step.push(Instruction::Routine { name, routine, operands, out, meaning });
     }
 
     fn copying(&self, from: &Place) -> impl FnOnce(usize) -> Instruction + use<> {
@@ -128,12 +131,14 @@ impl Builder {
                 kernel: Kernel::Unary(prepared::cast(dtype, dtype)),
                 operands: [buffer; 3],
                 out,
+                meaning: Meaning::cast(dtype, dtype).into(),
             },
             false => Instruction::Routine {
                 name: "copy",
                 routine: prepared::gather(dtype, &layout),
                 operands: [buffer; 2],
                 out,
+                meaning: Meaning::Gather(dtype, layout).into(),
             },
         }
     }
@@ -150,7 +155,8 @@ impl Builder {
         if to.layout.size() > 0 {
             let from = self.cast(from, to.dtype);
             let from = self.packed(&from.viewed(from.layout.broadcast(to.layout.shape().clone())));
-            self.run("copy", prepared::scatter(to.dtype, &to.layout), &[from], to);
+            let meaning = Meaning::Scatter(to.dtype, to.layout.clone());
+            self.run("copy", prepared::scatter(to.dtype, &to.layout), meaning, &[from], to);
         }
     }
 
@@ -175,6 +181,7 @@ impl Builder {
             kernel,
             operands: [from; 3],
             out,
+            meaning: Meaning::cast(place.dtype, dtype).into(),
         })
     }
 
@@ -182,6 +189,7 @@ impl Builder {
     pub(super) fn map(
         &mut self,
         map: Map,
+        function: Option<Function>,
         operands: &[Place],
         shape: &Shape,
         dtype: DType,
@@ -215,13 +223,15 @@ impl Builder {
             Lines { buffer: *buffer, start, stride, len: len * dtype.size() }
         });
         let buffers = lines.map(|lines| lines.buffer);
+        let meaning = Box::new(Meaning::map(function, &map));
         let result = self.derive(shape, writes, &buffers, |out| match is_whole {
-            true => Instruction::Map { kernel, operands: buffers, out },
+            true => Instruction::Map { kernel, operands: buffers, out, meaning },
             false => Instruction::MapLines {
                 kernel,
                 operands: Box::new(lines),
                 line: len * writes.size(),
                 out,
+                meaning,
             },
         });
         Some(self.cast(&result, dtype))

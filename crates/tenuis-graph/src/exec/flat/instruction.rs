@@ -6,16 +6,19 @@ use tenuis_dense::kernel::prepared::{Kernel, Routine};
 use tenuis_sparse::backend::Signature;
 use tenuis_sparse::prelude::*;
 
+use super::meaning::Meaning;
 use crate::exec::plan::Action;
 use crate::exec::{Clock, Value};
 
 /// Operands and results are the numbers of buffers. No instruction reads one that it writes.
+#[cfg_attr(not(feature = "jit"), allow(dead_code))]
 pub(super) enum Instruction {
     /// An elementwise function of whole buffers.
     Map {
         kernel: Kernel,
         operands: [usize; 3],
         out: usize,
+        meaning: Box<Meaning>,
     },
     /// The same, for each `line` bytes of the result in turn.
     MapLines {
@@ -23,12 +26,14 @@ pub(super) enum Instruction {
         operands: Box<[Lines; 3]>,
         line: usize,
         out: usize,
+        meaning: Box<Meaning>,
     },
     Routine {
         name: &'static str,
         routine: Routine,
         operands: [usize; 2],
         out: usize,
+        meaning: Box<Meaning>,
     },
     Interpret(Box<InterpretedNode>),
     /// Goes on at `to` if a flag is false. Going past the end stops the loop.
@@ -80,59 +85,66 @@ impl Slot<'_> {
     }
 }
 
-/// The slots on either side of the one that is being written.
-#[derive(Clone, Copy)]
-struct Others<'a>(&'a [Slot<'a>], &'a [Slot<'a>]);
+/// The buffers during a step.
+pub(super) trait Memory {
+    fn bytes(&self, buffer: usize) -> &[u8];
 
-impl<'a> Others<'a> {
-    #[inline(always)]
-    fn bytes(self, buffer: usize) -> &'a [u8] {
-        let Self(below, above) = self;
-        below.get(buffer).unwrap_or_else(|| &above[buffer - below.len() - 1]).bytes()
-    }
+    /// Lends one buffer for writing, beside all others for reading.
+    fn lend<'a>(&'a mut self, out: usize) -> (impl Fn(usize) -> &'a [u8] + Copy, &'a mut [u8]);
 }
 
-/// Lends one slot for writing, beside all others for reading.
-#[inline(always)]
-fn lend<'a>(slots: &'a mut [Slot], out: usize) -> (Others<'a>, &'a mut [u8]) {
-    let (below, [Slot::Write(bytes), above @ ..]) = slots.split_at_mut(out) else {
-        unreachable!("a result has memory of its own")
-    };
-    (Others(below, above), bytes)
+impl Memory for [Slot<'_>] {
+    #[inline(always)]
+    fn bytes(&self, buffer: usize) -> &[u8] {
+        self[buffer].bytes()
+    }
+
+    #[inline(always)]
+    fn lend<'a>(&'a mut self, out: usize) -> (impl Fn(usize) -> &'a [u8] + Copy, &'a mut [u8]) {
+        let (below, [Slot::Write(bytes), above @ ..]) = self.split_at_mut(out) else {
+            unreachable!("a result has memory of its own")
+        };
+        let (below, above): (&'a [Slot<'a>], &'a [Slot<'a>]) = (below, above);
+        (
+            #[inline(always)]
+            move |at: usize| below.get(at).unwrap_or_else(|| &above[at - out - 1]).bytes(),
+            &mut **bytes,
+        )
+    }
 }
 
 /// Runs the instructions, and says whether they came to their end.
 #[inline(always)]
 pub(super) fn execute(
     program: &[Instruction],
-    slots: &mut [Slot],
+    memory: &mut (impl Memory + ?Sized),
     captured: &[Value],
 ) -> Result<bool> {
     let mut next = 0;
     while let Some(instruction) = program.get(next) {
         next += 1;
         match instruction {
-            Instruction::Map { kernel, operands, out } => {
-                let (others, out) = lend(slots, *out);
+            Instruction::Map { kernel, operands, out, .. } => {
+                let (others, out) = memory.lend(*out);
                 kernel.run(
                     #[inline(always)]
-                    |at| others.bytes(operands[at]),
+                    |at| others(operands[at]),
                     out,
                 );
             }
-            Instruction::MapLines { kernel, operands, line, out } => {
-                let (others, out) = lend(slots, *out);
+            Instruction::MapLines { kernel, operands, line, out, .. } => {
+                let (others, out) = memory.lend(*out);
                 for (number, out) in (0..).zip(out.chunks_exact_mut(*line)) {
                     kernel.run(|at| operands[at].line(others, number), out);
                 }
             }
-            Instruction::Routine { name, routine, operands: [first, second], out } => {
-                let (others, out) = lend(slots, *out);
-                routine(&[others.bytes(*first), others.bytes(*second)], out)
+            Instruction::Routine { name, routine, operands: [first, second], out, .. } => {
+                let (others, out) = memory.lend(*out);
+                routine(&[others(*first), others(*second)], out)
                     .map_err(|error| error.context(name))?;
             }
-            Instruction::Interpret(node) => node.run(slots, captured)?,
-            Instruction::JumpUnless { flag, .. } if slots[*flag].bytes()[0] != 0 => {}
+            Instruction::Interpret(node) => node.run(memory, captured)?,
+            Instruction::JumpUnless { flag, .. } if memory.bytes(*flag)[0] != 0 => {}
             Instruction::JumpUnless { to, .. } | Instruction::Jump { to } => next = *to,
         }
     }
@@ -161,26 +173,66 @@ impl Instruction {
     }
 }
 
+#[cfg(feature = "jit")]
+impl Instruction {
+    pub(super) fn meaning(&self) -> Option<&Meaning> {
+        match self {
+            Self::Map { meaning, .. }
+            | Self::MapLines { meaning, .. }
+            | Self::Routine { meaning, .. } => Some(meaning),
+            _ => None,
+        }
+    }
+
+    /// The buffers that it reads.
+    pub(super) fn operands(&self) -> smallvec::SmallVec<[usize; 3]> {
+        match self {
+            Self::Map { operands, .. } => (*operands).into(),
+            Self::MapLines { operands, .. } => operands.map(|it| it.buffer).into(),
+            Self::Routine { operands, .. } => operands[..].into(),
+            Self::Interpret(node) => {
+                let read = node.operands.iter().filter_map(|argument| match argument {
+                    Argument::Buffer(buffer, _) => Some(*buffer),
+                    Argument::Captured(_) => None,
+                });
+                read.collect()
+            }
+            Self::JumpUnless { flag, .. } => smallvec::smallvec![*flag],
+            Self::Jump { .. } => smallvec::SmallVec::new(),
+        }
+    }
+
+    /// The buffers that it writes.
+    pub(super) fn results(&self) -> &[usize] {
+        match self {
+            Self::Map { out, .. } | Self::MapLines { out, .. } | Self::Routine { out, .. } => {
+                std::slice::from_ref(out)
+            }
+            Self::Interpret(node) => &node.results,
+            Self::JumpUnless { .. } | Self::Jump { .. } => &[],
+        }
+    }
+}
+
 impl Lines {
     #[inline(always)]
-    fn line<'a>(&self, others: Others<'a>, number: isize) -> &'a [u8] {
-        &others.bytes(self.buffer)[self.start.wrapping_add_signed(number * self.stride)..]
-            [..self.len]
+    fn line<'a>(&self, others: impl Fn(usize) -> &'a [u8], number: isize) -> &'a [u8] {
+        &others(self.buffer)[self.start.wrapping_add_signed(number * self.stride)..][..self.len]
     }
 }
 
 impl InterpretedNode {
     #[inline(never)]
-    fn run(&self, slots: &mut [Slot], captured: &[Value]) -> Result<()> {
+    fn run(&self, memory: &mut (impl Memory + ?Sized), captured: &[Value]) -> Result<()> {
         let operand = |argument: &Argument| match argument {
             Argument::Captured(position) => Ok(captured[*position].clone()),
-            Argument::Buffer(buffer, ty) => array_of(slots[*buffer].bytes(), ty).map(Value::Array),
+            Argument::Buffer(buffer, ty) => array_of(memory.bytes(*buffer), ty).map(Value::Array),
         };
         let operands = self.operands.iter().map(operand).collect::<Result<_>>()?;
         let results = self.action.run(operands, &self.signatures, &mut Clock::off())?;
         for (&buffer, result) in self.results.iter().zip(results) {
             let result = packed(result.into_array()?)?;
-            lend(slots, buffer).1.copy_from_slice(result.flat().as_slice());
+            memory.lend(buffer).1.copy_from_slice(result.flat().as_slice());
         }
         Ok(())
     }

@@ -1,7 +1,8 @@
 //! From the nodes of a body to instructions. A view costs none: it only describes a buffer anew.
 
 use tenuis_core::Result;
-use tenuis_core::backend::{Span, element_count};
+use tenuis_core::backend::{ReduceOp, Span, element_count};
+use tenuis_core::kernel::Layout;
 use tenuis_dense::backend::composite::Composite;
 use tenuis_dense::backend::{Backend, Primitive, Type};
 use tenuis_dense::kernel::prepared;
@@ -10,6 +11,7 @@ use tenuis_sparse::backend::Signature;
 
 use super::builder::{Builder, Place, Role};
 use super::instruction::{Argument, Instruction, InterpretedNode};
+use super::meaning::{Function, Meaning};
 use crate::exec::plan::Action;
 use crate::ir::{Body, BodyNode, Gather, Key, Op, Stop};
 use crate::{Options, Pass};
@@ -183,7 +185,13 @@ impl Builder {
             return None;
         }
         let map = prepared::pair(ops.0, ops.1, position, result.dtype)?;
-        self.map(map, &operands, &result.shape, result.dtype)
+        self.map(
+            map,
+            Function::pair(ops.0, ops.1, position),
+            &operands,
+            &result.shape,
+            result.dtype,
+        )
     }
 
     fn temporary(&mut self, ty: &Type) -> Place {
@@ -237,10 +245,18 @@ impl Builder {
     fn prepared(&mut self, op: &Op, operands: &[Place], result: &Type) -> Option<Place> {
         let Type { shape, dtype, .. } = result;
         let types: Vec<_> = operands.iter().map(Place::ty).collect();
-        let (name, routine) = match op {
+        let (name, routine, meaning) = match op {
             _ if shape.contains(&0) => return None,
-            Op::PanelProduct { columns } => {
-                ("matmul", prepared::panel_product(&types[0], &types[1], *columns))
+            &Op::PanelProduct { columns } => {
+                let [lhs, panels] = [0, 1].map(|at| Layout::contiguous(types[at].shape.clone()));
+                let meaning = match **panels.shape() {
+                    [1, inner, width] => {
+                        let rhs = Layout::contiguous([inner, width].into());
+                        Meaning::product(*dtype, &lhs, &rhs.slice(1, Span::run(0, columns)))
+                    }
+                    _ => Meaning::Opaque,
+                };
+                ("matmul", prepared::panel_product(&types[0], &types[1], columns), meaning)
             }
             _ => {
                 let op = op.as_primitive()?;
@@ -249,22 +265,30 @@ impl Builder {
                     return Some(place);
                 }
                 if let Some(map) = prepared::map(op, &dtypes) {
-                    return self.map(map, operands, shape, *dtype);
+                    return self.map(map, Function::of(op, &map), operands, shape, *dtype);
                 }
                 if let (Primitive::MatMul, [lhs, rhs]) = (op, operands)
                     && lhs.dtype == rhs.dtype
                     && let Some(routine) = prepared::product(*dtype, &lhs.layout, &rhs.layout)
                 {
                     let out = self.temporary(result);
-                    self.run(op.name(), routine, operands, &out);
+                    let meaning = Meaning::product(*dtype, &lhs.layout, &rhs.layout);
+                    self.run(op.name(), routine, meaning, operands, &out);
                     return Some(out);
                 }
-                (op.name(), prepared::routine(op, &types)?)
+                let routine = prepared::routine(op, &types)?;
+                let meaning = match op {
+                    Primitive::Reduce { op: ReduceOp::Sum, axes, .. } if dtypes[0] == *dtype => {
+                        Meaning::sum(*dtype, &types[0].shape, axes)
+                    }
+                    _ => Meaning::Opaque,
+                };
+                (op.name(), routine, meaning)
             }
         };
         let (operands, out) =
             (operands.iter().map(|x| self.packed(x)).collect::<Vec<_>>(), self.temporary(result));
-        self.run(name, routine, &operands, &out);
+        self.run(name, routine, meaning, &operands, &out);
         Some(out)
     }
 

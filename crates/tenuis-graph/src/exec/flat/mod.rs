@@ -7,9 +7,14 @@
 mod arena;
 mod builder;
 mod instruction;
+#[cfg_attr(not(feature = "jit"), path = "no_jit.rs")]
+mod jit;
 mod lower;
+mod meaning;
 mod run;
 mod straight;
+
+use std::sync::OnceLock;
 
 use tenuis_core::{BinaryOp, Result};
 use tenuis_dense::backend::{Primitive, Type};
@@ -18,17 +23,22 @@ use tenuis_sparse::Array;
 
 use self::builder::{Buffer, Builder, Place, Role};
 use self::instruction::Instruction;
+use self::jit::MachineCode;
 use self::lower::{LoweredValue, fits, is_small};
+use self::meaning::Function;
 pub(super) use self::run::{Outcome, StepRange};
 pub(crate) use self::straight::Straight;
-use crate::Options;
 use crate::ir::{Body, Gather, Loop};
+use crate::{Options, Pass};
 
 pub(super) struct Flat {
     buffers: Vec<Buffer>,
     prologue: Vec<Instruction>,
     step: Vec<Instruction>,
     constants: Vec<Array>,
+    /// The position of the first of them among the captured values.
+    #[cfg(feature = "jit")]
+    first_constant: usize,
     /// The buffers of captured values that a kernel reads, with those values' positions.
     captured: Vec<(usize, usize)>,
     /// The states, and then the sums, which are states that start at zero.
@@ -37,6 +47,9 @@ pub(super) struct Flat {
     carried: usize,
     scanned: Vec<usize>,
     stacked: Vec<(usize, Type)>,
+    is_reversed: bool,
+    /// It is made for the first long run.
+    machine_code: OnceLock<Option<MachineCode>>,
 }
 
 struct State {
@@ -110,11 +123,15 @@ impl Flat {
             prologue,
             step,
             constants,
+            #[cfg(feature = "jit")]
+            first_constant: builder.captured,
             captured,
             states,
             carried: it.carried,
             scanned,
             stacked,
+            is_reversed: it.schedule.is_reversed,
+            machine_code: if options.has(Pass::Jit) { OnceLock::new() } else { None.into() },
         }))
     }
 }
@@ -126,7 +143,8 @@ impl Builder {
             Some(term.ty()).filter(|ty| ty.dtype == ty.dtype.widened())?;
         let sum = self.allocate(&shape, dtype, Role::Lasting);
         let add = prepared::map(&Primitive::Binary(BinaryOp::Add), &[dtype; 2])?;
-        Some([sum.clone(), self.map(add, &[sum, term], &shape, dtype)?])
+        let function = Some(Function::Binary(BinaryOp::Add));
+        Some([sum.clone(), self.map(add, function, &[sum, term], &shape, dtype)?])
     }
 
     /// A buffer in this role that holds the value after each step: the one that it is computed in,

@@ -11,6 +11,7 @@ use tenuis_sparse::prelude::*;
 use super::Flat;
 use super::builder::Role;
 use super::instruction::{Slot, array_of, execute, packed};
+use super::jit::MachineCode;
 use crate::exec::Value;
 use crate::exec::plan::Values;
 
@@ -24,12 +25,14 @@ const FIRST_ROUND: usize = 16;
 /// rounding errors stay below a relative 10⁻⁴.
 const TERMS: usize = 1024;
 
+/// A loop that cannot take this many steps is not worth compiling to machine code.
+const LONG_RUN: usize = 32;
+
 /// The steps to take.
 #[derive(Clone, Copy)]
 pub(in crate::exec) struct StepRange {
     pub(in crate::exec) limit: usize,
     pub(in crate::exec) has_test: bool,
-    pub(in crate::exec) is_reversed: bool,
 }
 
 /// What a run gives.
@@ -82,7 +85,10 @@ impl Flat {
         for (state, first) in states.iter().zip(state) {
             memory[state.now].copy_from_slice(packed(first.into_array()?)?.flat().as_slice());
         }
-        execute(&self.prologue, &mut self.slots(&mut memory, &given), &given.captured)?;
+        execute(&self.prologue, &mut self.slots(&mut memory, &given)[..], &given.captured)?;
+        let code = (range.limit >= LONG_RUN)
+            .then(|| self.machine_code.get_or_init(|| MachineCode::new(self)))
+            .and_then(Option::as_ref);
 
         let (mut steps, mut pieces) = (0, vec![Vec::new(); self.stacked.len()]);
         let mut totals = Vec::from_iter(sums.iter().map(|_| Accumulator::default()));
@@ -93,7 +99,7 @@ impl Flat {
             let mut rooms =
                 self.stacked.iter().map(|(_, row)| room(row, round)).collect::<Result<Vec<_>>>()?;
             let taken = self.round(
-                range.is_reversed,
+                code,
                 steps..steps + round,
                 &mut memory,
                 &given,
@@ -148,7 +154,7 @@ impl Flat {
     #[inline(never)]
     fn round(
         &self,
-        is_reversed: bool,
+        code: Option<&MachineCode>,
         steps: std::ops::Range<usize>,
         memory: &mut [&mut [u8]],
         given: &Given,
@@ -159,39 +165,41 @@ impl Flat {
         let mut read = Vec::new();
         for (&buffer, whole) in self.scanned.iter().zip(&given.scanned) {
             let bytes = self.buffers[buffer].bytes;
-            read.push((
-                buffer,
-                whole.flat().as_slice::<u8>()[steps.start * bytes..].chunks_exact(bytes),
-            ));
+            read.push((buffer, bytes, &whole.flat().as_slice::<u8>()[steps.start * bytes..]));
         }
         let mut written = Vec::new();
         for (&(buffer, _), room) in self.stacked.iter().zip(rooms) {
-            written.push((
-                buffer,
-                room.storage_mut()?
-                    .as_mut_slice::<u8>()
-                    .chunks_exact_mut(self.buffers[buffer].bytes),
-            ));
+            let rows = room.storage_mut()?.as_mut_slice::<u8>();
+            written.push((buffer, self.buffers[buffer].bytes, rows));
         }
-        let mut taken = 0;
+        let (mut taken, at_once) = (0, if code.is_some() { TERMS } else { 1 });
         while taken < steps.len() {
-            read.iter_mut()
-                .for_each(|(buffer, rows)| slots[*buffer] = Slot::Read(next(rows, is_reversed)));
-            written
-                .iter_mut()
-                .for_each(|(buffer, rows)| slots[*buffer] = Slot::Write(next(rows, is_reversed)));
-            if !execute(&self.step, &mut slots, &given.captured)? {
+            let count = at_once.min(steps.len() - taken);
+            for (buffer, bytes, rows) in &mut read {
+                let next = match self.is_reversed {
+                    true => rows.split_off(rows.len() - count * *bytes..),
+                    false => rows.split_off(..count * *bytes),
+                };
+                slots[*buffer] = Slot::Read(next.expect("there is a row for each step"));
+            }
+            for (buffer, bytes, rows) in &mut written {
+                let next = match self.is_reversed {
+                    true => rows.split_off_mut(rows.len() - count * *bytes..),
+                    false => rows.split_off_mut(..count * *bytes),
+                };
+                slots[*buffer] = Slot::Write(next.expect("there is a row for each step"));
+            }
+            let done = match code {
+                Some(code) => code.run(self, &mut slots, count, &given.captured)?,
+                None => execute(&self.step, &mut slots[..], &given.captured)?.into(),
+            };
+            if done % 2 == 1 {
+                self.swap_states(&mut slots);
+            }
+            taken += done;
+            if done < count {
                 break;
             }
-            for state in &self.states {
-                let Ok([Slot::Write(now), Slot::Write(next)]) =
-                    slots.get_disjoint_mut([state.now, state.next])
-                else {
-                    unreachable!("a state has two buffers of its own")
-                };
-                std::mem::swap(now, next);
-            }
-            taken += 1;
             if taken % TERMS == 0 {
                 self.hand_over(&mut slots, totals)?;
             }
@@ -201,11 +209,18 @@ impl Flat {
         }
         Ok(taken)
     }
-}
 
-#[inline(always)]
-fn next<T>(rows: &mut impl DoubleEndedIterator<Item = T>, is_reversed: bool) -> T {
-    if is_reversed { rows.next_back() } else { rows.next() }.expect("there is a row for each step")
+    #[inline(always)]
+    fn swap_states(&self, slots: &mut [Slot]) {
+        for state in &self.states {
+            let Ok([Slot::Write(now), Slot::Write(next)]) =
+                slots.get_disjoint_mut([state.now, state.next])
+            else {
+                unreachable!("a state has two buffers of its own")
+            };
+            std::mem::swap(now, next);
+        }
+    }
 }
 
 /// Memory for so many rows.

@@ -137,7 +137,7 @@ impl Straight {
         let given = inputs.iter().map(|&input| Value::Array(input.into()));
         let captured =
             self.constants.as_ref().map(|it| Vec::from_iter(given.chain(it.iter().cloned())));
-        execute(&self.program, &mut slots, captured.as_deref().unwrap_or_default())?;
+        execute(&self.program, &mut slots[..], captured.as_deref().unwrap_or_default())?;
         let output =
             |(buffer, ty): &(usize, Type)| array_of(slots[*buffer].bytes(), ty).map(Tensor::from);
         self.outputs.iter().map(output).collect::<Result<_>>().map(Some)
