@@ -443,6 +443,12 @@ def graph_fused_chain(_: Path) -> Contestants:
 
 
 @workload
+def graph_fused_sum(_: Path) -> Contestants:
+    """the sums of the rows of (a - b) squared, for a and b of (4096, 1000), compiled"""
+    return eager(lambda xp, a, b: xp.square(a - b).sum(1), noise(4096, 1000), noise(4096, 1000))
+
+
+@workload
 def graph_foreach_rnn(_: Path) -> Contestants:
     """h = tanh(x_t @ U + h @ W) over x of (2000, 1, 32), every h stacked, compiled"""
 

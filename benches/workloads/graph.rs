@@ -8,6 +8,7 @@ use tenuis_benches::{Suite, check, compile, noise};
 fn main() {
     let mut suite = Suite::from_args();
     suite.tenuis("graph_fused_chain", fused_chain);
+    suite.tenuis("graph_fused_sum", fused_sum);
     suite.tenuis("graph_foreach_rnn", foreach_rnn);
     suite.tenuis("graph_lstm_grad", lstm_grad);
     suite.tenuis("graph_while_loop", long_while_loop);
@@ -45,6 +46,17 @@ fn fused_chain() -> Result<impl Fn() -> Outputs> {
 
     let (a, b, c) = (values(&inputs[0])?, values(&inputs[1])?, values(&inputs[2])?);
     let plain = (0..a.len()).map(|i| (a[i] * b[i] + c[i]).tanh() * (a[i] - b[i]) + c[i] * 0.5);
+    check(&compiled.run(&inputs.each_ref())?[0].to_vec()?, plain, 1e-5)?;
+    Ok(move || compiled.run(&inputs.each_ref()))
+}
+
+fn fused_sum() -> Result<impl Fn() -> Outputs> {
+    let inputs = [noise([4096, 1000])?.into(), noise([4096, 1000])?.into()];
+    let compiled = compile(shapes(&inputs), |[a, b]| Ok(vec![(a - b).square()?.sum(1)?]))?;
+
+    let (a, b) = (values(&inputs[0])?, values(&inputs[1])?);
+    let distance = |(a, b): (&[f64], &[f64])| a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum();
+    let plain = a.chunks(1000).zip(b.chunks(1000)).map(distance);
     check(&compiled.run(&inputs.each_ref())?[0].to_vec()?, plain, 1e-5)?;
     Ok(move || compiled.run(&inputs.each_ref()))
 }

@@ -1,5 +1,6 @@
 //! Running an optimised body.
 
+mod bands;
 mod flat;
 mod keys;
 mod loops;

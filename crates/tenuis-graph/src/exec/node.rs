@@ -11,10 +11,11 @@ use tenuis_dense::kernel::prepared;
 use tenuis_sparse::backend::{Signature, SparseBackend};
 use tenuis_sparse::prelude::*;
 
+use super::bands;
 use super::keys::{self, bits};
 use super::plan::Values;
 use super::value::{Rows, Value};
-use crate::ir::{Custom, Described, Op, Stored};
+use crate::ir::{Custom, Described, Fused, Op, Stored};
 
 pub(super) type Borrowed<'a, T> = SmallVec<[&'a T; 8]>;
 
@@ -87,7 +88,7 @@ pub(super) fn apply(
         Op::Draw(op) => op.evaluate(bits(operands[0])?, &operands[1..])?.into_iter().for_each(give),
         Op::DropoutMask(rate) => give(dropout_mask(bits(operands[0])?, operands[1], *rate)?),
         Op::PanelProduct { columns } => give(panel_product(operands, *columns, &results[0])?),
-        Op::Fused(it) => give(with_dense(operands, |operands| it.chain.apply(operands))?.into()),
+        Op::Fused(it) => give(with_dense(operands, |operands| fused(it, operands))?.into()),
         _ => unreachable!("{} is not a plain node", op.name()),
     }
     Ok(())
@@ -100,7 +101,7 @@ pub(super) fn can_overwrite(op: &Op, position: usize, x: &Array, results: &[Sign
     let writes_over = match op.as_primitive() {
         Some(Unary(_) | Binary(_) | WithScalar { .. } | Select) => true,
         Some(SetSlice(_) | IndexAdd { .. }) => position == 0,
-        _ => matches!(op, Op::Fused(_)),
+        _ => matches!(op, Op::Fused(it) if it.reduction.is_none()),
     };
     let holds = |x: &Dense, Type { shape, dtype, .. }: &Type| {
         x.owns_storage() && x.dtype() == *dtype && x.shape().iter().eq(&**shape)
@@ -141,6 +142,13 @@ fn with_dense<R>(operands: &[&Array], work: impl FnOnce(&[&Dense]) -> Result<R>)
     }
     let filled = operands.iter().map(|x| x.densified()?.into_dense());
     work(&borrowed(&filled.collect::<Result<Vec<_>>>()?))
+}
+
+fn fused(Fused { chain, reduction, .. }: &Fused, operands: &[&Dense]) -> Result<Dense> {
+    match reduction {
+        Some(reduction) => bands::reduce(chain, reduction, operands),
+        None => chain.apply(operands),
+    }
 }
 
 fn stored(it: Stored, operands: &[&Array], due: &Signature) -> Result<Array> {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 use tenuis_autograd::backend::{BasicOp, DynCustomOp, UpdateOp};
-use tenuis_core::{BinaryOp, Result, bail, ensure};
+use tenuis_core::backend::{Dims, ReduceOp};
+use tenuis_core::{BinaryOp, Result, Shape, bail, ensure};
 use tenuis_dense::backend::composite::Composite;
 use tenuis_dense::backend::{Primitive, Type, ensure_arity};
 use tenuis_dense::kernel::Chain;
@@ -63,8 +64,21 @@ pub(crate) enum Op {
 
 pub(crate) struct Fused {
     pub(crate) chain: Chain,
+    pub(crate) reduction: Option<Reduction>,
     /// It lists the nodes, for the reader of a profile.
     pub(crate) name: String,
+}
+
+/// The only reader of a chain, which takes its result in bands along axis 0.
+#[derive(Clone)]
+pub(crate) struct Reduction {
+    pub(crate) op: ReduceOp,
+    pub(crate) axes: Dims,
+    /// That of the chain's result.
+    pub(crate) shape: Shape,
+    /// The rows of a band.
+    pub(crate) rows: usize,
+    pub(crate) result: Type,
 }
 
 #[derive(Clone)]
@@ -241,6 +255,9 @@ impl Op {
                 smallvec![dense(
                     lhs.with_shape(lhs.shape.clone().with(lhs.shape.len() - 1, *columns))
                 )]
+            }
+            Self::Fused(fused) if let Some(reduction) = &fused.reduction => {
+                smallvec![dense(reduction.result.clone())]
             }
             Self::Fused(fused) => {
                 let types: Vec<_> = operands.iter().map(|operand| operand.ty.clone()).collect();

@@ -2,17 +2,28 @@
 //!
 //! A node joins the chain of its readers if nothing else reads it and it is as large as the chain's
 //! result. So no work is repeated, or spread over a broadcast, and a chain has one result. It runs
-//! where its last node stood.
+//! where its last node stood. A large chain may end in a reduction.
 
 use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
-use tenuis_core::backend::element_count;
+use tenuis_core::backend::{ReduceOp, element_count};
+use tenuis_core::kernel::parallel::TASK_COST;
 use tenuis_core::{DType, Result};
+use tenuis_dense::backend::Primitive;
 use tenuis_dense::kernel::{Chain, ChainValue};
 use tenuis_sparse::backend::Signature;
 
-use crate::ir::{Body, BodyNode, Fused, Op};
+use crate::ir::{Body, BodyNode, Fused, Op, Reduction};
+
+/// The elements of a chain's result that a reduction takes at a time.
+const BAND: usize = TASK_COST / 2;
+
+/// A result of fewer bands stays in the cache anyway.
+const FEWEST_BANDS: usize = 16;
+
+/// Thinner bands would have partial results nearly as large as themselves.
+const FEWEST_FOLDED_ROWS: usize = 8;
 
 pub(crate) fn fuse(old: Body) -> Result<Body> {
     let (groups, group_of) = group(&old);
@@ -54,6 +65,7 @@ fn group(body: &Body) -> (Vec<Group>, Vec<Option<usize>>) {
         group_of[position] = Group::of(body, position).map(|alone| {
             let result = node.results.start;
             if let Readers::Group(group) = readers[result]
+                && alone.reduction.is_none()
                 && groups[group].take_in(&alone, result)
             {
                 return group;
@@ -78,6 +90,8 @@ struct Group {
     inputs: SmallVec<[usize; Chain::MOST_INPUTS]>,
     precision: DType,
     size: usize,
+    /// The last node, if that is no part of the chain.
+    reduction: Option<Reduction>,
 }
 
 impl Group {
@@ -90,10 +104,14 @@ impl Group {
             return None;
         }
         let dtypes: SmallVec<[_; 3]> = operands.map(|operand| operand.ty.dtype).collect();
-        let (precision, mut inputs) = (Chain::precision(op, &dtypes)?, SmallVec::new());
+        let reduction = reduction(body, node);
+        let (precision, shape) = match &reduction {
+            Some(reduction) => (DType::Bool, &reduction.shape),
+            None => (Chain::precision(op, &dtypes)?, &result.ty.shape),
+        };
+        let (size, mut inputs) = (element_count(shape).ok()?, SmallVec::new());
         add_new(&mut inputs, &node.operands);
-        let size = element_count(&result.ty.shape).ok()?;
-        Some(Self { nodes: smallvec![position], inputs, precision, size })
+        Some(Self { nodes: smallvec![position], inputs, precision, size, reduction })
     }
 
     /// Takes in the node that makes one of the inputs, if it fits.
@@ -110,17 +128,23 @@ impl Group {
         true
     }
 
+    /// The elementwise nodes.
+    fn chain(&self) -> &[usize] {
+        &self.nodes[usize::from(self.reduction.is_some())..]
+    }
+
     /// Additions alone are not fused: their operands may be loops' stacks, and an unfused sum of
     /// those costs only the rows that were filled.
     fn is_worth_fusing(&self, body: &Body) -> bool {
-        let result = &body.values[body.nodes[self.nodes[0]].results.start];
-        let is_plain_sum = self.nodes.iter().all(|&node| body.nodes[node].op.is_addition())
+        let Some(&last) = self.chain().first() else { return false };
+        let result = &body.values[body.nodes[last].results.start];
+        let is_plain_sum = self.chain().iter().all(|&node| body.nodes[node].op.is_addition())
             && self.inputs.iter().all(|&input| body.values[input] == *result);
         self.nodes.len() > 1 && !is_plain_sum
     }
 
     fn fused(&self, body: &Body) -> Result<Op> {
-        let nodes = || self.nodes.iter().rev().map(|&node| &body.nodes[node]);
+        let nodes = || self.chain().iter().rev().map(|&node| &body.nodes[node]);
         let source = |value: &usize| {
             let input = self.inputs.iter().position(|input| input == value).map(ChainValue::Input);
             let node =
@@ -133,9 +157,29 @@ impl Group {
         };
         let dtypes: Vec<_> = self.inputs.iter().map(|&input| body.values[input].ty.dtype).collect();
         let chain = Chain::new(&dtypes, nodes().map(link).collect())?;
-        let names: Vec<_> = nodes().map(|node| node.op.name()).collect();
-        Ok(Op::Fused(Arc::new(Fused { chain, name: format!("fused({})", names.join(", ")) })))
+        let names: Vec<_> = self.nodes.iter().rev().map(|&at| body.nodes[at].op.name()).collect();
+        let (reduction, name) = (self.reduction.clone(), format!("fused({})", names.join(", ")));
+        Ok(Op::Fused(Arc::new(Fused { chain, reduction, name })))
     }
+}
+
+/// A node as a reduction in bands, if it is one that gains from them.
+fn reduction(body: &Body, node: &BodyNode) -> Option<Reduction> {
+    use ReduceOp::{Max, Min, Sum};
+    let Primitive::Reduce { op: op @ (Sum | Max | Min), axes, .. } = node.op.as_primitive()? else {
+        return None;
+    };
+    let (x, result) = (&body.values[node.operands[0]].ty, &body.values[node.results.start].ty);
+    let size = element_count(&x.shape).ok().filter(|&size| size >= FEWEST_BANDS * BAND)?;
+    let rows = BAND / (size / x.shape[0]);
+    let gains = rows >= if axes.contains(&0) { FEWEST_FOLDED_ROWS } else { 1 };
+    (gains && x.device.is_cpu() && matches!(x.dtype, DType::F32 | DType::F64)).then(|| Reduction {
+        op: *op,
+        axes: axes.clone(),
+        shape: x.shape.clone(),
+        rows,
+        result: result.clone(),
+    })
 }
 
 fn add_new(known: &mut SmallVec<[usize; Chain::MOST_INPUTS]>, values: &[usize]) {

@@ -2,7 +2,7 @@
 
 use tenuis_autograd::prelude::*;
 
-use crate::compare::{Model, model, noise, refs, sparse_noise};
+use crate::compare::{Model, assert_close, model, noise, refs, sparse_noise};
 
 /// The nodes that run, once their results are seen to be exactly the eager ones.
 fn nodes(model: &Model, inputs: &[Tensor]) -> Result<Vec<String>> {
@@ -65,5 +65,26 @@ fn what_is_too_long_or_too_wide_for_one_chain_becomes_several() -> Result<()> {
     let wide = model!(|all| [all[1..].iter().fold(all[0].clone(), |product, x| product * x)]);
     let inputs: Vec<_> = (0..15).map(|seed| noise(seed, &[3])).collect();
     assert_eq!(nodes(&wide, &inputs)?, ["fused(mul, mul, mul, mul, mul, mul, mul)"; 2]);
+    Ok(())
+}
+
+#[test]
+fn a_large_chain_ends_in_the_reduction_that_reads_it() -> Result<()> {
+    let model = model!(|[x, w, column]| {
+        let kept = (x - w).abs()?;
+        let mut all = vec![(x * w).square()?.sum(..)?, (x * column).sum(0)?, (x / 3.0).max(1)?];
+        all.extend([(x - column).min(keepdims([0, 2]))?, (w.exp()? * x).sum([1, 2])?]);
+        [all, vec![kept.sum(2)?, kept]].concat()
+    });
+    let inputs = [noise(0, &[1031, 17, 31]), noise(1, &[17, 31]), noise(2, &[1031, 1, 1])];
+    let compiled = model.graph(&inputs)?.compile()?;
+    assert_close(&compiled.run(&refs(&inputs))?, &(model.eager)(&inputs)?, "in bands");
+
+    let profile = compiled.profile(&refs(&inputs))?;
+    let mut names = Vec::from_iter(profile.nodes().iter().map(|node| &node.name));
+    names.retain(|name| name.starts_with("fused"));
+    names.sort();
+    let due = ["div, max", "mul, square, sum", "mul, sum", "mul, sum", "sub, abs", "sub, min"];
+    assert_eq!(names, Vec::from_iter(&due.map(|nodes| format!("fused({nodes})"))));
     Ok(())
 }
