@@ -17,7 +17,8 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use tenuis_core::{Error, Result, bail, ensure, error};
+use tenuis_core::backend::element_count;
+use tenuis_core::{Result, bail, ensure};
 use tenuis_sparse::backend::SparseOp;
 
 pub(crate) use self::per_size::PerSize;
@@ -113,6 +114,8 @@ impl Names {
             if signature.is_sparse() {
                 // This refuses a shape that the format cannot hold.
                 SparseOp::Zeros(signature.ty.clone(), signature.structure).signature(&[])?;
+            } else {
+                element_count(&signature.ty.shape)?;
             }
         }
         Ok(variables)
@@ -146,37 +149,19 @@ impl fmt::Display for Place<'_> {
 }
 
 impl Graph {
-    /// The graph with its named lengths fixed at those of these shapes. A length that none of them
-    /// has is fixed at its example.
-    ///
-    /// ```
-    /// # use tenuis_autograd::prelude::*;
-    /// # use tenuis_graph::{Graph, Variable};
-    /// let x = Variable::new("x", [32, 3], DType::F32).varying(0, "batch");
-    /// let graph = Graph::trace(&[x], |x| Ok(vec![x[0].mean(0)?]))?;
-    /// assert_eq!(graph.resized(&[("x", &[1, 3])])?.inputs()[0].shape(), [1, 3]);
-    /// # Ok::<(), tenuis_autograd::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    /// [`Value`](tenuis_core::ErrorKind::Value) for a name that is no input's, and
-    /// [`Shape`](tenuis_core::ErrorKind::Shape) for shapes that the graph does not take.
-    pub fn resized(&self, shapes: &[(&str, &[usize])]) -> Result<Self> {
-        let run = || {
-            let given = |input: usize| {
-                shapes.iter().find(|(name, _)| *name == self.variables[input].name())
-            };
-            let sizes = self.sizes_by(|input, axis| given(input)?.1.get(axis?).copied())?;
-            let fixed = self.fixed_at(&sizes)?;
-            for &(name, shape) in shapes {
-                let variable = fixed.variables.iter().find(|variable| variable.name() == name);
-                let due =
-                    variable.ok_or_else(|| error!(Value, "no input is named {name:?}"))?.shape();
-                ensure!(shape == due, Shape, "{name:?} is {due:?}, not {shape:?}; {NAME_IT}");
-            }
-            Ok(fixed)
+    /// The graph with its named lengths fixed at those of these shapes, which are its inputs'.
+    pub(crate) fn fixed_for(&self, shapes: &[(&str, &[usize])]) -> Result<Self> {
+        let given = |input: usize| {
+            shapes.iter().find(|(name, _)| *name == self.variables[input].name()).map(|it| it.1)
         };
-        run().map_err(|error: Error| error.context("resized"))
+        let fixed =
+            self.fixed_at(&self.sizes_by(|input, axis| given(input)?.get(axis?).copied())?)?;
+        for (input, variable) in fixed.variables.iter().enumerate() {
+            let (name, due) = (variable.name(), variable.shape());
+            let shape = given(input).unwrap_or(due);
+            ensure!(shape == due, Shape, "{name:?} is {due:?}, not {shape:?}; {NAME_IT}");
+        }
+        Ok(fixed)
     }
 
     /// The sizes of inputs that have these lengths; see [`Names::measure`].

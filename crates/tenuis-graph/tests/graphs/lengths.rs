@@ -228,12 +228,27 @@ fn the_sample_takes_any_rows_and_entries() -> Result<()> {
 }
 
 #[test]
+fn an_example_that_no_array_could_have_is_an_error() -> Result<()> {
+    let x = Variable::new("x", [5, 4], DType::F32).varying(0, "batch");
+    let graph = Graph::trace(&[x], |x| Ok(vec![Symbol::concat(&[&x[0], &x[0]], 0)?]))?;
+    let text = graph.to_json()?.replace("\"example\": [5]", "\"example\": [18446744073709551615]");
+    assert!(Graph::from_json(&text).is_err());
+    Ok(())
+}
+
+#[test]
 fn damaged_formulas_are_errors() {
     let links = sparse_noise(1, &[9, 4], Format::Csr);
     for (good, bad) in [
         ("[[1,[0]]]", "[[1,[7]]]"),
         ("[[1,[1]]]", "[[-1,[1]]]"),
         ("[[1,[1]]]", "[[9223372036854775807,[1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1]]]"),
+        ("[[1,[0]]]", "[[1,[0]]],\"over\":0"),
+        ("[[1,[0]]]", "[[1,[0]]],\"modulo\":0"),
+        ("[[1,[0]]]", "[[1,[0]]],\"power\":1e308"),
+        ("[[1,[0]]]", "[[1000000000000000000,[0]]]"),
+        ("{\"numbers\"", "{\"reads\":[[99,0]],\"numbers\""),
+        ("\"example\": [5,", "\"example\": [18446744073709551615,"),
         ("\"/entries\"", "\"/op\""),
         ("\"axis\":0", "\"axis\":2"),
         ("\"times\":1", "\"times\":0"),

@@ -17,6 +17,7 @@ mod mxnet;
 mod operations;
 mod passes;
 mod random_programs;
+mod resizing;
 mod sample;
 mod saving;
 mod semi_structured;

@@ -80,6 +80,20 @@ fn files_of_old_releases_are_read() -> Result<()> {
 }
 
 #[test]
+fn a_length_that_an_operator_reads_is_not_resized() -> Result<()> {
+    for (op, takes_other_batches) in
+        [("_contrib_div_sqrt_dim", true), ("shape_array", false), ("size_array", false)]
+    {
+        let nodes = json!([variable("x"), {"op": op, "name": "y", "inputs": [[0, 0]]}]);
+        let model = parsed(json!({"nodes": nodes, "heads": [[1, 0]]}))?;
+        let graph = model.graph(&[&Symbol::variable("x", [2, 4], DType::F32)])?;
+        assert!(graph.resized(&[("x", &[2, 9])]).is_err(), "{op}");
+        assert_eq!(graph.resized(&[("x", &[3, 4])]).is_ok(), takes_other_batches, "{op}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_length_that_an_operator_reads_follows_the_input() -> Result<()> {
     for (op, due) in [("_contrib_div_sqrt_dim", 6.0), ("shape_array", 11.0), ("size_array", 18.0)] {
         let nodes = json!([variable("x"), {"op": op, "name": "y", "inputs": [[0, 0]]}]);

@@ -29,6 +29,16 @@ fn a_saved_network_gives_the_eager_result() -> Result<()> {
 }
 
 #[test]
+fn a_network_is_resized_for_another_batch() -> Result<()> {
+    let variables = variables(&inputs(5));
+    let graph = Graph::new(&refs(&variables), &[&network::<Symbol>(&variables)?[2]])?;
+    let (inputs, larger) = (inputs(11), graph.resized(&[("x0", &[11, 4, 9, 7])])?);
+    let outputs = larger.compile()?.run(&refs(&inputs))?;
+    assert_close(&outputs, &network(&inputs.map(Tensor::param))?[2..], "a larger batch");
+    Ok(())
+}
+
+#[test]
 fn one_network_serves_any_batch_and_height() -> Result<()> {
     let [x, weight] = inputs(5);
     let x =

@@ -92,7 +92,14 @@ fn filled(c: &OperatorCall<'_>, value: f64) -> Result<Symbol> {
 }
 
 fn lengths(x: &Symbol) -> Result<Symbol> {
-    Symbol::new(x.shape())?.to(x.device())
+    Symbol::stack(&x.shape().iter().map(|&len| counted(len, x)).collect::<Result<Vec<_>>>()?, 0)
+}
+
+/// A length of `x`, as one of so many copies of it. Unlike a number, that tells `resized` that it
+/// may change.
+pub(super) fn counted(len: usize, x: &Symbol) -> Result<Symbol> {
+    let number = Symbol::full([], len, (DType::I64, x.device()))?;
+    number.broadcast_to([len.max(1)])?.select(0, 0)
 }
 
 fn uniform(c: &OperatorCall<'_>) -> Result<Law> {

@@ -87,7 +87,8 @@ pub(super) const TABLE: Table = &[
         "_contrib_div_sqrt_dim",
         One(|c| {
             let x = c.x()?;
-            x.try_div((x.shape().last().copied().unwrap_or(1) as f64).sqrt())
+            let len = super::creation::counted(x.shape().last().copied().unwrap_or(1), x)?;
+            x.try_div(len.cast(DType::F64)?.sqrt()?.cast(x.dtype().inexact())?)
         }),
     ),
     (
