@@ -5,7 +5,7 @@
 
 pub use crate::control::eager::lengthened;
 pub use crate::control::tree::{
-    FieldName, Found, ListOfLengths, NoSetting, Skipped, Visit, Visitor, any,
+    FieldName, Found, NoSetting, OwnedSetting, Skipped, Visit, Visitor, any,
 };
 pub use crate::control::{Branch, LoopResults, LoopSpec, ensure_alike, ensure_same_states};
 pub use crate::custom::DynCustomOp;

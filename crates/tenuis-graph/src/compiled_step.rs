@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tenuis_autograd::backend::Visit;
+use tenuis_autograd::backend::{Found, Visit};
 use tenuis_autograd::{Gradients, MapTree, Tensor, Tree};
 use tenuis_core::{Result, ensure};
 use tenuis_optim::{Optimizer, Parameters};
@@ -88,8 +88,9 @@ impl<M: Visit<Symbol>, X, Y: Tree<Tensor, Owned = Y>> CompiledStep<'_, M, X, Y> 
     /// # Errors
     /// Those of the function and its operations, and of
     /// [`CompiledModel::new`](crate::CompiledModel::new) for what it assigns;
-    /// [`Gradient`](tenuis_core::ErrorKind::Gradient) if the loss is not one real number, or the
-    /// model has no parameter.
+    /// [`Gradient`](tenuis_core::ErrorKind::Gradient) if the loss is not one real number, the
+    /// model has no parameter, or an input was computed from one; and
+    /// [`Value`](tenuis_core::ErrorKind::Value) if the function changes a setting of the model.
     pub fn gradients(
         &self,
         model: &mut impl MapTree<Tensor, Symbol, Output = M>,
@@ -112,12 +113,30 @@ impl<M: Visit<Symbol>, X, Y: Tree<Tensor, Owned = Y>> CompiledStep<'_, M, X, Y> 
     ) -> Result<(Y, R)> {
         let both = (&*model, &batch);
         let (given, own) = (Given::of(&both), model.list());
-        let params = Vec::from_iter((0..own.len()).filter(|&at| own[at].is_param()));
+        let params =
+            Vec::from_iter((0..given.tensors.len()).filter(|&at| given.tensors[at].is_param()));
+        ensure!(
+            given.tensors.iter().all(|x| x.is_param() || !x.requires_grad()),
+            Gradient,
+            "an input of the step was computed from a parameter, which would get no gradient by it; \
+             compute it in the step, `detach` it, or use `compile`"
+        );
         let make = || {
-            ensure!(!params.is_empty(), Gradient, "the model has no parameter to train");
+            ensure!(
+                own.iter().any(|x| x.is_param()),
+                Gradient,
+                "the model has no parameter to train"
+            );
             let (mut symbolic, before) = variables("model", &*model)?;
             let (arguments, others) = variables("batch", &batch)?;
+            let settled = settings(&symbolic);
             let (mut results, outputs) = (self.loss)(&mut symbolic, &arguments)?;
+            ensure!(
+                settings(&symbolic) == settled,
+                Value,
+                "the function of a step changes a field of the model that is no tensor; change it \
+                 between steps"
+            );
             ensure!(!results.is_empty(), Value, "the function of a step gives no loss");
             let after = symbolic.list();
             let assigned = assignments(&own, &before, &after)?;
@@ -128,9 +147,7 @@ impl<M: Visit<Symbol>, X, Y: Tree<Tensor, Owned = Y>> CompiledStep<'_, M, X, Y> 
             make_room(&self.known, &descent.graph.keys);
             Ok(Trace { kind, outputs, program: Program { descent, assigned } })
         };
-        let fits =
-            |it: &Trace<Y, Program>| given.is_of(&it.kind) && it.program.descent.params == params;
-        let trace = self.known.find_or_make(fits, make)?;
+        let trace = given.trace(&self.known, |it| it.descent.params == params, make)?;
         let (results, grads) = trace.program.descent.run(&given.tensors, None)?;
         drop(given);
         let mut results = results.into_iter();
@@ -138,6 +155,16 @@ impl<M: Visit<Symbol>, X, Y: Tree<Tensor, Owned = Y>> CompiledStep<'_, M, X, Y> 
         assign(model, &trace.program.assigned, results);
         Ok((outputs, followed))
     }
+}
+
+fn settings(model: &impl Visit<Symbol>) -> Vec<String> {
+    let mut settings = Vec::new();
+    model.visit(&"", &mut |_, found| {
+        if let Found::Setting(setting) = found {
+            settings.push(format!("{setting:?}"));
+        }
+    });
+    settings
 }
 
 impl<M, X, Y> fmt::Debug for CompiledStep<'_, M, X, Y> {

@@ -93,9 +93,11 @@ impl Optimised {
 /// Whether the passes would treat a node alike in two bodies that are wired alike.
 fn is_same_node(first: &Body, second: &Body, position: usize) -> bool {
     let node = &first.nodes[position];
-    // A view is dropped if its operand has the shape already.
-    let may_be_dropped =
-        matches!(node.op.as_primitive(), Some(Primitive::Reshape(_) | Primitive::Broadcast(_)));
+    // What becomes of these depends on their operand's shape: a view is dropped if it has that.
+    let reads_shape = matches!(
+        node.op.as_primitive(),
+        Some(Primitive::Reshape(_) | Primitive::Broadcast(_) | Primitive::Reduce { .. })
+    );
     node.op.is_same_as(&second.nodes[position].op)
-        && (!may_be_dropped || first.values[node.operands[0]] == second.values[node.operands[0]])
+        && (!reads_shape || first.values[node.operands[0]] == second.values[node.operands[0]])
 }

@@ -57,8 +57,19 @@ impl Descent {
         let mut grads = Gradients::default();
         for (&at, gradient) in self.params.iter().zip(found) {
             let Some(gradient) = gradient else { continue };
-            grads.set(inputs[at], &gradient).map_err(|e| e.context(format_args!("input {at}")))?;
+            add(&mut grads, inputs[at], &gradient)
+                .map_err(|error| error.context(format_args!("input {at}")))?;
         }
         Ok((outputs, grads))
     }
+}
+
+/// A parameter may be several inputs, as tied weights are.
+fn add(grads: &mut Gradients, param: &Tensor, gradient: &Tensor) -> Result<()> {
+    if grads.try_get(param)?.is_none() {
+        return grads.set(param, gradient);
+    }
+    let mut further = Gradients::default();
+    further.set(param, gradient)?;
+    grads.accumulate(further)
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use tenuis_autograd::backend::{Found, Visit};
 use tenuis_autograd::{MapTree, Tensor, Tree, map_tree};
-use tenuis_core::{DType, Result};
+use tenuis_core::{DType, Device, Result};
+use tenuis_random::default_generator;
 use tenuis_sparse::backend::Signature;
 
 use crate::cache::Cache;
@@ -35,8 +36,9 @@ use crate::{Graph, Options, Symbol, Variable};
 ///
 /// It runs on symbols whenever the inputs are of a new kind, so whatever it reads of their lengths
 /// is right. A kind is the tree's structure, the shapes, dtypes, formats and devices of its tensors,
-/// and those of the fields that `tree!` skips which are `Copy` and `Debug`, or a `Vec<usize>`. All
-/// else that the function reads must stay the same.
+/// and the fields that `tree!` skips. If one of those is not `Copy` and `Debug`, a `String` or a
+/// `Vec<usize>`, or the function draws a `Tensor`, it runs on symbols at every call. What it captures
+/// must stay the same.
 pub fn compile<'f, X, R: MapTree<Symbol, Tensor>>(
     function: impl Fn(&X) -> Result<R> + Send + Sync + 'f,
 ) -> CompiledFn<'f, X, R::Output> {
@@ -83,7 +85,7 @@ impl<X, Y: Tree<Tensor, Owned = Y>> CompiledFn<'_, X, Y> {
             let program = Program { function: Function::new(body, &self.compiler)?, keys };
             Ok(Trace { kind, outputs, program })
         };
-        let trace = self.known.find_or_make(|it| given.is_of(&it.kind), make)?;
+        let trace = given.trace(&self.known, |_| true, make)?;
         let Program { function, keys } = &trace.program;
         Ok(trace
             .put_together(&mut function.call(&given.tensors, fresh_keys(keys, None)?)?.into_iter()))
@@ -161,11 +163,14 @@ pub(crate) struct Given<'a> {
     pub(crate) tensors: SmallVec<[&'a Tensor; 128]>,
     /// The lengths of the lists, the keys and the settings.
     structure: Text,
+    /// Whether they hold something that a kind cannot.
+    is_opaque: bool,
 }
 
 impl<'a> Given<'a> {
     pub(crate) fn of(tree: &'a impl Visit<Tensor>) -> Self {
-        let mut given = Self { tensors: SmallVec::new(), structure: Text(SmallVec::new()) };
+        let (tensors, structure) = (SmallVec::new(), Text(SmallVec::new()));
+        let mut given = Self { tensors, structure, is_opaque: false };
         tree.visit(&"", &mut |path, found| given.add(path, found));
         given
     }
@@ -177,8 +182,28 @@ impl<'a> Given<'a> {
             Found::List(len) => self.structure.0.extend_from_slice(&len.to_le_bytes()),
             Found::Key => _ = write!(self.structure, "{path}\0"),
             Found::Setting(setting) => _ = write!(self.structure, "{setting:?}\0"),
+            Found::Opaque => self.is_opaque = true,
             Found::Packed => {}
         }
+    }
+
+    /// A known trace that fits them, or else a new one. That is kept if it can serve again.
+    pub(crate) fn trace<Y, P>(
+        &self,
+        known: &Cache<Trace<Y, P>>,
+        fits: impl Fn(&P) -> bool,
+        make: impl FnOnce() -> Result<Trace<Y, P>>,
+    ) -> Result<Arc<Trace<Y, P>>> {
+        if let Some(trace) = known.find(|it| self.is_of(&it.kind) && fits(&it.program)) {
+            return Ok(trace);
+        }
+        // A tensor that the function draws is a constant of its trace.
+        let cpu = Device::cpu();
+        let devices = [&cpu, self.tensors.first().map_or(&cpu, |x| x.device())];
+        let generators = || devices.map(|device| default_generator(device).ok());
+        let (before, trace) = (generators(), make()?);
+        let is_repeatable = !self.is_opaque && generators() == before;
+        Ok(if is_repeatable { known.insert(trace) } else { Arc::new(trace) })
     }
 
     /// Their kind, for a function that was traced to this body.
@@ -192,7 +217,7 @@ impl<'a> Given<'a> {
         })
     }
 
-    pub(crate) fn is_of(&self, kind: &Kind) -> bool {
+    fn is_of(&self, kind: &Kind) -> bool {
         // A batch, which is what differs, mostly comes after its model.
         let mut pairs = self.tensors.iter().zip(&kind.signatures).rev();
         self.tensors.len() == kind.signatures.len()

@@ -181,7 +181,7 @@ fn roles(data: &impl Tree<Tensor>) -> Vec<Role> {
             met += 1;
             roles.resize(roles.len().max(met), Role::Rows(x.format()));
         }
-        Found::List(_) | Found::Key | Found::Setting(_) => {}
+        Found::List(_) | Found::Key | Found::Setting(_) | Found::Opaque => {}
     });
     roles
 }

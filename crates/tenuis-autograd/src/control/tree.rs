@@ -23,6 +23,8 @@ pub enum Found<'a, V> {
     Packed,
     /// Plain data beside the values, such as a count or a rate, which code on them may read.
     Setting(&'a dyn Debug),
+    /// Other data beside the values. Code may read it too, and nothing tells whether it has changed.
+    Opaque,
 }
 
 /// Is told all that is found, each with its path.
@@ -223,10 +225,9 @@ macro_rules! impl_visit {
                 $crate::backend::Visit::<$value>::visit(&self.$field, &path_of_field, visitor);
             )+ $($({
                 #[allow(unused_imports)]
-                use $crate::backend::{ListOfLengths as _, NoSetting as _};
-                if let Some(setting) = (&$crate::backend::Skipped(&self.$skipped)).setting() {
-                    visitor(path, $crate::backend::Found::Setting(setting));
-                }
+                use $crate::backend::{NoSetting as _, OwnedSetting as _};
+                let setting = (&$crate::backend::Skipped(&self.$skipped)).setting();
+                visitor(path, setting.map_or($crate::backend::Found::Opaque, $crate::backend::Found::Setting));
             })*)?}
 
             fn list_mut<'a>(&'a mut self, list: &mut Vec<&'a mut $value>) {
@@ -249,12 +250,18 @@ impl<'a, T: Copy + Debug> Skipped<'a, T> {
 }
 
 /// See [`Skipped`].
-pub trait ListOfLengths<'a> {
+pub trait OwnedSetting<'a> {
     /// The field.
     fn setting(&self) -> Option<&'a dyn Debug>;
 }
 
-impl<'a> ListOfLengths<'a> for Skipped<'a, Vec<usize>> {
+impl<'a> OwnedSetting<'a> for Skipped<'a, Vec<usize>> {
+    fn setting(&self) -> Option<&'a dyn Debug> {
+        Some(self.0)
+    }
+}
+
+impl<'a> OwnedSetting<'a> for Skipped<'a, String> {
     fn setting(&self) -> Option<&'a dyn Debug> {
         Some(self.0)
     }

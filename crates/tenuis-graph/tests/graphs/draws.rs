@@ -44,6 +44,14 @@ fn outside_of_bodies_a_graph_draws_what_eager_code_does() -> Result<()> {
     random::seed(5);
     assert_eq!([compiled.run(&refs(&inputs))?, compiled.run(&refs(&inputs))?].concat(), due);
     assert_eq!(compiled.run_with(&refs(&inputs), &mut Generator::new(5))?, due[..11]);
+
+    // A tensor that a compiled function draws is drawn at each call.
+    let drawn = || random::randn([3]);
+    let constant = tenuis_graph::compile(|(): &()| drawn().map(Symbol::from));
+    random::seed(5);
+    let due: [Tensor; 3] = [drawn()?, drawn()?, drawn()?];
+    random::seed(5);
+    assert_eq!([constant.call(())?, constant.call(())?, constant.call(())?], due);
     Ok(())
 }
 

@@ -25,14 +25,16 @@ fn a_function_is_right_at_every_size_and_seldom_compiled() -> Result<()> {
         odd::<Symbol>(inputs)
     });
     let (w, mut early) = (Tensor::param(noise(0, &[3, 8])), 0);
-    for batch in [5, 6, 7].into_iter().chain(8..40).chain([5, 6]) {
+    for batch in [5, 6, 7].into_iter().chain(8..40).chain([5, 6].repeat(10)) {
         let inputs = (noise(1, &[batch, 3]), w.clone());
         let [given, due] = [compiled.call(&inputs)?, odd(&inputs)?]
             .map(|y| [y.backward().unwrap().get(&w).unwrap().clone(), y]);
         assert_close(&given, &due, batch);
         early = if batch == 7 { compiled.compilations() } else { early };
     }
-    assert_eq!((traces.load(Relaxed), compiled.compilations()), (35, early));
+    // A trace is not kept if another test draws meanwhile.
+    assert!((35..45).contains(&traces.load(Relaxed)));
+    assert_eq!(compiled.compilations(), early);
     for batch in [77, 1, 0, 78, 300] {
         let inputs = (noise(1, &[batch, 3]), w.detach());
         let [given, due] =
@@ -60,6 +62,97 @@ fn settings_and_keys_tell_inputs_apart() -> Result<()> {
     for (key, due) in [("gain", 5.0), ("other", 1.0)] {
         assert_eq!(gain.call(BTreeMap::from([(key, Tensor::new(5.0)?)]))?.item::<f64>()?, due);
     }
+    Ok(())
+}
+
+#[derive(Clone)]
+enum Gain {
+    Times(Vec<f64>),
+    Square,
+}
+
+struct Amplifier<V> {
+    weight: V,
+    gain: Gain,
+}
+tree!(Amplifier { weight } skip { gain });
+
+struct Named<V> {
+    weight: V,
+    name: String,
+}
+tree!(Named { weight } skip { name });
+
+#[test]
+fn a_skipped_field_of_any_type_may_change() -> Result<()> {
+    let weight = Tensor::new(3.0)?;
+    let amplified = compile(|it: &Amplifier<Symbol>| match &it.gain {
+        Gain::Times(factors) => Ok(&it.weight * factors[0]),
+        Gain::Square => it.weight.square(),
+    });
+    for (gain, due) in
+        [(Gain::Times(vec![2.0]), 6.0), (Gain::Square, 9.0), (Gain::Times(vec![5.0]), 15.0)]
+    {
+        assert_eq!(amplified.call(Amplifier { weight: weight.clone(), gain })?.item::<f64>()?, due);
+    }
+    let spelled = compile(|it: &Named<Symbol>| Ok(&it.weight * it.name.len() as f64));
+    for (name, due) in [("a", 3.0), ("abc", 9.0)] {
+        let named = Named { weight: weight.clone(), name: name.into() };
+        assert_eq!(spelled.call(named)?.item::<f64>()?, due);
+    }
+    Ok(())
+}
+
+#[test]
+fn results_outlive_later_calls_and_writes() -> Result<()> {
+    let compiled = compile(|[x, y]: &[Symbol; 2]| Ok([x.clone(), (x + y).sum(keepdims(0))?]));
+    let mut x = Tensor::new([1.0, 2.0])?;
+    let first = compiled.call([&x, &x])?;
+    x += 10.0;
+    let second = compiled.call([&x, &x])?;
+    assert_eq!(first, [Tensor::new([1.0, 2.0])?, Tensor::new([6.0])?]);
+    assert_eq!(second, [x, Tensor::new([46.0])?]);
+    Ok(())
+}
+
+#[test]
+fn a_large_reduction_follows_the_batch() -> Result<()> {
+    fn total<V: Ops>(x: &V) -> Result<V> {
+        (x.square()? + 1.0).sum(1)
+    }
+    let compiled = compile(total::<Symbol>);
+    for batch in [4200, 4300, 3, 4400] {
+        let x = Tensor::ones([batch, 256], DType::F32)?;
+        assert_eq!(compiled.call(&x)?, total(&x)?, "{batch}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_parameter_gets_its_gradient_by_every_way_into_a_step() -> Result<()> {
+    let step =
+        compile_step(|[a, b]: &mut [Symbol; 2], x: &Symbol| Ok(&*a * 2.0 + &*b * 3.0 + x * 4.0));
+    let (w, fixed) = (Tensor::param(Tensor::new(1.0)?), Tensor::new(1.0)?);
+    for ([a, b, x], due) in
+        [([&w, &w, &fixed], 5.0), ([&w, &fixed, &fixed], 2.0), ([&fixed, &w, &w], 7.0)]
+    {
+        let (_, grads) = step.gradients(&mut [a.clone(), b.clone()], x)?;
+        assert_eq!(grads.get(&w), Some(&Tensor::new(due)?));
+    }
+    let error = step.gradients(&mut [w.clone(), fixed], w.exp()?).unwrap_err();
+    assert!(error.to_string().contains("computed from a parameter"), "{error}");
+    Ok(())
+}
+
+#[test]
+fn a_step_cannot_change_a_setting() -> Result<()> {
+    let step = compile_step(|it: &mut Groups<Symbol>, (): &()| {
+        it.count += 1;
+        it.ids.sum(..)
+    });
+    let mut model = Groups { ids: Tensor::param(noise(0, &[2])), count: 0 };
+    let error = step.run(&mut model, &mut Sgd::new(0.1), ()).unwrap_err();
+    assert!(error.to_string().contains("a field of the model that is no tensor"), "{error}");
     Ok(())
 }
 
