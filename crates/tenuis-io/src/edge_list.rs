@@ -26,7 +26,7 @@ pub(crate) const COMMENT_MARKS: [char; 2] = ['#', '%'];
 pub(crate) const COMMENTS_HINT: &str = "say which with `ReadOptions::comments`";
 const SOURCE_NAMES: [&str; 4] = ["source", "src", "from", "node1"];
 const TARGET_NAMES: [&str; 5] = ["target", "dst", "destination", "to", "node2"];
-const WEIGHT_NAMES: [&str; 3] = ["weight", "weights", "value"];
+const WEIGHT_NAMES: [&str; 4] = ["weight", "weights", "w", "value"];
 /// Seconds since 1970, from 1973 on. In finer units they are larger still.
 const EARLIEST_TIME: f64 = 1e8;
 
@@ -80,9 +80,9 @@ impl ReadOptions {
         Self { ends: Some([sources.into(), targets.into()]), ..self }
     }
 
-    /// The column of the weights. Without this it is the one named `weight` or `value`, or the third
-    /// if there is no header and it has any digit, or NetworkX's attribute `weight`. A third column
-    /// that could be times is an error.
+    /// The column of the weights. Without this it is the one named `weight`, `w` or `value`, or the
+    /// third if there is no header and it has any digit, or NetworkX's attribute `weight`. A third
+    /// column that could be times is an error.
     pub fn weights(self, column: impl Into<Column>) -> Self {
         Self { weights: Some(Some(column.into())), ..self }
     }

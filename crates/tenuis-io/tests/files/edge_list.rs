@@ -44,6 +44,7 @@ fn every_usual_form_gives_the_same_edges() -> Result<()> {
         "0 1 2\n1 20 0.5\n",
         "0\t1 2 1700000000\n1\t20 0.5 1700000001\n",
         "0 1 {'weight': 2}\n1 20 {'weight': 0.5}\n",
+        "u,v,w\n0,1,2\n1,20,0.5\n",
         "0;1;2,0\n1;20;0,5\n",
         "Ends,,Measures\nsource,target,weight\n0,1,2\n1,20,0.5\n",
         "Source,Target,Type,Weight\n0,1,Directed,2\n1,20,Directed,.5\n",
