@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tenuis_autograd::backend::{Found, Visit};
+use tenuis_autograd::backend::Visit;
 use tenuis_autograd::{Gradients, MapTree, Tensor, Tree};
 use tenuis_core::{Result, ensure};
 use tenuis_optim::{Optimizer, Parameters};
@@ -11,7 +11,7 @@ use tenuis_optim::{Optimizer, Parameters};
 use crate::cache::Cache;
 use crate::compiler::Compiler;
 use crate::descent::Descent;
-use crate::model::{assign, assignments};
+use crate::model::{assign, assignments, settings};
 use crate::traced::{Given, Outputs, Trace, make_room, taken_apart, variables};
 use crate::{Options, Symbol};
 
@@ -155,16 +155,6 @@ impl<M: Visit<Symbol>, X, Y: Tree<Tensor, Owned = Y>> CompiledStep<'_, M, X, Y> 
         assign(model, &trace.program.assigned, results);
         Ok((outputs, followed))
     }
-}
-
-fn settings(model: &impl Visit<Symbol>) -> Vec<String> {
-    let mut settings = Vec::new();
-    model.visit(&"", &mut |_, found| {
-        if let Found::Setting(setting) = found {
-            settings.push(format!("{setting:?}"));
-        }
-    });
-    settings
 }
 
 impl<M, X, Y> fmt::Debug for CompiledStep<'_, M, X, Y> {

@@ -1,6 +1,6 @@
 //! A function of a model and its inputs, compiled.
 
-use tenuis_autograd::backend::Visit;
+use tenuis_autograd::backend::{Found, Visit};
 use tenuis_autograd::{MapTree, Tensor, Tree, map_tree};
 use tenuis_core::{DType, Result, bail, ensure};
 use tenuis_optim::Parameters;
@@ -47,6 +47,8 @@ pub struct CompiledModel<Y = Tensor> {
     outputs: Y,
     /// Positions among the model's tensors.
     assigned: Vec<usize>,
+    /// Those of the model that it was compiled for.
+    settings: String,
 }
 
 impl<Y: Tree<Tensor, Owned = Y>> CompiledModel<Y> {
@@ -78,7 +80,7 @@ impl<Y: Tree<Tensor, Owned = Y>> CompiledModel<Y> {
         outputs.extend(assigned.iter().map(|&at| after[at]));
         let graph = Graph::new(&Vec::from_iter(before.iter().chain(&others)), &outputs)?;
         let outputs = map_tree(&results, |_| Tensor::zeros(0, DType::F32))?;
-        Ok(Self { compiled: graph.compile()?, outputs, assigned })
+        Ok(Self { compiled: graph.compile()?, outputs, assigned, settings: settings(model) })
     }
 
     /// The graph, whose inputs are named as in `model.layers.0.weight` and `input.1`.
@@ -89,7 +91,8 @@ impl<Y: Tree<Tensor, Owned = Y>> CompiledModel<Y> {
     /// The outputs of a function that leaves the model as it is.
     ///
     /// # Errors
-    /// [`Value`](tenuis_core::ErrorKind::Value) if it does not, and those of [`Compiled::run`].
+    /// [`Value`](tenuis_core::ErrorKind::Value) if it does not, or if a setting of the model, such
+    /// as a dropout rate, has changed; and those of [`Compiled::run`].
     pub fn run(&self, model: &impl Parameters, inputs: impl Parameters) -> Result<Y> {
         if let Some(&at) = self.assigned.first() {
             let name = self.graph().inputs()[at].name();
@@ -101,7 +104,7 @@ impl<Y: Tree<Tensor, Owned = Y>> CompiledModel<Y> {
     /// The outputs, after the function's assignments to the model are made.
     ///
     /// # Errors
-    /// Those of [`Compiled::run`]. The model is unchanged then.
+    /// As [`run`](Self::run), but for assignments. The model is unchanged then.
     pub fn run_mut(&self, model: &mut impl Parameters, inputs: impl Parameters) -> Result<Y> {
         let (outputs, values) = self.evaluate(model, inputs)?;
         assign(model, &self.assigned, values);
@@ -114,10 +117,28 @@ impl<Y: Tree<Tensor, Owned = Y>> CompiledModel<Y> {
         model: &impl Parameters,
         inputs: impl Parameters,
     ) -> Result<(Y, Vec<Tensor>)> {
+        let (given, due) = (settings(model), &self.settings);
+        ensure!(
+            given == *due,
+            Value,
+            "the model has the settings [{given}], but was compiled with [{due}]; compile it again, \
+             or use `compile`"
+        );
         let mut results = self.compiled.run(&[model.list(), inputs.list()].concat())?.into_iter();
         let outputs = self.outputs.refill(&mut || results.next().expect("the graph gives each"));
         Ok((outputs, results.collect()))
     }
+}
+
+/// Its fields of plain data, as text.
+pub(crate) fn settings<V>(model: &impl Visit<V>) -> String {
+    let mut settings = Vec::new();
+    model.visit(&"", &mut |_, found| {
+        if let Found::Setting(setting) = found {
+            settings.push(format!("{setting:?}"));
+        }
+    });
+    settings.join(", ")
 }
 
 /// Gives the model's tensors at these positions their new values.

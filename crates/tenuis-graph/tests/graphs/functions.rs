@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use tenuis_autograd::prelude::*;
 use tenuis_core::ErrorKind;
-use tenuis_graph::{Symbol, compile, compile_step};
+use tenuis_graph::{CompiledModel, Symbol, compile, compile_step};
 use tenuis_optim::{Adam, Optimizer, Parameters, Schedule, Sgd};
 
 use crate::compare::{assert_close, noise, sparse_noise};
@@ -141,6 +141,17 @@ fn a_parameter_gets_its_gradient_by_every_way_into_a_step() -> Result<()> {
     }
     let error = step.gradients(&mut [w.clone(), fixed], w.exp()?).unwrap_err();
     assert!(error.to_string().contains("computed from a parameter"), "{error}");
+    Ok(())
+}
+
+#[test]
+fn a_compiled_model_refuses_other_settings() -> Result<()> {
+    let mut model = Groups { ids: Tensor::new([1, 1])?, count: 2 };
+    let counts = CompiledModel::new(&model, (), |it, ()| it.ids.bincount(it.count))?;
+    assert_eq!(counts.run(&model, ())?.to_vec::<i64>()?, [0, 2]);
+    model.count = 3;
+    let error = counts.run(&model, ()).unwrap_err().to_string();
+    assert!(error.contains("the settings [3], but was compiled with [2]"), "{error}");
     Ok(())
 }
 
