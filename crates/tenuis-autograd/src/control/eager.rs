@@ -57,8 +57,16 @@ pub(crate) fn run_loop(spec: LoopSpec<'_, Tensor>) -> Result<LoopResults<Tensor>
 fn rows_of(x: &Tensor, len: usize) -> Result<Box<dyn Iterator<Item = Result<Tensor>> + '_>> {
     Ok(match len > 0 && tape::records(&[x]) {
         true => Box::new(Tensor::custom(Unstack, &[x])?.into_iter().map(Ok)),
-        false => Box::new((0..len).map(|row| x.as_array().select(row, 0).map(Tensor::from))),
+        false => {
+            let x = by_rows(x.as_array())?;
+            Box::new((0..len).map(move |row| x.select(row, 0).map(Tensor::from)))
+        }
     })
+}
+
+/// An array with the same rows, each of which costs its own entries. One of CSC would cost all.
+fn by_rows(x: &Array) -> Result<Array> {
+    if x.format() == Format::Csc && x.ndim() == 2 { x.to_csr() } else { Ok(x.clone()) }
 }
 
 /// What the steps have given for one output.
@@ -113,9 +121,9 @@ struct Unstack;
 
 impl CustomOp for Unstack {
     fn forward(&self, inputs: &[&Array]) -> Result<Vec<Array>> {
-        let (mut rows, len) = (Vec::new(), inputs[0].shape()[0]);
+        let (x, mut rows, len) = (by_rows(inputs[0])?, Vec::new(), inputs[0].shape()[0]);
         rows.try_reserve_exact(len)?;
-        (0..len).try_for_each(|at| inputs[0].select(at, 0).map(|row| rows.push(row)))?;
+        (0..len).try_for_each(|at| x.select(at, 0).map(|row| rows.push(row)))?;
         Ok(rows)
     }
 

@@ -233,6 +233,20 @@ fn states_rows_and_outputs_may_be_sparse() -> Result<()> {
 }
 
 #[test]
+fn a_loop_sees_the_rows_of_a_csc_matrix_as_select_gives_them() -> Result<()> {
+    let plain = sparse_noise(0, &[5, 4], Format::Csc);
+    for x in [Tensor::param(plain.clone()), plain] {
+        let ((), steps) = foreach(&x, Tensor::new(0_i64)?, |row, at| {
+            let selected = x.select(at.item::<i64>()?, 0)?;
+            assert_eq!((row.format(), &row), (selected.format(), &selected));
+            Ok(((), at + 1))
+        })?;
+        assert_eq!(steps.item::<i64>()?, 5);
+    }
+    Ok(())
+}
+
+#[test]
 fn a_captured_table_keeps_a_row_sparse_gradient() -> Result<()> {
     let model = model!(|[table, ids]| {
         let start = V::zeros([2, 3], DType::F64)?;
