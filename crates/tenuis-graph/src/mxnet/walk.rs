@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tenuis_autograd::prelude::*;
-use tenuis_core::{Error, ensure, error};
+use tenuis_core::{Error, ErrorKind, ensure, error};
 
 use super::call::OperatorCall;
 use super::file::{Entry, Network};
@@ -103,7 +103,9 @@ impl<'b> Walk<'_, 'b> {
 
     /// Looks for the open length with which a node that has failed can be recorded. It goes to as few
     /// of the latest open nodes as it can, since 1 may be right for earlier ones.
-    fn settle(&mut self, failed: usize, error: Error) -> Result<()> {
+    ///
+    /// If none serves, a complaint that is not of shapes is the cause, since no length could cure it.
+    fn settle(&mut self, failed: usize, mut error: Error) -> Result<()> {
         let (network, inputs) = (self.network, &self.network.nodes[failed].inputs);
         let mut open = network.ancestors(inputs);
         open.retain(|at| network.nodes[*at].has_open_length() && !self.settled.contains_key(at));
@@ -113,8 +115,9 @@ impl<'b> Walk<'_, 'b> {
             for &&len in &lens {
                 self.settled.extend(open.range(first..).map(|&at| (at, len)));
                 let mut again = (first..=failed).filter(|&at| !network.nodes[at].is_variable());
-                if again.all(|at| self.record(at).is_ok()) {
-                    return Ok(());
+                let Err(later) = again.try_for_each(|at| self.record(at)) else { return Ok(()) };
+                if error.kind() == ErrorKind::Shape && later.kind() != ErrorKind::Shape {
+                    error = later;
                 }
             }
         }

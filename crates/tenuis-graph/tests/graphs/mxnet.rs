@@ -203,6 +203,69 @@ fn the_states_of_an_update_can_be_outputs() -> Result<()> {
     Ok(())
 }
 
+/// The elements as text, in which NaN equals itself.
+fn printed(x: &Tensor) -> Result<String> {
+    Ok(format!("{:?}", x.cast(DType::F64)?.to_vec::<f64>()?))
+}
+
+// The values of the next two tests are those of MXNet 1.9.1.
+
+#[test]
+fn resizing_to_the_same_size_copies_an_infinity() -> Result<()> {
+    let x = Tensor::new([1.0, f32::INFINITY, 3.0, 4.0, 5.0, f32::NEG_INFINITY])?;
+    let x = x.reshape([1, 1, 2, 3])?;
+    for (height, aligns, due) in [
+        ("2", "1", "[1.0, inf, 3.0, 4.0, 5.0, -inf]"),
+        ("2", "0", "[1.0, inf, 3.0, 4.0, 5.0, -inf]"),
+        ("3", "1", "[NaN, NaN, NaN, NaN, NaN, NaN, 4.0, NaN, NaN]"),
+    ] {
+        let settings = json!({"height": height, "width": "3", "align_corners": aligns});
+        let model = one_node("_contrib_BilinearResize2D", settings, &["x"])?;
+        assert_eq!(printed(&run(&model, &[&x])?[0])?, due);
+        let any_height = tenuis_graph::Variable::new("x", [1, 1, 7, 3], DType::F32);
+        let graph = model.trace(&[any_height.varying(2, "height")])?;
+        assert_eq!(printed(&graph.eval(&[("x", &x)])?[0])?, due);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_slope_of_zero_meets_minus_infinity() -> Result<()> {
+    let x = Tensor::new([f64::NEG_INFINITY, 3.0, f64::INFINITY])?;
+    for (kind, dtype, due) in [
+        ("leaky", DType::F64, "[NaN, 3.0, inf]"),
+        ("leaky", DType::F16, "[NaN, 3.0, inf]"),
+        ("leaky", DType::F32, "[0.0, 3.0, inf]"),
+        ("rrelu", DType::F32, "[NaN, 3.0, inf]"),
+    ] {
+        let flat = json!({"act_type": kind, "slope": "0", "lower_bound": "0", "upper_bound": "0"});
+        let y = run(&one_node("LeakyReLU", flat, &["x"])?, &[&x.cast(dtype)?])?;
+        assert_eq!(printed(&y[0])?, due, "{kind} of {dtype}");
+    }
+    Ok(())
+}
+
+#[test]
+fn an_open_length_hides_no_other_mistake() -> Result<()> {
+    let settings = json!({"mode": "gru", "state_size": "1", "num_layers": "1"});
+    let nodes = json!([
+        variable("xs"), variable("weights"),
+        {"op": "_zeros", "name": "first", "attrs": {"shape": "(1, 0, 1)", "dtype": "float32"},
+            "inputs": []},
+        {"op": "RNN", "name": "it", "attrs": settings, "inputs": [[0, 0], [1, 0], [2, 0]]},
+    ]);
+    let model = parsed(json!({"nodes": nodes, "heads": [[3, 0]]}))?;
+    for batch in [1, 3] {
+        let with =
+            |dtype| run(&model, &[&Tensor::ones([5, batch, 1], dtype)?, &Tensor::ones(12, dtype)?]);
+        with(DType::F32)?;
+        let error = with(DType::F64).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::DType, "{error}");
+        assert!(["f32", "f64"].iter().all(|dtype| error.to_string().contains(dtype)), "{error}");
+    }
+    Ok(())
+}
+
 // MXNet honours the attributes of the next three tests only on a GPU, so the corpus lacks them.
 
 #[test]

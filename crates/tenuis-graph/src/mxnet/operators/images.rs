@@ -102,13 +102,13 @@ fn means_of_parts(x: &Symbol, count: usize) -> Result<Symbol> {
 }
 
 fn bilinear_resize(c: &OperatorCall<'_>) -> Result<Symbol> {
-    let (old, mut y) = (lens(c.x()?)?, widened(c.x()?)?);
+    let (old, mut new) = (lens(c.x()?)?, [0; 2]);
     for (axis, own, scale) in [(2, "height", "scale_height"), (3, "width", "scale_width")] {
         let (len, own, scale) = (old[axis], c.or(own, 1)?, c.get::<f64>(scale)?);
         let scaled = |len: usize, scale: f64| (len as f32 * scale as f32) as usize;
         // MXNet heeds a scale of the width only beside one of the height.
         let is_scaled = c.get::<f64>("scale_height")?.is_some();
-        let new = match (c.or("mode", "size")?, scale) {
+        new[axis - 2] = match (c.or("mode", "size")?, scale) {
             ("size", _) if !is_scaled => own,
             ("size", Some(scale)) => scaled(len, scale),
             ("odd_scale", Some(scale)) => scaled(len - len % 2, scale).saturating_add(len % 2),
@@ -119,13 +119,25 @@ fn bilinear_resize(c: &OperatorCall<'_>) -> Result<Symbol> {
             ("to_odd_up", _) => len - len % 2 + 1,
             _ => return Err(c.refusal("mode")),
         };
-        y = interpolated(&y, axis, new, c.or("align_corners", true)?)?;
+    }
+    // The graph makes this test, so that it is the same graph for every size of a named length.
+    let keeps = |at: usize| Symbol::full([], old[2 + at], (DType::I64, c.device))?.equal(new[at]);
+    let (is_copy, mut y) = (keeps(0)?.logical_and(keeps(1)?)?, widened(c.x()?)?);
+    for (axis, new) in (2..).zip(new) {
+        y = interpolated(&y, axis, new, c.or("align_corners", true)?, &is_copy)?;
     }
     y.cast(c.x()?.dtype())
 }
 
-/// `x` with a new length on one axis. A length of 1 keeps the first element.
-fn interpolated(x: &Symbol, axis: usize, new: usize, aligns_corners: bool) -> Result<Symbol> {
+/// `x` with a new length on one axis. A length of 1 keeps the first element. An infinity makes NaN
+/// even where its share is 0, unless the whole resizing `is_copy`.
+fn interpolated(
+    x: &Symbol,
+    axis: usize,
+    new: usize,
+    aligns_corners: bool,
+    is_copy: &Symbol,
+) -> Result<Symbol> {
     let (len, steps) = (x.shape()[axis], counting(new, x.device())?.cast(DType::F64)?);
     let places = match aligns_corners || new == 1 {
         true => steps.try_mul(len - 1)?.try_div(new.max(2) - 1)?,
@@ -136,7 +148,8 @@ fn interpolated(x: &Symbol, axis: usize, new: usize, aligns_corners: bool) -> Re
         [&below, &below.try_add(1)?.minimum(len - 1)?].map(|at| x.take(at, axis as isize));
     let (low, share) = (low?, places.try_sub(&below)?.cast(x.dtype())?);
     let share = along(&share, axis, &low)?;
-    low.try_mul(share.try_neg()?.try_add(1)?)?.try_add(high?.try_mul(share)?)
+    let blend = low.try_mul(share.try_neg()?.try_add(1)?)?.try_add(high?.try_mul(share)?)?;
+    is_copy.if_else(low, blend)
 }
 
 /// To the size of a second input, or else to `h_w`.

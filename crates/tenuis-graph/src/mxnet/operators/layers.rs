@@ -138,9 +138,15 @@ fn leaky(c: &OperatorCall<'_>) -> Result<Symbol> {
     let (x, slope) = (c.x()?, c.or("slope", 0.25)?);
     let mean_slope = f64::midpoint(c.or("lower_bound", 0.125)?, c.or("upper_bound", 0.334)?);
     let below_zero = |other: Symbol| x.greater(0)?.if_else(x, other);
+    // A slope of 0 makes NaN of -∞, but not in oneDNN, which MXNet uses for a leaky `f32`.
+    let sloped = |slope| match slope {
+        0.0 => below_zero(x.try_mul(slope)?),
+        _ => x.leaky_relu(slope),
+    };
     match c.or("act_type", "leaky")? {
-        "leaky" => x.leaky_relu(slope),
-        "rrelu" => x.leaky_relu(mean_slope),
+        "leaky" if x.dtype() == DType::F32 => x.leaky_relu(slope),
+        "leaky" => sloped(slope),
+        "rrelu" => sloped(mean_slope),
         // The slopes lie along the channels, or else along the first axes.
         "prelu" => below_zero(x.try_mul(match c.operand(1)? {
             slopes if x.shape().get(1..2) == Some(slopes.shape()) => along(slopes, 1, x)?,
