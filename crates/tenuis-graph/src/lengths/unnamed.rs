@@ -1,13 +1,14 @@
 //! Following lengths that have no name, in a graph that was made from symbols or read from a file.
 //!
-//! With no code to trace, nothing says what a number was worked out from. So a length changes only
-//! where the operands force it to, and a node that could mean two things is refused.
+//! With no code to trace, nothing says what a number was worked out from. So there is one rule: a
+//! node takes its new lengths from its operands, and is refused if it [holds](hold) an axis that
+//! changes.
 
 use std::sync::Arc;
 
 use tenuis_autograd::backend::BasicOp;
 use tenuis_core::backend::{ReduceOp, Span};
-use tenuis_core::{Error, Result, Shape, bail, ensure, error};
+use tenuis_core::{Result, Shape, bail, ensure};
 use tenuis_dense::backend::Primitive;
 use tenuis_sparse::backend::{Signature, SparseOp};
 
@@ -85,24 +86,19 @@ fn record_resized(
     if operands.iter().map(Symbol::shape).eq(old.iter().copied()) {
         return Symbol::record(op.clone(), operands);
     }
-    let adapted = match op {
-        Op::Loop(it) => return resized_loop(it, &operands, changed),
+    match op {
+        Op::Loop(it) => resized_loop(it, &operands, changed),
         Op::Cond(branches) => {
             let start = next_number();
             let [yes, no] =
                 branches.each_ref().map(|branch| replay(branch, operands[1..].to_vec(), changed));
-            return close_cond(&operands[0], start, &[], [yes?, no?]);
+            close_cond(&operands[0], start, &[], [yes?, no?])
         }
-        Op::Basic(BasicOp::Primitive(op)) => primitive(op, old, &mut operands).map(Op::from),
-        Op::Basic(BasicOp::Sparse(it)) => sparse(it, old, &mut operands).map(|()| op.clone()),
-        Op::Composite(_) | Op::DropoutMask(_) | Op::Update { .. } => Ok(op.clone()),
-        Op::Draw(_) | Op::Custom(_) | Op::Stored(_) => Err(fixed_shapes()),
-        Op::PanelProduct { .. } | Op::Fused(_) | Op::Open { .. } => Err(fixed_shapes()),
-        Op::Variable(_) | Op::Key(_) | Op::Argument | Op::Constant(_) | Op::SplitKey => {
-            unreachable!("{} has no operand that can change", op.name())
+        _ => {
+            let op = resized(op, old, &mut operands).map_err(|error| error.context(op.name()))?;
+            Symbol::record(op, operands)
         }
-    };
-    Symbol::record(adapted.map_err(|error| error.context(op.name()))?, operands)
+    }
 }
 
 fn resized_loop(it: &Loop, operands: &[Symbol], changed: &mut Changed) -> Result<Symbols> {
@@ -123,83 +119,88 @@ fn resized_loop(it: &Loop, operands: &[Symbol], changed: &mut Changed) -> Result
         .and_then(|draft| draft.finish())
 }
 
-/// The primitive for operands that had the shapes `old`, some of which have changed.
-fn primitive(op: &Primitive, old: &[&[usize]], operands: &mut [Symbol]) -> Result<Primitive> {
-    use Primitive::*;
-    let (was, now) = (old[0], Shape::from(operands[0].shape()));
-    let has_changed = |axis: usize| was[axis] != now[axis];
-    match op {
-        Reshape(shape) => return regrouped(was, &now, shape).map(Reshape),
-        Broadcast(shape) => {
-            let added = shape.len() - was.len();
-            let changed = (0..was.len()).filter(|&axis| has_changed(axis));
-            let follow = |shape: Shape, axis| shape.with(added + axis, now[axis]);
-            return Ok(Broadcast(changed.fold(shape.clone(), follow)));
+/// The operation for operands that had the shapes `old`, some of which have changed.
+fn resized(op: &Op, old: &[&[usize]], operands: &mut [Symbol]) -> Result<Op> {
+    use Primitive::{Binary, Broadcast, MatMul, Reshape, Select, Slice};
+    let has_changed = |at: usize, axis: usize| old[at][axis] != operands[at].shape()[axis];
+    for (at, shape) in old.iter().enumerate() {
+        for axis in (0..shape.len()).filter(|&axis| has_changed(at, axis)) {
+            let is_in_all = || (0..old.len()).all(|other| has_changed(other, axis));
+            if let Some(verb) = hold(op, at, shape, axis, is_in_all) {
+                bail!(Shape, "it {verb} axis {axis}, whose length changes");
+            }
         }
-        Slice(spans) => {
-            let span = |(axis, &span): (usize, &Span)| match span == Span::run(0, was[axis]) {
-                true => Ok(Span::run(0, now[axis])),
-                false if has_changed(axis) => {
-                    bail!(Shape, "it cuts axis {axis}, whose length changes")
-                }
-                false => Ok(span),
-            };
-            return spans.iter().enumerate().map(span).collect::<Result<_>>().map(Slice);
-        }
-        Binary(_) | Select => align(old, operands, 0)?,
-        MatMul => product(old, operands, 0)?,
-        Reduce { op, axes, .. } => {
-            let adds = *op == ReduceOp::Sum && axes.iter().any(|&axis| has_changed(axis));
-            ensure!(!adds, Shape, "{ADDS}");
-        }
-        Take { axis } | IndexAdd { axis } => {
-            ensure!(!has_changed(*axis), Shape, "it indexes an axis whose length changes");
-        }
-        &Concat { axis } => {
-            let mut changes =
-                old.iter().zip(&*operands).map(|(old, x)| old[axis] != x.shape()[axis]);
-            ensure!(
-                changes.all(|changes| changes == has_changed(axis)),
-                Shape,
-                "only some of its parts change along axis {axis}"
-            );
-        }
-        ArgSort { .. } => {
-            ensure!(!has_changed(was.len() - 1), Shape, "the length that it sorts changes");
-        }
-        SetSlice(_) | Segment(_) => return Err(fixed_shapes()),
-        Full(..) | Iota(_) | Detach | Contiguous | Cast(_) | Transfer(_) | Permute(_) => {}
-        Unary(_) | WithScalar { .. } | Root(_) | Triangle { .. } | Positions { .. } => {}
-        ArgReduce { .. } | Scan { .. } | SearchSorted(_) => {}
     }
-    Ok(op.clone())
-}
-
-/// As [`primitive`]. None of these holds a length that could follow its operands.
-fn sparse(op: &SparseOp, old: &[&[usize]], operands: &mut [Symbol]) -> Result<()> {
-    use SparseOp::*;
-    match op {
-        Mask | AtStored(_) => align(old, operands, 0),
-        MatMul(_) => product(old, operands, 0),
-        SampledMatMul => product(old, operands, 1),
-        Bags(_) => Err(fixed_shapes()),
-        Diagonal(_) => Ok(()),
-        Zeros(..) | Convert(_) | StoreAll(_) | StoreLike | Prune(_) | AddAll | Retain => Ok(()),
-        Extreme(_) | ExtremeTerm(_) | ChosenTerms(_) => Ok(()),
-        Kron | Softmax { .. } | Values | WithValues | ValuesAt => Ok(()),
+    match (op.as_primitive(), op.as_sparse()) {
+        (Some(Binary(_) | Select), _) | (_, Some(SparseOp::Mask | SparseOp::AtStored(_))) => {
+            align(old, operands, 0)?;
+        }
+        (Some(MatMul), _) | (_, Some(SparseOp::MatMul(_) | SparseOp::SampledMatMul)) => {
+            align(old, operands, 2)?;
+        }
+        _ => {}
     }
+    // Only these three spell out lengths of their operand.
+    let (was, now) = (old[0], operands[0].shape());
+    let changes = (0..was.len()).filter(|&axis| was[axis] != now[axis]);
+    Ok(match op.as_primitive() {
+        Some(Reshape(shape)) => Reshape(regrouped(was, now, shape)?).into(),
+        Some(Broadcast(shape)) => {
+            let follow = |new: Shape, axis| new.with(shape.len() - was.len() + axis, now[axis]);
+            Broadcast(changes.fold(shape.clone(), follow)).into()
+        }
+        Some(Slice(spans)) => {
+            let mut spans = spans.clone();
+            changes.for_each(|axis| spans[axis] = Span::run(0, now[axis]));
+            Slice(spans).into()
+        }
+        _ => op.clone(),
+    })
 }
 
-const ADDS: &str = "it adds along an axis whose length changes, and may be part of a mean";
-
-/// Checks a product whose left factor is the operand at `left`.
-fn product(old: &[&[usize]], operands: &mut [Symbol], left: usize) -> Result<()> {
-    ensure!(old[left].last() == operands[left].shape().last(), Shape, "{ADDS}");
-    align(old, operands, 2)
-}
-
-fn fixed_shapes() -> Error {
-    error!(Shape, "it takes only the shapes that it was built for")
+/// What an operation does to an axis of its operand `at`, if the length may have gone into other
+/// numbers, such as a mean's divisor or a position from the end. `is_in_all` says whether that axis
+/// changes in every operand.
+fn hold(
+    op: &Op,
+    at: usize,
+    shape: &[usize],
+    axis: usize,
+    is_in_all: impl Fn() -> bool,
+) -> Option<&'static str> {
+    use {Primitive::*, SparseOp as S};
+    const FIXES: Option<&str> = Some("was built for one length of");
+    let is_last_of = |operand| at == operand && axis + 1 == shape.len();
+    match op {
+        Op::Basic(BasicOp::Primitive(op)) => match op {
+            Reduce { op: ReduceOp::Sum, axes, .. } => axes.contains(&axis).then_some("sums"),
+            MatMul => is_last_of(0).then_some("contracts"),
+            Slice(spans) => (spans[axis] != Span::run(0, shape[axis])).then_some("cuts"),
+            Take { axis: own } | IndexAdd { axis: own } => {
+                (at == 0 && axis == *own).then_some("indexes")
+            }
+            Concat { axis: own } => {
+                (axis == *own && !is_in_all()).then_some("joins a fixed array to")
+            }
+            ArgSort { .. } => is_last_of(0).then_some("sorts"),
+            SetSlice(_) | Segment(_) => FIXES,
+            Full(..) | Iota(_) | Detach | Contiguous | Cast(_) | Transfer(_) | Permute(_) => None,
+            Unary(_) | Binary(_) | WithScalar { .. } | Select | Root(_) | Triangle { .. } => None,
+            Reshape(_) | Broadcast(_) | Positions { .. } | SearchSorted(_) => None,
+            Reduce { .. } | ArgReduce { .. } | Scan { .. } => None,
+        },
+        Op::Basic(BasicOp::Sparse(op)) => match op {
+            S::MatMul(_) => is_last_of(0).then_some("contracts"),
+            S::SampledMatMul => is_last_of(1).then_some("contracts"),
+            S::Bags(_) => FIXES,
+            S::Zeros(..) | S::Convert(_) | S::StoreAll(_) | S::StoreLike | S::Prune(_) => None,
+            S::Mask | S::AtStored(_) | S::AddAll | S::Retain | S::Diagonal(_) | S::Kron => None,
+            S::Extreme(_) | S::ExtremeTerm(_) | S::ChosenTerms(_) | S::Softmax { .. } => None,
+            S::Values | S::WithValues | S::ValuesAt => None,
+        },
+        Op::Composite(_) | Op::DropoutMask(_) | Op::Update { .. } => None,
+        _ => FIXES,
+    }
 }
 
 /// Checks that the axes that broadcast together, which are all but the last `own`, change together.
@@ -249,7 +250,7 @@ fn regrouped(was: &[usize], now: &[usize], target: &Shape) -> Result<Shape> {
             } else if let Some(axis) = axes.next() {
                 (size, is_split) = (size.saturating_mul(target[axis]), true);
             } else {
-                return Err(fixed_shapes());
+                bail!(Shape, "it was built for one shape of an empty array");
             }
         }
         ensure!(old == new || !is_split, Shape, "it splits an axis whose length changes");

@@ -62,16 +62,19 @@ fn a_node_that_could_mean_two_things_is_refused() {
                 );
             };
         }
-        refuses!(|x, _w| x.mean(0)?, "sum: it adds along an axis whose length changes");
-        refuses!(|x, _w| x.t()?.matmul(x)?, "matmul: it adds along an axis whose length changes");
-        refuses!(|x, w| V::concat(&[x.clone(), w.clone()], 0)?, "only some of its parts change");
+        refuses!(|x, _w| x.mean(0)?, "sum: it sums axis 0, whose length changes");
+        refuses!(|x, _w| x.t()?.matmul(x)?, "matmul: it contracts axis 1");
+        refuses!(|x, w| V::concat(&[x.clone(), w.clone()], 0)?, "it joins a fixed array to axis 0");
         refuses!(|x, w| x + w.select(0, 0)?.broadcast_to([4, 4])?, "becomes");
         refuses!(|x, _w| x.select(-1, 0)?, "slice: it cuts axis 0");
         refuses!(|x, _w| x.reshape([2, 8])?, "reshape: it splits an axis");
-        refuses!(|x, _w| x.t()?.sort(1)?, "sort: the length that it sorts changes");
-        refuses!(|x, _w| x.pad([(0, 0), (1, 1)], 0)?, "assign: it takes only the shapes");
+        refuses!(|x, _w| x.t()?.sort(1)?, "sort: it sorts axis 1");
+        refuses!(
+            |x, _w| x.pad([(0, 0), (1, 1)], 0)?,
+            "assign: it was built for one length of axis 0"
+        );
         refuses!(|x, w| x + w, "but not in variable \"x3\"");
-        refuses!(|x, w| x.t()?.gather(&w.argsort(1)?, 1)?, "take: it indexes an axis");
+        refuses!(|x, w| x.t()?.gather(&w.argsort(1)?, 1)?, "take: it indexes axis 1");
         refuses!(
             |x, w| while_loop(w, 2, |_| V::new(true), |_| Ok(((), x.clone())))?.1,
             "the next state 0"
