@@ -40,6 +40,7 @@ struct Gradient {
     taken_at: Version,
     /// The length of its first axis. A table may grow and keep its version.
     rows: usize,
+    is_on_cpu: bool,
     sum: Accumulator<Tensor>,
     /// The sum in the parameter's dtype, once it was asked for.
     total: OnceLock<Tensor>,
@@ -48,7 +49,8 @@ struct Gradient {
 impl Gradient {
     fn new(taken_at: Version, value: Tensor, dtype: DType) -> Self {
         let rows = value.shape().first().copied().unwrap_or(0);
-        Self { taken_at, rows, sum: Accumulator::of(value, dtype), total: OnceLock::new() }
+        let (is_on_cpu, sum) = (value.device().is_cpu(), Accumulator::of(value, dtype));
+        Self { taken_at, rows, is_on_cpu, sum, total: OnceLock::new() }
     }
 
     /// The sum with the range and the digits that the parameter's dtype may lack.
@@ -156,6 +158,9 @@ impl Gradients {
     /// [`Gradient`](crate::ErrorKind::Gradient) if a parameter changed between the two losses.
     pub fn accumulate(&mut self, mut other: Self) -> Result<()> {
         for (param, added) in &mut other.by_param {
+            if !added.is_on_cpu {
+                Array::close_checks_for(None, &[added.wide()?.as_array()])?;
+            }
             if let Some(own) = self.by_param.get_mut(param) {
                 added.total.take();
                 own.ensure_taken_at(added.taken_at)

@@ -165,6 +165,7 @@ impl Backend for Tensor {
             return self.update(|array| array.apply_assign(op, &arrays(others)));
         }
         self.ensure_assignable(op.name())?;
+        Array::close_checks_for(Some(&self.array), &arrays(others))?;
         // Only a value with a gradient needs its zeros stored.
         let keeps_zeros = !matches!(op, Primitive::SetSlice(_)) || tape::records(others);
         assign_in_format(self, op, others, keeps_zeros)
@@ -289,6 +290,7 @@ impl Inspect for Tensor {
 impl StoredValues for Tensor {
     fn replace(&mut self, op: &str, value: Self) -> Result<()> {
         self.ensure_assignable(op)?;
+        Array::close_checks_for(Some(&self.array), &[&value.array])?;
         if self.is_param() && !self.is_sparse() && value.shape() != self.shape() {
             self.finish_move(Move::Resize(value.shape().into()), value.array)?;
             self.finish_step();

@@ -135,9 +135,9 @@ struct SmallBatch {
 };
 
 // With no count of blocks given, the compiler aims for so many that it spills.
-#define SMALL_BATCH(name, Kind)                                                      \
-  LEAN_KERNEL(3, SmallBatch, by_bag_general_##name, sum_by_bag<Kind, 1>)             \
-  LEAN_KERNEL(3, SmallBatch, by_bag_packed_##name, sum_by_bag<Kind, kPackLen<Kind>>) \
-  LEAN_KERNEL(3, SmallBatch, by_id_general_##name, sum_by_id<Kind, 1>)               \
-  LEAN_KERNEL(3, SmallBatch, by_id_packed_##name, sum_by_id<Kind, kPackLen<Kind>>)
+#define SMALL_BATCH(name, Kind)                                                            \
+  LEAN_KERNEL(3, SmallBatch, by_bag_general_##name, sum_by_bag<Kind, 1>)                   \
+  LEAN_KERNEL(3, SmallBatch, by_bag_packed_##name, sum_by_bag<Kind, kStoredPackLen<Kind>>) \
+  LEAN_KERNEL(3, SmallBatch, by_id_general_##name, sum_by_id<Kind, 1>)                     \
+  LEAN_KERNEL(3, SmallBatch, by_id_packed_##name, sum_by_id<Kind, kStoredPackLen<Kind>>)
 FOR_EACH_FLOAT(SMALL_BATCH)

@@ -2,11 +2,12 @@
 //!
 //! A kernel that meets a value outside its domain raises a flag and goes on with a harmless one.
 //! Each thread has its own flags, so one thread's mistake fails no other's work, unless that uses
-//! its arrays.
+//! its arrays. Each array that was written after a check passes its failure on once.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
+use std::thread::{self, ThreadId};
 
 use tenuis_core::backend::current_call;
 use tenuis_core::device::{Domain, Flat};
@@ -53,8 +54,9 @@ impl From<Failure> for Error {
 }
 
 /// What one thread gives one GPU from one wait to the next.
-pub(crate) struct Round {
+struct Round {
     ordinal: usize,
+    thread: ThreadId,
     state: Mutex<State>,
 }
 
@@ -63,10 +65,25 @@ struct State {
     checks: Vec<Check>,
     /// One for all the checks, and then one for each.
     flags: Option<Temporary>,
+    /// How many kernels have been given a flag.
+    launches: usize,
     /// The rounds of other threads whose arrays this one has used while their checks were open.
     sources: Vec<Arc<Round>>,
-    /// Once it is over: what its flags said.
+    /// What some thread's wait has reported of its flags, or of its sources.
     failure: Option<Failure>,
+    /// Whether it has had sources, and so has results that rest on no check of its own.
+    has_inherited: bool,
+}
+
+/// When an array was last written.
+pub(crate) struct Stamp {
+    round: Arc<Round>,
+    /// The round's `launches` by then.
+    launches: usize,
+    /// The last thread that has taken the round's checks over.
+    follower: Option<ThreadId>,
+    /// Whether it has passed on a failure that was known.
+    is_spent: bool,
 }
 
 thread_local! {
@@ -74,26 +91,56 @@ thread_local! {
     static CURRENT: RefCell<BTreeMap<usize, Arc<Round>>> = RefCell::default();
 }
 
-impl Round {
-    /// The calling thread's.
-    pub(crate) fn current(ordinal: usize) -> Arc<Self> {
-        let new = || Arc::new(Self { ordinal, state: Mutex::default() });
-        CURRENT.with_borrow_mut(|rounds| Arc::clone(rounds.entry(ordinal).or_insert_with(new)))
+impl Stamp {
+    pub(crate) fn now(ordinal: usize) -> Self {
+        let round = Round::current(ordinal);
+        let launches = lock(&round.state).launches;
+        Self { round, launches, follower: None, is_spent: false }
     }
 
-    /// Notes that the calling thread uses an array of this round, and gives that thread's own.
-    pub(crate) fn follow(self: &Arc<Self>) -> Arc<Self> {
-        let own = Self::current(self.ordinal);
-        if Arc::ptr_eq(self, &own) {
-            return own;
+    /// Notes that the calling thread writes the array, of which some may stay as it is.
+    pub(crate) fn renew(&mut self) {
+        self.follow();
+        *self = Self::now(self.round.ordinal);
+    }
+
+    /// Notes that the calling thread uses the array, so that its next wait answers for that too.
+    pub(crate) fn follow(&mut self) {
+        let own = Round::current(self.round.ordinal);
+        if self.is_spent || [Some(self.round.thread), self.follower].contains(&Some(own.thread)) {
+            return;
         }
-        for source in self.open() {
-            let sources = &mut lock(&own.state).sources;
-            if !sources.iter().chain([&own]).any(|known| Arc::ptr_eq(known, &source)) {
+        self.follower = Some(own.thread);
+        let found = {
+            let state = lock(&self.round.state);
+            self.is_spent = state.failure.is_some();
+            let has_news = state.flags.is_some() || state.failure.is_some();
+            let is_affected = has_news && (self.launches > 0 || state.has_inherited);
+            Vec::from_iter(state.sources.iter().chain(is_affected.then_some(&self.round)).cloned())
+        };
+        let State { sources, has_inherited, .. } = &mut *lock(&own.state);
+        for source in found.into_iter().filter(|source| source.thread != own.thread) {
+            if !sources.iter().any(|known| Arc::ptr_eq(known, &source)) {
                 sources.push(source);
+                *has_inherited = true;
             }
         }
-        own
+    }
+
+    /// Whether the calling thread has made or taken over no check since.
+    pub(crate) fn is_current(&self) -> bool {
+        let own = Round::current(self.round.ordinal);
+        let state = lock(&own.state);
+        Arc::ptr_eq(&own, &self.round) && self.launches == state.launches && !state.has_inherited
+    }
+}
+
+impl Round {
+    /// The calling thread's.
+    fn current(ordinal: usize) -> Arc<Self> {
+        let new =
+            || Arc::new(Self { ordinal, thread: thread::current().id(), state: Mutex::default() });
+        CURRENT.with_borrow_mut(|rounds| Arc::clone(rounds.entry(ordinal).or_insert_with(new)))
     }
 
     /// The rounds with open checks that its results rest on, itself last.
@@ -103,7 +150,8 @@ impl Round {
     }
 
     fn alarm(&self, gpu: &Gpu, check: Check) -> Result<Alarm> {
-        let State { checks, flags, .. } = &mut *lock(&self.state);
+        let State { checks, flags, launches, .. } = &mut *lock(&self.state);
+        *launches += 1;
         let flags = match flags {
             Some(flags) => flags.array(),
             None => {
@@ -126,7 +174,7 @@ impl Round {
     /// The first of its own checks that has failed.
     fn failure(&self, gpu: &Gpu) -> Result<Option<Failure>> {
         let state = lock(&self.state);
-        let Some(flags) = &state.flags else { return Ok(state.failure) };
+        let (Some(flags), None) = (&state.flags, state.failure) else { return Ok(state.failure) };
         let mut words = vec![LOWERED; state.checks.len()];
         gpu.context
             .download(flags.array().skip(1).address(), bytemuck::cast_slice_mut(&mut words))?;
@@ -145,6 +193,7 @@ impl Gpu {
         values: Flat<'_>,
         launch: impl FnOnce(Alarm) -> Result<()>,
     ) -> Result<()> {
+        self.heed_other_threads()?;
         let verdict = verdict(values, domain);
         if verdict == Verdict::Inside {
             return launch(Alarm::default());
@@ -163,6 +212,15 @@ impl Gpu {
             Some(failure) => Err(failure.into()),
             None => launched,
         }
+    }
+
+    /// Gives the error of the calling thread's own check, if another thread has had it. A thread that
+    /// makes batches may never wait, and its later ones would all bear that error.
+    pub(crate) fn heed_other_threads(&self) -> Result<()> {
+        if lock(&Round::current(self.ordinal).state).failure.is_none() {
+            return Ok(());
+        }
+        self.end_round(false)?.map_or(Ok(()), |failure| Err(failure.into()))
     }
 
     /// For a kernel that writes parameters: a flag, perhaps null, that forbids it if it is raised.
@@ -195,10 +253,17 @@ impl Gpu {
     /// raised and it `keeps` that.
     fn end_round(&self, keeps: bool) -> Result<Option<Failure>> {
         let round = Round::current(self.ordinal);
-        let failures = round.open().into_iter().map(|round| round.failure(self));
-        let failure = failures.filter_map(Result::transpose).next().transpose()?;
+        let mut failure = None;
+        for open in round.open() {
+            let found = open.failure(self)?;
+            if found.is_some() && !keeps {
+                lock(&open.state).failure = found;
+            }
+            failure = failure.or(found);
+        }
         if failure.is_none() || !keeps {
-            *lock(&round.state) = State { failure, ..State::default() };
+            let mut state = lock(&round.state);
+            *state = State { failure, has_inherited: state.has_inherited, ..State::default() };
             CURRENT.with_borrow_mut(|rounds| rounds.remove(&self.ordinal));
         }
         Ok(failure)

@@ -12,9 +12,9 @@ use tenuis_core::kernel::simd::vectorize;
 use tenuis_core::kernel::{Index, Storage};
 use tenuis_core::{DType, Device, Result, with_index};
 
-use crate::checks::Round;
+use crate::checks::Stamp;
 use crate::driver::{Buffer, lock};
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, Temporary};
 
 /// Up to so many indices stay on the host too when they are uploaded.
 const MOST_KEPT_INDICES: usize = 1 << 20;
@@ -27,8 +27,8 @@ const EXACT_IN_FLOATS: i64 = 1 << f32::MANTISSA_DIGITS;
 
 pub(crate) struct Memory {
     buffer: Buffer,
-    /// The round of checks in which it was last written, and what is known since.
-    notes: Mutex<(Arc<Round>, Facts)>,
+    /// When it was last written, and what is known since.
+    notes: Mutex<(Stamp, Facts)>,
 }
 
 impl DeviceBuffer for Memory {}
@@ -40,6 +40,15 @@ pub(crate) struct Facts {
     /// They are offsets that rise from 0 to this.
     offsets_to: Option<usize>,
     on_host: Option<Arc<Storage>>,
+    partition: Option<Partition>,
+}
+
+/// Where the tiles of a sparse product start.
+#[derive(Clone)]
+struct Partition {
+    /// The first of the matrix's offsets, their number, and the number of its entries.
+    of: [usize; 3],
+    starts: Arc<Temporary>,
 }
 
 /// Whole numbers between which all elements lie.
@@ -61,7 +70,7 @@ pub(crate) enum Verdict {
 
 impl Memory {
     pub(crate) fn new(gpu: &Gpu, bytes: usize) -> Result<Self> {
-        let notes = Mutex::new((Round::current(gpu.ordinal), Facts::default()));
+        let notes = Mutex::new((Stamp::now(gpu.ordinal), Facts::default()));
         Ok(Self { buffer: gpu.allocator.allocate(bytes)?, notes })
     }
 
@@ -72,15 +81,29 @@ impl Memory {
 
     /// Its address, for work that the calling thread is about to queue.
     pub(crate) fn address(&self) -> u64 {
-        let round = Arc::clone(&lock(&self.notes).0);
-        round.follow();
+        self.will_read();
         self.buffer.address()
+    }
+
+    pub(crate) fn will_read(&self) {
+        lock(&self.notes).0.follow();
     }
 
     /// To be called before each write.
     pub(crate) fn will_change(&self) {
-        let mut notes = lock(&self.notes);
-        *notes = (notes.0.follow(), Facts::default());
+        let (stamp, facts) = &mut *lock(&self.notes);
+        stamp.renew();
+        *facts = Facts::default();
+    }
+
+    /// To be called after a write by a kernel that makes a check of its own.
+    pub(crate) fn rests_on_checks(&self) {
+        lock(&self.notes).0.renew();
+    }
+
+    /// Whether it was written after all checks that the calling thread's work rests on.
+    pub(crate) fn is_newer_than_checks(&self) -> bool {
+        lock(&self.notes).0.is_current()
     }
 
     pub(crate) fn facts(&self) -> Facts {
@@ -113,7 +136,7 @@ impl Facts {
             copy.as_mut_slice().copy_from_slice(bytes);
             on_host = Some(Arc::new(copy));
         }
-        Ok(Self { bounds, offsets_to: None, on_host })
+        Ok(Self { bounds, on_host, ..Self::default() })
     }
 
     /// Of positions below `len`, which is not 0.
@@ -192,6 +215,21 @@ impl Bounds {
 pub(crate) fn read_on_host<T>(flat: Flat<'_>, read: impl FnOnce(Flat<'_>) -> T) -> Option<T> {
     let copy = Memory::of(flat.storage).facts().on_host?;
     Some(read(Flat { storage: &copy, ..flat }))
+}
+
+/// The partition of a matrix with these offsets, which keep it until they change.
+pub(crate) fn kept_partition(
+    offsets: Flat<'_>,
+    entries: usize,
+    make: impl FnOnce() -> Result<Temporary>,
+) -> Result<Arc<Temporary>> {
+    let (memory, of) = (Memory::of(offsets.storage), [offsets.start, offsets.len, entries]);
+    if let Some(kept) = memory.facts().partition.filter(|kept| kept.of == of) {
+        return Ok(kept.starts);
+    }
+    let starts = Arc::new(make()?);
+    lock(&memory.notes).1.partition = Some(Partition { of, starts: Arc::clone(&starts) });
+    Ok(starts)
 }
 
 pub(crate) fn verdict(values: Flat<'_>, domain: Domain) -> Verdict {

@@ -7,7 +7,7 @@ pub use crate::chain::{Chain, ChainNode, ChainValue};
 #[cfg(target_arch = "x86_64")]
 pub use crate::cpu::map::F16c;
 pub use crate::cpu::radix::{counts_to_starts, radix_sort};
-pub use crate::eval::{add_to_rows, confined_on_device};
+pub use crate::eval::{add_to_rows, close_checks_for, confined_on_device};
 
 /// Elementary functions that vectorise.
 pub mod math {

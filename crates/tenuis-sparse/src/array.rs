@@ -75,6 +75,18 @@ impl Array {
         either!(self, x => x.values_mut(), x)
     }
 
+    /// [`close_checks_for`](tenuis_dense::kernel::close_checks_for), with arrays of any format.
+    #[doc(hidden)]
+    #[inline]
+    pub fn close_checks_for(target: Option<&Self>, operands: &[&Self]) -> Result<()> {
+        fn values(array: &Array) -> &Dense {
+            either!(array, x => x.values(), x)
+        }
+        operands.iter().try_for_each(|operand| {
+            tenuis_dense::kernel::close_checks_for(target.map(values), &[values(operand)])
+        })
+    }
+
     /// The elements, for an operation whose operands keep `held` of them in memory anyway.
     pub(crate) fn elements_beside(&self, held: usize) -> Result<Dense> {
         if self.is_sparse() {

@@ -57,7 +57,7 @@ pub(crate) fn matmul(
     let result = Type { shape: [pattern.lanes() * block[0], width].into(), ..Type::of(&*dense) };
     let matrix = pattern.parts(&values);
     let product = Dense::compute(result, |out| match block {
-        [1, 1] => accelerator.spmm(matrix, &pattern.partition, dense.flat(), width, out),
+        [1, 1] => accelerator.spmm(matrix, dense.flat(), width, out),
         _ => accelerator.bsr_mm(matrix, block, dense.flat(), width, out),
     });
     product.map(Some)

@@ -225,7 +225,13 @@ impl<V: SparseOps> Accumulator<V> {
     fn add_dense(&mut self, grad: V) -> Result<()> {
         let wide = self.wide_dtype();
         match &mut self.dense {
-            Some(total) => widened(total, wide)?.try_add_assign(grad),
+            Some(total) if total.device().is_cpu() => widened(total, wide)?.try_add_assign(grad),
+            // An assignment would wait for the device's checks of indices.
+            Some(total) => {
+                let dtype = widened(total, wide)?.dtype();
+                *total = total.try_add(grad)?.cast(dtype)?;
+                Ok(())
+            }
             none => {
                 *none = Some(grad);
                 Ok(())

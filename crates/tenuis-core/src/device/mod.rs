@@ -23,7 +23,6 @@ mod update;
 
 use std::any::Any;
 use std::panic::RefUnwindSafe;
-use std::sync::OnceLock;
 
 pub use chain::{Link, MOST_CHAIN_INPUTS, MOST_LINKS, Term};
 pub use domain::{Domain, Interval};
@@ -210,6 +209,10 @@ pub trait Accelerator: DenseKernels + RefUnwindSafe {
     /// the error, the next wait gives that again.
     fn close_checks(&self, keeps: bool) -> Result<()>;
 
+    /// Closes the checks that `operands` may rest on, before `target` is changed by them. It need not
+    /// wait for a target that was written after the last of them.
+    fn close_checks_for(&self, target: Option<&Storage>, operands: &[&Storage]) -> Result<()>;
+
     /// The row-major results of a composite operation from a fused kernel. With `None` the device
     /// declines, and the operation's definition runs. The operands' values may be outside the
     /// operation's domain, which is checked apart.
@@ -237,12 +240,9 @@ pub trait Accelerator: DenseKernels + RefUnwindSafe {
 
     /// Multiplies a sparse matrix with at least one entry by row-major rows of `width`. Values,
     /// `dense` and `out` have one float dtype. Other dtypes go through the dense families.
-    ///
-    /// `partition` stays with the matrix's pattern, for the device to keep how it cuts the work.
     fn spmm(
         &self,
         matrix: CsrParts<'_>,
-        partition: &OnceLock<Storage>,
         dense: Flat<'_>,
         width: usize,
         out: &mut Storage,

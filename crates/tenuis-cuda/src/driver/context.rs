@@ -82,6 +82,13 @@ impl Context {
     }
 
     pub(crate) fn synchronize(&self) -> Result<()> {
+        let copies = lock(&self.staging).copies;
+        self.drain()?;
+        lock(&self.staging).reclaim(copies);
+        Ok(())
+    }
+
+    pub(super) fn drain(&self) -> Result<()> {
         self.bind()?;
         self.stream.synchronize().map_err(|cause| failure("finish its work", cause))
     }

@@ -4,7 +4,9 @@ use tenuis_core::device::{CsrParts, Flat, IdBags};
 use tenuis_core::kernel::Storage;
 use tenuis_core::{DType, Result};
 
-use super::arguments::{Array, BLOCK_SIZE, Divisor, Pointer, TILE_SIZE, kind, pack_len, packing};
+use super::arguments::{
+    Array, BLOCK_SIZE, Divisor, Pointer, TILE_SIZE, kind, packing, stored_pack_len,
+};
 use super::sort;
 use crate::gpu::Gpu;
 use crate::twin::twins;
@@ -35,7 +37,7 @@ const WIDEST: usize = 1024;
 impl SmallBatch {
     /// With the variant of the kernel that suits it.
     fn over(ids: Flat<'_>, dense: Flat<'_>, width: usize) -> (Self, String) {
-        let (shape, columns) = packing(&[dense.into()], &[width], pack_len(dense.dtype()));
+        let (shape, columns) = packing(&[dense.into()], &[width], stored_pack_len(dense.dtype()));
         let team = (width / columns).next_power_of_two().min(WIDEST_TEAM) as i32;
         let (entries, variant) = (ids.len, format!("{shape}_{}", kind(dense.dtype())));
         let (ids, dense) = (ids.into(), dense.into());

@@ -74,6 +74,7 @@ pub(super) fn confine(
     }
     let mut out = Storage::scratch(DType::I64, values.len, values.storage.device())?;
     launch(gpu, op, domain, values, Some((&mut out).into()))?;
+    Memory::of(&out).rests_on_checks();
     Memory::of(&out).learn(facts);
     Ok(Some(out))
 }

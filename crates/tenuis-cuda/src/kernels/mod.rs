@@ -26,8 +26,6 @@ mod transpose;
 mod update;
 mod walk;
 
-use std::sync::OnceLock;
-
 use tenuis_core::backend::ReduceOp;
 use tenuis_core::device::{
     Accelerator, CsrParts, DenseKernels, DeviceBuffer, Domain, Draw, Flat, FusedCall, IdBags,
@@ -142,6 +140,7 @@ impl DenseKernels for Gpu {
         out: &mut Storage,
     ) -> Result<()> {
         index::take(self, input.into(), lanes, indices, (&mut *out).into())?;
+        Memory::of(out).rests_on_checks();
         Memory::of(out).learn(Facts::of_gather(input.storage));
         Ok(())
     }
@@ -153,7 +152,9 @@ impl DenseKernels for Gpu {
         indices: Flat<'_>,
         target: &mut Storage,
     ) -> Result<()> {
-        index::index_add(self, values.into(), lanes, indices, target.into())
+        index::index_add(self, values.into(), lanes, indices, (&mut *target).into())?;
+        Memory::of(target).rests_on_checks();
+        Ok(())
     }
 
     fn matmul(&self, lhs: View<'_>, rhs: View<'_>, out: &mut Storage) -> Result<()> {
@@ -175,6 +176,7 @@ impl Accelerator for Gpu {
     }
 
     fn upload(&self, bytes: &[u8], out: &mut Storage) -> Result<()> {
+        self.heed_other_threads()?;
         self.context.upload(bytes, Array::from(&mut *out).address())?;
         Memory::of(out).learn(Facts::of_upload(bytes, out.dtype())?);
         Ok(())
@@ -215,8 +217,18 @@ impl Accelerator for Gpu {
         self.wait_for_checks(keeps)
     }
 
+    fn close_checks_for(&self, target: Option<&Storage>, operands: &[&Storage]) -> Result<()> {
+        operands.iter().for_each(|operand| Memory::of(operand).will_read());
+        if target.is_some_and(|target| Memory::of(target).is_newer_than_checks()) {
+            return Ok(());
+        }
+        self.wait_for_checks(false)
+    }
+
     fn fused(&self, call: FusedCall<'_>) -> Result<Option<Vec<Storage>>> {
-        fused::fused(self, call)
+        let results = fused::fused(self, call)?;
+        results.iter().flatten().for_each(|result| Memory::of(result).rests_on_checks());
+        Ok(results)
     }
 
     fn draw(&self, draw: &Draw<'_>, out: &mut Storage) -> Result<()> {
@@ -245,7 +257,6 @@ impl Accelerator for Gpu {
     fn spmm(
         &self,
         matrix: CsrParts<'_>,
-        partition: &OnceLock<Storage>,
         dense: Flat<'_>,
         width: usize,
         out: &mut Storage,
@@ -253,7 +264,7 @@ impl Accelerator for Gpu {
         if batch::suits(matrix, width) {
             return batch::spmm(self, matrix, dense, width, out.into());
         }
-        segments::spmm(self, matrix, partition, dense, width, out.into())
+        segments::spmm(self, matrix, dense, width, out.into())
     }
 
     fn transposed_spmm(

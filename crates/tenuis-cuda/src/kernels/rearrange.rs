@@ -1,7 +1,5 @@
 //! Picking the rows of a sparse matrix, and its transposed product: `rearrange.cu`.
 
-use std::sync::OnceLock;
-
 use tenuis_core::backend::element_count;
 use tenuis_core::device::{Accelerator, CsrParts, Flat};
 use tenuis_core::kernel::{Index, Storage};
@@ -147,6 +145,6 @@ pub(super) fn transposed_spmm(
         CsrParts { indptr: indptr.flat(), indices: indices.flat(), values: values.flat() };
     let job = ByColumn { transpose: transpose.into(), occupied: (&occupied).into(), ..job };
     gpu.launch_blocks(&job, "name_rows", tiles)?;
-    segments::spmm(gpu, transpose, &OnceLock::new(), dense, width, (&sums).into())?;
+    segments::spmm(gpu, transpose, dense, width, (&sums).into())?;
     Ok([occupied, sums])
 }

@@ -1,10 +1,7 @@
 //! Sparse products, segment reductions and scatter-add: `segments.cu`.
 
-use std::sync::OnceLock;
-
 use tenuis_core::backend::ReduceOp;
 use tenuis_core::device::{CsrParts, Flat, Lanes};
-use tenuis_core::kernel::Storage;
 use tenuis_core::{DType, Result, ensure};
 
 use super::arguments::{
@@ -12,6 +9,7 @@ use super::arguments::{
     stored_pack_len, wide,
 };
 use crate::gpu::Gpu;
+use crate::memory::kept_partition;
 use crate::twin::twins;
 
 twins! {
@@ -54,7 +52,6 @@ pub(super) fn segment_reduce(
 pub(super) fn spmm(
     gpu: &Gpu,
     matrix: CsrParts<'_>,
-    partition: &OnceLock<Storage>,
     dense: Flat<'_>,
     width: usize,
     out: Array,
@@ -63,15 +60,14 @@ pub(super) fn spmm(
     let job = Segments { sources, weights, ..Segments::over(dense, width, matrix.indptr, out) };
     let entries = matrix.values.len;
     let (job, is_small) = job.tiled(gpu, entries);
-    if !is_small && partition.get().is_none() {
-        let found = Storage::scratch(DType::I64, job.tiles() + 1, dense.storage.device())?;
-        job.partition(gpu, (&found).into())?;
-        partition.get_or_init(|| found);
+    if is_small {
+        return fold(gpu, ReduceOp::Sum, job, entries);
     }
-    match partition.get() {
-        Some(kept) => fold_tiles(gpu, ReduceOp::Sum, job, kept.into(), true),
-        None => fold(gpu, ReduceOp::Sum, job, entries),
-    }
+    let partition = kept_partition(matrix.indptr, entries, || {
+        let partition = gpu.temporary(DType::I64, job.tiles() + 1)?;
+        job.partition(gpu, partition.array()).map(|()| partition)
+    })?;
+    fold_tiles(gpu, ReduceOp::Sum, job, partition.array(), true)
 }
 
 /// Adds the rows `order[offsets[s]..offsets[s + 1]]` of `values` to position `s` of the target.

@@ -7,7 +7,8 @@ use crate::inputs::{FLOATS, whole};
 
 #[test]
 fn a_batch_of_rows_times_dense_and_its_transpose() {
-    for (dtype, width) in FLOATS.into_iter().zip([8, 3, 1, 34]).chain([(DType::F32, 132)]) {
+    let wide = [(DType::F32, 132), (DType::BF16, 136)];
+    for (dtype, width) in FLOATS.into_iter().zip([8, 3, 1, 34]).chain(wide) {
         let x = matrix([40, 900], 2300, dtype);
         let [tall, short] = [900, 40].map(|rows| whole([rows, width], dtype, 2).into());
         check("matmul", [&x, &tall], |[x, dense]| x.matmul(dense));

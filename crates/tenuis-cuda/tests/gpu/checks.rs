@@ -1,6 +1,7 @@
 //! Indices and values that are out of range: the host refuses those that it has seen, and the next
 //! wait reports the others.
 
+use std::sync::mpsc;
 use std::thread;
 
 use tenuis_autograd::prelude::*;
@@ -208,6 +209,55 @@ fn no_running_statistic_follows_from_a_bad_index() -> Result<()> {
     Ok(())
 }
 
+type Write = fn(&mut Tensor, &Tensor) -> Result<()>;
+
+const WRITES: [Write; 5] = [
+    |x, rows| x.try_sub_assign(rows),
+    |x, rows| x.try_mul_assign(rows.to_csr()?),
+    |x, rows| x.assign(s![1], &rows.select(2, 0)?),
+    |x, rows| x.copy_from(rows),
+    |x, rows| x.try_mul_assign(rows * Tensor::param(table(DType::F32))),
+];
+
+#[test]
+fn no_write_in_place_takes_a_stand_in() -> Result<()> {
+    let (twos, ids) = (|| table(DType::F32) * 2, |last| computed([0, 0, last, 0, 0]));
+    let rows = move |last| (table(DType::F32) * 3).take(&ids(last), 0);
+    for (number, write) in WRITES.into_iter().enumerate() {
+        for format in [Format::Dense, Format::Csr] {
+            // It is younger than one check, and older than the one that fails.
+            rows(4)?;
+            let mut x = twos().to_format(format)?;
+            assert_says(write(&mut x, &rows(5)?), ErrorKind::Index, &["take", "index 5"]);
+            let foreign = thread::spawn(move || rows(6)).join().unwrap()?;
+            assert_says(write(&mut x, &foreign), ErrorKind::Index, &["take", "index 6"]);
+            assert_eq!(x.to_dense()?, twos(), "write {number} to {format}");
+            write(&mut x, &rows(4)?)?;
+            assert_ne!(x.to_dense()?, twos(), "write {number} to {format}");
+        }
+    }
+    let mut x = twos().elements()?;
+    assert_says(x.try_mul_assign(rows(5)?.elements()?), ErrorKind::Index, &["index 5"]);
+    assert_says(x.assign([], &rows(6)?.elements()?), ErrorKind::Index, &["index 6"]);
+    let negated = x.set_unary(tenuis_core::UnaryOp::Neg, &rows(7)?.elements()?);
+    assert_says(negated, ErrorKind::Index, &["index 7"]);
+    assert_eq!(x, twos().elements()?);
+    Ok(())
+}
+
+#[test]
+fn no_accumulated_gradient_takes_a_stand_in() -> Result<()> {
+    let w = Tensor::param(table(DType::F32));
+    let of = |labels| loss(&w, &computed(labels))?.backward();
+    let mut sum = Gradients::default();
+    assert_says(sum.accumulate(of(BAD)?), ErrorKind::Index, &["index 2"]);
+    sum.accumulate(of(GOOD)?)?;
+    let foreign = thread::scope(|scope| scope.spawn(|| of(BAD)).join().unwrap())?;
+    assert_says(sum.accumulate(foreign), ErrorKind::Index, &["index 2"]);
+    assert_eq!(sum.get(&w), of(GOOD)?.get(&w));
+    Ok(())
+}
+
 #[test]
 fn compiling_keeps_no_stand_in_and_loses_no_failure() -> Result<()> {
     let (x, constant) = (table(DType::F32), |x: Tensor| Symbol::from(x.as_array()));
@@ -239,5 +289,37 @@ fn a_failure_goes_with_the_arrays_to_another_thread_and_to_no_other() -> Result<
     let grads = loss(&w, &bad)?.backward()?;
     assert_says(optimizer.step([&mut w], &grads), ErrorKind::Index, &["take", "index 2"]);
     assert_eq!(w.detach(), table(DType::F32));
+    Ok(())
+}
+
+#[test]
+fn a_thread_that_never_waits_learns_of_its_failure_and_goes_on() -> Result<()> {
+    let ((ask, asked), (give, given)) = (mpsc::channel(), mpsc::channel());
+    let producer = thread::spawn(move || {
+        let labels = uploaded([0, 1]);
+        let batch = |at: [i64; 5]| labels.take(&Tensor::new(at)?.to(&gpu())?.try_add(0)?, 0);
+        asked.iter().for_each(|at| give.send(batch(at)).unwrap());
+    });
+    let batch = |at| ask.send(at).map(|()| given.recv().unwrap()).unwrap();
+    let read = |batch: &Tensor| batch.sum(..)?.item::<i64>();
+
+    let (first, second) = (batch(BAD)?, batch(BAD)?);
+    assert_says(read(&first), ErrorKind::Index, &["take", "index 2"]);
+    assert_says(batch(GOOD), ErrorKind::Index, &["take", "index 2"]);
+    assert_eq!(read(&batch(GOOD)?)?, 3);
+    // What was made ahead has stand-ins, though both threads have had the error.
+    assert_says(read(&second), ErrorKind::Index, &["take", "index 2"]);
+    assert_eq!(read(&batch(GOOD)?)?, 3);
+    drop(ask);
+    producer.join().unwrap();
+    Ok(())
+}
+
+#[test]
+fn what_a_thread_made_before_its_failure_does_not_bear_it() -> Result<()> {
+    let made = thread::spawn(|| (table(DType::F32), table(DType::F32).take(&computed([5]), 0)));
+    let (before, after) = made.join().unwrap();
+    assert_eq!(before.sum(..)?.item::<f32>()?, 10.0);
+    assert_says(after?.sum(..)?.item::<f32>(), ErrorKind::Index, &["index 5"]);
     Ok(())
 }

@@ -36,7 +36,8 @@ struct Csr {
     indptr: Dense,
     indices: Dense,
     values: Dense,
-    partition: OnceLock<Storage>,
+    /// It keeps the partition.
+    indptr_on_gpu: OnceLock<Dense>,
 }
 
 impl Csr {
@@ -47,7 +48,7 @@ impl Csr {
             indptr: offsets(lens, 0, index_dtype),
             indices: Dense::from(columns).cast(index_dtype).unwrap(),
             values: whole(stored, dtype, 3),
-            partition: OnceLock::new(),
+            indptr_on_gpu: OnceLock::new(),
         }
     }
 
@@ -64,7 +65,8 @@ impl Csr {
         shape: &[usize],
         kernel: impl Fn(&dyn Accelerator, CsrParts, [Flat; N], &mut Storage) -> Result<()>,
     ) -> Result<Dense> {
-        let [indptr, indices, values] = [&self.indptr, &self.indices, &self.values].map(on_gpu);
+        let indptr = self.indptr_on_gpu.get_or_init(|| on_gpu(&self.indptr));
+        let [indices, values] = [&self.indices, &self.values].map(on_gpu);
         let parts =
             CsrParts { indptr: indptr.flat(), indices: indices.flat(), values: values.flat() };
         #[expect(unsafe_code)]
@@ -84,9 +86,7 @@ impl Csr {
 
     fn times_on_gpu(&self, x: &Dense) -> Result<Dense> {
         let (rows, width) = (self.indptr.shape()[0] - 1, x.shape()[1]);
-        self.on_gpu([x], &[rows, width], |gpu, matrix, [x], out| {
-            gpu.spmm(matrix, &self.partition, x, width, out)
-        })
+        self.on_gpu([x], &[rows, width], |gpu, matrix, [x], out| gpu.spmm(matrix, x, width, out))
     }
 
     fn times_plainly(&self, x: &Dense) -> Result<Dense> {

@@ -6,6 +6,7 @@ use std::{env, thread};
 
 use tenuis_autograd::prelude::*;
 use tenuis_cuda::{Usage, release_cache, usage};
+use tenuis_edges::Edges;
 
 use crate::compare::gpu;
 use crate::formats::matrix;
@@ -112,6 +113,53 @@ fn a_large_matrix_is_partitioned_once() -> Result<()> {
         let first = x.matmul(&ones)?;
         assert_costs_at_most(2, 0, || x.matmul(&ones));
         assert_eq!(x.matmul(&ones)?, first);
+        Ok(())
+    })
+}
+
+#[test]
+fn a_long_list_of_edges_is_partitioned_once() -> Result<()> {
+    alone(|| {
+        let nodes = 1 << 20;
+        let ends = Tensor::new([7, nodes as i64 - 1])?.to(&gpu())?;
+        let edges = Edges::new(&ends, &ends, nodes)?;
+        let x = Tensor::ones([nodes, 1], (DType::F32, &gpu()))?;
+        let first = edges.aggregate(&x, Aggregation::Sum)?;
+        assert_costs_at_most(2, 0, || edges.aggregate(&x, Aggregation::Sum));
+        assert_eq!(edges.aggregate(&x, Aggregation::Sum)?, first);
+        assert_eq!(first.sum(..)?.item::<f32>()?, 2.0);
+        Ok(())
+    })
+}
+
+#[test]
+fn uploads_wait_once_they_pass_16_mib_since_the_last_wait() -> Result<()> {
+    alone(|| {
+        let waits_of = |mebibytes: usize| {
+            let before = usage(&gpu())?.waits;
+            Dense::zeros(mebibytes << 18, DType::F32)?.to(&gpu())?;
+            usage(&gpu()).map(|usage| usage.waits - before)
+        };
+        assert_eq!([waits_of(10)?, waits_of(10)?], [0, 1]);
+        gpu().synchronize()?;
+        assert_eq!([waits_of(10)?, waits_of(17)?], [0, 1]);
+        Ok(())
+    })
+}
+
+#[test]
+fn only_a_write_to_an_array_that_is_older_than_a_check_waits() -> Result<()> {
+    alone(|| {
+        let ids = Dense::zeros(3, (DType::I64, &gpu()))? + 1;
+        let w = Tensor::param(Tensor::ones(3, (DType::F32, &gpu()))?);
+        let (x, ids) = (w.exp()?, Tensor::from(ids));
+        let mut rows = x.detach().take(&ids, 0)?;
+        assert_costs_at_most(1, 0, || rows.try_add_assign(x.detach()));
+        let mut old = w.detach().exp()?;
+        let loss = (x.take(&ids, 0)? * &x).sum(..)?;
+        assert_costs_at_most(1, 0, || old.try_mul_assign(2));
+        assert_costs_at_most(usize::MAX, 0, || loss.backward());
+        assert_costs_at_most(1, 1, || old.try_add_assign(&rows));
         Ok(())
     })
 }

@@ -1,5 +1,6 @@
 //! Checks of elements that an accelerator makes without a wait.
 
+use smallvec::SmallVec;
 use tenuis_core::device::{Accelerator, Domain, Interval};
 use tenuis_core::{DType, Result};
 
@@ -28,6 +29,21 @@ pub fn confined_on_device(op: &'static str, x: &Dense, domain: Domain) -> Result
         Some(confined) => Dense::from_storage(confined, x.shape()),
         None => packed.cast(DType::I64)?,
     }))
+}
+
+/// To be called before an array that a user keeps is changed by `operands`, so that it takes in no
+/// stand-in for an index that was out of range. Without a `target`, any open check is waited for.
+#[inline]
+pub fn close_checks_for(target: Option<&Dense>, operands: &[&Dense]) -> Result<()> {
+    let Some((accelerator, device)) =
+        operands.iter().find_map(|x| checker(x).zip(Some(x.device())))
+    else {
+        return Ok(());
+    };
+    let is_there = |x: &&Dense| x.device() == device;
+    let operands: SmallVec<[_; 2]> =
+        operands.iter().copied().filter(is_there).map(|x| x.view().storage).collect();
+    accelerator.close_checks_for(target.filter(is_there).map(|x| x.view().storage), &operands)
 }
 
 /// Refuses an element that is NaN or outside the interval.

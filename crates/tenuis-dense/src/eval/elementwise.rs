@@ -6,7 +6,7 @@ use tenuis_core::device::{Domain, Input, Interval, MapFn};
 use tenuis_core::kernel::{Layout, Storage, Stored};
 use tenuis_core::{BinaryOp, DType, Device, Result, Scalar, UnaryOp};
 
-use super::check_on_device;
+use super::{check_on_device, close_checks_for};
 use crate::Dense;
 use crate::cpu::kernels;
 use crate::cpu::map::{is_small_pair, small_pair};
@@ -80,17 +80,14 @@ pub(super) fn evaluate(op: &Primitive, inputs: &[&Dense], result: Type) -> Resul
     map(args.function, args.compute, &inputs_of(&args, as_inputs(inputs)), result)
 }
 
-/// Replaces `target` by `op(before…, target, after…)`, which has its shape.
+/// Replaces `target` by the function of `before…, target, after…`, which has its shape.
 pub(super) fn overwrite(
     target: &mut Dense,
-    op: &Primitive,
+    args: &MapArgs,
     before: &[&Dense],
     after: &[&Dense],
 ) -> Result<()> {
-    let operands = super::operands(before, target, after);
-    let args = checked_args(op, &operands).map_err(|error| error.context(op.name()))?;
-    drop(operands);
-    let inputs = inputs_of(&args, as_inputs(before).chain([Input::Output]).chain(as_inputs(after)));
+    let inputs = inputs_of(args, as_inputs(before).chain([Input::Output]).chain(as_inputs(after)));
     let (out, layout) = target.view_mut()?;
     write(args.function, args.compute, &inputs, out, layout)
 }
@@ -124,6 +121,7 @@ impl Dense {
     fn set_result(&mut self, op: &Primitive, inputs: &[&Self]) -> Result<()> {
         Type::of(self).ensure_holds(op.name(), &op.type_for(inputs)?)?;
         let args = checked_args(op, inputs).map_err(|error| error.context(op.name()))?;
+        close_checks_for(Some(self), inputs)?;
         let inputs = inputs_of(&args, as_inputs(inputs));
         let (out, layout) = self.view_mut()?;
         write(args.function, args.compute, &inputs, out, layout)
@@ -131,7 +129,7 @@ impl Dense {
 }
 
 /// The call for a primitive that has passed its type rule, unless the operands' values forbid it.
-fn checked_args(op: &Primitive, operands: &[&Dense]) -> Result<MapArgs> {
+pub(super) fn checked_args(op: &Primitive, operands: &[&Dense]) -> Result<MapArgs> {
     let dtypes: SmallVec<[_; 3]> = operands.iter().map(|x| x.dtype()).collect();
     let args = MapArgs::new(op, &dtypes)?;
     if args.is_integer_power() {

@@ -14,8 +14,8 @@ use tenuis_core::device::{Input, MapFn};
 use tenuis_core::kernel::Storage;
 use tenuis_core::{BinaryOp, Result};
 
-pub use check::confined_on_device;
 pub(crate) use check::{check_on_device, ensure_within};
+pub use check::{close_checks_for, confined_on_device};
 pub(crate) use elementwise::{as_inputs, map};
 pub use index::add_to_rows;
 pub(crate) use index::packed_indices;
@@ -60,18 +60,23 @@ impl Backend for Dense {
             return elementwise::evaluate(&op, &inputs, result)
                 .map_err(|error| error.context(op.name()));
         }
+        let args = elementwise::checked_args(&op, &inputs).map_err(|it| it.context(op.name()))?;
         drop(inputs);
-        elementwise::overwrite(&mut self, &op, before, after)?;
+        elementwise::overwrite(&mut self, &args, before, after)?;
         Ok(self)
     }
 
     fn apply_assign(&mut self, op: Primitive, others: &[&Self]) -> Result<()> {
         let result = op.type_for(&operands(&[], self, others))?;
         Type::of(self).ensure_holds(op.name(), &result)?;
-        match &op {
-            Primitive::SetSlice(spans) => layout::set_slice(self, spans, others[0]),
-            _ => elementwise::overwrite(self, &op, &[], others),
+        if let Primitive::SetSlice(spans) = &op {
+            close_checks_for(Some(self), others)?;
+            return layout::set_slice(self, spans, others[0]);
         }
+        let args = elementwise::checked_args(&op, &operands(&[], self, others))
+            .map_err(|error| error.context(op.name()))?;
+        close_checks_for(Some(self), others)?;
+        elementwise::overwrite(self, &args, &[], others)
     }
 }
 

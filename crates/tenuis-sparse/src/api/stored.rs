@@ -272,6 +272,7 @@ pub trait StoredValues: SparseOps + Inspect {
 
 impl StoredValues for Array {
     fn replace(&mut self, _: &str, value: Self) -> Result<()> {
+        Self::close_checks_for(Some(self), &[&value])?;
         *self = value;
         Ok(())
     }

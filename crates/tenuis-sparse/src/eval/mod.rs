@@ -73,6 +73,7 @@ impl Backend for Array {
     }
 
     fn apply_assign(&mut self, op: Primitive, others: &[&Self]) -> Result<()> {
+        Self::close_checks_for(Some(self), others)?;
         // The signatures of two such matrices cannot say that they share their pattern.
         if let (Self::SemiStructured(x), Primitive::Binary(_), &[other]) = (&*self, &op, others)
             && other.as_sparse().is_some_and(|other| other.aligns_with(&x.0))

@@ -1,10 +1,9 @@
 //! Lanes of places in any order, which is all that a product with a dense factor needs.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use tenuis_core::Result;
 use tenuis_core::device::CsrParts;
-use tenuis_core::kernel::Storage;
 use tenuis_dense::backend::iota;
 use tenuis_dense::kernel::true_positions;
 use tenuis_dense::prelude::*;
@@ -24,14 +23,11 @@ pub(crate) struct Ragged {
     pub(crate) places: usize,
     /// What products with vectors on the CPU have learnt of it.
     pub(crate) inspection: cpu::Inspection,
-    /// How an accelerator cuts the work of its products.
-    pub(crate) partition: OnceLock<Storage>,
 }
 
 impl Ragged {
     pub(crate) fn new(indptr: Dense, indices: Dense, places: usize) -> Self {
-        let (inspection, partition) = Default::default();
-        Self { indptr, indices, places, inspection, partition }
+        Self { indptr, indices, places, inspection: cpu::Inspection::default() }
     }
 
     pub(crate) fn lanes(&self) -> usize {
