@@ -191,8 +191,11 @@ pub const TOP_K_BLOCK: usize = 64;
 
 // Dense products.
 
-/// A large product is cut into at least this many tasks, to balance the load.
+/// A large product is cut into this many tasks, to balance the load.
 pub const MATMUL_TASKS: usize = 32;
+
+/// So many for each thread are enough where each task packs its right factor or reads it from memory.
+pub const MATMUL_TASKS_PER_THREAD: usize = 4;
 
 /// The cost of setting out on one product of a batch.
 pub const MATMUL_CALL_COST: usize = 32;
@@ -205,6 +208,10 @@ pub const MATMUL_TILE: (usize, usize) = (528, 1024);
 /// second-level cache.
 pub const MATMUL_PACKED_DEPTH: usize = 240;
 
+/// The same if the left factor is read down its columns, where it lies. Each term is then a cache
+/// line of its own.
+pub const MATMUL_TRANSPOSED_DEPTH: usize = 128;
+
 /// Rows that lie further apart crowd into a few sets of the cache, and are packed.
 pub const MATMUL_LONG_STRIDE_BYTES: usize = 1024;
 
@@ -216,7 +223,7 @@ pub const MATMUL_STREAMS: usize = 16;
 
 /// If the result is small, tasks share the inner axis. Pieces of this length repay adding up their
 /// results.
-pub const MATMUL_INNER_PIECE: usize = 2048;
+pub const MATMUL_INNER_PIECE: usize = 1024;
 
 /// A result of up to so many elements has too few tiles to share, so those pieces may be shorter.
 pub const MATMUL_TINY_RESULT: usize = 64 * 64;

@@ -22,6 +22,8 @@ fn the_number_of_threads_changes_no_bit() -> Result<()> {
             long.cumsum(0)?,
             x.matmul(&x.narrow(0, 100, 0)?.t()?)?,
             tall.t()?.matmul(&tall)?,
+            x.t()?.matmul(&x)?,
+            x.narrow(0, 601, 0)?.matmul(&x.narrow(0, 600, 0)?)?,
             long.matmul(&long)?,
             tall.segment_sum(&rows, 601)?,
             tall.segment_sum(&skewed, 601)?,

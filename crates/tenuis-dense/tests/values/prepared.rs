@@ -165,6 +165,9 @@ fn products_of_vectors_matrices_and_batches() {
 fn products_with_packed_panels() {
     cases(80, |random| {
         let mut shape: Vec<_> = (0..random.below(3)).map(|_| random.len(17).max(1)).collect();
+        if random.one_in(8) {
+            shape = vec![129 + random.below(500)];
+        }
         let [k, n] = [(); 2].map(|()| if random.one_in(2) { 600 } else { 70 });
         let [k, n] = [k, n].map(|most| 1 + random.below(most));
         shape.push(k);

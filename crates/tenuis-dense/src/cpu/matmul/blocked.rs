@@ -5,7 +5,7 @@
 //! stay in the second-level cache (Goto and van de Geijn, 2008). Unlike there, a factor is copied
 //! only if its strides would defeat the cache or the vector loads, which makes small products cheap.
 //!
-//! Every cut depends on the shapes and strides alone, so the threads do not change the result.
+//! The inner axis is cut by the shapes and strides alone, so the threads do not change the result.
 
 use std::ops::Range;
 
@@ -16,8 +16,8 @@ use tenuis_core::kernel::simd::Vectors;
 use tenuis_core::kernel::sum::{self, LONGEST_RUN};
 use tenuis_core::kernel::tuning::{
     MATMUL_CALL_COST, MATMUL_FEW_ROWS, MATMUL_INNER_PIECE, MATMUL_LONG_STRIDE_BYTES,
-    MATMUL_PACKED_DEPTH, MATMUL_STREAMS, MATMUL_TASKS, MATMUL_TILE, MATMUL_TINY_RESULT,
-    PRODUCTS_PER_ADDITION,
+    MATMUL_PACKED_DEPTH, MATMUL_STREAMS, MATMUL_TASKS, MATMUL_TASKS_PER_THREAD, MATMUL_TILE,
+    MATMUL_TINY_RESULT, MATMUL_TRANSPOSED_DEPTH, PRODUCTS_PER_ADDITION,
 };
 use tenuis_core::kernel::{Buffer, Workspace};
 
@@ -89,7 +89,7 @@ pub(super) fn products<T: Factor>(lhs: &Batch<T>, rhs: &Batch<T>, out: &mut [T])
             return Ok(());
         }
         (first..).zip(out.chunks_exact_mut(size)).try_for_each(|(number, out)| {
-            product((lhs.matrix(number), rhs.matrix(number)), MATMUL_TASKS / count, out)
+            product((lhs.matrix(number), rhs.matrix(number)), count, out)
         })
     })
 }
@@ -107,19 +107,19 @@ fn single_product<T: Factor>((a, b): Factors<T>, out: &mut [T]) -> Result<()> {
     let streams = m <= MATMUL_FEW_ROWS && b.across == 1 && is_long_stride::<T>(b.down);
     let piece = match () {
         _ if streams => 4 * MATMUL_STREAMS * m.max(2),
-        _ if out.len() <= MATMUL_TINY_RESULT => MATMUL_INNER_PIECE / 8,
+        _ if out.len() <= MATMUL_TINY_RESULT => MATMUL_INNER_PIECE / 4,
         _ => MATMUL_INNER_PIECE,
     };
     let pieces = (k / piece).min(cost(m, k, n) / parallel::TASK_COST).min(MATMUL_TASKS);
     // Three pieces would take two threads as long as four.
     let pieces = if pieces == 3 { 4 } else { pieces };
     if pieces < 2 || size_of_val(out) > MATMUL_TILE.0 * MATMUL_TILE.1 {
-        return product((a, b), MATMUL_TASKS, out);
+        return product((a, b), 1, out);
     }
     let (pieces, size) = (ranges(k, k.div_ceil(pieces)), out.len());
     let (count, mut partial) = (pieces.len(), Buffer::<T>::scratch(pieces.len() * size)?);
     parallel::try_for_each(pieces.zip(partial.chunks_exact_mut(size)), |(piece, out)| {
-        product(slices((a, b), piece), MATMUL_TASKS / 4 / count, out)
+        product(slices((a, b), piece), 4 * count, out)
     })?;
     fold_rows::<T, T, Sum>(&partial, count, size, out);
     Ok(())
@@ -146,8 +146,8 @@ fn slices<T: Factor>((a, b): Factors<T>, inner: Range<usize>) -> Factors<T> {
     (a.block(0..a.rows, inner.clone()), b.block(inner, 0..b.columns))
 }
 
-/// One product, in about `tasks` tasks or more if it is large enough.
-pub(super) fn product<T: Factor>((a, b): Factors<T>, tasks: usize, out: &mut [T]) -> Result<()> {
+/// One of `count` products that share the threads.
+pub(super) fn product<T: Factor>((a, b): Factors<T>, count: usize, out: &mut [T]) -> Result<()> {
     // A vector result lies in memory as its transpose does, so the matrix can be read by rows.
     let transposes = (b.columns == 1 && a.across != 1) || (a.rows == 1 && b.across != 1);
     let (a, b) = if transposes { (b.transposed(), a.transposed()) } else { (a, b) };
@@ -175,21 +175,21 @@ pub(super) fn product<T: Factor>((a, b): Factors<T>, tasks: usize, out: &mut [T]
             dot_tiles(a, b.transposed(), &mut out, RowFor::EachRow)
         });
     }
-    let (rows, columns) = tile_lens((a, b), tasks);
+    let ((rows, columns), slicing) = (tile_lens((a, b), count), Slicing::of((a, b)));
     if rows >= m && columns >= n {
-        return tile((a, b), &mut rows_of(out, n));
+        return tile((a, b), slicing, &mut rows_of(out, n));
     }
     if columns >= n {
         // Each task lists its own rows, which for a narrow result is much of its work.
         return parallel::try_for_each(
             ranges(m, rows).zip(out.chunks_mut(rows * n)),
-            |(rows, out)| tile((a.block(rows, 0..k), b), &mut rows_of(out, n)),
+            |(rows, out)| tile((a.block(rows, 0..k), b), slicing, &mut rows_of(out, n)),
         );
     }
     parallel::try_for_each(tiles(out, n, rows, columns), |(top, left, mut out)| {
         let (a, b) =
             (a.block(top..top + out.len(), 0..k), b.block(0..k, left..left + out[0].len()));
-        tile((a, b), &mut out)
+        tile((a, b), slicing, &mut out)
     })
 }
 
@@ -230,13 +230,34 @@ fn is_long_stride<T>(stride: isize) -> bool {
     stride.unsigned_abs() * size_of::<T>() > MATMUL_LONG_STRIDE_BYTES
 }
 
-/// Whether the panels of the right factor are read where they are, by a tile of `rows`.
-fn is_read_in_place<T>(b: &Matrix<T>, rows: usize) -> bool {
-    b.across == 1 && (!is_long_stride::<T>(b.down) || rows <= MATMUL_FEW_ROWS)
+/// How all tiles of a product go along the inner axis.
+#[derive(Clone, Copy)]
+struct Slicing {
+    /// The length of a slice.
+    depth: usize,
+    /// Whether the slices of the left factor are copied, and the panels of the right one.
+    packs: [bool; 2],
 }
 
-/// The rows and columns of a tile.
-fn tile_lens<T>((a, b): Factors<T>, tasks: usize) -> (usize, usize) {
+impl Slicing {
+    #[inline]
+    fn of<T>((a, b): Factors<T>) -> Self {
+        let is_b_far = is_long_stride::<T>(b.down);
+        // A column of the left factor uses a part of each cache line, so it crowds them sooner.
+        let packs_a = is_long_stride::<T>(a.across.saturating_mul(2));
+        let packs_b = b.across != 1 || is_b_far && a.rows > MATMUL_FEW_ROWS;
+        let depth = match () {
+            _ if is_b_far && !packs_b => MATMUL_STREAMS,
+            _ if packs_a => even_part(a.columns, MATMUL_PACKED_DEPTH, 1),
+            _ if a.across != 1 => even_part(a.columns, MATMUL_TRANSPOSED_DEPTH, 1),
+            _ => even_part(a.columns, DEPTH, 1),
+        };
+        Self { depth, packs: [packs_a, packs_b] }
+    }
+}
+
+/// The rows and columns of a tile, if `count` such products share the threads.
+fn tile_lens<T>((a, b): Factors<T>, count: usize) -> (usize, usize) {
     let (m, k, n, panel) = (a.rows, b.rows, b.columns, PANEL_BYTES / size_of::<T>());
     if cost(m, k, n) < 2 * parallel::TASK_COST && m <= MATMUL_TILE.0 {
         return (m, n);
@@ -245,13 +266,18 @@ fn tile_lens<T>((a, b): Factors<T>, tasks: usize) -> (usize, usize) {
         if m <= MATMUL_FEW_ROWS { 16 * MATMUL_TILE.1 } else { MATMUL_TILE.1 } / size_of::<T>();
     let (mut rows, mut columns) = (even_part(m, MATMUL_TILE.0, ROWS), even_part(n, widest, panel));
     // A tile that packs its panels, or reads them from memory, needs enough rows to repay that.
-    let is_cached = is_read_in_place(&b, m) && k * columns <= 2 * DEPTH * panel;
-    let fewest_rows = if is_cached { MATMUL_FEW_ROWS } else { MATMUL_TILE.0 / 8 };
+    let [packs_a, packs_b] = Slicing::of((a, b)).packs;
+    let is_cached = !packs_b && k * columns <= 2 * DEPTH * panel;
+    let (fewest_rows, tasks) = match is_cached {
+        true => (MATMUL_FEW_ROWS, MATMUL_TASKS),
+        false => (MATMUL_TILE.0 / 8, MATMUL_TASKS_PER_THREAD * parallel::threads()),
+    };
+    let tasks = tasks.min(MATMUL_TASKS) / count;
     while m.div_ceil(rows) * n.div_ceil(columns) < tasks
         && cost(rows, k, columns) >= 2 * parallel::TASK_COST
     {
         let (shorter, narrower) = (rows.div_ceil(2), columns.div_ceil(2));
-        let is_a_costlier = is_long_stride::<T>(a.across) && rows > columns;
+        let is_a_costlier = packs_a && rows > columns;
         if shorter >= fewest_rows && (is_cached || columns <= panel || is_a_costlier) {
             rows = shorter.next_multiple_of(ROWS);
         } else if columns > panel {
@@ -269,41 +295,35 @@ pub(crate) fn even_part(len: usize, most: usize, unit: usize) -> usize {
 }
 
 /// Writes the product to the rows of `out`.
-fn tile<T: Factor>((a, b): Factors<T>, out: &mut [&mut [T]]) -> Result<()> {
-    let depth = if is_read_in_place(&b, a.rows) && is_long_stride::<T>(b.down) {
-        MATMUL_STREAMS
-    } else {
-        let most = if is_long_stride::<T>(a.across) { MATMUL_PACKED_DEPTH } else { DEPTH };
-        even_part(a.columns, most, 1)
-    };
+fn tile<T: Factor>((a, b): Factors<T>, slicing: Slicing, out: &mut [&mut [T]]) -> Result<()> {
     // For a tiny product, even the cost of `in_runs` would show.
-    if a.columns == depth {
-        by_slices((a, b), depth, out);
+    if a.columns == slicing.depth {
+        by_slices((a, b), slicing, out);
         return Ok(());
     }
-    T::in_runs(0..a.columns, SLICES_PER_RUN * depth, out, |inner, out| {
-        by_slices(slices((a, b), inner), depth, out);
+    T::in_runs(0..a.columns, SLICES_PER_RUN * slicing.depth, out, |inner, out| {
+        by_slices(slices((a, b), inner), slicing, out);
         Ok(())
     })
 }
 
-/// [`tile`] for one run, in slices of `depth`.
+/// [`tile`] for one run.
 #[inline(always)]
-fn by_slices<T: Factor>((a, b): Factors<T>, depth: usize, out: &mut [&mut [T]]) {
+fn by_slices<T: Factor>((a, b): Factors<T>, slicing: Slicing, out: &mut [&mut [T]]) {
     let (panel_width, lanes) = (PANEL_BYTES / size_of::<T>(), VECTOR_BYTES / size_of::<T>());
     let (mut a_copy, mut b_copy) = (Workspace::default(), Workspace::default());
-    let in_place = is_read_in_place(&b, a.rows);
+    let Slicing { depth, packs: [packs_a, packs_b] } = slicing;
     for inner in ranges(a.columns, depth) {
         let adds = inner.start > 0;
         let (mut a, b) = slices((a, b), inner);
-        if is_long_stride::<T>(a.across) {
+        if packs_a {
             a = a.copied(&mut a_copy, 0);
         }
         // Whatever can be read in place takes one call.
-        let is_whole = in_place && b.is_readable_to(b.columns.next_multiple_of(lanes));
+        let is_whole = !packs_b && b.is_readable_to(b.columns.next_multiple_of(lanes));
         for columns in ranges(b.columns, if is_whole { b.columns } else { panel_width }) {
             let (left, mut panel) = (columns.start, b.block(0..b.rows, columns));
-            if !(in_place && panel.is_readable_to(panel.columns.next_multiple_of(lanes))) {
+            if packs_b || !panel.is_readable_to(panel.columns.next_multiple_of(lanes)) {
                 panel = panel.copied(&mut b_copy, lanes);
             }
             registers::multiply(a, panel, out, left, adds);
@@ -313,7 +333,7 @@ fn by_slices<T: Factor>((a, b): Factors<T>, depth: usize, out: &mut [&mut [T]]) 
 
 /// Writes the products of the rows of `a` with a column.
 fn dots<T: Factor>(a: Matrix<T>, column: Matrix<T>, out: &mut [T]) -> Result<()> {
-    let (depth, mut copy) = (2 * MATMUL_INNER_PIECE, Workspace::default());
+    let (depth, mut copy) = (4 * MATMUL_INNER_PIECE, Workspace::default());
     T::in_runs(0..a.columns, SLICES_PER_RUN * depth, &mut [out], |run, out| {
         let run = slices((a, column), run);
         out[0].fill(T::ZERO);

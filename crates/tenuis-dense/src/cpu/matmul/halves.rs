@@ -6,7 +6,9 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use tenuis_core::device::{Input, MapFn, View};
 use tenuis_core::kernel::parallel::{self, ranges};
 use tenuis_core::kernel::sum::{LONGEST_RUN, in_runs};
-use tenuis_core::kernel::tuning::{HALF_LARGE_FACTOR, HALF_SLAB, HALF_SLAB_ROWS, HALF_THIN_SIDE};
+use tenuis_core::kernel::tuning::{
+    HALF_LARGE_FACTOR, HALF_SLAB, HALF_SLAB_ROWS, HALF_THIN_SIDE, MATMUL_TASKS,
+};
 use tenuis_core::kernel::{Layout, Storage, Workspace};
 use tenuis_core::{DType, Device, Result};
 
@@ -74,7 +76,7 @@ fn times_columns(Halves(large, dtype): Halves, thin: Matrix<f32>, out: &mut [f32
             let mut copy = Workspace::default();
             for (top, out) in own.step_by(rows).zip(out.chunks_mut(rows * width)) {
                 let slab = Halves(large.block(top..top + out.len() / width, 0..inner), dtype);
-                product((slab.widened(&mut copy), thin), 1, out)?;
+                product((slab.widened(&mut copy), thin), MATMUL_TASKS, out)?;
             }
             Ok(())
         },

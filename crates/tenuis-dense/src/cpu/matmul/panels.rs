@@ -6,15 +6,18 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use tenuis_core::kernel::parallel;
 use tenuis_core::kernel::sum::LONGEST_RUN;
-use tenuis_core::kernel::tuning::PREPACKED_TASK_ROWS;
+use tenuis_core::kernel::tuning::{L2_BYTES, MATMUL_TASKS, MATMUL_TILE, PREPACKED_TASK_ROWS};
 use tenuis_core::{DType, Result, bail, with_type};
 
 use super::blocked::{PANEL_BYTES, cost, even_part, tiles};
 use super::matrix::Matrix;
-use super::registers::{self, Lane, VECTOR_BYTES};
+use super::registers::{self, Lane, ROWS, VECTOR_BYTES};
 use crate::ArrayOps;
 use crate::cpu::prepared::Routine;
 use crate::primitive::Type;
+
+/// With more rows, a product has enough tasks of the ordinary height.
+const FEW_ROWS: usize = 128;
 
 /// An `f32` or `f64` matrix `[k, n]` as contiguous `[panels, k, width]`, filled up with zeros.
 pub fn pack<V: ArrayOps>(matrix: &V) -> Result<V> {
@@ -31,17 +34,26 @@ pub fn pack<V: ArrayOps>(matrix: &V) -> Result<V> {
 
 /// Whether [`panel_product`] beats the ordinary product of `[rows, inner]` and `[inner, columns]`.
 pub fn is_worth_packing(rows: usize, inner: usize, columns: usize) -> bool {
-    // Many rows repay the copy that the ordinary product makes, a deep panel falls out of the cache,
-    // and a narrow one is mostly padding.
-    (1..=128).contains(&rows) && (1..=2048).contains(&inner) && columns >= 8
+    // Many rows repay the copy that the ordinary product makes, if that comes from the cache. A deep
+    // panel falls out of the cache, and a narrow one is mostly padding.
+    let is_large = inner.saturating_mul(columns) > L2_BYTES / 4;
+    (1..=if is_large { usize::MAX } else { FEW_ROWS }).contains(&rows)
+        && (1..=2048).contains(&inner)
+        && columns >= 8
 }
 
 /// Multiplies a contiguous `[…, k]` by what [`pack`] made of a matrix `[k, columns]`.
 pub fn panel_product(lhs: &Type, panels: &Type, columns: usize) -> Routine {
     let (inner, width, dtype) = (panels.shape[1], panels.shape[2], panels.dtype);
     let rows = lhs.shape[..lhs.shape.len() - 1].iter().product();
-    let band = even_part(rows, PREPACKED_TASK_ROWS, 1);
-    let panels_per_task = parallel::task_len(cost(band, inner, width));
+    let band = match rows {
+        ..=FEW_ROWS => even_part(rows, PREPACKED_TASK_ROWS, 1),
+        // A band of the left factor stays in the cache beside a panel.
+        _ => even_part(rows, (L2_BYTES / 2 / dtype.size() / inner).min(MATMUL_TILE.0), ROWS),
+    };
+    let tasks = rows.div_ceil(band) * columns.div_ceil(width);
+    let panels_per_task =
+        parallel::task_len(cost(band, inner, width)).max(tasks / (2 * MATMUL_TASKS));
     // Work that is not worth two tasks stays one.
     let is_small = cost(rows, inner, columns) < parallel::TASK_COST;
     let stripe =
@@ -81,7 +93,7 @@ impl Plan {
         let Self { inner, width, .. } = *self;
         let multiply = |top: usize, left: usize, out: &mut [&mut [T]]| {
             let (lhs, panels) = (&lhs[top * inner..], &panels[left * inner..]);
-            if let [row] = out {
+            if let (1, [row]) = (self.rows, &mut *out) {
                 return registers::multiply_row(&lhs[..inner], panels, width, row);
             }
             let lhs = Matrix::row_major(lhs, out.len(), inner);

@@ -188,8 +188,10 @@ impl<T: Number + Vectors, I: Terms> Operands<'_, T, I> {
     ) -> usize {
         let columns = columns.start..columns.end.min(columns.start + WIDTH * T::lanes::<S>());
         let (a, mut top) = (self.a, 0);
+        // Rows that lie side by side have no start of their own to ask for.
+        let prefetched = if a.down == 1 { 0 } else { a.rows };
         while top < a.rows {
-            for next in top + ROWS..a.rows.min(top + 2 * ROWS) {
+            for next in top + ROWS..prefetched.min(top + 2 * ROWS) {
                 prefetch_start(a.elements.as_ptr().wrapping_add(a.place(next, 0)), a.columns);
             }
             let out = &mut out[top..];
