@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 use bytemuck::{Zeroable, cast_slice_mut};
+use smallvec::SmallVec;
 use tenuis_core::device::MapFn;
 use tenuis_core::kernel::simd::{Isa, OneLane, Simd, Vectors};
 use tenuis_core::{BinaryOp, DType, UnaryOp, with_vectors};
@@ -15,6 +16,10 @@ use crate::math::Real;
 
 /// The vectors of a tile. They take half of AVX2's registers.
 const TILE: usize = 8;
+
+/// The same beside an exponential, which needs the other registers. Only loops with such tiles have
+/// code for it, or the compiler would keep the running value in memory for every step.
+const SHORT_TILE: usize = 4;
 
 /// The size of a tile of the widest vectors.
 pub(super) const TILE_BYTES: usize = TILE * VECTOR_BYTES;
@@ -69,6 +74,10 @@ impl Action {
         })
     }
 
+    fn is_exponential(self) -> bool {
+        matches!(self, Self::Exp | Self::Tanh | Self::Sigmoid)
+    }
+
     /// The same with a function of two operands in place of its one, if there is such an action.
     pub(super) fn taking(self, function: MapFn) -> Option<Self> {
         let MapFn::Binary(op) = function else { return None };
@@ -106,6 +115,22 @@ pub(super) struct Memory {
     pub(super) block_bytes: usize,
 }
 
+impl Memory {
+    #[inline(always)]
+    fn locate(&self, Operand { area, block }: Operand) -> Address {
+        let start = self.areas[usize::from(area) % self.areas.len()];
+        let mask = if area < self.long { usize::MAX } else { 0 };
+        Address { start: start.wrapping_add(usize::from(block) * self.block_bytes), mask }
+    }
+}
+
+/// Element `at` of an operand is `at & mask` elements from its start.
+#[derive(Clone, Copy)]
+struct Address {
+    start: *mut u8,
+    mask: usize,
+}
+
 /// Takes `len` elements of `f32` or `f64` through the steps, and writes the running value to `result`.
 ///
 /// # Safety
@@ -119,17 +144,19 @@ pub(super) unsafe fn run(
     memory: &Memory,
     len: usize,
 ) {
-    let work = Work { steps, result, memory, len };
+    let mut located = SmallVec::<[_; 16]>::new();
+    located
+        .extend(steps.iter().map(|step| (step.action, step.operands.map(|it| memory.locate(it)))));
+    let work = Work { steps: &located, result: memory.locate(result), len };
     // SAFETY: the caller vouches for the operands.
     unsafe { if dtype == DType::F32 { work.run::<f32>() } else { work.run::<f64>() } }
 }
 
-/// The arguments of [`run`]. Its conditions are those of all methods here.
+/// The arguments of [`run`], located once for all tiles. Its conditions are those of all methods here.
 #[derive(Clone, Copy)]
 struct Work<'a> {
-    steps: &'a [Step],
-    result: Operand,
-    memory: &'a Memory,
+    steps: &'a [(Action, [Address; 2])],
+    result: Address,
     len: usize,
 }
 
@@ -139,7 +166,9 @@ impl Work<'_> {
         // SAFETY: the caller vouches for the operands.
         with_vectors!(|simd| unsafe {
             let isa = Isa::of(simd);
-            let done = self.tiles::<T, _, TILE>(simd, isa, 0);
+            let is_light = !self.steps.iter().any(|(action, _)| action.is_exponential());
+            let done = if is_light { self.tiles::<T, _, TILE>(simd, isa, 0) } else { 0 };
+            let done = self.tiles::<T, _, SHORT_TILE>(simd, isa, done);
             let done = self.tiles::<T, _, 1>(simd, isa, done);
             self.tiles::<T, _, 1>(OneLane, isa, done);
         });
@@ -154,16 +183,10 @@ impl Work<'_> {
         mut at: usize,
     ) -> usize {
         let (mut value, tile_len) = ([T::Vector::<S>::zeroed(); WIDTH], WIDTH * T::lanes::<S>());
-        let Memory { ref areas, long, block_bytes } = *self.memory;
         let (add, sub, mul, div) = (T::vector_add, T::vector_sub, T::vector_mul, T::vector_div);
         while at + tile_len <= self.len {
-            let tile = |&Operand { area, block }: &Operand| {
-                let start = areas[usize::from(area) % areas.len()];
-                let start = start.wrapping_add(usize::from(block) * block_bytes);
-                start
-                    .cast::<T>()
-                    .wrapping_add(if area < long { at } else { 0 })
-                    .cast::<T::Vector<S>>()
+            let tile = |&Address { start, mask }: &Address| {
+                start.cast::<T>().wrapping_add(at & mask).cast::<T::Vector<S>>()
             };
             macro_rules! store {
                 ($operand:expr) => {{
@@ -174,7 +197,7 @@ impl Work<'_> {
                     }
                 }};
             }
-            for Step { action, operands } in self.steps {
+            for (action, operands) in self.steps {
                 macro_rules! each_vector {
                     (|$own:pat_param $(, $operand:ident)+| $next:expr) => {{
                         let [$($operand,)+ ..] = operands;
@@ -221,6 +244,9 @@ impl Work<'_> {
                     Action::Square => each_lane!(|x| x * x),
                     Action::Relu => each_lane!(|x| if x < T::zero() { T::zero() } else { x }),
                     Action::Sqrt => each_lane!(|x| x.sqrt()),
+                    Action::Exp | Action::Tanh | Action::Sigmoid if WIDTH > SHORT_TILE => {
+                        unreachable!("these steps take short tiles")
+                    }
                     Action::Exp => each_lane!(|x| T::fast_exp(isa, x)),
                     Action::Tanh => each_lane!(|x| T::fast_tanh(isa, x)),
                     Action::Sigmoid => each_lane!(|x| T::fast_sigmoid(isa, x)),

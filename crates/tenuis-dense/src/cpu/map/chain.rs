@@ -71,6 +71,7 @@ impl Program {
         let bytes = if matches!(calls[..], [Call::Stretch(_)]) { TILE_BYTES } else { bytes };
         let block_len = (bytes / widest).min(size.next_multiple_of(64).max(TILE_BYTES / widest));
         let block_bytes = block_len * widest;
+        assert!(block_bytes >= TILE_BYTES, "the accumulator reads a whole tile of a constant");
         let mut constants = Workspace::new(scalars.len() * block_bytes);
         for (&(value, dtype), block) in scalars.iter().zip(constants.chunks_mut(block_bytes)) {
             with_type!(dtype, |T| repeat(bytes_of(&T::from_scalar(value)), block));
