@@ -13,6 +13,10 @@ const EMULATOR: &str = "qemu-aarch64";
 const PACKAGES: [&str; 5] =
     ["tenuis-dense", "tenuis-sparse", "tenuis-random", "tenuis-rank", "tenuis"];
 
+/// Their test programs, without those of the facade that would take an emulator very long.
+const TESTS: [&str; 8] =
+    ["values", "process", "formats", "fallback", "random", "defaults", "rank", "conformance"];
+
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// Run only the tests whose names contain this
@@ -35,7 +39,9 @@ pub(crate) fn run(Args { filter }: &Args) -> Result<()> {
     sh.set_var("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER", EMULATOR);
     sh.set_var("QEMU_LD_PREFIX", "/usr/aarch64-linux-gnu");
     let packages = PACKAGES.map(|name| format!("--package={name}"));
-    cmd!(sh, "cargo test --target {TARGET} --no-fail-fast {packages...} --tests {filter...}")
+    let tests = TESTS.map(|name| format!("--test={name}"));
+    cmd!(sh, "cargo test --target {TARGET} --no-fail-fast {packages...} --lib {tests...}")
+        .args(filter)
         .run()?;
     Ok(())
 }
