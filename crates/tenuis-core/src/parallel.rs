@@ -1,8 +1,8 @@
 //! Work splitting.
 //!
-//! Work is cut into tasks by its size, never by the number of threads, so results do not depend
-//! on that number.
+//! Work is cut into tasks by its size, so results do not depend on the number of threads.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -31,15 +31,31 @@ pub fn long_task_len(count: usize, item_cost: usize) -> usize {
 static HAS_STARTED_THREADS: AtomicBool = AtomicBool::new(false);
 static HAS_LOST_THREADS: AtomicBool = AtomicBool::new(false);
 
+thread_local! {
+    static IS_SERIAL: Cell<bool> = const { Cell::new(false) };
+}
+
 /// How many threads can work at once. Only a cut that cannot change a result may depend on it.
 pub fn threads() -> usize {
-    if HAS_LOST_THREADS.load(Relaxed) {
+    if HAS_LOST_THREADS.load(Relaxed) || IS_SERIAL.get() {
         return 1;
     }
     if !HAS_STARTED_THREADS.load(Relaxed) {
         HAS_STARTED_THREADS.store(true, Relaxed);
     }
     rayon::current_num_threads()
+}
+
+/// Runs `work` with all its tasks on this thread, for a caller that keeps the others busy itself.
+pub fn serially<R>(work: impl FnOnce() -> R) -> R {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IS_SERIAL.set(self.0);
+        }
+    }
+    let _restore = Restore(IS_SERIAL.replace(true));
+    work()
 }
 
 /// For the child of a `fork`. It has none of the threads that its parent had started, and they may

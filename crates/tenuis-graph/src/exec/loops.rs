@@ -9,7 +9,7 @@ use tenuis_core::Result;
 use tenuis_sparse::backend::Signature;
 use tenuis_sparse::prelude::*;
 
-use super::flat::{Flat, Outcome, StepRange};
+use super::flat::{Flat, Outcome, Shares, StepRange};
 use super::plan::{Plan, Values};
 use super::profile::Clock;
 use super::recompute::{Checkpoints, Recomputer};
@@ -30,6 +30,7 @@ pub(super) struct LoopPlan {
 
 enum Code {
     Flat(Box<Flat>),
+    Shares(Shares),
     Stepwise(Arc<Stepwise>),
 }
 
@@ -54,6 +55,7 @@ impl LoopPlan {
         let body = only_outputs(&it.body, &it.body.outputs[..it.carried + it.gathered.len()]);
         let flat = options.has(Pass::Flatten).then(|| Flat::new(it, test.as_ref(), &body, options));
         let code = match flat.transpose()?.flatten() {
+            Some(_) if let Some(shares) = Shares::new(it, &body, options)? => Code::Shares(shares),
             Some(flat) => Code::Flat(Box::new(flat)),
             None => {
                 let test = test.map(|test| Plan::new(test, options)).transpose()?;
@@ -68,6 +70,11 @@ impl LoopPlan {
             gathered: it.gathered.clone(),
             code,
         })
+    }
+
+    /// Its name in a profile.
+    pub(super) fn label(&self) -> &str {
+        if matches!(self.code, Code::Shares(_)) { "shared foreach" } else { self.name }
     }
 
     pub(super) fn run(
@@ -90,6 +97,7 @@ impl LoopPlan {
                 let range = StepRange { limit, has_test: self.schedule.stop == Stop::Test };
                 self.sorted(flat.run(range, state, &scanned, captured)?, due)
             }
+            Code::Shares(shares) => self.sorted(shares.run(limit, state, &scanned, captured)?, due),
             Code::Stepwise(code) => {
                 let (plan, code) = (Arc::clone(self), Arc::clone(code));
                 Run { plan, code, scanned, captured, limit }.finish(state, due, clock)?

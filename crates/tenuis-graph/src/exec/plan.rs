@@ -225,7 +225,7 @@ impl Action {
     pub(super) fn name(&self) -> &str {
         match self {
             Self::Plain(op) => op.name(),
-            Self::Loop(it) => it.name,
+            Self::Loop(it) => it.label(),
             Self::Cond(_) => "cond",
         }
     }

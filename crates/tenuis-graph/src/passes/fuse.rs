@@ -68,7 +68,7 @@ fn group(body: &Body, executor: Executor) -> (Vec<Group>, Vec<Option<usize>>) {
             Some(&Readers::Group(group)) if node.results.len() == 1 => Some(group),
             _ => None,
         };
-        group_of[position] = Group::of(body, position).map(|alone| {
+        group_of[position] = Group::of(body, position, executor).map(|alone| {
             reader.filter(|&group| groups[group].take_in(&alone, result)).unwrap_or_else(|| {
                 groups.push(alone);
                 groups.len() - 1
@@ -100,7 +100,7 @@ struct Group {
 
 impl Group {
     /// One node, if it can be part of a chain or read one.
-    fn of(body: &Body, position: usize) -> Option<Self> {
+    fn of(body: &Body, position: usize, executor: Executor) -> Option<Self> {
         let node = &body.nodes[position];
         let (op, result) = (node.op.as_primitive()?, &body.values[node.results.start]);
         let operands = node.operands.iter().map(|&value| &body.values[value]);
@@ -108,7 +108,8 @@ impl Group {
             return None;
         }
         let dtypes: SmallVec<[_; 3]> = operands.map(|operand| operand.ty.dtype).collect();
-        let neighbour = bands::of_reduction(body, node).map(|bands| (position, bands));
+        let bands = bands::of_reduction(body, node).filter(|_| executor == Executor::General);
+        let neighbour = bands.map(|bands| (position, bands));
         let (nodes, precision, shape) = match &neighbour {
             Some((_, bands)) => (SmallVec::new(), DType::Bool, &bands.shape),
             None => (smallvec![position], Chain::precision(op, &dtypes)?, &result.ty.shape),

@@ -7,6 +7,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use tenuis_core::backend::ReduceOp;
 use tenuis_core::{BinaryOp, Result, Shape};
 use tenuis_dense::backend::{Backend, Primitive};
 use tenuis_sparse::backend::SparseOp;
@@ -209,6 +210,14 @@ fn total(
             if flag.is_none() && is_empty(start) && varies(ids) && varies(rows) =>
         {
             Some(start.index_add(&stacks.of(ids)?, &stacks.of(rows)?, 0)?)
+        }
+        // A bias's gradient. Without this sum across the batch, threads can share that out.
+        (Some(Primitive::Reduce { op: ReduceOp::Sum, axes, .. }), [term])
+            if flag.is_none() && varies(term) && stacks.has(term) && term.dtype() == x.dtype() =>
+        {
+            let axes = [0].into_iter().chain(axes.iter().map(|axis| 1 + axis)).collect();
+            let op = Primitive::Reduce { op: ReduceOp::Sum, axes, keep: false };
+            Some(Symbol::apply(op, &[&stacks.of(term)?])?.reshape(x.shape())?)
         }
         (Some(&Primitive::Cast(dtype)), [term]) if dtype == term.dtype().widened() => {
             total(draft, stacks, term, flag, depth - 1)?.map(|sum| sum.cast(dtype)).transpose()?

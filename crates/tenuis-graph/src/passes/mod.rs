@@ -1,6 +1,7 @@
 //! The changes that make a graph faster. An optimised body is run, and never differentiated.
 
 mod bands;
+mod batch;
 mod fold;
 mod fuse;
 mod hoist;
@@ -9,6 +10,7 @@ mod merge;
 mod pack;
 mod prune;
 
+pub(crate) use batch::Batch;
 pub(crate) use fuse::{Executor, fuse};
 pub(crate) use pack::is_packed;
 pub(crate) use prune::only_outputs;

@@ -22,6 +22,7 @@ mod resizing;
 mod sample;
 mod saving;
 mod semi_structured;
+mod shares;
 mod sizes;
 mod tables;
 mod training;

@@ -13,6 +13,7 @@ mod jit;
 mod lower;
 mod meaning;
 mod run;
+mod shares;
 mod straight;
 
 use std::sync::OnceLock;
@@ -27,6 +28,7 @@ use self::instruction::Instruction;
 use self::jit::MachineCode;
 use self::lower::{LoweredValue, fits, is_small};
 pub(super) use self::run::{Outcome, StepRange};
+pub(super) use self::shares::Shares;
 pub(crate) use self::straight::Straight;
 use crate::ir::{Body, Gather, Loop};
 use crate::{Options, Pass};

@@ -1,5 +1,7 @@
 //! Running a flat program.
 
+use std::ops::Range;
+
 use tenuis_autograd::Tensor;
 use tenuis_autograd::backend::{Accumulator, Contribution};
 use tenuis_core::Result;
@@ -45,11 +47,13 @@ pub(in crate::exec) struct Outcome {
     pub(in crate::exec) stacked: Vec<Array>,
 }
 
+/// The pieces of a scanned or a stacked array, in the order in which the steps take them.
+pub(super) type Rows<'a> = Box<dyn Iterator<Item = Slot<'a>> + 'a>;
+
 /// The values from outside, as arrays and as the bytes that kernels read.
 struct Given {
     captured: Vec<Value>,
     read: Vec<Dense>,
-    scanned: Vec<Dense>,
 }
 
 impl Flat {
@@ -58,19 +62,68 @@ impl Flat {
         range: StepRange,
         state: Values,
         scanned: &[Value],
-        mut captured: Vec<Value>,
+        captured: Vec<Value>,
     ) -> Result<Outcome> {
-        captured.extend(self.constants.iter().cloned().map(Value::Array));
-        let read = self
-            .captured
-            .iter()
-            .map(|&(_, position)| packed(captured[position].clone().into_array()?));
         let scanned = scanned.iter().map(|whole| packed(whole.head(range.limit)?));
-        let given = Given {
-            read: read.collect::<Result<_>>()?,
-            scanned: scanned.collect::<Result<_>>()?,
-            captured,
+        let scanned = scanned.collect::<Result<Vec<_>>>()?;
+        let code = (range.limit >= LONG_RUN)
+            .then(|| self.machine_code.get_or_init(|| MachineCode::new(self)))
+            .and_then(Option::as_ref);
+        let (mut steps, mut pieces) = (0, vec![Vec::new(); self.stacked.len()]);
+        let sums = &self.states[self.carried..];
+        let mut totals = Vec::from_iter(sums.iter().map(|_| Accumulator::default()));
+        let mut states = self.in_arena(state, captured, |memory, given| {
+            loop {
+                let grows = range.has_test && !self.stacked.is_empty();
+                let most = if grows { steps.max(FIRST_ROUND) } else { usize::MAX };
+                let round = most.min(range.limit - steps);
+                let rooms = self.stacked.iter().map(|(_, row)| room(row, round));
+                let mut rooms = rooms.collect::<Result<Vec<_>>>()?;
+                let rows = self.rows(at_once(code), steps..steps + round, &scanned, &mut rooms)?;
+                let taken = self.round(code, round, memory, given, rows, &mut totals)?;
+                for (list, room) in pieces.iter_mut().zip(rooms) {
+                    list.push(room.narrow(0, taken, 0)?);
+                }
+                self.hand_over(&mut self.slots(memory, given), &mut totals)?;
+                steps += taken;
+                if taken < round || steps == range.limit {
+                    return Ok(());
+                }
+            }
+        })?;
+        for sum in totals {
+            states.extend(sum.total()?.map(Array::from));
+        }
+        let joined = |mut list: Vec<Dense>| {
+            if list.len() == 1 { Ok(list.remove(0)) } else { Dense::concat(&list, 0) }
         };
+        let stacked = pieces.into_iter().map(|list| joined(list).map(Array::from));
+        Ok(Outcome { steps, states, stacked: stacked.collect::<Result<_>>()? })
+    }
+
+    /// The last states of a loop with no test and no sums, whose steps each take a piece of the rows.
+    pub(super) fn run_on(
+        &self,
+        steps: usize,
+        state: Values,
+        rows: Vec<Rows<'_>>,
+        captured: Vec<Value>,
+    ) -> Result<Vec<Array>> {
+        self.in_arena(state, captured, |memory, given| {
+            self.round(None, steps, memory, given, rows, &mut []).map(drop)
+        })
+    }
+
+    /// Gets the buffers ready for the first step, and gives the states that the steps leave there.
+    fn in_arena(
+        &self,
+        state: Values,
+        mut captured: Vec<Value>,
+        take_steps: impl FnOnce(&mut [&mut [u8]], &Given) -> Result<()>,
+    ) -> Result<Vec<Array>> {
+        captured.extend(self.constants.iter().cloned().map(Value::Array));
+        let read = self.captured.iter().map(|&(_, at)| packed(captured[at].clone().into_array()?));
+        let given = Given { read: read.collect::<Result<_>>()?, captured };
 
         let own = self.buffers.iter().map(|it| {
             if matches!(it.role, Role::Temporary | Role::Lasting) { it.bytes } else { 0 }
@@ -91,48 +144,35 @@ impl Flat {
             &mut self.slots(&mut memory, &given)[..],
             Arrays::OfLoop(&given.captured),
         )?;
-        let code = (range.limit >= LONG_RUN)
-            .then(|| self.machine_code.get_or_init(|| MachineCode::new(self)))
-            .and_then(Option::as_ref);
+        take_steps(&mut memory, &given)?;
+        states.iter().map(|state| array_of(memory[state.now], &state.ty)).collect()
+    }
 
-        let (mut steps, mut pieces) = (0, vec![Vec::new(); self.stacked.len()]);
-        let mut totals = Vec::from_iter(sums.iter().map(|_| Accumulator::default()));
-        loop {
-            let grows = range.has_test && !self.stacked.is_empty();
-            let round =
-                (range.limit - steps).min(if grows { steps.max(FIRST_ROUND) } else { usize::MAX });
-            let mut rooms =
-                self.stacked.iter().map(|(_, row)| room(row, round)).collect::<Result<Vec<_>>>()?;
-            let taken = self.round(
-                code,
-                steps..steps + round,
-                &mut memory,
-                &given,
-                &mut rooms,
-                &mut totals,
-            )?;
-            for (list, room) in pieces.iter_mut().zip(rooms) {
-                list.push(room.narrow(0, taken, 0)?);
-            }
-            self.hand_over(&mut self.slots(&mut memory, &given), &mut totals)?;
-            steps += taken;
-            if taken < round || steps == range.limit {
-                break;
-            }
+    /// What these steps read and write, so many steps at once. A reversed loop has only one round.
+    fn rows<'a>(
+        &self,
+        at_once: usize,
+        steps: Range<usize>,
+        scanned: &'a [Dense],
+        rooms: &'a mut [Dense],
+    ) -> Result<Vec<Rows<'a>>> {
+        let mut all = Vec::<Rows>::new();
+        for (&buffer, whole) in self.scanned.iter().zip(scanned) {
+            let row = self.buffers[buffer].bytes;
+            let bytes = &whole.flat().as_slice::<u8>()[steps.start * row..steps.end * row];
+            all.push(match self.is_reversed {
+                true => Box::new(bytes.rchunks(at_once * row).map(Slot::Read)),
+                false => Box::new(bytes.chunks(at_once * row).map(Slot::Read)),
+            });
         }
-        let joined = |mut list: Vec<Dense>| {
-            if list.len() == 1 { Ok(list.remove(0)) } else { Dense::concat(&list, 0) }
-        };
-        let states = states.iter().map(|state| array_of(memory[state.now], &state.ty));
-        let totals = totals.into_iter().filter_map(|sum| sum.total().transpose());
-        Ok(Outcome {
-            steps,
-            states: states.chain(totals.map(|sum| sum.map(Array::from))).collect::<Result<_>>()?,
-            stacked: pieces
-                .into_iter()
-                .map(|list| joined(list).map(Array::from))
-                .collect::<Result<_>>()?,
-        })
+        for (&(buffer, _), room) in self.stacked.iter().zip(rooms) {
+            let (row, bytes) = (self.buffers[buffer].bytes, room.storage_mut()?.as_mut_slice());
+            all.push(match self.is_reversed {
+                true => Box::new(bytes.rchunks_mut(at_once * row).map(Slot::Write)),
+                false => Box::new(bytes.chunks_mut(at_once * row).map(Slot::Write)),
+            });
+        }
+        Ok(all)
     }
 
     /// Adds the sums in the arena to their totals, and starts them anew.
@@ -154,45 +194,24 @@ impl Flat {
         slots
     }
 
-    /// Takes these steps unless the test stops it, and says how many it took. A reversed loop has
-    /// only one round.
+    /// Takes so many steps unless the test stops it, and says how many it took.
     #[inline(never)]
     fn round(
         &self,
         code: Option<&MachineCode>,
-        steps: std::ops::Range<usize>,
+        steps: usize,
         memory: &mut [&mut [u8]],
         given: &Given,
-        rooms: &mut [Dense],
+        rows: Vec<Rows<'_>>,
         totals: &mut [Accumulator<Tensor>],
     ) -> Result<usize> {
-        let mut slots = self.slots(memory, given);
-        let mut read = Vec::new();
-        for (&buffer, whole) in self.scanned.iter().zip(&given.scanned) {
-            let bytes = self.buffers[buffer].bytes;
-            read.push((buffer, bytes, &whole.flat().as_slice::<u8>()[steps.start * bytes..]));
-        }
-        let mut written = Vec::new();
-        for (&(buffer, _), room) in self.stacked.iter().zip(rooms) {
-            let rows = room.storage_mut()?.as_mut_slice::<u8>();
-            written.push((buffer, self.buffers[buffer].bytes, rows));
-        }
-        let (mut taken, at_once) = (0, if code.is_some() { TERMS } else { 1 });
-        while taken < steps.len() {
-            let count = at_once.min(steps.len() - taken);
-            for (buffer, bytes, rows) in &mut read {
-                let next = match self.is_reversed {
-                    true => rows.split_off(rows.len() - count * *bytes..),
-                    false => rows.split_off(..count * *bytes),
-                };
-                slots[*buffer] = Slot::Read(next.expect("there is a row for each step"));
-            }
-            for (buffer, bytes, rows) in &mut written {
-                let next = match self.is_reversed {
-                    true => rows.split_off_mut(rows.len() - count * *bytes..),
-                    false => rows.split_off_mut(..count * *bytes),
-                };
-                slots[*buffer] = Slot::Write(next.expect("there is a row for each step"));
+        let buffers = self.scanned.iter().chain(self.stacked.iter().map(|(buffer, _)| buffer));
+        let mut rows = Vec::from_iter(buffers.copied().zip(rows));
+        let (mut slots, mut taken) = (self.slots(memory, given), 0);
+        while taken < steps {
+            let count = at_once(code).min(steps - taken);
+            for (buffer, rows) in &mut rows {
+                slots[*buffer] = rows.next().expect("there is a row for each step");
             }
             let done = match code {
                 Some(code) => code.run(self, &mut slots, count, &given.captured)?,
@@ -230,8 +249,13 @@ impl Flat {
     }
 }
 
+/// How many steps one call takes.
+fn at_once(code: Option<&MachineCode>) -> usize {
+    if code.is_some() { TERMS } else { 1 }
+}
+
 /// Memory for so many rows.
-fn room(row: &Type, rows: usize) -> Result<Dense> {
+pub(super) fn room(row: &Type, rows: usize) -> Result<Dense> {
     let shape = [&[rows], &*row.shape].concat();
     Ok(Dense::from_storage(
         Storage::scratch(row.dtype, element_count(&shape)?, &row.device)?,
