@@ -3,9 +3,9 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use tenuis_autograd::MapTree;
 use tenuis_autograd::backend::{Visit, Visitor};
 use tenuis_autograd::prelude::*;
+use tenuis_autograd::{MapTree, map_tree};
 use tenuis_core::backend::{Tuple, named};
 use tenuis_core::{bail, ensure};
 use tenuis_dense::Indices;
@@ -222,6 +222,14 @@ impl<V: Ops> Visit<V> for Edges<V> {
     fn list_mut<'a>(&'a mut self, list: &mut Vec<&'a mut V>) {
         list.extend([&mut self.sources, &mut self.targets, &mut self.nodes]);
         list.extend(&mut self.values);
+    }
+}
+
+#[doc(hidden)]
+impl<V: Ops> Edges<V> {
+    /// The same edges in another array type. Unlike `map_tree`'s, they share the sorted order.
+    pub fn converted<W: Ops>(&self, convert: impl FnMut(&V) -> Result<W>) -> Result<Edges<W>> {
+        Ok(Edges { cache: Arc::clone(&self.cache), ..map_tree(self, convert)? })
     }
 }
 
