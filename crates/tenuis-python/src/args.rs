@@ -13,7 +13,7 @@ use tenuis::prelude::*;
 use tenuis::{Error, Scalar, Shape, c128};
 use tenuis_dense::backend::Arg;
 
-use crate::call::raise;
+use crate::call::{is_small, raise};
 use crate::convert::{import, numpy};
 use crate::tensor::PyTensor;
 use crate::value::Value;
@@ -68,7 +68,10 @@ impl<'py> IntoPyObject<'py> for Value {
 
     #[inline]
     fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
-        Bound::new(py, PyTensor(self.owned().map_err(raise)?))
+        match self.is_borrowed() {
+            true => Bound::new(py, PyTensor(self.copied().map_err(raise)?)),
+            false => Bound::new(py, PyTensor(self)),
+        }
     }
 }
 
@@ -129,6 +132,12 @@ argument!(Operand, hint!("ArrayLike"), |object| {
     }
     number(&object)?.map_or_else(|| import(&object).map(Self::Array), |it| Ok(Self::Number(it)))
 });
+
+impl Operand {
+    pub(crate) fn is_small(&self) -> bool {
+        !matches!(self, Self::Array(value) if !is_small(value))
+    }
+}
 
 impl<V: Clone> tenuis::args::Operand<V> for &Operand<V> {
     #[inline]
@@ -199,9 +208,10 @@ pub(crate) struct Lens(pub(crate) Shape);
 
 argument!(Lens, hint!("Ints"), |object| {
     let Ints(lens) = object.extract()?;
-    let negative = |_| PyValueError::new_err(format!("the lengths {lens:?} may not be negative"));
-    let lens = lens.iter().map(|&len| usize::try_from(len));
-    lens.collect::<Result<_, _>>().map(Self).map_err(negative)
+    if lens.iter().any(|&len| len < 0) {
+        return Err(PyValueError::new_err(format!("the lengths {lens:?} may not be negative")));
+    }
+    Ok(Self(lens.iter().map(|&len| len as usize).collect()))
 });
 
 /// What a string names, such as a format.
@@ -275,10 +285,18 @@ argument!(Arrays, hint!("Arrays"), |object| {
     if object.is_instance_of::<PyTensor>() {
         return Err(PyTypeError::new_err("this takes a list of tensors, not one tensor"));
     }
-    object.try_iter()?.map(|item| import(&item?)).collect::<PyResult<_>>().map(Self)
+    let mut arrays = Vec::new();
+    for item in object.try_iter()? {
+        arrays.push(import(&item?)?);
+    }
+    Ok(Self(arrays))
 });
 
 impl Arrays {
+    pub(crate) fn are_small(&self) -> bool {
+        self.0.len() <= 16 && self.0.iter().all(is_small)
+    }
+
     pub(crate) fn tensors(&self) -> Result<Vec<Tensor>> {
         self.0.iter().map(Value::tensor).collect()
     }

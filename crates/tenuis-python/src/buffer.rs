@@ -6,18 +6,20 @@ use std::ffi::{CStr, c_int, c_void};
 use std::ptr::{NonNull, null_mut};
 
 use pyo3::exceptions::{PyBufferError, PyValueError};
-use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
+use pyo3::{ffi, intern};
 use tenuis::Shape;
 use tenuis::prelude::*;
-use tenuis_core::kernel::{Layout, Storage, Strides};
+use tenuis_core::backend::collected;
+use tenuis_core::kernel::{Layout, Storage};
 
 use crate::call::raise;
 use crate::convert::numpy;
+use crate::dtype::native_dtype;
 
-/// The codes of Python's `struct` for native numbers. The size tells the two `long`s apart.
-const CODES: [(DType, &CStr); 13] = [
+/// The codes of Python's `struct` for native numbers.
+const CODES: [(DType, &CStr); 11] = [
     (DType::F32, c"f"),
     (DType::F64, c"d"),
     (DType::I64, if size_of::<std::ffi::c_long>() == 8 { c"l" } else { c"q" }),
@@ -29,8 +31,6 @@ const CODES: [(DType, &CStr); 13] = [
     (DType::F16, c"e"),
     (DType::C64, c"Zf"),
     (DType::C128, c"Zd"),
-    (DType::I64, c"q"),
-    (DType::I32, c"l"),
 ];
 
 /// The bytes that a NumPy array spans.
@@ -61,32 +61,30 @@ pub(crate) fn borrow(array: &Bound<'_, PyAny>, bits_of: Option<DType>) -> PyResu
     if !array.is_exact_instance(numpy(py)?.ndarray.bind(py)) {
         return Ok(None);
     }
+    let Some(given) = native_dtype(&array.getattr(intern!(py, "dtype"))?)? else { return Ok(None) };
+    let dtype = bits_of.filter(|it| it.size() == given.size()).unwrap_or(given);
+
+    // To spell out the format would take NumPy longer than all the rest.
     let mut view = ffi::Py_buffer::new();
     // SAFETY: the pointers are valid, and the view stays here until it is released below.
-    if unsafe { ffi::PyObject_GetBuffer(array.as_ptr(), &mut view, ffi::PyBUF_RECORDS_RO) } != 0 {
+    if unsafe { ffi::PyObject_GetBuffer(array.as_ptr(), &mut view, ffi::PyBUF_STRIDES) } != 0 {
         drop(PyErr::take(py));
         return Ok(None);
     }
     let (rank, size, first) = (view.ndim as usize, view.itemsize, view.buf.cast::<u8>());
-    // SAFETY: these flags make NumPy give a format, and a length and a stride for each axis.
+    // SAFETY: that flag makes NumPy give a length and a stride for each axis.
     let axis = |at: usize| unsafe { (*view.shape.add(at) as usize, *view.strides.add(at)) };
-    // SAFETY: likewise.
-    let code = unsafe { CStr::from_ptr(view.format) };
-    let known = CODES.iter().find(|known| known.1 == code && known.0.size() == size as usize);
     let shape: Shape = (0..rank).map(|at| axis(at).0).collect();
-    let steps: Strides = (0..rank).map(|at| if shape[at] > 1 { axis(at).1 } else { 0 }).collect();
+    let steps = collected((0..rank).map(|at| if shape[at] > 1 { axis(at).1 } else { 0 }));
     // SAFETY: it was filled above. The reference to the array keeps the memory from here on.
     unsafe { ffi::PyBuffer_Release(&mut view) };
 
-    let Some(dtype) =
-        known.map(|known| bits_of.filter(|it| it.size() == known.0.size()).unwrap_or(known.0))
-    else {
-        return Ok(None);
-    };
     if shape.contains(&0) {
         return Dense::zeros(shape, dtype).map(Some).map_err(raise);
     }
-    if first.addr() % dtype.real().size() != 0 || steps.iter().any(|step| step % size != 0) {
+    // Every size is a power of two.
+    if first.addr() & (dtype.real().size() - 1) != 0 || steps.iter().any(|it| it & (size - 1) != 0)
+    {
         return Ok(None);
     }
     let reaches = shape.iter().zip(&steps).map(|(&len, step)| (len as isize - 1) * step);
@@ -97,12 +95,13 @@ pub(crate) fn borrow(array: &Bound<'_, PyAny>, bits_of: Option<DType>) -> PyResu
     let owner = Borrowed { bytes, _array: array.clone().unbind() };
 
     let storage = Storage::borrowed(if dtype == DType::Bool { DType::U8 } else { dtype }, owner);
-    let (len, strides) = (storage.len(), steps.iter().map(|step| step / size).collect());
-    let layout = Layout::strided(shape, strides, (-before / size) as usize);
+    let strides = collected(steps.iter().map(|step| step >> size.trailing_zeros()));
+    let layout = Layout::strided(shape, strides, (-before >> size.trailing_zeros()) as usize);
     // Kernels expect the usual strides of a contiguous array, also on axes of length 1.
-    let layout =
-        if layout.is_contiguous() { Layout::contiguous(layout.shape().clone()) } else { layout };
-    let dense = Dense::from_storage(storage, len).with_layout(layout);
+    let dense = match (layout.is_contiguous(), storage.len()) {
+        (true, _) => Dense::from_storage(storage, layout.shape().clone()),
+        (false, len) => Dense::from_storage(storage, len).with_layout(layout),
+    };
     if dtype == DType::Bool { dense.cast(dtype).map(Some).map_err(raise) } else { Ok(Some(dense)) }
 }
 
@@ -152,14 +151,6 @@ pub(crate) fn mark_as_bfloat16(capsule: &Bound<'_, PyCapsule>) -> PyResult<()> {
     // SAFETY: it is a `DLTensor`, which by the capsule's name no consumer has taken yet.
     unsafe { (*tensor.cast::<Plain>().as_ptr()).dtype_code = BFLOAT };
     Ok(())
-}
-
-/// Whether nothing but the interpreter's stack holds an object. From Python 3.14 on the stack
-/// borrows what a variable holds, and the stable ABI has no way to tell.
-pub(crate) fn is_temporary(object: &Bound<'_, PyAny>) -> bool {
-    // SAFETY: the object is alive, and this thread has the GIL.
-    let references = unsafe { ffi::Py_REFCNT(object.as_ptr()) };
-    references == 1 && object.py().version_info() < (3, 14)
 }
 
 /// The owner of the memory of a NumPy array that was made from a tensor.

@@ -16,7 +16,9 @@ use pyo3::exceptions::{
 use pyo3::prelude::*;
 use tenuis::prelude::*;
 use tenuis::{Error, ErrorKind};
+use tenuis_core::kernel::Layout;
 
+use crate::advice::in_python;
 use crate::fork::between_forks;
 use crate::tensor::PyTensor;
 use crate::value::Value;
@@ -43,6 +45,11 @@ pub(crate) fn run_if_small<T: Send>(
     is_small: bool,
     work: impl FnOnce() -> Result<T> + Send,
 ) -> PyResult<T> {
+    if is_small && PAUSES.get() == 0 {
+        let result = catch_unwind(AssertUnwindSafe(work));
+        WARNINGS.issue_any(py)?;
+        return result.map_err(bug)?.map_err(raise);
+    }
     let (mut work, mut result) = (Some(work), None);
     enter(py, is_small, &mut || result = work.take().map(|work| work()))?;
     result.expect("the work has run").map_err(raise)
@@ -60,7 +67,7 @@ fn enter(py: Python<'_>, keeps_gil: bool, work: &mut (dyn FnMut() + Send)) -> Py
         || catch_unwind(AssertUnwindSafe(|| if is_paused { no_grad(work) } else { work() }));
     let outcome = if keeps_gil { guarded() } else { py.detach(|| between_forks(guarded)) };
     outcome.map_err(bug)?;
-    if WARNINGS.has_any.load(Relaxed) { WARNINGS.issue(py) } else { Ok(()) }
+    WARNINGS.issue_any(py)
 }
 
 /// The array of a small dense tensor that nothing records. It can go to [`run_plain`].
@@ -86,6 +93,17 @@ pub(crate) fn run_plain(
     }
 }
 
+/// A view of a dense array that nothing records, if `layout` gives one.
+#[inline(always)]
+pub(crate) fn plain_view<'py>(
+    py: Python<'py>,
+    value: &Value,
+    layout: impl FnOnce(&Layout) -> Option<Layout>,
+) -> Option<PyResult<Bound<'py, PyTensor>>> {
+    let dense = value.as_plain()?;
+    Some(Bound::new(py, PyTensor(dense.with_layout(layout(dense.layout())?).into())))
+}
+
 #[cold]
 fn bug(panic: Box<dyn Any + Send>) -> PyErr {
     let text = panic.downcast_ref::<String>().map(String::as_str);
@@ -96,7 +114,7 @@ fn bug(panic: Box<dyn Any + Send>) -> PyErr {
 /// The exception for an error. One that came from Python, by way of [`carry`], is raised again.
 #[cold]
 pub(crate) fn raise(error: Error) -> PyErr {
-    let (message, source) = (error.to_string(), error.source());
+    let (message, source) = (in_python(&error.to_string()), error.source());
     if let Some(original) = source.and_then(|source| source.downcast_ref::<PyErr>()) {
         return Python::attach(|py| original.clone_ref(py));
     }
@@ -138,6 +156,11 @@ pub(crate) fn catch_warnings() {
 }
 
 impl Warnings {
+    #[inline]
+    fn issue_any(&self, py: Python<'_>) -> PyResult<()> {
+        if self.has_any.load(Relaxed) { self.issue(py) } else { Ok(()) }
+    }
+
     #[cold]
     fn issue(&self, py: Python<'_>) -> PyResult<()> {
         self.has_any.store(false, Relaxed);
@@ -157,7 +180,7 @@ impl log::Log for Warnings {
 
     fn log(&self, record: &log::Record<'_>) {
         if self.enabled(record.metadata()) {
-            let message = record.args().to_string();
+            let message = in_python(&record.args().to_string());
             self.messages.lock().unwrap_or_else(PoisonError::into_inner).push(message);
             self.has_any.store(true, Relaxed);
         }

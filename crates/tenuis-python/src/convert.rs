@@ -3,16 +3,18 @@
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyCapsule, PyDict, PyInt, PyList, PyTuple};
+use pyo3::types::{PyCapsule, PyDict, PyInt, PyList, PyString, PyTuple};
 use tenuis::prelude::*;
+use tenuis_core::backend::named;
 use tenuis_sparse::backend::Components;
 
 use crate::args::{Lens, Named, PyDevice, View};
 use crate::buffer::{borrow, give, lend, mark_as_bfloat16};
 use crate::call::{PAUSES, is_small, raise, run, run_if_small};
+use crate::caller::calling_module;
 use crate::dtype::PyDType;
 use crate::tensor::PyTensor;
-use crate::value::Value;
+use crate::value::{Value, watched};
 
 /// What we use of NumPy.
 pub(crate) struct NumPy {
@@ -32,9 +34,16 @@ pub(crate) fn numpy(py: Python<'_>) -> PyResult<&NumPy> {
     })
 }
 
-fn interop(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
+pub(crate) fn interop(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
     static MODULE: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
     Ok(MODULE.get_or_try_init(py, || py.import("tenuis._interop").map(Bound::unbind))?.bind(py))
+}
+
+/// The method of its right operand that each of NumPy's operators stands for.
+fn reflected(py: Python<'_>) -> PyResult<&Bound<'_, PyDict>> {
+    static METHODS: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+    let look_up = || PyResult::Ok(interop(py)?.getattr("REFLECTED")?.cast_into()?.unbind());
+    Ok(METHODS.get_or_try_init(py, look_up)?.bind(py))
 }
 
 /// Whatever [`asarray`] takes, without a copy if that can be.
@@ -135,7 +144,10 @@ pub(crate) fn from_parts(
     run(py, || {
         let dense = |value: &Value| value.peek()?.as_array().clone().into_dense();
         let copy = |part: Option<Value>| part.map(|it| dense(&it.copied()?)).transpose();
-        let (shape, values) = (shape.0.to_vec(), dense(&values)?);
+        let (shape, mut values) = (shape.0.to_vec(), dense(&values)?);
+        if let Some(offsets) = &indptr {
+            values = watched(values, dense(offsets)?)?;
+        }
         let parts =
             Components { format, shape, indptr: copy(indptr)?, indices: copy(indices)?, values };
         Ok(PyTensor(parts.assemble_unsorted()?.into()))
@@ -164,6 +176,17 @@ pub(crate) fn to_numpy(
     if is_writable || dense.owns_storage() { give(py, dense) } else { lend(py, dense) }
 }
 
+/// What a message calls the library whose code is running, if that makes arrays of its arguments
+/// unasked. A sparse tensor then becomes dense only as the fallback policy allows.
+fn converting_library(py: Python<'_>) -> Option<&'static str> {
+    match calling_module(py)?.to_str().ok()?.split_once('.')? {
+        ("scipy", _) => Some("SciPy, unless it is given `to_scipy()`,"),
+        ("sklearn", _) => Some("scikit-learn, unless it is given `to_scipy()`,"),
+        ("tenuis", "_interop") => Some("a function of NumPy"),
+        _ => None,
+    }
+}
+
 #[pymethods]
 impl PyTensor {
     #[pyo3(signature = (dtype = None, copy = None) -> "tenuis.typing.NDArray")]
@@ -172,8 +195,13 @@ impl PyTensor {
         dtype: Option<&Bound<'py, PyAny>>,
         copy: Option<bool>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, value) = (slf.py(), import(slf)?);
-        // NumPy and SciPy call this unasked, as in `matrix @ w + b`, which would train only `b`.
+        let (py, mut value) = (slf.py(), import(slf)?);
+        let library = converting_library(py);
+        if library.is_some() && interop(py)?.call_method0("is_tried_as_operand")?.is_truthy()? {
+            // To SciPy an array of one object means that the operator is its operand's to compute.
+            return numpy(py)?.asarray.bind(py).call1((py.None(),));
+        }
+        // NumPy and SciPy call this unasked, as in `np.dot(x, w) + b`, which would train only `b`.
         if PAUSES.get() == 0 && matches!(&value, Value::Eager(it) if it.requires_grad()) {
             return Err(PyTypeError::new_err(
                 "no gradient flows through NumPy or SciPy; use a function of tenuis, pass the \
@@ -186,6 +214,9 @@ impl PyTensor {
             return Err(PyValueError::new_err(
                 "NumPy needs a copy of this tensor, but `copy` is False",
             ));
+        }
+        if let Some(library) = library.filter(|_| value.is_sparse()) {
+            value = run(py, || named(library, || value.densified()))?;
         }
         let array = to_numpy(py, value, copy == Some(true))?;
         let Some(dtype) = dtype else { return Ok(array) };
@@ -200,7 +231,20 @@ impl PyTensor {
         args: &Bound<'py, PyTuple>,
         options: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        interop(slf.py())?.call_method("apply_ufunc", args, options)
+        let py = slf.py();
+        // NumPy turns `array + tensor` into such a call.
+        if options.is_none()
+            && args.len() == 4
+            && let left = args.get_item(2)?
+            && !left.is_exact_instance_of::<Self>()
+            && args.get_borrowed_item(1)?.extract::<&str>()? == "__call__"
+            && let Some(name) = reflected(py)?.get_item(args.get_borrowed_item(0)?)?
+            && let result = slf.call_method1(name.cast::<PyString>()?, (left,))?
+            && !result.is(py.NotImplemented())
+        {
+            return Ok(result);
+        }
+        interop(py)?.call_method("apply_ufunc", args, options)
     }
 
     /// The tensor as a NumPy array, with any zeros filled in; `bfloat16` becomes `float32`.
@@ -246,6 +290,26 @@ impl PyTensor {
             Components::of(self.0.peek().map_err(raise)?.as_array());
         let view = |dense: Dense| PyTensor(dense.into());
         Ok((view(values), indices.map(view), indptr.map(view)))
+    }
+
+    /// Makes the tensor borrow its own elements, which a library that may write to them is about to
+    /// get. Integers that are shared may be checked indices elsewhere, so those are copied if that
+    /// is allowed.
+    fn _expect_writes(&mut self, py: Python<'_>, may_be_copied: bool) -> PyResult<()> {
+        let Value::Eager(tensor) = &self.0 else { return Ok(()) };
+        let is_ours = !(tensor.requires_grad() || self.0.is_borrowed());
+        let dense = tensor.as_array().as_dense().filter(|it| is_ours && it.device().is_cpu());
+        let dense = dense.filter(|it| it.dtype() != DType::Bool && it.layout().size() > 0);
+        let Some(dense) = dense else { return Ok(()) };
+        let dtype = dense.dtype();
+        let dense = match may_be_copied && dtype.is_integer() && !dense.owns_storage() {
+            true => run(py, || dense.copied(dtype))?,
+            false => dense.clone(),
+        };
+        if let Some(borrowed) = borrow(&lend(py, dense)?, Some(dtype))? {
+            self.0 = borrowed.into();
+        }
+        Ok(())
     }
 
     /// The DLPack capsule of a `bfloat16` tensor. `export` makes that of an `int16` array of its

@@ -4,6 +4,8 @@ use pyo3::prelude::*;
 use tenuis::args::Placement;
 use tenuis::prelude::*;
 use tenuis::{Scalar, Shape};
+use tenuis_core::backend::element_count;
+use tenuis_core::kernel::Storage;
 
 use crate::args::{Arrays, Lens, Named, Number, PyDevice};
 use crate::dtype::PyDType;
@@ -20,7 +22,7 @@ fn like(x: &Value, dtype: Option<PyDType>, device: Option<PyDevice>) -> Placemen
 }
 
 fn is_few(shape: &Lens) -> bool {
-    tenuis_core::backend::element_count(&shape.0).is_ok_and(|size| size <= 1 << 14)
+    element_count(&shape.0).is_ok_and(|size| size <= 1 << 14)
 }
 
 functions! {
@@ -34,11 +36,12 @@ functions! {
         device: Option<PyDevice> = None,
         format: Option<Named<Format>> = None,
     ) -> Value, small if is_few(&shape) => {
-        let placement = placement(dtype, DType::F64, device);
-        match format {
-            Some(format) => Value::zeros_in(format.0, shape.0, placement),
-            None => Dense::zeros(shape.0, placement).map(Value::from),
+        if device.is_none() && format.is_none() {
+            let (dtype, size) = (dtype.map_or(DType::F64, |it| it.0), element_count(&shape.0)?);
+            return Ok(Dense::from_storage(Storage::zeros(dtype, size)?, shape.0).into());
         }
+        let format = format.map_or(Format::Dense, |it| it.0);
+        Value::zeros_in(format, shape.0, placement(dtype, DType::F64, device))
     }
 
     /// A tensor of ones.
@@ -140,8 +143,21 @@ functions! {
     /// smallest.
     fn from_coordinates(indices: Value, values: Value, shape: Option<Lens> = None) -> Value {
         let shape: Option<Shape> = shape.map(|it| it.0);
-        Tensor::from_coordinates(&indices.copied()?.tensor()?, &values.tensor()?, shape)
-            .map(Value::from)
+        Tensor::from_coordinates(&indices.tensor()?, &values.tensor()?, shape).map(Value::from)
+    }
+
+    /// A CSR matrix with each of `values` at its row and column; see `from_coordinates`.
+    fn from_triplets(rows: Value, columns: Value, values: Value, shape: Option<Lens> = None)
+        -> Value {
+        let (rows, columns, values) = (rows.tensor()?, columns.tensor()?, values.tensor()?);
+        let shape: Option<Shape> = shape.map(|it| it.0);
+        if let [Some(rows), Some(columns), Some(values)] =
+            [&rows, &columns, &values].map(Tensor::as_plain)
+        {
+            return Ok(Array::from(Csr::from_triplets(rows, columns, values, shape)?).into());
+        }
+        let cells = Tensor::stack(&[rows, columns], 0)?;
+        Tensor::from_coordinates(&cells, &values, shape)?.to_csr().map(Value::from)
     }
 
     /// A matrix with each of `diagonals` at its offset, as CSR unless a format is given. A number
@@ -178,7 +194,8 @@ functions! {
     mod join;
 
     /// Joins tensors along an axis that they have; with None, their flattened forms.
-    fn concat(arrays: Arrays, axis: Option<isize> = (Some(0))) -> Value {
+    fn concat(arrays: Arrays, axis: Option<isize> = (Some(0)))
+        -> Value, small if arrays.are_small() => {
         match axis {
             Some(axis) => Value::concat(&arrays.0, axis),
             None => {
@@ -188,7 +205,9 @@ functions! {
     }
 
     /// Joins tensors of one shape along a new axis.
-    fn stack(arrays: Arrays, axis: isize = 0) -> Value { Value::stack(&arrays.0, axis) }
+    fn stack(arrays: Arrays, axis: isize = 0) -> Value, small if arrays.are_small() => {
+        Value::stack(&arrays.0, axis)
+    }
 
     /// Joins vectors end to end, and other tensors along axis 1.
     fn hstack(arrays: Arrays) -> Value { Value::hstack(&arrays.0) }

@@ -39,6 +39,14 @@ fn objects(py: Python<'_>) -> PyResult<&[(DType, Py<PyAny>)]> {
     OBJECTS.get_or_try_init(py, || NAMES.into_iter().map(object).collect()).map(Vec::as_slice)
 }
 
+/// Ours for a `numpy.dtype` in the machine's byte order, if we have one.
+#[inline]
+pub(crate) fn native_dtype(given: &Bound<'_, PyAny>) -> PyResult<Option<DType>> {
+    let mut known = objects(given.py())?.iter().filter(|known| known.0 != DType::BF16);
+    let found = known.clone().find(|known| given.is(&known.1));
+    Ok(found.or_else(|| known.find(|known| given.eq(&known.1).unwrap_or(false))).map(|it| it.0))
+}
+
 argument!(PyDType, hint!("DTypeLike"), |object| {
     let py = object.py();
     let known = |given: &Bound<'_, PyAny>| {

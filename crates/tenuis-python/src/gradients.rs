@@ -34,6 +34,7 @@ pub(crate) fn grad(py: Python<'_>, y: Value, wrt: Arrays) -> PyResult<Vec<Value>
 }
 
 /// Inside `with no_grad():` this thread records nothing, and may assign to parameters.
+/// `@no_grad()` does that for each call of a function.
 #[pyclass(name = "no_grad", module = "tenuis", frozen)]
 pub(crate) struct NoGrad;
 
@@ -42,6 +43,11 @@ impl NoGrad {
     #[new]
     fn new() -> Self {
         Self
+    }
+
+    #[pyo3(signature = (function: "tenuis.typing.Function") -> "tenuis.typing.Function")]
+    fn __call__<'py>(&self, function: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        function.py().import("tenuis._model")?.call_method1("without_gradients", (function,))
     }
 
     fn __enter__(&self) {

@@ -10,11 +10,12 @@ use tenuis::prelude::*;
 use tenuis::{Shape, broadcast_shapes};
 use tenuis_core::backend::{Tuple, element_count, named};
 use tenuis_core::{ensure, error};
-use tenuis_dense::backend::{Backend, Primitive, iota};
+use tenuis_dense::backend::{Backend, Primitive, Spans, iota};
 
 use crate::args::{Operand, argument, hint};
-use crate::call::{is_small, raise, run, run_if_small, run_plain};
+use crate::call::{is_small, plain, plain_view, raise, run, run_if_small, run_plain};
 use crate::convert::import;
+use crate::layouts;
 use crate::operators::Made;
 use crate::tensor::PyTensor;
 use crate::value::Value;
@@ -33,12 +34,22 @@ enum Item {
     Array(Box<Value>),
 }
 
-pub(crate) struct Key(SmallVec<[Item; 2]>);
+struct Key(SmallVec<[Item; 2]>);
 
-argument!(Key, hint!("Key"), |object| match object.cast::<PyTuple>() {
-    Ok(items) => items.iter_borrowed().map(|it| item(&it)).collect::<PyResult<_>>().map(Self),
-    Err(_) => Ok(Self(smallvec![item(&object)?])),
-});
+/// All that stands between the brackets, as Python gives it.
+pub(crate) struct Brackets<'py>(Bound<'py, PyAny>);
+
+argument!(Brackets<'py>, hint!("Key"), |object| Ok(Self(object.to_owned())));
+
+impl Brackets<'_> {
+    fn key(&self) -> PyResult<Key> {
+        match self.0.cast::<PyTuple>() {
+            Ok(items) => items.iter_borrowed().map(|it| item(&it)).collect(),
+            Err(_) => Ok(smallvec![item(&self.0)?]),
+        }
+        .map(Key)
+    }
+}
 
 fn item(object: &Bound<'_, PyAny>) -> PyResult<Item> {
     let py = object.py();
@@ -324,25 +335,59 @@ fn scatter(x: &mut Value, key: &Key, value: &Operand) -> Result<()> {
     x.assign(&gather.subscripts, &written.permute(back)?)
 }
 
+fn picked<'py>(py: Python<'py>, x: &Value, key: &Key) -> Made<'py> {
+    if let (Some(x), Some(mask)) = (plain(x), key.mask().and_then(plain))
+        && x.shape().starts_with(mask.shape())
+    {
+        return run_plain(py, false, || x.masked_select(mask));
+    }
+    let part = match (&key.0[..], x.as_plain()) {
+        ([Item::Array(rows)], _)
+            if rows.dtype().is_integer() && x.ndim() > 0 && rows.device() == x.device() =>
+        {
+            run_if_small(py, is_small(x) && is_small(rows), || x.take(&**rows, 0)?.owned())
+        }
+        _ if key.has_arrays() => run(py, || named("index", || gathered(x, key)?.owned())),
+        (_, Some(x)) => return run_plain(py, true, || x.slice(key.subscripts())),
+        (&[Item::Position(row)], _) if x.is_sparse() => run(py, || x.select(row, 0)),
+        _ => run_if_small(py, !x.is_sparse(), || x.slice(key.subscripts())),
+    };
+    Bound::new(py, PyTensor(part?))
+}
+
+/// The slice that an assignment writes, if both sides are plain, and need no cast and no reshape.
+fn plain_spans(x: &Bound<'_, PyTensor>, key: &Brackets<'_>, value: &Operand) -> Option<Spans> {
+    let x = x.try_borrow().ok()?;
+    let x = x.0.as_plain().filter(|x| x.device().is_cpu())?;
+    let shape = match value {
+        Operand::Array(values) => {
+            values.as_plain().filter(|it| it.dtype() == x.dtype() && it.device().is_cpu())?.shape()
+        }
+        Operand::Number(_) => &[],
+    };
+    layouts::spans_for(shape, &key.0, x.shape())
+}
+
 #[pymethods]
 impl PyTensor {
-    fn __getitem__<'py>(&self, py: Python<'py>, key: Key) -> Made<'py> {
-        let x = &self.0;
-        let part = match (&key.0[..], x.as_plain()) {
-            ([Item::Array(rows)], _)
-                if rows.dtype().is_integer() && x.ndim() > 0 && rows.device() == x.device() =>
-            {
-                run_if_small(py, is_small(x) && is_small(rows), || x.take(&**rows, 0)?.owned())
-            }
-            _ if key.has_arrays() => run(py, || named("index", || gathered(x, &key)?.owned())),
-            (_, Some(x)) => return run_plain(py, true, || x.slice(key.subscripts())),
-            (&[Item::Position(row)], _) if x.is_sparse() => run(py, || x.select(row, 0)),
-            _ => run_if_small(py, !x.is_sparse(), || x.slice(key.subscripts())),
-        };
-        Bound::new(py, Self(part?))
+    fn __getitem__<'py>(&self, py: Python<'py>, key: Brackets<'_>) -> Made<'py> {
+        match plain_view(py, &self.0, |whole| layouts::sliced(whole, &key.0)) {
+            Some(view) => view,
+            None => picked(py, &self.0, &key.key()?),
+        }
     }
 
-    fn __setitem__(slf: &Bound<'_, Self>, key: Key, value: Operand) -> PyResult<()> {
+    fn __setitem__(slf: &Bound<'_, Self>, key: Brackets<'_>, value: Operand) -> PyResult<()> {
+        if let Some(spans) = plain_spans(slf, &key, &value) {
+            return Self::change_kept(slf, |x| match &value {
+                Operand::Array(values) => x.apply_assign(Primitive::SetSlice(spans), &[values]),
+                &Operand::Number(number) => {
+                    let number = named("assign", || Dense::full([], number, x.dtype()))?;
+                    x.apply_assign(Primitive::SetSlice(spans), &[&number.into()])
+                }
+            });
+        }
+        let key = key.key()?;
         Self::change_kept(slf, |x| match key.has_arrays() {
             true => named("assign", || scatter(x, &key, &value)),
             false => x.assign(key.subscripts(), &value),

@@ -7,9 +7,11 @@
 #![recursion_limit = "256"]
 #![allow(unused_parens, reason = "`functions!` wants them around a default")]
 
+mod advice;
 mod args;
 mod buffer;
 mod call;
+mod caller;
 mod convert;
 mod create;
 mod dtype;
@@ -17,9 +19,9 @@ mod edges;
 mod fork;
 mod gradients;
 mod graph;
-mod growing;
 mod index;
 mod io;
+mod layouts;
 #[cfg(feature = "linalg")]
 mod linalg;
 mod methods;
@@ -31,6 +33,7 @@ mod optim;
 mod random;
 mod ranking;
 mod settings;
+mod tables;
 mod tensor;
 mod value;
 
@@ -51,8 +54,6 @@ mod _native {
     use crate::gradients::{NoGrad, PyGradients, grad, param};
     #[pymodule_export]
     use crate::graph::{control::flow, function::programs, graph};
-    #[pymodule_export]
-    use crate::growing::tables;
     #[pymodule_export]
     use crate::io::io;
     #[cfg(feature = "linalg")]
@@ -75,6 +76,8 @@ mod _native {
     use crate::ranking::rank;
     #[pymodule_export]
     use crate::settings::{fallback, memory};
+    #[pymodule_export]
+    use crate::tables::tables;
     #[pymodule_export]
     use crate::tensor::{PyTensor, Rows};
 

@@ -30,7 +30,7 @@ argument!(Inverse, hint!("Preconditioner"), |object| {
 });
 
 /// The approximation `u @ diag(s) @ v.T` of a matrix.
-#[pyclass(module = "tenuis.linalg", frozen, get_all)]
+#[pyclass(module = "tenuis.linalg", frozen, get_all, new = "from_fields")]
 #[derive(Clone)]
 pub(crate) struct Svd {
     /// Orthonormal left singular vectors, as columns.
@@ -82,7 +82,7 @@ impl Pca {
 }
 
 /// Solutions of `a @ x == value * (mass @ x)`.
-#[pyclass(module = "tenuis.linalg", frozen, get_all)]
+#[pyclass(module = "tenuis.linalg", frozen, get_all, new = "from_fields")]
 pub(crate) struct Eigenpairs {
     /// The eigenvalues, the most extreme first.
     values: Value,

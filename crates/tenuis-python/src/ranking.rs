@@ -63,7 +63,7 @@ impl Retrieval {
 }
 
 /// A row for each query, from its best item down.
-#[pyclass(module = "tenuis.rank", frozen, get_all)]
+#[pyclass(module = "tenuis.rank", frozen, get_all, new = "from_fields")]
 pub(crate) struct Best {
     /// The items' numbers, and -1 where a query has run out of items.
     items: Value,

@@ -7,12 +7,14 @@ use pyo3::types::{PyComplex, PyInt, PyTuple};
 use smallvec::SmallVec;
 use tenuis::c128;
 use tenuis::prelude::*;
+use tenuis_core::backend::collected;
 
 use crate::args::{Ints, Lens, Number, Operand, PyDevice, Tuple, View, choice};
-use crate::buffer::is_temporary;
-use crate::call::{is_small, plain, raise, run, run_if_small, run_plain};
+use crate::call::{is_small, plain, plain_view, raise, run, run_if_small, run_plain};
+use crate::caller::is_temporary;
 use crate::convert::{import, independent, to_numpy};
 use crate::dtype::PyDType;
+use crate::layouts;
 use crate::operators::Made;
 use crate::value::Value;
 
@@ -40,7 +42,7 @@ impl PyTensor {
         slf: &Bound<'_, Self>,
         change: impl FnOnce(&mut Value) -> Result<()> + Send,
     ) -> PyResult<()> {
-        if is_temporary(slf) {
+        if is_temporary(slf)? {
             return Err(PyValueError::new_err(
                 "this writes to a tensor that nothing keeps, and to no other; write `x[i, j] = v` \
                  for `x[i][j] = v`, and `x[i] = v` for `x[i].copy_from(v)`",
@@ -73,7 +75,7 @@ fn spread(args: &Bound<'_, PyTuple>) -> PyResult<Ints> {
     if args.len() == 1 { args.get_borrowed_item(0)?.extract() } else { args.extract() }
 }
 
-fn reversed_axes<V: Reshape>(x: &V) -> Result<V> {
+fn reversed_axes(x: &Value) -> Result<Value> {
     x.permute(SmallVec::<[_; 4]>::from_iter((0..x.ndim() as isize).rev()))
 }
 
@@ -87,7 +89,7 @@ impl PyTensor {
     /// The length of each axis.
     #[getter]
     fn shape(&self) -> Tuple<usize> {
-        Tuple(self.0.shape().iter().copied().collect())
+        Tuple(collected(self.0.shape().iter().copied()))
     }
 
     /// The number of axes.
@@ -178,8 +180,8 @@ impl PyTensor {
     /// The tensor with its axes in reverse order.
     #[getter(T)]
     fn reversed<'py>(slf: &Bound<'py, Self>) -> Made<'py> {
-        if let Some(x) = slf.try_borrow()?.0.as_plain() {
-            return run_plain(slf.py(), true, || reversed_axes(x));
+        if let Some(view) = plain_view(slf.py(), &slf.try_borrow()?.0, layouts::reversed) {
+            return view;
         }
         Bound::new(slf.py(), Self::view(slf, reversed_axes)?)
     }
@@ -207,6 +209,10 @@ impl PyTensor {
     fn reshape<'py>(slf: &Bound<'py, Self>, shape: &Bound<'_, PyTuple>, order: &str) -> Made<'py> {
         choice("order", order, &[("C", ())]).map_err(raise)?;
         let Ints(shape) = spread(shape)?;
+        let reshaped = |layout: &_| layouts::reshaped(layout, &shape);
+        if let Some(view) = plain_view(slf.py(), &slf.try_borrow()?.0, reshaped) {
+            return view;
+        }
         if let Some(x) = plain(&slf.try_borrow()?.0) {
             return run_plain(slf.py(), true, || x.reshape(&shape[..]));
         }

@@ -81,13 +81,12 @@ def test_gradients_are_added_clipped_and_replaced() -> None:
 
 def test_no_gradient_is_lost_in_numpy_or_scipy() -> None:
     w, matrix = tenuis.param([1.0, 2.0]), sparse.eye_array(2, format="csr")
-    calls: list[Callable[[Any], Any]] = [np.exp, np.ones(2).dot, matrix.__matmul__, matrix.multiply]
+    calls: list[Callable[[Any], Any]] = [np.exp, np.ones(2).dot, matrix.multiply]
     for call in calls:
         for x in w, w * 2:
             with pytest.raises(TypeError, match="no gradient flows"):
                 call(x)
         call(w.detach())
-    with tenuis.no_grad():
-        assert (matrix @ w).tolist() == [1, 2]
+    assert_close((3 * matrix @ w).sum().backward()[w], [3, 3])
     ones: Any = np.ones(2)
     assert_close((np.float64(3) * (ones @ w)).backward()[w], [3, 3])

@@ -4,6 +4,7 @@ import copy
 import json
 import pickle
 import sys
+import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -132,6 +133,65 @@ def test_whatever_is_captured_may_change(monkeypatch: pytest.MonkeyPatch) -> Non
     for change in changes:
         change()
         assert_close(compiled(x), np.asarray(function(x)))
+
+
+PLACES = """
+class Base:
+    shift = 0
+class Other(Base):
+    shift = 5
+class Model(nn.Module, Base):
+    def forward(self, x, power=1, *, extra=0):
+        return self.layer(x) ** power + self.shift + extra + sum(self.lists[0]) + len(self.marks)
+def make(factor):
+    def function(x):
+        return (model(x) * factor + table.get("a", 0) + plain.value + offset) * helper(x)
+    return function
+def helper(x):
+    return 1
+model, plain, table, offset, function = Model(), Base(), {"a": 1}, 0, make(1)
+model.layer, model.lists, model.marks, plain.value = nn.Linear(2, 2), [[1, 2], []], {1}, 0
+"""
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "offset = 1",
+        "model.layer.weight = tenuis.param(tenuis.eye(2))",
+        "model.layer.bias = None",
+        "model.shift = 1",
+        "Base.shift = 1",
+        "Model.shift = 1",
+        "Model.__bases__ = nn.Module, Other",
+        "Model.forward.__defaults__ = (2,)",
+        "Model.forward.__kwdefaults__['extra'] = 1",
+        "model.lists[1].append(model.lists[0].pop())",
+        "model.marks.add(2)",
+        "table['b'] = table.pop('a')",
+        "plain.value = 1",
+        "plain.__dict__ = {'value': 1}",
+        "function.__closure__[0].cell_contents = 2",
+        "helper.__code__ = (lambda x: 2).__code__",
+        "sum = lambda _: 7",
+    ],
+)
+def test_a_change_in_any_place_is_seen(change: str) -> None:
+    space: dict[str, Any] = {"__name__": "notebook", "nn": nn, "tenuis": tenuis}
+    exec(PLACES, space)
+    compiled, x = graph.compile(space["function"]), tenuis.ones(2)
+    before = compiled(x).tolist()
+    exec(change, space)
+    assert_close(compiled(x), space["function"](x).to_numpy(), 1e-6)
+    assert compiled(x).tolist() != before
+
+
+def test_a_compiled_function_keeps_no_model_alive() -> None:
+    models = [nn.Linear(2, 2)]
+    compiled, weight = graph.compile(lambda x: models[0](x)), weakref.ref(models[0].weight)
+    compiled(tenuis.ones(2))
+    models.clear()
+    assert weight() is None
 
 
 def test_what_a_function_does_besides_happens_at_every_call() -> None:

@@ -1,6 +1,5 @@
 """Reading and writing with brackets, against NumPy on seeded random keys."""
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -91,13 +90,6 @@ def test_a_slice_is_a_value_of_its_own() -> None:
     assert (x.tolist(), part.tolist()) == ([5, 5, 0], [1, 1])
 
 
-@pytest.mark.skipif(sys.version_info >= (3, 14), reason="a temporary cannot be told there")
-def test_a_write_that_would_be_lost_is_refused() -> None:
-    x = tenuis.zeros((2, 2))
-    with pytest.raises(ValueError, match=r"x\[i, j\]"):
-        x[0][1] = 5
-
-
 def test_rows_of_a_sparse_matrix_stay_sparse() -> None:
     a = tenuis.eye(10**6, format="csr")
     assert [(it.format, it.nnz) for it in (a[[5, 7]], a[5:8], a[:, [5]])] == [
@@ -107,17 +99,36 @@ def test_rows_of_a_sparse_matrix_stay_sparse() -> None:
     ]
 
 
-@pytest.mark.skipif(
-    sys.version_info >= (3, 14), reason="a temporary cannot be told from a variable"
-)
-@pytest.mark.parametrize("call", ["copy_from(2.0)", "fill_stored(2)", "clear()", "resize(1)"])
-def test_a_method_that_writes_to_a_temporary_is_refused(call: str) -> None:
-    x = tenuis.eye(2)
-    with pytest.raises(ValueError, match="nothing keeps"):
-        eval(f"x[0].{call}", {"x": x})
-    row = x[0]
-    eval(f"row.{call}", {"row": row})
-    assert row.tolist() != [1, 0]
+WRITES = ["{}[1] = 5", "{}[1] += 5", "{}.copy_from(2.0)", "{}.fill_stored(2)", "{}.resize(1)"]
+#: From Python 3.14 on, a local variable's object has the reference count of a temporary.
+SCOPES = ["{}", "def f(x): {}\nf(x)", "def f():\n def g(): {}\n g()\nf()", "class C: {}"]
+
+
+@pytest.mark.parametrize("write", [*WRITES, "{}.clear()"])
+@pytest.mark.parametrize("scope", SCOPES)
+def test_a_write_that_would_be_lost_is_refused(write: str, scope: str) -> None:
+    for part in "x[0]", "x.T", "x.reshape(4)", "x.to_csr().values()", "x.detach()":
+        with pytest.raises(ValueError, match=r"nothing keeps.*x\[i, j\]"):
+            exec(scope.format(write.format(part)), {"x": tenuis.eye(2)})
+
+
+@pytest.mark.parametrize("write", WRITES)
+@pytest.mark.parametrize("scope", SCOPES)
+def test_a_write_to_what_is_kept_is_not(write: str, scope: str) -> None:
+    for keep, name in ("row = x[0]", "row"), ("rows = [x[0]]", "rows[0]"):
+        seen: list[Any] = []
+        code = f"{keep}; {write.format(name)}; seen.append({name}.tolist())"
+        exec(scope.format(code), {"x": tenuis.eye(2), "seen": seen})
+        assert seen != [[1, 0]]
+
+
+def test_a_comprehension_and_an_argument_keep_a_tensor() -> None:
+    def cleared(x: tenuis.Tensor) -> Any:
+        x.clear()
+        return x.tolist()
+
+    assert cleared(tenuis.ones(1)) == [0]
+    assert eval("[row.clear() or row.tolist() for row in x]", {"x": tenuis.ones((1, 1))}) == [[0]]
 
 
 def test_two_ellipses_beside_an_array() -> None:

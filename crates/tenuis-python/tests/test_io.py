@@ -22,7 +22,7 @@ def test_numpys_and_scipys_files(tmp_path: Path) -> None:
     io.npy.write(str(npy), np.load(npz)["a"].T)
     sparse.save_npz(npz, sparse.csc_array(np.load(npy)))
     io.matrix_market.write(mtx, io.npz.read_sparse(npz).T)
-    scipy.io.mmwrite(mtx, scipy.io.mmread(mtx))
+    scipy.io.mmwrite(mtx, scipy.io.mmread(mtx, spmatrix=False))
     io.npz.write_sparse(npz, io.matrix_market.read(mtx))
     np.testing.assert_array_equal(sparse.load_npz(npz).toarray(), A)
 

@@ -2,7 +2,7 @@
 
 import copy
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -260,3 +260,15 @@ def test_an_array_that_replaces_a_parameter_is_trained() -> None:
     layer.weight, layer.bias = np.zeros((2, 1), np.float32), layer.bias.detach()
     assert [tensor is layer.weight for tensor in layer.parameters()] == [True]
     assert_close(layer(np.ones((1, 2))).sum().backward()[layer.weight], [[1], [1]])
+
+
+def test_items_that_are_read_ahead_keep_their_order_and_their_exception() -> None:
+    def items() -> Iterator[int | None]:
+        yield from (0, None, 2)
+        raise KeyError
+
+    assert list(nn.read_ahead(range(9), 2)) == list(range(9))
+    ahead = nn.read_ahead(items(), 8)
+    assert [next(ahead) for _ in range(3)] == [0, None, 2]
+    with pytest.raises(KeyError):
+        next(ahead)

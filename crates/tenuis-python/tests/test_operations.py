@@ -135,6 +135,29 @@ EXPRESSIONS = [
     "xp.flip(x, axis=1)",
     "xp.roll(x, 2)",
     "xp.roll(x, -1, axis=0)",
+    "xp.roll(x, (1, -2), axis=(1, 0))",
+    "xp.roll(x, 1, axis=(0, 1))",
+    "xp.moveaxis(x.reshape(2, 2, 6), (0, -1), (1, 0))",
+    "xp.repeat(x, xp.asarray([2, 0, 1, 3], xp.int32), axis=0)",
+    "xp.diff(x, prepend=0.5, append=x[:, :2])",
+    "xp.searchsorted(x[0], x[1], sorter=xp.argsort(x[0]))",
+    "xp.isin(x, x[:2])",
+    "xp.isin(x, [], invert=True)",
+    "xp.unique_all(x).indices",
+    "xp.astype(x, xp.float32, device='cpu')",
+    "xp.linalg.vector_norm(x, axis=1, ord=1)",
+    "xp.linalg.matrix_norm(x)",
+    "xp.linalg.matrix_norm(x, ord=1, keepdims=True)",
+    "xp.linalg.matrix_norm(x, ord=-xp.inf)",
+    "xp.linalg.matrix_power(x[:, :4], 5)",
+    "xp.linalg.matrix_power(x[:, :4], 0)",
+    "xp.linalg.trace(x, offset=1)",
+    "xp.linalg.cross(x[:3], x[1:], axis=0)",
+    "x.round(2)",
+    "xp.round(x * 100, -1)",
+    "xp.round(x * 3)",
+    "xp.median(x, axis=1)",
+    "xp.array(x, xp.float32)",
     "xp.tile(x, (2, 1))",
     "x.repeat(2, axis=1)",
     "xp.pad(x, [(1, 0), (0, 2)])",
@@ -228,7 +251,7 @@ def test_sparse_tensors_are_made_from_their_parts() -> None:
     assert csr.with_values([1.0, 1.0]).sum(1).tolist() == [1, 1]
     band = sparse.diags_array([-1.0, 2.0], offsets=[-1, 0], shape=(3, 3)).toarray()
     assert_close(tenuis.from_diagonals([-1.0, 2.0], [-1, 0], (3, 3)), band)
-    assert_close(tenuis.block_diag([A, B]), sparse.block_diag([A, B]).toarray())
+    assert_close(tenuis.block_diag([A, B]), sparse.block_diag([sparse.coo_array(A), B]).toarray())
 
 
 def test_the_products_beyond_matmul() -> None:
@@ -289,3 +312,28 @@ def test_a_product_in_place() -> None:
     assert w is same
     assert w.is_param
     assert_close(w, [[1, 2], [3, 4]])
+
+
+def test_the_inspection_object_of_the_standard() -> None:
+    info = tenuis.__array_namespace_info__()
+    assert info.default_device() == info.devices()[0] == tenuis.ones(1).device
+    assert info.default_dtypes()["real floating"] == tenuis.asarray(1.0).dtype
+    assert [*info.dtypes(kind="unsigned integer")] == ["uint8"]
+
+
+def test_bad_counts_and_axes_are_refused() -> None:
+    x = tenuis.ones((2, 3))
+    calls = ["repeat([1, 2], 1)", "repeat([1, -1], 0)", "repeat(-1)", "roll((1, 2, 3), (0, 1))"]
+    for call in [*calls, "moveaxis((0, 0), (0, 1))", "moveaxis((0, 1), (1, 1))"]:
+        with pytest.raises(ValueError, match=call.partition("(")[0]):
+            eval(f"x.{call}", {"x": x})
+
+
+def test_triplets_add_up_and_pass_gradients_on() -> None:
+    rows, columns, w = np.array([1, 0, 1]), np.array([2, 0, 2]), tenuis.param([1.0, 2, 4])
+    for values in w, w.to_numpy():
+        matrix = tenuis.from_triplets(rows, columns, values)
+        assert (matrix.format, matrix.tolist()) == ("csr", [[2, 0, 0], [0, 0, 5]])
+    assert_close(tenuis.from_triplets(rows, columns, w, (3, 3))[1].sum().backward()[w], [1, 0, 1])
+    with pytest.raises(ValueError, match="indptr"):
+        tenuis.from_parts("csr", (2, 3), np.ones(3), columns, rows[:0])

@@ -2,7 +2,9 @@
 
 import copy
 import gc
+import json
 import pickle
+import re
 import weakref
 from collections.abc import Callable
 from pathlib import Path
@@ -195,3 +197,12 @@ def test_a_layer_in_any_object_is_trained_and_then_freed() -> None:
         gc.enable()
     with pytest.raises(ValueError, match="no parameter"):
         optimizer.step(model, tenuis.Gradients())
+
+
+def test_the_default_settings_are_those_of_rust() -> None:
+    source = "".join(it.read_text() for it in ROOT.glob("crates/tenuis-optim/src/rules/*.rs"))
+    rules = re.findall(r"^    (\w+) \{\n(.*?)^    \} =>", source, re.DOTALL | re.MULTILINE)
+    assert {name for name, _ in rules} == {it.__name__ for it in optim.Optimizer.__subclasses__()}
+    for name, fields in rules:
+        due = {key: json.loads(text) for key, text in re.findall(r"(\w+): .* = (.*),", fields)}
+        assert json.loads(json.dumps(getattr(optim, name).__init__.__kwdefaults__)) == due

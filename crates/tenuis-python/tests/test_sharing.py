@@ -2,7 +2,10 @@
 
 import ctypes
 import gc
+import operator
+import pickle
 import weakref
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -256,6 +259,86 @@ def test_scipy_may_tidy_a_matrix_that_was_taken(format: str, method: str, parts:
     tensor = tenuis.asarray(matrix)
     getattr(matrix, method)()
     assert_close(tensor, matrix.toarray())
+
+
+@pytest.mark.parametrize("format", ["csr", "csc", "bsr"])
+def test_values_that_scipy_has_moved_are_never_read(format: str) -> None:
+    matrix = sparse.csr_array([[1.0, 2], [0, 3]])
+    matrix = matrix.tobsr((1, 1)) if format == "bsr" else matrix.asformat(format)
+    a, w = tenuis.asarray(matrix), tenuis.param([1.0, 1.0])
+    views, copy = [a, a.T, a[:1], a.detach(), a.coalesce()], a.copy()
+    matrix.data[0] = 0
+    assert ((a @ w).tolist(), (a.T @ w).tolist()) == ([2, 3], [0, 5])
+    matrix.eliminate_zeros()
+
+    uses = ["x @ np.ones(2)", "x @ w", "np.ones(len(x)) @ x", "x * 2", "x.copy()", "x.to_scipy()"]
+    for x in (view for view in views if view.is_borrowed):
+        for use in [*uses, "x.sum(0)", "x[0, 0]", "x.tolist()", "pickle.dumps(x)"]:
+            with pytest.raises(ValueError, match="eliminate_zeros"):
+                eval(use, {"x": x, "w": w, "np": np, "pickle": pickle})
+    assert copy.tolist() == [[1, 2], [0, 3]]
+    assert tenuis.asarray(matrix).tolist() == [[0, 2], [0, 3]]
+
+
+def test_a_matrix_is_watched_no_longer_than_its_tensor_lives() -> None:
+    matrix = sparse.csr_array(np.eye(3))
+    matrix.indptr = matrix.indptr.copy()
+    a, watch = tenuis.asarray(matrix), weakref.ref(matrix.indptr)
+    matrix.indptr[:] = 0
+    del matrix
+    assert a.sum().item() == 3
+    del a
+    assert watch() is None
+
+
+@pytest.mark.parametrize("format", ["csr", "csc", "bsr 1x1", "coo"])
+@pytest.mark.parametrize("method", ["eliminate_zeros", "sum_duplicates", "sort_indices"])
+def test_scipy_cannot_move_values_that_are_lent(format: str, method: str) -> None:
+    a = tenuis.from_parts("csr", (2, 2), [0.0, 2, 3], [0, 1, 1], [0, 2, 3]).to_format(format)
+    matrix = a.to_scipy()
+    with suppress(ValueError, AttributeError):
+        getattr(matrix, method)()
+    assert a.tolist() == matrix.toarray().tolist() == [[0, 2], [0, 3]]
+
+
+@pytest.mark.parametrize("format", ["csr", "csc", "coo", "bsr", "dia", "dok", "lil"])
+@pytest.mark.parametrize("name", ["matmul", "mul", "add", "sub", "lt", "ne"])
+def test_an_operator_of_scipy_leaves_a_tensor_sparse(format: str, name: str) -> None:
+    tenuis.fallback.set_policy("refuse")
+    left, right = noise(4, 4, density=0.5), noise(4, 4, seed=1, density=0.5)
+    apply, b = getattr(operator, name), tenuis.asarray(right, format="csr")
+    for kind in ["array"] if name == "mul" else ["array", "matrix"]:
+        result = apply(getattr(sparse, f"{format}_{kind}")(left), b)
+        assert result.is_sparse
+        assert_close(result, apply(left, right))
+
+
+def test_other_libraries_make_a_tensor_dense_only_as_the_policy_allows() -> None:
+    array = noise(4, 4, density=0.5)
+    a, old = tenuis.asarray(array, format="csr"), sparse.csr_matrix(array)
+    calls: list[Any] = [old.__mul__, old.multiply, np.cbrt, np.exp]
+    np.testing.assert_allclose(old * a, array @ array)
+    tenuis.fallback.set_policy("refuse")
+    for call in calls:
+        with pytest.raises(ValueError, match="makes a csr array"):
+            call(a)
+    assert np.asarray(a).tolist() == array.tolist()
+    functions: list[Any] = [np.abs, np.arctan, np.expm1, lambda x: np.multiply(x, array)]
+    for function in functions:
+        assert function(a).is_sparse
+        assert_close(function(a), function(array))
+
+
+def test_what_pytorch_writes_reaches_no_later_gradient_and_no_checked_index() -> None:
+    torch = pytest.importorskip("torch")
+    x, w, ids = tenuis.ones(2), tenuis.param([0.0, 0.0]), tenuis.arange(2)
+    early, address = w[ids].sum(), np.asarray(x).ctypes.data
+    theirs = [torch.from_dlpack(x), torch.from_dlpack(ids)]
+    late = x @ w + w[ids].sum()
+    for it in theirs:
+        it += 10**9
+    assert theirs[0].data_ptr() == address
+    assert (early + late).backward()[w].tolist() == [3, 3]
 
 
 def test_what_pytorch_notes_beside_the_elements_is_not_lost() -> None:

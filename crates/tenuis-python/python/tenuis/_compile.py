@@ -30,7 +30,7 @@ def _with_tensors(argument: Any) -> Any:
     if kind is Tensor:
         return argument
     if isinstance(argument, tuple | list):
-        parts = [_with_tensors(part) for part in argument]
+        parts = [it if type(it) is Tensor else _with_tensors(it) for it in argument]
         is_same = all(map(is_, parts, argument))
         return argument if is_same else getattr(kind, "_make", kind)(parts)
     if kind is dict:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
+from math import isnan
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from tenuis._native.join import stack
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
+    from types import FrameType
 
     from tenuis.typing import DType, NDArray
 
@@ -20,7 +23,7 @@ if TYPE_CHECKING:
 _WIDER = {"uint16": "int32", "uint32": "int64", "uint64": "int64"}
 
 #: The method of its right operand that an operator of NumPy's stands for.
-_REFLECTED = {
+REFLECTED = {
     np.add: "__radd__",
     np.subtract: "__rsub__",
     np.multiply: "__rmul__",
@@ -42,6 +45,12 @@ _REFLECTED = {
     np.greater_equal: "__le__",
 }
 
+#: Our names for those of NumPy's functions that have another.
+_RENAMED = {"absolute": "abs", "conjugate": "conj", "invert": "bitwise_not", "power": "pow"}
+
+#: The operators for which a SciPy matrix tries to make an array of its right operand.
+_TRYING = {f"__{it}__" for it in ("matmul", "mul", "truediv", "eq", "ne", "lt", "le", "gt", "ge")}
+
 
 def to_tensor(source: Any) -> Tensor:
     """Anything but a tensor or a plain NumPy array, which the native module takes by itself."""
@@ -49,6 +58,10 @@ def to_tensor(source: Any) -> Tensor:
         return from_lists(source)
     if (scipy := sys.modules.get("scipy.sparse")) and scipy.issparse(source):
         return _from_scipy(source)
+    if (pandas := sys.modules.get("pandas")) and isinstance(source, pandas.DataFrame):
+        return _from_frame(source)
+    if isinstance(source, _native.random.Distribution):
+        raise TypeError("this is a distribution; call its `sample` for a tensor")
     if (masked := sys.modules.get("numpy.ma")) and masked.is_masked(source):
         raise TypeError("a tensor has no mask; call `filled` first")
     if (torch := sys.modules.get("torch")) and isinstance(source, torch.Tensor):
@@ -118,13 +131,41 @@ def _from_scipy(matrix: Any) -> Tensor:
     return from_parts("coo", entries.shape, entries.data, np.stack(entries.coords))
 
 
+def _from_frame(frame: Any) -> Tensor:
+    """NumPy would make objects of columns that differ in kind, and fill in sparse ones."""
+    if others := [name for name, it in frame.dtypes.items() if it.kind not in "biufc"]:
+        raise TypeError(f"a tensor holds numbers, but the columns {others} do not")
+    if frame.size and all(getattr(it, "fill_value", None) == 0 for it in frame.dtypes):
+        return asarray(frame.sparse.to_coo(), format="csr")
+    array = frame.to_numpy()
+    if array.dtype == object:
+        columns = [column.to_numpy() for _, column in frame.items()]
+        if any(it.dtype == object for it in columns):
+            raise ValueError("a tensor has no missing values; call `fillna` first")
+        return asarray(np.stack(columns, 1), copy=True)
+    return asarray(array)
+
+
+def id_text(id: Any) -> str:
+    """An id that is no text, as a CSV file would have it."""
+    pandas = sys.modules.get("pandas")
+    if id is None or (pandas and id is pandas.NA) or (isinstance(id, float) and isnan(id)):
+        return ""
+    # pandas makes floats of a column of integers that has a gap.
+    is_whole = isinstance(id, float) and id.is_integer() and abs(id) < 2**53
+    if is_whole or hasattr(id, "__index__") and not isinstance(id, bool):
+        return str(int(id) if is_whole else id.__index__())
+    raise TypeError(f"an id is text or a whole number, but one is {id!r}")
+
+
 def apply_ufunc(ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-    """`array + tensor` is the tensor's to compute. All else is NumPy's, `array += tensor` too."""
-    name = _REFLECTED.get(ufunc) if method == "__call__" and not options else None
-    if name and type(inputs[0]) is not Tensor:
-        result = getattr(inputs[1], name)(inputs[0])
-        if result is not NotImplemented:
-            return result
+    """A function of a sparse tensor is ours to compute. All else is NumPy's, `array += tensor` too."""
+    is_call = method == "__call__" and not options
+    if is_call and any(type(it) is Tensor and it.is_sparse for it in inputs):
+        own = _RENAMED.get(ufunc.__name__, ufunc.__name__.replace("arc", "a"))
+        for family in _native.unary, _native.binary, _native.products:
+            if getattr(np, ufunc.__name__, None) is ufunc and hasattr(family, own):
+                return getattr(family, own)(*inputs)
     if Tensor in map(type, inputs[:1] if method == "at" else options.get("out", ())):
         raise TypeError(f"NumPy's {ufunc.__name__} cannot write to a tensor; assign its result")
 
@@ -133,6 +174,20 @@ def apply_ufunc(ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
 
     options = {key: plain(it) for key, it in options.items()}
     return getattr(ufunc, method)(*map(plain, inputs), **options)
+
+
+def is_tried_as_operand() -> bool:
+    """Whether it is an operator of a SciPy matrix that asks for a tensor's array, in a place where
+    it leaves the work to an operand that has none. SciPy has no protocol for that."""
+    frame: FrameType | None = sys._getframe(1)
+    if not frame or "object_" not in frame.f_code.co_names:
+        return False
+    while frame and frame.f_globals.get("__name__", "").startswith("scipy.sparse._"):
+        if frame.f_code.co_name in _TRYING:
+            # The `*` of the older classes is their matrix product.
+            return str(frame.f_globals["__name__"]) != "scipy.sparse._matrix"
+        frame = frame.f_back
+    return False
 
 
 def to_scipy(tensor: Tensor, copy: bool) -> Any:
@@ -163,6 +218,10 @@ def to_dlpack(tensor: Tensor, *, copy: bool | None = None, **options: Any) -> An
         raise BufferError("DLPack has no sparse formats; use `to_dense` or `to_scipy`")
     if copy is False and tensor.device != "cpu":
         raise BufferError(f"a tensor on {tensor.device} is copied to be lent, but `copy` is False")
+    # PyTorch overlooks that the memory is marked as read-only.
+    if not copy and sys._getframe(1).f_globals.get("__name__", "").startswith("torch."):
+        with suppress(RuntimeError):  # Another thread is reading the tensor.
+            tensor._expect_writes(copy is None)
 
     def export(array: NDArray) -> Any:
         # The first version cannot mark memory as read-only, and PyTorch takes no reversed axes.

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator, ValuesView
+from collections.abc import Callable, Iterable, Iterator, ValuesView
+from functools import wraps
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from tenuis._native import Tensor, asarray, models, param
+from tenuis._native import Tensor, asarray, models, no_grad, param
 
 if TYPE_CHECKING:
     from tenuis.typing import ArrayLike, DTypeLike
@@ -50,6 +51,9 @@ class Module:
     def __str__(self) -> str:
         return self.summary()
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}\n{self.summary()}"
+
 
 class Layer(Module):
     """One of the library's. It copies an array that it is given, so nothing else changes that."""
@@ -67,6 +71,21 @@ def kept(array: ArrayLike) -> Tensor:
     if isinstance(array, Tensor) and not array.is_borrowed:
         return array
     return asarray(array, copy=True)
+
+
+def without_gradients(function: Callable[..., Any]) -> Callable[..., Any]:
+    """What `@no_grad()` makes of a function."""
+    from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
+
+    if any(it(function) for it in (isasyncgenfunction, iscoroutinefunction, isgeneratorfunction)):
+        raise TypeError("this function runs after its call has ended; use `with no_grad():` in it")
+
+    @wraps(function)
+    def call(*args: Any, **keywords: Any) -> Any:
+        with no_grad():
+            return function(*args, **keywords)
+
+    return call
 
 
 def has_fields(kind: type) -> bool:

@@ -10,7 +10,6 @@ import dis
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from enum import Enum
 from functools import lru_cache, partial
 from os import PathLike, fspath
@@ -82,7 +81,7 @@ class Reach:
         self._names = set(_IMPLIED)
         self._spaces: list[tuple[Mapping[str, Any], set[str]]] = []
         self._visit(roots)
-        while self._follow_names():
+        while self._spaces and self._follow_names():
             pass
 
     def snapshot(self) -> Callable[[], None]:
@@ -188,20 +187,23 @@ class Reach:
             used, imported, names = _mentions(function.__code__)
             self._names |= names
             self._containers.append(function.__globals__)
-            self._visit_named([*map(function.__globals__.get, used)])
-            self._visit(map(sys.modules.get, imported))
+            if used:
+                self._visit_named([*map(function.__globals__.get, used)])
+            if imported:
+                self._visit(map(sys.modules.get, imported))
             if not _DYNAMIC.isdisjoint(used):
                 self.opaque = "any global, by `eval`, `exec` or `globals`"
             if vars(function):
                 self._spaces.append((vars(function), set()))
-        for name, cell in zip(
-            function.__code__.co_freevars, function.__closure__ or (), strict=True
-        ):
-            with suppress(ValueError):  # The variable has no value yet.
+        for at, cell in enumerate(function.__closure__ or ()):
+            try:
                 contents = cell.cell_contents
-                self._containers.append(cell)
-                # `super()` has its class in a cell, and does not call that.
-                (self._visit if name == "__class__" else self._visit_named)([contents])
+            except ValueError:  # The variable has no value yet.
+                continue
+            self._containers.append(cell)
+            # `super()` has its class in a cell, and does not call that.
+            is_named = function.__code__.co_freevars[at] != "__class__"
+            (self._visit_named if is_named else self._visit)([contents])
         self._visit([function.__defaults__, function.__kwdefaults__])
 
     def _array(self, array: np.ndarray[Any, Any]) -> None:

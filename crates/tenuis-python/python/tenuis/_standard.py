@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import itertools
+from contextlib import suppress
 from math import e, inf, nan, pi
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from tenuis._native import Tensor, asarray
 from tenuis._native.binary import atan2, left_shift, pow, right_shift
-from tenuis._native.create import promote_types, zeros, zeros_like
+from tenuis._native.create import arange, promote_types, zeros, zeros_like
 from tenuis._native.join import _einsum, concat, stack
 from tenuis._native.unary import bitwise_not
 
@@ -21,13 +22,17 @@ if TYPE_CHECKING:
     from tenuis.typing import ArrayLike, DType, DTypeLike, Ints
 
 __all__ = [
+    "__array_api_version__",
+    "__array_namespace_info__",
     "arctan2",
+    "array",
     "bfloat16",
     "bitwise_invert",
     "bitwise_left_shift",
     "bitwise_right_shift",
     "bool",
     "broadcast_arrays",
+    "broadcast_shapes",
     "can_cast",
     "complex64",
     "complex128",
@@ -54,6 +59,7 @@ __all__ = [
     "int32",
     "int64",
     "isdtype",
+    "isin",
     "logaddexp",
     "matrix_transpose",
     "meshgrid",
@@ -69,12 +75,15 @@ __all__ = [
     "transpose",
     "uint8",
     "unique",
+    "unique_all",
     "unique_counts",
     "unique_inverse",
     "unique_values",
     "unstack",
     "vecdot",
 ]
+
+__array_api_version__ = "2024.12"
 
 bool = np.dtype("bool")
 uint8 = np.dtype("uint8")
@@ -90,7 +99,7 @@ complex64 = np.dtype("complex64")
 complex128 = np.dtype("complex128")
 
 newaxis = None
-finfo, iinfo, isdtype = np.finfo, np.iinfo, np.isdtype
+broadcast_shapes, finfo, iinfo, isdtype = np.broadcast_shapes, np.finfo, np.iinfo, np.isdtype
 
 arctan2 = atan2
 bitwise_invert = bitwise_not
@@ -100,6 +109,41 @@ concatenate = concat
 empty = zeros
 empty_like = zeros_like
 power = pow
+
+
+class __array_namespace_info__:
+    """What the Array API standard lets a program ask of a library."""
+
+    def capabilities(self) -> dict[str, Any]:
+        """Those of a tensor that is not traced."""
+        return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": None}
+
+    def default_device(self) -> str:
+        """Where a new tensor is."""
+        return "cpu"
+
+    def devices(self) -> list[str]:
+        """The processor, and each GPU that can be used."""
+        found = ["cpu"]
+        with suppress(ValueError):
+            for number in itertools.count():
+                found.append(zeros((), device=f"cuda:{number}").device)
+        return found
+
+    def default_dtypes(self, *, device: str | None = None) -> dict[str, DType]:
+        """Those of tensors that are made from Python's numbers."""
+        kinds = "real floating", "complex floating", "integral", "indexing"
+        return dict(zip(kinds, (float64, complex128, int64, int64), strict=True))
+
+    def dtypes(self, *, device: str | None = None, kind: Any = None) -> dict[str, DType]:
+        """Those of the standard's that a tensor can have, perhaps of one kind; see `isdtype`."""
+        known = bool, uint8, int8, int16, int32, int64, float32, float64, complex64, complex128
+        return {it.name: it for it in known if kind is None or isdtype(it, kind)}
+
+
+def array(x: ArrayLike, /, dtype: DTypeLike | None = None) -> Tensor:
+    """A tensor with a copy of the numbers; see `asarray`."""
+    return asarray(x, dtype, copy=True)
 
 
 def from_dlpack(
@@ -184,7 +228,7 @@ def matrix_transpose(x: ArrayLike, /) -> Tensor:
 def broadcast_arrays(*arrays: ArrayLike) -> list[Tensor]:
     """The tensors, each repeated to the shape that they broadcast to."""
     tensors = [asarray(x) for x in arrays]
-    shape = np.broadcast_shapes(*(x.shape for x in tensors))
+    shape = broadcast_shapes(*(x.shape for x in tensors))
     return [x.broadcast_to(shape) for x in tensors]
 
 
@@ -235,11 +279,26 @@ def cumulative_prod(
     return _with_initial(totals, axis, 1) if include_initial else totals
 
 
-def diff(x: ArrayLike, /, n: int = 1, axis: int = -1) -> Tensor:
-    """The differences between neighbours along an axis, taken `n` times."""
+def diff(
+    x: ArrayLike,
+    /,
+    n: int = 1,
+    axis: int = -1,
+    prepend: ArrayLike | None = None,
+    append: ArrayLike | None = None,
+) -> Tensor:
+    """The differences between neighbours along an axis, taken `n` times, after the ends are added."""
     if n < 0:
         raise ValueError(f"diff: n is {n}, not a number from 0 up")
     lanes = asarray(x).swapaxes(axis, 0)
+
+    def end(given: ArrayLike | None) -> list[Tensor]:
+        if given is None:
+            return []
+        part = asarray(given, result_type(lanes, given) if np.isscalar(given) else None)
+        return [part.swapaxes(axis, 0) if part.ndim else part.broadcast_to((1, *lanes.shape[1:]))]
+
+    lanes = concat([*end(prepend), lanes, *end(append)])
     for _ in range(n):
         lanes = lanes[1:] != lanes[:-1] if lanes.dtype == bool else lanes[1:] - lanes[:-1]
     return lanes.swapaxes(axis, 0)
@@ -275,6 +334,23 @@ def tensordot(
     return einsum(f"{''.join(ours)},{''.join(theirs)}", left, right)
 
 
+def isin(x1: ArrayLike, x2: ArrayLike, /, *, invert: builtins.bool = False) -> Tensor:
+    """Whether each element of `x1` is among those of `x2`, or with `invert` is not."""
+    given, known = asarray(x1), asarray(x2).flatten().sort()
+    if len(known):
+        found = known[known.searchsorted(given).minimum(len(known) - 1)] == given
+    else:
+        found = zeros(given.shape, bool, given.device)
+    return ~found if invert else found
+
+
+class UniqueAll(NamedTuple):
+    values: Tensor
+    indices: Tensor
+    inverse_indices: Tensor
+    counts: Tensor
+
+
 class UniqueCounts(NamedTuple):
     values: Tensor
     counts: Tensor
@@ -288,6 +364,14 @@ class UniqueInverse(NamedTuple):
 def unique_values(x: ArrayLike, /) -> Tensor:
     """The distinct values in ascending order. All NaNs count as one."""
     return asarray(x)._unique()[0]
+
+
+def unique_all(x: ArrayLike, /) -> UniqueAll:
+    """The distinct values, where each first occurs, `unique_inverse`'s positions, and the counts."""
+    tensor = asarray(x)
+    values, inverse, counts = tensor._unique()
+    firsts = arange(tensor.size, device=tensor.device).segment_min(inverse.flatten(), len(values))
+    return UniqueAll(values, firsts, inverse.reshape(tensor.shape), counts)
 
 
 def unique_counts(x: ArrayLike, /) -> UniqueCounts:

@@ -1,4 +1,4 @@
-"""Embedding tables for any 64-bit ids."""
+"""Embedding tables for any 64-bit ids, and many tables in one lookup."""
 
 from __future__ import annotations
 
@@ -9,10 +9,12 @@ from tenuis._native import models, optim
 from tenuis._native import tables as _native
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from tenuis._native import Tensor
     from tenuis.typing import Aggregation, ArrayLike, Mode
 
-__all__ = ["GrowingTable", "Usage"]
+__all__ = ["GrowingTable", "IdIndex", "JoinedTables", "Usage"]
 
 
 class Usage(NamedTuple):
@@ -81,6 +83,44 @@ class GrowingTable(Layer):
         """Evicts all but the `count` most frequent ids. Tells how many."""
         return _native.keep_most_frequent(self, count)
 
+    def index(self) -> IdIndex:
+        """The row that each id has now, to serve `values()` in another form, such as quantised."""
+        return IdIndex(self)
+
+
+class IdIndex(Layer):
+    """A table's ids without its values. It can be part of a model, and is saved with it."""
+
+    def __init__(self, table: GrowingTable) -> None:
+        [self.rows], self.columns, self.padding = _native.index(table), table.columns, table.padding
+
+    def forward(self, ids: ArrayLike) -> Tensor:
+        """The row of each id. That of padding or an unknown id is -1."""
+        return _native.find(self, ids)
+
+
+class JoinedTables(Layer):
+    """Tables of these sizes and one width, one for each column of a batch. They share a matrix, so
+    they take one lookup, one gradient and one update. The id `padding` gives zeros."""
+
+    def __init__(self, sizes: Sequence[int], width: int, *, padding: int | None = None) -> None:
+        (self.weight, self.offsets), self.padding = _native.new_joined(sizes, width), padding
+
+    def forward(self, ids: ArrayLike) -> Tensor:
+        """From ids `[…, tables]` to their rows side by side, `[…, tables * width]`."""
+        return _native.joined_rows(self, ids)
+
+    def forward_bags(
+        self,
+        ids: ArrayLike,
+        how: Aggregation,
+        offsets: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+    ) -> Tensor:
+        """Likewise from a bag for each table: ids `[…, tables, size]`, or ragged ones example by
+        example; see `nn.embedding_bag`."""
+        return _native.joined_bags(self, ids, how, offsets, weights)
+
 
 def _reduce(weight: Tensor) -> tuple[Any, ...]:
     """The weight of a table is pickled as a checkpoint has it, with its ids."""
@@ -90,8 +130,11 @@ def _reduce(weight: Tensor) -> tuple[Any, ...]:
 def _rebuild(arrays: dict[str, Tensor], device: str) -> Tensor:
     """Pickles name this function. The arrays have a version of their own."""
     # Any number of columns is accepted here. The table says how many it has.
-    model = [("0", _native.new(arrays["0"].shape[1], 0, 2**31))]
-    models.cast_to(model, arrays["0"].dtype)
+    table = GrowingTable(arrays["0"].shape[1], columns=2**31)
+    is_index = arrays["0"].dtype == "uint8"
+    model = [("0", table.index().rows if is_index else table.weight)]
+    if not is_index:
+        models.cast_to(model, arrays["0"].dtype)
     models.move_to(model, device)
     optim.from_arrays(list(arrays.items())).restore(model, None)
     return model[0][1]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import EllipsisType
-from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias
+from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -43,12 +43,19 @@ Key: TypeAlias = Subscript | tuple[Subscript, ...]
 
 NamedArrays: TypeAlias = Mapping[str, ArrayLike]
 
+#: An id is text. A whole number counts as its digits, and None or NaN as missing.
+Id: TypeAlias = str | SupportsIndex | float | None
+Ids: TypeAlias = Iterable[Id]
+
 #: A column of a table, by its name or its position.
 Column: TypeAlias = str | int
 Columns: TypeAlias = Column | Sequence[Column]
 
 #: What approximates the inverse of a matrix: its diagonal, a matrix, or a function of residuals.
 Preconditioner: TypeAlias = Literal["jacobi"] | ArrayLike | Callable[[Any], ArrayLike]
+
+#: What a decorator takes and gives.
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 #: Whether a model is being trained. It has no bearing on gradients.
 Mode: TypeAlias = Literal["train", "eval"]

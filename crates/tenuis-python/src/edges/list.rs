@@ -1,7 +1,5 @@
 //! Lists of edges, message passing along them, and batches of graphs.
 
-use std::sync::OnceLock;
-
 use pyo3::inspect::PyStaticExpr;
 use pyo3::prelude::*;
 use tenuis::edges::{Edges, GraphBatch, Normalization};
@@ -48,10 +46,7 @@ impl<T: MapTree<Value, Value, Output = T> + Clone> Held<T> {
 /// `nodes` is their number, or the numbers of sources and of targets. `values` has a row for each
 /// edge: a weight, a weight for each head, or features. Edges are sorted once, so keep them.
 #[pyclass(name = "Edges", module = "tenuis.edges", frozen)]
-pub(crate) struct PyEdges {
-    held: Held<Edges<Value>>,
-    of_tensors: OnceLock<Edges>,
-}
+pub(crate) struct PyEdges(Held<Edges<Value>>);
 
 /// Edges as an argument or a result, which may be traced.
 pub(crate) struct AnyEdges(pub(super) Edges<Value>);
@@ -61,11 +56,10 @@ pub(crate) struct KnownEdges(pub(super) Edges);
 
 const EDGES: PyStaticExpr = <PyEdges as IntoPyObject>::OUTPUT_TYPE;
 
-argument!(AnyEdges, EDGES, |it| it.cast::<PyEdges>()?.get().held.get(it.py()).map(Self));
+argument!(AnyEdges, EDGES, |it| it.cast::<PyEdges>()?.get().0.get(it.py()).map(Self));
 
 argument!(KnownEdges, EDGES, |object| {
-    let edges = map_tree(&object.extract::<AnyEdges>()?.0, Value::tensor).map_err(raise)?;
-    Ok(Self(object.cast::<PyEdges>()?.get().of_tensors.get_or_init(|| edges).clone()))
+    object.extract::<AnyEdges>()?.0.converted(Value::tensor).map(Self).map_err(raise)
 });
 
 impl<'py> IntoPyObject<'py> for AnyEdges {
@@ -81,7 +75,7 @@ impl<'py> IntoPyObject<'py> for AnyEdges {
 }
 
 pub(super) fn any(edges: Edges) -> Result<AnyEdges> {
-    map_tree(&edges, |tensor| Ok(Value::from(tensor.clone()))).map(AnyEdges)
+    edges.converted(|tensor| Ok(Value::from(tensor.clone()))).map(AnyEdges)
 }
 
 fn normalization(how: &str) -> Result<Normalization> {
@@ -92,7 +86,7 @@ fn normalization(how: &str) -> Result<Normalization> {
 
 impl PyEdges {
     fn of(py: Python<'_>, edges: Edges<Value>) -> PyResult<Self> {
-        Ok(Self { held: Held::new(py, edges)?, of_tensors: OnceLock::new() })
+        Held::new(py, edges).map(Self)
     }
 }
 
@@ -139,39 +133,39 @@ impl PyEdges {
     /// The node that each edge leaves.
     #[getter]
     fn sources(&self, py: Python<'_>) -> PyResult<Value> {
-        Ok(self.held.get(py)?.sources().clone())
+        Ok(self.0.get(py)?.sources().clone())
     }
 
     /// The node that each edge enters.
     #[getter]
     fn targets(&self, py: Python<'_>) -> PyResult<Value> {
-        Ok(self.held.get(py)?.targets().clone())
+        Ok(self.0.get(py)?.targets().clone())
     }
 
     /// The values, if it has any.
     #[getter]
     fn values(&self, py: Python<'_>) -> PyResult<Option<Value>> {
-        Ok(self.held.get(py)?.values().cloned())
+        Ok(self.0.get(py)?.values().cloned())
     }
 
     /// The number of nodes that edges may leave.
     #[getter]
     fn source_count(&self) -> usize {
-        self.held.tree.source_count()
+        self.0.tree.source_count()
     }
 
     /// The number of nodes that edges may enter.
     #[getter]
     fn target_count(&self) -> usize {
-        self.held.tree.target_count()
+        self.0.tree.target_count()
     }
 
     fn _reached(&self, py: Python<'_>) -> Vec<Py<PyTensor>> {
-        self.held.parts(py)
+        self.0.parts(py)
     }
 
     fn __len__(&self) -> usize {
-        self.held.tree.len()
+        self.0.tree.len()
     }
 
     fn __repr__(&self) -> String {

@@ -15,7 +15,7 @@ use crate::operations::functions;
 use crate::value::Value;
 
 /// The contents of a file, or one batch of them.
-#[pyclass(module = "tenuis.io.libsvm", frozen, get_all)]
+#[pyclass(module = "tenuis.io.libsvm", frozen, get_all, new = "from_fields")]
 pub(crate) struct Dataset {
     /// A CSR matrix with a row for each example.
     features: Value,

@@ -1,13 +1,15 @@
 //! The operations that are not rows of a table.
 
 use pyo3::prelude::*;
+use tenuis::Scalar;
 use tenuis::prelude::*;
-use tenuis_core::backend::resolve_axis;
+use tenuis_core::backend::{named, resolve_axis};
 use tenuis_core::{bail, ensure};
+use tenuis_dense::backend::iota;
 
-use super::operations;
 use super::tables::reduced;
-use crate::args::{Ints, Lens, Named, Number, Operand, Tuple, View, axes, choice};
+use super::{on_plain, operations};
+use crate::args::{Ints, Lens, Named, Number, Operand, PyDevice, Tuple, View, axes, choice};
 use crate::call::is_small;
 use crate::convert::independent;
 use crate::dtype::PyDType;
@@ -35,7 +37,12 @@ operations! {
 
     /// The tensor in another dtype. Integers wrap, and floats saturate and are rounded towards
     /// zero.
-    fn astype(x, dtype: PyDType, copy: bool = true) -> View, small if is_small(&x) => {
+    fn astype(x, dtype: PyDType, copy: bool = true, device: Option<PyDevice> = None)
+        -> View, small if is_small(&x) => {
+        let x = match device {
+            Some(device) => x.to(&device.0)?,
+            None => x,
+        };
         if copy && dtype.0 == x.dtype() { independent(&x) } else { x.cast(dtype.0) }.map(PyTensor)
     }
 
@@ -54,6 +61,21 @@ operations! {
         })
     }
 
+    /// The nearest number with so many decimals, and of two the even one.
+    fn round(x, decimals: i32 = 0) -> Value, small if is_small(&x) => {
+        if decimals == 0 || (decimals > 0 && !x.dtype().is_inexact()) {
+            return x.round();
+        }
+        let wide = x.cast(x.dtype().promote(DType::F64))?;
+        let scale = 10_f64.powi(decimals.saturating_abs().min(f64::MAX_10_EXP));
+        let rounded = match decimals > 0 {
+            true => wide.try_mul(scale)?.round()?.try_div(scale)?,
+            false => wide.try_div(scale)?.round()?.try_mul(scale)?,
+        };
+        // What overflows on the way has no such decimals.
+        rounded.isinf()?.if_else(&wide, &rounded)?.cast(x.dtype())
+    }
+
     /// The value where it is positive, else `slope` times it. A sparse tensor stays sparse.
     fn leaky_relu(x, slope: f64 = 0.01) -> Value { x.leaky_relu(slope) }
 
@@ -61,7 +83,8 @@ operations! {
     fn elu(x, alpha: f64 = 1.0) -> Value { x.elu(alpha) }
 
     /// `x1` where the condition is true, and `x2` elsewhere.
-    fn r#where(condition, x1: Operand, x2: Operand) -> Value {
+    fn r#where(condition, x1: Operand, x2: Operand)
+        -> Value, small if is_small(&condition) && x1.is_small() && x2.is_small() => {
         condition.cast(DType::Bool)?.if_else(&x1, &x2)
     }
 
@@ -88,7 +111,7 @@ operations! {
         out: Option<Py<PyAny>> = None,
         keepdims: bool = false,
     ) -> Value, small if is_small(&x) => {
-        reduced(&x, dtype, out.is_some(), |x| x.mean(axes(axis, keepdims)))
+        reduced(&x, dtype, out.is_some(), |x| on_plain!(x.mean(axes(axis, keepdims))))
     }
 
     /// The variance: the squared distances from the mean, summed, over their count less `ddof`,
@@ -140,13 +163,13 @@ operations! {
     /// flattened tensor.
     fn argmax(x, axis: Option<Ints> = None, out: Option<Py<PyAny>> = None, keepdims: bool = false)
         -> Value, small if is_small(&x) => {
-        reduced(&x, None, out.is_some(), |x| x.argmax(axes(axis, keepdims)))
+        reduced(&x, None, out.is_some(), |x| on_plain!(x.argmax(axes(axis, keepdims))))
     }
 
     /// Like `argmax`, for the smallest.
     fn argmin(x, axis: Option<Ints> = None, out: Option<Py<PyAny>> = None, keepdims: bool = false)
         -> Value, small if is_small(&x) => {
-        reduced(&x, None, out.is_some(), |x| x.argmin(axes(axis, keepdims)))
+        reduced(&x, None, out.is_some(), |x| on_plain!(x.argmin(axes(axis, keepdims))))
     }
 
     /// The running sum; with no axis, of the flattened tensor.
@@ -230,7 +253,9 @@ operations! {
     fn contiguous(x) -> View { x.contiguous().map(PyTensor) }
 
     /// Adds an axis of length 1, which is `axis` of the result.
-    fn expand_dims(x, axis: isize = 0) -> View { x.unsqueeze(axis).map(PyTensor) }
+    fn expand_dims(x, axis: isize = 0) -> View, small if is_small(&x) => {
+        x.unsqueeze(axis).map(PyTensor)
+    }
 
     /// Removes axes of length 1: those given, or all that there are.
     fn squeeze(x, axis: Option<Ints> = None) -> View, small if is_small(&x) => {
@@ -238,23 +263,36 @@ operations! {
     }
 
     /// Reorders the axes: axis `i` of the result is `axes[i]`.
-    fn permute_dims(x, axes: Ints) -> View { x.permute(&axes.0).map(PyTensor) }
+    fn permute_dims(x, axes: Ints) -> View, small if is_small(&x) => {
+        x.permute(&axes.0).map(PyTensor)
+    }
 
     /// Swaps two axes.
     fn swapaxes(x, axis1: isize, axis2: isize) -> View, small if is_small(&x) => {
         x.transpose(axis1, axis2).map(PyTensor)
     }
 
-    /// Moves one axis to a new place, and keeps the order of the others.
-    fn moveaxis(x, source: isize, destination: isize) -> View {
-        x.moveaxis(source, destination).map(PyTensor)
+    /// Moves some axes to new places, and keeps the order of the others.
+    fn moveaxis(x, source: Ints, destination: Ints) -> View {
+        let resolve = |axes: Ints| -> Result<Vec<_>> {
+            axes.0.iter().map(|&axis| resolve_axis("moveaxis", axis, x.ndim())).collect()
+        };
+        let (from, to) = (resolve(source)?, resolve(destination)?);
+        ensure!(from.len() == to.len(), Value, "moveaxis: {from:?} and {to:?} are not as many");
+        let mut others = (0..x.ndim()).filter(|axis| !from.contains(axis));
+        let source = |place| to.iter().position(|&it| it == place).map(|at| from[at]);
+        let order = (0..x.ndim()).filter_map(|place| source(place).or_else(|| others.next()));
+        let order = Vec::from_iter(order.map(|axis| axis as isize));
+        named("moveaxis", || x.permute(order)).map(PyTensor)
     }
 
     /// Repeats the tensor to a larger shape.
     fn broadcast_to(x, shape: Lens) -> View { x.broadcast_to(shape.0).map(PyTensor) }
 
     /// Reverses the order along some axes, or all.
-    fn flip(x, axis: Option<Ints> = None) -> View { x.flip(axes(axis, false)).map(PyTensor) }
+    fn flip(x, axis: Option<Ints> = None) -> View, small if is_small(&x) => {
+        x.flip(axes(axis, false)).map(PyTensor)
+    }
 
     /// Cuts an axis as NumPy does: into so many equal parts, or at each of some positions.
     fn split(x, indices_or_sections: Cuts, axis: isize = 0) -> Vec<View> {
@@ -289,22 +327,42 @@ operations! {
     /// Repeats the whole tensor so many times along each axis, matched from the last.
     fn tile(x, repetitions: Lens) -> Value { x.tile(&repetitions.0[..]) }
 
-    /// Repeats each position of an axis in place; with no axis, of the flattened tensor.
-    fn repeat(x, repeats: usize, axis: Option<isize> = None) -> Value {
+    /// Repeats each position of an axis in place; with no axis, of the flattened tensor. There is
+    /// one count, or one for each position.
+    fn repeat(x, repeats: Operand, axis: Option<isize> = None) -> Value {
         let (x, axis) = along(&x, axis)?;
-        x.repeat(repeats, axis)
+        named("repeat", || match repeats {
+            Operand::Number(Scalar::Int(count @ 0..)) => x.repeat(count as usize, axis),
+            Operand::Number(count) => bail!(Value, "{count} is not a whole number from 0 up"),
+            Operand::Array(counts) => repeat_each(&x, &beside(&x, counts)?, axis),
+        })
     }
 
-    /// Shifts the positions of an axis forward, and brings those that leave back in at the start.
-    fn roll(x, shift: isize, axis: Option<isize> = None) -> Value {
-        let (lanes, axis) = along(&x, axis)?;
-        lanes.roll(shift, axis)?.reshape(x.shape())
+    /// Shifts the positions of some axes forward, and brings those that leave back in at the
+    /// start; with no axis, those of the flattened tensor.
+    fn roll(x, shift: Ints, axis: Option<Ints> = None) -> Value {
+        let (lanes, axes) = match &axis {
+            Some(axes) => (x.clone(), &axes.0[..]),
+            None => (x.flatten()?, &[0][..]),
+        };
+        let Ints(shifts) = shift;
+        let are_paired = shifts.len() == 1 || shifts.len() == axes.len();
+        ensure!(are_paired, Value, "roll: the shifts {shifts:?} do not suit the axes {axes:?}");
+        let mut moves = axes.iter().zip(shifts.iter().cycle());
+        moves.try_fold(lanes, |lanes, (&axis, &shift)| lanes.roll(shift, axis))?.reshape(x.shape())
     }
 
     /// Surrounds the tensor with a value. `pad_width` has a `(before, after)` for each axis.
     fn pad(x, pad_width: Vec<(usize, usize)>, constant_values: Number = (Number::ZERO)) -> Value {
         x.pad(pad_width, constant_values.0)
     }
+}
+
+fn repeat_each(x: &Value, counts: &Value, axis: isize) -> Result<Value> {
+    ensure!(counts.dtype().is_integer(), DType, "the counts are {}, not integers", counts.dtype());
+    let counts = counts.cast(DType::I64)?.broadcast_to([length(x, axis)?])?;
+    let total = counts.peek()?.to_vec::<usize>()?.into_iter().fold(0, usize::saturating_add);
+    x.take(&counts.cumsum(0)?.searchsorted(&iota(total, x.device())?, Side::Right)?, axis)
 }
 
 #[derive(FromPyObject)]
@@ -396,8 +454,18 @@ operations! {
         }
     }
 
-    /// The position at which each of `values` would go into this ascending vector.
-    fn searchsorted(x, values: Value, side: &str = "left") -> Value {
+    /// The middle value, or the mean of the two.
+    fn median(x, axis: Option<Ints> = None, keepdims: bool = false) -> Value {
+        named("median", || x.quantile(0.5, axes(axis, keepdims)))
+    }
+
+    /// The position at which each of `values` would go into this ascending vector, or into the one
+    /// that the positions `sorter` make of it.
+    fn searchsorted(x, values: Value, side: &str = "left", sorter: Option<Value> = None) -> Value {
+        let x = match sorter {
+            Some(sorter) => x.take(&beside(&x, sorter)?, 0)?,
+            None => x,
+        };
         x.searchsorted(
             &values,
             choice("side", side, &[("left", Side::Left), ("right", Side::Right)])?,

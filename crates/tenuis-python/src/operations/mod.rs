@@ -10,6 +10,18 @@ pub(crate) use families::{
 };
 pub(crate) use tables::{binary, reductions, unary};
 
+/// Calls a method of a value, and on its dense array if nothing records it. A method that takes
+/// several steps then passes through the layers above once.
+macro_rules! on_plain {
+    ($x:ident.$($call:tt)*) => {
+        match $x.as_plain() {
+            Some($x) => $x.$($call)*.map(Value::from),
+            None => $x.$($call)*,
+        }
+    };
+}
+pub(crate) use on_plain;
+
 /// Defines a module of functions, each of which is one call of the library. The names after
 /// `exports` are classes or modules that it holds too.
 ///

@@ -14,7 +14,7 @@ use crate::tensor::PyTensor;
 use crate::value::Value;
 
 /// Passes on each row's docs, variant and Python name, which may be one of its aliases. `real` and
-/// `imag` are properties.
+/// `imag` are properties, and `round` has a setting.
 macro_rules! with_python_names {
     ($define:ident [$($done:tt)*]) => { $define! { $($done)* } };
     (
@@ -26,6 +26,7 @@ macro_rules! with_python_names {
     };
     (@Real $($rest:tt)*) => { with_python_names! { @Skipped $($rest)* } };
     (@Imag $($rest:tt)*) => { with_python_names! { @Skipped $($rest)* } };
+    (@Round $($rest:tt)*) => { with_python_names! { @Skipped $($rest)* } };
     (@Skipped $name:ident $define:ident $done:tt $row:tt $($rest:tt)*) => {
         with_python_names! { $define $done $($rest)* }
     };

@@ -191,6 +191,7 @@ impl ArrayLike for Value {
     }
 
     // A formula on plain arrays leaves no record, so borrowed ones may take part.
+    #[inline]
     fn as_plain(&self) -> Option<&Dense> {
         either!(self, x => x.as_plain())
     }

@@ -70,6 +70,10 @@ impl Differentiable for Value {
         }
     }
 
+    fn at_hand(&self) -> Option<&Dense> {
+        self.eager().ok()?.at_hand()
+    }
+
     fn differentiate(y: &Self, wrt: &[&Self]) -> Result<Vec<Self>> {
         if y.is_traced() {
             differentiate::<Symbol>(y, wrt)

@@ -8,13 +8,14 @@
 mod backend;
 mod control;
 mod snapshot;
+mod watch;
 
 use std::borrow::Cow;
 use std::cell::Cell;
 
 use tenuis::prelude::*;
 use tenuis_core::bail;
-use tenuis_sparse::backend::Components;
+pub(crate) use watch::watched;
 
 use crate::call::PAUSES;
 
@@ -70,6 +71,7 @@ impl Value {
         if !(tensor.is_sparse() && self.is_borrowed()) {
             return Ok(Cow::Borrowed(tensor));
         }
+        watch::ensure_unmoved(stored(tensor))?;
         // Asking for the values to write them forgets what was worked out from them.
         let mut array = tensor.as_array().clone();
         array.values_mut();
@@ -98,7 +100,6 @@ impl Value {
                 )
             }
             Self::Eager(_) => self.tensor().map(Symbol::from),
-            Self::Traced(symbol) if is_tracing() && PAUSES.get() > 0 => Ok(symbol.detach()),
             Self::Traced(symbol) => Ok(symbol.clone()),
         }
     }
@@ -122,7 +123,7 @@ impl Value {
 
     /// A constant with a copy of the numbers. A pattern never changes, so it stays shared.
     pub(crate) fn copied(&self) -> Result<Self> {
-        let mut array = self.eager()?.as_array().clone();
+        let mut array = self.peek()?.as_array().clone();
         let values = array.values_mut();
         *values = values.copied(values.dtype())?;
         Ok(array.into())
@@ -146,9 +147,22 @@ impl Value {
 
 #[inline]
 fn is_borrowed(tensor: &Tensor) -> bool {
+    stored(tensor).view().storage.is_borrowed()
+}
+
+/// The numbers that a tensor holds, duplicates included.
+#[inline]
+fn stored(tensor: &Tensor) -> &Dense {
     match tensor.as_array() {
-        Array::Dense(dense) => dense.view().storage.is_borrowed(),
-        sparse => Components::of(sparse).values.view().storage.is_borrowed(),
+        Array::Dense(x) => x,
+        Array::Coo(x) => x.values(),
+        Array::Csr(x) => x.values(),
+        Array::Csc(x) => x.values(),
+        Array::Bsr(x) => x.values(),
+        Array::Bsc(x) => x.values(),
+        Array::RowSparse(x) => x.values(),
+        Array::SemiStructured(x) => x.values(),
+        _ => unreachable!("every format is listed"),
     }
 }
 

@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use tenuis::prelude::*;
 use tenuis_core::kernel::parallel;
-use tenuis_sparse::backend::{Components, Signature};
+use tenuis_sparse::backend::Signature;
 use tenuis_sparse::kernel::noted;
 
-use super::Value;
+use super::{Value, stored};
 
 /// A tensor with the values that `value` has now. It is the same one until they change.
 pub(super) fn snapshot(value: &Value) -> Result<Tensor> {
@@ -20,17 +20,16 @@ pub(super) fn snapshot(value: &Value) -> Result<Tensor> {
     let lock = || kept.lock().unwrap_or_else(PoisonError::into_inner);
     let last = lock().clone();
     match last {
-        Some(last) if have_same_values(array, last.as_array()) => Ok(last),
+        Some(last) if are_same(stored(value.eager()?), stored(&last)) => Ok(last),
         _ => value.tensor().inspect(|copy| *lock() = Some(copy.clone())),
     }
 }
 
-fn have_same_values(a: &Array, b: &Array) -> bool {
+fn are_same(a: &Dense, b: &Dense) -> bool {
     const TASK_BYTES: usize = 1 << 18;
-    let [a, b] = [a, b].map(|array| Components::of(array).values);
     if !(a.is_contiguous() && a.shape() == b.shape()) {
         return false;
     }
-    let [a, b] = [&a, &b].map(|values| values.flat().as_slice::<u8>().chunks(TASK_BYTES));
+    let [a, b] = [a, b].map(|values| values.flat().as_slice::<u8>().chunks(TASK_BYTES));
     !parallel::map(a.zip(b), |(a, b)| a == b).contains(&false)
 }

@@ -221,6 +221,12 @@ class Tensor:
     def __sub__(self, other: object, /) -> Tensor: ...
     def __truediv__(self, other: object, /) -> Tensor: ...
     def __xor__(self, other: object, /) -> Tensor: ...
+    def _expect_writes(self, /, may_be_copied: bool) -> None:
+        """
+        Makes the tensor borrow its own elements, which a library that may write to them is about to
+        get. Integers that are shared may be checked indices elsewhere, so those are copied if that
+        is allowed.
+        """
     def _lend_bits(self, /, export: typing.Callable[..., typing.Any]) -> typing.Any:
         """
         The DLPack capsule of a `bfloat16` tensor. `export` makes that of an `int16` array of its
@@ -333,7 +339,7 @@ class Tensor:
         """
         The inverse hyperbolic sine.
         """
-    def astype(self, /, dtype: DTypeLike, copy: bool = True) -> Tensor:
+    def astype(self, /, dtype: DTypeLike, copy: bool = True, device: str | None = None) -> Tensor:
         """
         The tensor in another dtype. Integers wrap, and floats saturate and are rounded towards
         zero.
@@ -762,6 +768,10 @@ class Tensor:
         """
         The mean; NaN of no elements.
         """
+    def median(self, /, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
+        """
+        The middle value, or the mean of the two.
+        """
     def min(
         self,
         /,
@@ -777,9 +787,9 @@ class Tensor:
         """
         The smaller, or NaN if either is.
         """
-    def moveaxis(self, /, source: SupportsIndex, destination: SupportsIndex) -> Tensor:
+    def moveaxis(self, /, source: Ints, destination: Ints) -> Tensor:
         """
-        Moves one axis to a new place, and keeps the order of the others.
+        Moves some axes to new places, and keeps the order of the others.
         """
     def multiply(self, /, other: ArrayLike) -> Tensor:
         """
@@ -893,9 +903,10 @@ class Tensor:
         """
         What `floor_divide` leaves, with the sign of the divisor.
         """
-    def repeat(self, /, repeats: SupportsIndex, axis: SupportsIndex | None = None) -> Tensor:
+    def repeat(self, /, repeats: ArrayLike, axis: SupportsIndex | None = None) -> Tensor:
         """
-        Repeats each position of an axis in place; with no axis, of the flattened tensor.
+        Repeats each position of an axis in place; with no axis, of the flattened tensor. There is
+        one count, or one for each position.
         """
     @property
     def requires_grad(self, /) -> bool:
@@ -928,9 +939,10 @@ class Tensor:
         """
         The conjugate transpose times `x`, as a new NumPy array. SciPy's solvers call it.
         """
-    def roll(self, /, shift: SupportsIndex, axis: SupportsIndex | None = None) -> Tensor:
+    def roll(self, /, shift: Ints, axis: Ints | None = None) -> Tensor:
         """
-        Shifts the positions of an axis forward, and brings those that leave back in at the start.
+        Shifts the positions of some axes forward, and brings those that leave back in at the
+        start; with no axis, those of the flattened tensor.
         """
     def rolling_mean(self, /, window: SupportsIndex, axis: SupportsIndex = ...) -> Tensor:
         """
@@ -940,9 +952,9 @@ class Tensor:
         """
         The sum of each run of `window` neighbours along an axis, by default the last.
         """
-    def round(self, /) -> Tensor:
+    def round(self, /, decimals: SupportsIndex = 0) -> Tensor:
         """
-        Rounds to the nearest whole number, halves to the even one.
+        The nearest number with so many decimals, and of two the even one.
         """
     def rsqrt(self, /) -> Tensor:
         """
@@ -970,9 +982,12 @@ class Tensor:
         """
         Like `scatter`, but the values are added.
         """
-    def searchsorted(self, /, values: ArrayLike, side: str = "left") -> Tensor:
+    def searchsorted(
+        self, /, values: ArrayLike, side: str = "left", sorter: ArrayLike | None = None
+    ) -> Tensor:
         """
-        The position at which each of `values` would go into this ascending vector.
+        The position at which each of `values` would go into this ascending vector, or into the one
+        that the positions `sorter` make of it.
         """
     def segment_max(self, /, ids: ArrayLike, count: SupportsIndex) -> Tensor:
         """
@@ -1264,7 +1279,9 @@ class _Rows:
 class no_grad:
     """
     Inside `with no_grad():` this thread records nothing, and may assign to parameters.
+    `@no_grad()` does that for each call of a function.
     """
+    def __call__(self, /, function: tenuis.typing.Function) -> tenuis.typing.Function: ...
     def __enter__(self, /) -> None: ...
     def __exit__(self, /, *_exception: object) -> None: ...
     def __new__(cls, /) -> no_grad: ...

@@ -16,6 +16,7 @@ __all__ = [
     "eye",
     "from_coordinates",
     "from_diagonals",
+    "from_triplets",
     "full",
     "full_like",
     "linspace",
@@ -72,6 +73,13 @@ def from_diagonals(
     """
     A matrix with each of `diagonals` at its offset, as CSR unless a format is given. A number
     is repeated along its diagonal.
+    """
+
+def from_triplets(
+    rows: ArrayLike, columns: ArrayLike, values: ArrayLike, shape: Ints | None = None
+) -> Tensor:
+    """
+    A CSR matrix with each of `values` at its row and column; see `from_coordinates`.
     """
 
 def full(

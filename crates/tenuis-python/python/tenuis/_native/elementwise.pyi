@@ -8,7 +8,7 @@ from tenuis.typing import ArrayLike, DTypeLike
 
 from . import Tensor
 
-__all__ = ["allclose", "astype", "clip", "elu", "isclose", "leaky_relu", "where"]
+__all__ = ["allclose", "astype", "clip", "elu", "isclose", "leaky_relu", "round", "where"]
 
 def allclose(
     x: ArrayLike,
@@ -20,7 +20,7 @@ def allclose(
     Whether every pair of elements is close. Sparse tensors are not made dense for it.
     """
 
-def astype(x: ArrayLike, dtype: DTypeLike, copy: bool = True) -> Tensor:
+def astype(x: ArrayLike, dtype: DTypeLike, copy: bool = True, device: str | None = None) -> Tensor:
     """
     The tensor in another dtype. Integers wrap, and floats saturate and are rounded towards
     zero.
@@ -51,6 +51,11 @@ def isclose(
 def leaky_relu(x: ArrayLike, slope: SupportsFloat | SupportsIndex = 0.01) -> Tensor:
     """
     The value where it is positive, else `slope` times it. A sparse tensor stays sparse.
+    """
+
+def round(x: ArrayLike, decimals: SupportsIndex = 0) -> Tensor:
+    """
+    The nearest number with so many decimals, and of two the even one.
     """
 
 def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike) -> Tensor:

@@ -4,6 +4,8 @@ Low-rank, eigenvalue and linear solvers for matrices of any format.
 
 from typing import SupportsFloat, SupportsIndex, final
 
+from _typeshed import SupportsGetItem
+
 from tenuis.typing import ArrayLike, Preconditioner
 
 from . import Tensor
@@ -15,6 +17,15 @@ class Eigenpairs:
     """
     Solutions of `a @ x == value * (mass @ x)`.
     """
+    def __new__(
+        self,
+        /,
+        values: ArrayLike,
+        vectors: ArrayLike,
+        residuals: SupportsGetItem[int, SupportsFloat | SupportsIndex],
+        iterations: SupportsIndex,
+        converged: bool,
+    ) -> Eigenpairs: ...
     @property
     def converged(self, /) -> bool:
         """
@@ -71,6 +82,15 @@ class Svd:
     """
     The approximation `u @ diag(s) @ v.T` of a matrix.
     """
+    def __new__(
+        self,
+        /,
+        u: ArrayLike,
+        s: ArrayLike,
+        v: ArrayLike,
+        iterations: SupportsIndex,
+        converged: bool,
+    ) -> Svd: ...
     @property
     def converged(self, /) -> bool:
         """

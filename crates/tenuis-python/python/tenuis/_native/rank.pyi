@@ -20,6 +20,7 @@ class Best:
     """
     A row for each query, from its best item down.
     """
+    def __new__(self, /, items: ArrayLike, scores: ArrayLike) -> Best: ...
     @property
     def items(self, /) -> Tensor:
         """

@@ -59,9 +59,9 @@ def flip(x: ArrayLike, axis: Ints | None = None) -> Tensor:
     Reverses the order along some axes, or all.
     """
 
-def moveaxis(x: ArrayLike, source: SupportsIndex, destination: SupportsIndex) -> Tensor:
+def moveaxis(x: ArrayLike, source: Ints, destination: Ints) -> Tensor:
     """
-    Moves one axis to a new place, and keeps the order of the others.
+    Moves some axes to new places, and keeps the order of the others.
     """
 
 def pad(
@@ -83,14 +83,16 @@ def ravel(x: ArrayLike) -> Tensor:
     The elements as a vector, without a copy if that can be.
     """
 
-def repeat(x: ArrayLike, repeats: SupportsIndex, axis: SupportsIndex | None = None) -> Tensor:
+def repeat(x: ArrayLike, repeats: ArrayLike, axis: SupportsIndex | None = None) -> Tensor:
     """
-    Repeats each position of an axis in place; with no axis, of the flattened tensor.
+    Repeats each position of an axis in place; with no axis, of the flattened tensor. There is
+    one count, or one for each position.
     """
 
-def roll(x: ArrayLike, shift: SupportsIndex, axis: SupportsIndex | None = None) -> Tensor:
+def roll(x: ArrayLike, shift: Ints, axis: Ints | None = None) -> Tensor:
     """
-    Shifts the positions of an axis forward, and brings those that leave back in at the start.
+    Shifts the positions of some axes forward, and brings those that leave back in at the
+    start; with no axis, those of the flattened tensor.
     """
 
 def split(

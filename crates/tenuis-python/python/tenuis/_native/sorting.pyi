@@ -8,7 +8,7 @@ from tenuis.typing import ArrayLike, Ints
 
 from . import Tensor
 
-__all__ = ["_unique", "argsort", "quantile", "searchsorted", "sort", "top_k"]
+__all__ = ["_unique", "argsort", "median", "quantile", "searchsorted", "sort", "top_k"]
 
 def _unique(x: ArrayLike) -> tuple[Tensor, Tensor, Tensor]:
     """
@@ -23,6 +23,11 @@ def argsort(
     The positions that `sort` takes its elements from.
     """
 
+def median(x: ArrayLike, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
+    """
+    The middle value, or the mean of the two.
+    """
+
 def quantile(
     x: ArrayLike, q: ArrayLike, axis: Ints | None = None, keepdims: bool = False
 ) -> Tensor:
@@ -30,9 +35,12 @@ def quantile(
     The value below which a share `q` of the elements lie. A list of shares gives a first axis.
     """
 
-def searchsorted(x: ArrayLike, values: ArrayLike, side: str = "left") -> Tensor:
+def searchsorted(
+    x: ArrayLike, values: ArrayLike, side: str = "left", sorter: ArrayLike | None = None
+) -> Tensor:
     """
-    The position at which each of `values` would go into this ascending vector.
+    The position at which each of `values` would go into this ascending vector, or into the one
+    that the positions `sorter` make of it.
     """
 
 def sort(

@@ -43,7 +43,6 @@ __all__ = [
     "rad2deg",
     "reciprocal",
     "relu",
-    "round",
     "rsqrt",
     "sigmoid",
     "sign",
@@ -238,11 +237,6 @@ def reciprocal(x: ArrayLike) -> Tensor:
 def relu(x: ArrayLike) -> Tensor:
     """
     The value where it is positive, else 0.
-    """
-
-def round(x: ArrayLike) -> Tensor:
-    """
-    Rounds to the nearest whole number, halves to the even one.
     """
 
 def rsqrt(x: ArrayLike) -> Tensor:

@@ -8,6 +8,7 @@ from tenuis._model import Module as Module
 from tenuis._native.nn import *
 from tenuis.nn._batches import Batches as Batches
 from tenuis.nn._batches import Ragged as Ragged
+from tenuis.nn._batches import read_ahead as read_ahead
 from tenuis.nn._layers import BatchNorm as BatchNorm
 from tenuis.nn._layers import Conv1d as Conv1d
 from tenuis.nn._layers import Conv2d as Conv2d

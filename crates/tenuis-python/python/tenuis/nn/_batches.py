@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from itertools import count, islice
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
@@ -14,6 +16,8 @@ from tenuis._trees import flatten, is_list_of_numbers, unflatten
 if TYPE_CHECKING:
     from tenuis._native import Tensor
     from tenuis.typing import Aggregation, ArrayLike, Number
+
+_T = TypeVar("_T")
 
 
 @dataclass(init=False, eq=False)
@@ -90,7 +94,8 @@ class Batches:
     """Batches of the same `size` rows of every array in a tuple, list, dict or dataclass.
 
     With a `seed`, each epoch has another order. Without the `remainder`, an epoch's last batch is
-    left out if it is smaller. A batch follows from the seed and its number alone.
+    left out if it is smaller. A batch follows from the seed and its number alone. Each `for` over
+    the object itself takes the next epoch, from 0 on.
     """
 
     def __init__(
@@ -103,6 +108,13 @@ class Batches:
         ragged = [leaf for leaf in leaves if isinstance(leaf, Ragged)]
         arrays = [leaf for leaf in leaves if not isinstance(leaf, Ragged)]
         self._source = batching.Source(arrays, ragged, size, seed, remainder)
+        self._epochs = count()
+
+    def __iter__(self) -> Iterator[Any]:
+        return self.epoch(next(self._epochs))
+
+    def __len__(self) -> int:
+        return self.per_epoch
 
     @property
     def per_epoch(self) -> int:
@@ -118,3 +130,24 @@ class Batches:
         for arrays, ragged in self._source.steps(start, stop):
             sources = iter(arrays), (Ragged(*parts) for parts in ragged)
             yield unflatten(self._outline, [next(sources[it]) for it in self._are_ragged])
+
+
+def read_ahead(items: Iterable[_T], depth: int) -> Iterator[_T]:
+    """The items in their order, made on another thread up to `depth` ahead of their use.
+
+    If that thread draws random numbers, give it a generator of its own. An exception there is
+    raised here, after the items before it.
+    """
+    # This takes longer to import than the rest of the package.
+    from concurrent.futures import ThreadPoolExecutor
+
+    if not 1 <= depth <= 1 << 16:
+        raise ValueError(f"read_ahead: the depth is {depth}, but must be from 1 to 65536")
+    source, pool = iter(items), ThreadPoolExecutor(1, "tenuis-read-ahead")
+    waiting = deque(pool.submit(list, islice(source, 1)) for _ in range(depth))
+    try:
+        while made := waiting.popleft().result():
+            waiting.append(pool.submit(list, islice(source, 1)))
+            yield from made
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

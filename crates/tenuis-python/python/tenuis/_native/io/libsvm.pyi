@@ -24,6 +24,14 @@ class Dataset:
     """
     The contents of a file, or one batch of them.
     """
+    def __new__(
+        self,
+        /,
+        features: ArrayLike,
+        labels: ArrayLike,
+        query_ids: ArrayLike | None,
+        dropped_entries: SupportsIndex,
+    ) -> Dataset: ...
     @property
     def dropped_entries(self, /) -> int:
         """

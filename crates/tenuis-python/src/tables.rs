@@ -1,14 +1,15 @@
-//! Tables that grow, for `tenuis.tables`. Their ids are part of their weight.
+//! The tables of `tenuis.tables`. The ids of one that grows are part of its weight.
 
 use pyo3::prelude::*;
 use tenuis::prelude::*;
-use tenuis::tables::GrowingTable;
+use tenuis::tables::{GrowingTable, JoinedTables};
 use tenuis_autograd::backend::{RowKeys, Visit};
 
 use crate::args::with;
 use crate::call::{raise, run};
 use crate::model::with_tensors;
 use crate::nn::args::{aggregation, bags, field, mode_of};
+use crate::nn::layer::{blank, tensors};
 use crate::tensor::PyTensor;
 use crate::value::Value;
 
@@ -41,7 +42,16 @@ fn with_table<T: Send>(
     run(object.py(), || lent(&mut weight.tensor()?))
 }
 
-/// What `tenuis.tables.GrowingTable` calls.
+/// The library's struct for a Python `JoinedTables`.
+fn joined(object: &Bound<'_, PyAny>) -> PyResult<JoinedTables<Value>> {
+    let (mut tables, mut own) = (blank(|| JoinedTables::new(&[0], 0))?, Vec::new());
+    tables.list_mut(&mut own);
+    (*own[0], *own[1]) = (field!(object.weight), field!(object.offsets));
+    let padding = field!(object.padding);
+    Ok(with!(tables, padding))
+}
+
+/// What the classes of `tenuis.tables` call.
 #[pymodule(submodule)]
 pub(crate) mod tables {
     use super::*;
@@ -121,5 +131,59 @@ pub(crate) mod tables {
     #[pyo3(signature = (table: "object", count))]
     fn keep_most_frequent(table: &Bound<'_, PyAny>, count: usize) -> PyResult<usize> {
         with_table(table, true, |table| table.keep_most_frequent(count))
+    }
+
+    /// The tensor that carries the ids of `GrowingTable.index`.
+    #[pyfunction]
+    #[pyo3(signature = (table: "object"))]
+    fn index(table: &Bound<'_, PyAny>) -> PyResult<Vec<Value>> {
+        with_table(table, false, |table| tensors(table.index()))
+    }
+
+    /// `IdIndex.forward`.
+    #[pyfunction]
+    #[pyo3(signature = (index: "object", ids))]
+    fn find(index: &Bound<'_, PyAny>, ids: Value) -> PyResult<Value> {
+        let rows: Value = field!(index.rows);
+        let (columns, padding) = (field!(index.columns), field!(index.padding));
+        run(index.py(), || {
+            let mut index = with!(GrowingTable::new(0, 0)?, columns, padding).index()?;
+            let mut own = Vec::new();
+            index.list_mut(&mut own);
+            *own[0] = rows.tensor()?;
+            index.rows(&ids.tensor()?).map(Value::from)
+        })
+    }
+
+    /// The weight and the offsets of new `JoinedTables`.
+    #[pyfunction]
+    fn new_joined(py: Python<'_>, sizes: Vec<usize>, width: usize) -> PyResult<Vec<Value>> {
+        run(py, || tensors(JoinedTables::new(&sizes, width)))
+    }
+
+    /// `JoinedTables.forward`.
+    #[pyfunction]
+    #[pyo3(signature = (tables: "object", ids))]
+    fn joined_rows(tables: &Bound<'_, PyAny>, ids: Value) -> PyResult<Value> {
+        let (py, tables) = (tables.py(), joined(tables)?);
+        run(py, || tables.forward(&ids.owned()?))
+    }
+
+    /// `JoinedTables.forward_bags`.
+    #[pyfunction]
+    #[pyo3(signature = (tables: "object", ids, how, offsets, weights))]
+    fn joined_bags(
+        tables: &Bound<'_, PyAny>,
+        ids: Value,
+        how: &str,
+        offsets: Option<Value>,
+        weights: Option<Value>,
+    ) -> PyResult<Value> {
+        let (py, tables) = (tables.py(), joined(tables)?);
+        run(py, || {
+            let (ids, offsets) = (ids.owned()?, offsets.map(Value::owned).transpose()?);
+            let bags = bags(&ids, offsets.as_ref(), weights.as_ref(), None);
+            tables.forward_bags(bags, aggregation(how)?)
+        })
     }
 }
