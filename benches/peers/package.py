@@ -19,7 +19,8 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from package_models import model_workloads
+from package_compiled import compiled_workloads
+from package_models import model_workloads, noise
 from timing import round_seconds, settle, warm_allocator
 
 import tenuis
@@ -28,7 +29,7 @@ from tenuis import io, random
 Round = Callable[[], float]
 Call = Callable[[], object]
 
-#: Each runs with `xp` as NumPy and as tenuis, on operands of that library.
+#: Each runs with `xp` as NumPy and as tenuis, on operands of that library but for `array`.
 SMALL_CALLS = [
     "a + b",
     "a + row",
@@ -56,11 +57,11 @@ SMALL_CALLS = [
     "a.reshape(4, 16)",
     "a.T",
     "a.shape",
+    "a[1, 2]",
+    "a + array",
+    "a @ array",
+    "array + a",
 ]
-
-
-def noise(*shape: int) -> Any:
-    return random.uniform(-1, 1).sample(shape)
 
 
 def timed(call: Call) -> Round:
@@ -88,6 +89,7 @@ def small_call(statement: str, xp: Any) -> Round:
     a, b, c = rng.random((3, 8, 8), np.float32)
     arrays = {"a": a, "b": b, "c": c, "row": b[0], "mask": a < b, "ids": np.array([5, 1, 5])}
     names = {name: xp.asarray(array, copy=True) for name, array in arrays.items()}
+    names["array"] = b
     timer = timeit.Timer(statement, "c = start", globals={"xp": xp, "start": names["c"], **names})
     return lambda: min(timer.repeat(3, 5000)) / 5000
 
@@ -149,6 +151,10 @@ def workloads(inputs: Path, folder: Path) -> dict[str, Callable[[], Call]]:
     def pruned() -> Any:
         return noise(4096, 4096).astype("f2").prune("semi_structured_t")
 
+    def triplets() -> Call:
+        parts, shape = io.npz.read(inputs / "triplets.npz"), load("graph").shape
+        return partial(tenuis.from_triplets, parts["row"], parts["col"], parts["data"], shape)
+
     square, many = (4096, 4096), 1 << 22
     return {
         "dense_add": on(tenuis.add, square, square),
@@ -170,11 +176,13 @@ def workloads(inputs: Path, folder: Path) -> dict[str, Callable[[], Call]]:
         "sparse_sddmm": on(lambda a, u, v: a.sampled_matmul(u, v.T), "graph", factor, factor),
         "sparse_spgemm": on(lambda a: a @ a, "small_graph"),
         "sparse_add": on(tenuis.add, "graph", "graph_b"),
+        "sparse_from_triplets": triplets,
         "sparse_from_dense": on(tenuis.to_csr, lambda: load("pruned").to_dense()),
         "random_uniform": on(lambda: random.uniform(0.0, 1.0).sample(many)),
         "random_normal": on(lambda: random.normal(0.0, 1.0).sample(many)),
         "random_gamma": on(lambda: random.gamma(2.5, 1.0).sample(many)),
         "random_poisson": on(lambda: random.poisson(30.0).sample(many)),
+        "random_randint": on(lambda: random.randint(0, 1_000_003).sample(many)),
         "random_multinomial": on(
             lambda p: random.multinomial(p).sample(64), lambda: noise(4096, 1000).softmax()
         ),
@@ -233,9 +241,8 @@ def main() -> None:
     for program in args.programs:
         family = program.name.partition("-")[0]
         with tempfile.TemporaryDirectory() as folder:
-            for name, prepare in (
-                workloads(args.inputs, Path(folder)) | model_workloads(args.inputs)
-            ).items():
+            known = workloads(args.inputs, Path(folder)) | model_workloads(args.inputs)
+            for name, prepare in (known | compiled_workloads(Path(folder))).items():
                 if name.startswith(f"{family}_") and args.only in name:
                     with in_rust(program, name, args.inputs) as rust:
                         report(name, timed(prepare()), rust)
