@@ -58,8 +58,11 @@ pub(super) fn finish(mut draft: LoopDraft) -> Result<Symbols> {
         .extend(missing.iter().zip(places).map(|(each, at)| (each.id(), results[at].clone())));
     results.truncate(1 + draft.carried.len() + gathered.len());
     for ((how, each), result) in gathered.iter().zip(&mut results[1 + draft.carried.len()..]) {
-        // A product of sparse rows can have another format than that of the whole.
+        stacks.missing.clear();
+        // With more stacks this round may get further than the first, and ask for one that the loop
+        // does not give. And a product of sparse rows can have another format than the whole's.
         if let Some(lifted) = after(&draft, &mut stacks, &recurrent, *how, each)?
+            && stacks.missing.is_empty()
             && lifted.signature() == result.signature()
         {
             *result = lifted;
@@ -211,7 +214,7 @@ fn total(
         {
             Some(start.index_add(&stacks.of(ids)?, &stacks.of(rows)?, 0)?)
         }
-        // A bias's gradient. Without this sum across the batch, threads can share that out.
+        // A bias's gradient. In the loop, its sum across the batch would keep threads from sharing that.
         (Some(Primitive::Reduce { op: ReduceOp::Sum, axes, .. }), [term])
             if flag.is_none() && varies(term) && stacks.has(term) && term.dtype() == x.dtype() =>
         {

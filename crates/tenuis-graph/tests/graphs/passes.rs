@@ -108,3 +108,42 @@ fn lookups_and_their_gradient_are_lifted() -> Result<()> {
     assert_changes(&model, Pass::Lift, "take", &[(1, 5)], &[(0, 1)])?;
     assert_changes(&model, Pass::Lift, "index_add", &[(1, 5)], &[(0, 1)])
 }
+
+#[test]
+fn a_bias_that_is_also_a_factor_gets_both_parts_of_its_gradient() -> Result<()> {
+    let inputs = [noise(0, &[5, 3, 1]), noise(1, &[3, 4]), noise(2, &[4, 4]), noise(3, &[1, 4])];
+    for is_bias_first in [false, true] {
+        let model = model!(|[xs, start, w, b]| {
+            let step = |x: V, h: V| {
+                let h = match is_bias_first {
+                    true => (h.matmul(w)? + b).tanh()? + (x * h.sum(..)?).matmul(b)?.sin()?,
+                    false => (x * h.sum(..)?).matmul(b)?.sin()? + (h.matmul(w)? + b).tanh()?,
+                };
+                Ok((h.clone(), h))
+            };
+            [foreach(xs, start, step)?.0]
+        });
+        model.check_some(&inputs, &[2, 3], 1, &[Options::new()])?;
+    }
+    Ok(())
+}
+
+#[test]
+fn lifting_makes_no_sum_of_halves_overflow() -> Result<()> {
+    // The part from either use is too large for `f16`, but their sum is not.
+    let model = model!(|[xs, w, b]| {
+        let step = |x: V, ()| Ok(((x.matmul(w)? + b, x.abs()?.matmul(w)? + b), ()));
+        let ((ys, zs), ()) = foreach(xs, (), step)?;
+        let total = |x: V| x.cast(DType::F32)?.sum(..);
+        grad(&(total(ys)? * 1536 - total(zs)? * 1024), &[w, b])?
+    });
+    let ones = |shape: &[usize]| Tensor::ones(shape, DType::F16);
+    let inputs = [ones(&[40, 2, 3])?, ones(&[3, 4])?, ones(&[4])?];
+    let due = [&inputs[1] * 40960, &inputs[2] * 40960];
+    assert_eq!((model.eager)(&inputs.each_ref().map(Tensor::param))?, due);
+    let graph = model.graph(&inputs)?;
+    for options in [Options::new().without(Pass::Lift), Options::new()] {
+        assert_eq!(graph.compile_with(options)?.run(&refs(&inputs))?, due, "{options:?}");
+    }
+    Ok(())
+}
