@@ -55,7 +55,9 @@ impl LoopPlan {
         let body = only_outputs(&it.body, &it.body.outputs[..it.carried + it.gathered.len()]);
         let flat = options.has(Pass::Flatten).then(|| Flat::new(it, test.as_ref(), &body, options));
         let code = match flat.transpose()?.flatten() {
-            Some(_) if let Some(shares) = Shares::new(it, &body, options)? => Code::Shares(shares),
+            Some(flat) if let Some(shares) = Shares::new(it, &body, &flat, options)? => {
+                Code::Shares(shares)
+            }
             Some(flat) => Code::Flat(Box::new(flat)),
             None => {
                 let test = test.map(|test| Plan::new(test, options)).transpose()?;

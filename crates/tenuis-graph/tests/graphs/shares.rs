@@ -101,3 +101,32 @@ fn rows_that_meet_are_not_shared() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn sums_that_machine_code_reorders_have_the_same_bits_on_any_threads() -> Result<()> {
+    let model = model!(|[xs, start, w, b]| {
+        let turn = w.narrow(0, 5, 0)?.narrow(0, 5, 1)?;
+        let (hs, (_, phase)) = foreach(xs, (start, b.narrow(0, 5, 0)?), |x, (h, phase)| {
+            let h = (h * w + x + phase.sum(..)?).tanh()?;
+            Ok((h.clone(), (h, phase.matmul(&turn)? + phase * 0.7 + 0.1)))
+        })?;
+        [hs, phase]
+    });
+    assert_eq!(shared_loops(&model, LEN)?, usize::from(!cfg!(feature = "jit")));
+    Ok(())
+}
+
+#[test]
+fn a_large_product_that_all_rows_need_is_not_repeated_by_each_thread() -> Result<()> {
+    let model = model!(|[xs, start, w, _]| {
+        let square = V::from_vec(noise(9, &[128, 128]).to_vec::<f64>()?, [128, 128])?;
+        let (hs, _) = foreach((xs, xs.max([1, 2])?), start, |(x, time), h| {
+            let scaled = &square * time;
+            let h = (h * w + x + scaled.matmul(&scaled)?.max(..)?).tanh()?;
+            Ok((h.clone(), h))
+        })?;
+        [hs]
+    });
+    assert_eq!(shared_loops(&model, LEN)?, 0);
+    Ok(())
+}

@@ -13,6 +13,10 @@ impl MachineCode {
         None
     }
 
+    pub(super) fn would_reorder_sums(_: &Flat) -> bool {
+        false
+    }
+
     pub(super) fn run(&self, _: &Flat, _: &mut [Slot], _: usize, _: &[Value]) -> Result<usize> {
         match *self {}
     }

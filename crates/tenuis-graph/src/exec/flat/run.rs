@@ -48,7 +48,7 @@ pub(in crate::exec) struct Outcome {
 }
 
 /// The pieces of a scanned or a stacked array, in the order in which the steps take them.
-pub(super) type Rows<'a> = Box<dyn Iterator<Item = Slot<'a>> + 'a>;
+pub(super) type Rows<'a> = Box<dyn Iterator<Item = Slot<'a>> + Send + 'a>;
 
 /// The values from outside, as arrays and as the bytes that kernels read.
 struct Given {
@@ -99,6 +99,12 @@ impl Flat {
         };
         let stacked = pieces.into_iter().map(|list| joined(list).map(Array::from));
         Ok(Outcome { steps, states, stacked: stacked.collect::<Result<_>>()? })
+    }
+
+    /// Whether a run of so many steps may round otherwise than the kernels do.
+    pub(super) fn reorders_sums(&self, steps: usize) -> bool {
+        let is_ruled_out = matches!(self.machine_code.get(), Some(None));
+        steps >= LONG_RUN && !is_ruled_out && MachineCode::would_reorder_sums(self)
     }
 
     /// The last states of a loop with no test and no sums, whose steps each take a piece of the rows.

@@ -8,7 +8,7 @@ use tenuis_core::Result;
 use tenuis_core::backend::element_count;
 use tenuis_core::kernel::parallel::{self, TASK_COST};
 use tenuis_core::kernel::tuning::{L2_BYTES, PRODUCTS_PER_ADDITION};
-use tenuis_dense::backend::Type;
+use tenuis_dense::backend::{Primitive, Type};
 use tenuis_sparse::prelude::*;
 
 use super::instruction::{Slot, packed};
@@ -36,18 +36,24 @@ pub(in crate::exec) struct Shares {
 }
 
 impl Shares {
-    /// The programs of a loop with this step, if its batch can be shared out and that gains.
-    pub(in crate::exec) fn new(it: &Loop, step: &Body, options: Options) -> Result<Option<Self>> {
+    /// The programs of a loop with this step, if its batch can be shared out, that gains, and they
+    /// give the bits that the program of the `whole` batch gives on one thread.
+    pub(in crate::exec) fn new(
+        it: &Loop,
+        step: &Body,
+        whole: &Flat,
+        options: Options,
+    ) -> Result<Option<Self>> {
         let only_stacks = it.gathered.iter().all(|how| *how == Gather::Stacked);
         let is_plain = it.schedule.stop == Stop::Never && only_stacks;
         let Some(batch) = is_plain.then(|| Batch::of(step, it.carried)).flatten() else {
             return Ok(None);
         };
-        let count = match most_shares(step, it.schedule.steps, batch.len) {
+        let count = match most_shares(step, it.schedule.steps, &batch) {
             most @ 2.. => most.min(parallel::threads()),
             _ => 1,
         };
-        if count == 1 {
+        if count == 1 || whole.reorders_sums(it.schedule.steps) {
             return Ok(None);
         }
         let mut shares = Vec::new();
@@ -76,44 +82,39 @@ impl Shares {
         let scanned = scanned.collect::<Result<Vec<_>>>()?;
         let rooms = self.stacked.iter().map(|row| room(row, steps));
         let mut rooms = rooms.collect::<Result<Vec<_>>>()?;
+        // A stack is joined here once, and not by each thread.
+        let [state, captured] = [arrays(state)?, arrays(captured)?];
 
         let mut pieces = Vec::from_iter(self.shares.iter().map(|_| Vec::new()));
         for (whole, &is_cut) in scanned.iter().zip(of_scanned) {
             let bytes = whole.flat().as_slice::<u8>();
             let step = bytes.len() / steps;
-            for ((rows, _), pieces) in self.shares.iter().zip(&mut pieces) {
+            for ((rows, flat), pieces) in self.shares.iter().zip(&mut pieces) {
                 let own = if is_cut { self.bytes(rows, step) } else { 0..step };
-                let read = bytes.chunks(step).map(|all| Slot::Read(&all[own.clone()]));
-                pieces.push(Vec::from_iter(read));
+                let read = bytes.chunks(step).map(move |all| Slot::Read(&all[own.clone()]));
+                pieces.push(in_order(flat, read));
             }
         }
         for room in &mut rooms {
             let bytes = room.storage_mut()?.as_mut_slice::<u8>();
             let step = bytes.len() / steps;
             let mut rests = Vec::from_iter(bytes.chunks_mut(step));
-            for ((rows, _), pieces) in self.shares.iter().zip(&mut pieces) {
+            for ((rows, flat), pieces) in self.shares.iter().zip(&mut pieces) {
                 let len = self.bytes(rows, step).len();
                 let written = rests.iter_mut().filter_map(|rest| rest.split_off_mut(..len));
-                pieces.push(Vec::from_iter(written.map(Slot::Write)));
+                pieces.push(in_order(flat, Vec::from_iter(written).into_iter().map(Slot::Write)));
             }
         }
 
         let lasts = parallel::map(self.shares.iter().zip(pieces), |((rows, flat), pieces)| {
-            let own = |values: &[Value], is_cut: &[bool]| -> Result<Vec<_>> {
-                let part = |(x, &is_cut): (Value, &bool)| match is_cut {
-                    true => x.into_array()?.narrow(rows.start, rows.len(), 0).map(Value::Array),
-                    false => Ok(x),
+            let own = |values: &[Array], is_cut: &[bool]| -> Result<Vec<_>> {
+                let part = |(x, &is_cut): (&Array, &bool)| match is_cut {
+                    true => x.narrow(rows.start, rows.len(), 0).map(Value::Array),
+                    false => Ok(Value::Array(x.clone())),
                 };
-                values.iter().cloned().zip(is_cut).map(part).collect()
+                values.iter().zip(is_cut).map(part).collect()
             };
             let (state, captured) = (own(&state, of_state)?, own(&captured, of_captured)?);
-            let in_order = |mut list: Vec<_>| -> Rows<'_> {
-                if flat.is_reversed {
-                    list.reverse();
-                }
-                Box::new(list.into_iter())
-            };
-            let pieces = pieces.into_iter().map(in_order).collect();
             parallel::serially(|| flat.run_on(steps, state.into(), pieces, captured))
         });
         let lasts = lasts.into_iter().collect::<Result<Vec<_>>>()?;
@@ -132,8 +133,20 @@ impl Shares {
     }
 }
 
+fn arrays(values: impl IntoIterator<Item = Value>) -> Result<Vec<Array>> {
+    values.into_iter().map(Value::into_array).collect()
+}
+
+/// Pieces, one for each step, in the order in which a program takes them.
+fn in_order<'a>(
+    flat: &Flat,
+    pieces: impl DoubleEndedIterator<Item = Slot<'a>> + Send + 'a,
+) -> Rows<'a> {
+    if flat.is_reversed { Box::new(pieces.rev()) } else { Box::new(pieces) }
+}
+
 /// How many shares would each have enough work.
-fn most_shares(step: &Body, steps: usize, rows: usize) -> usize {
+fn most_shares(step: &Body, steps: usize, batch: &Batch) -> usize {
     let size = |value: usize| element_count(&step.values[value].ty.shape).unwrap_or(usize::MAX);
     let (mut work, mut weights) = (0_usize, 0_usize);
     for node in &step.nodes {
@@ -142,12 +155,19 @@ fn most_shares(step: &Body, steps: usize, rows: usize) -> usize {
             let Type { shape, dtype, .. } = &step.values[panels].ty;
             weights = weights.saturating_add(size(panels).saturating_mul(dtype.size()));
             terms = shape[1];
+        } else if node.op.as_primitive() == Some(&Primitive::MatMul) {
+            terms = step.values[node.operands[0]].ty.shape.last().copied().unwrap_or(0);
         }
         let cost = size(node.results.start).saturating_mul(1 + terms / PRODUCTS_PER_ADDITION);
-        work = work.saturating_add(cost);
+        if batch.is_cut[node.results.start] {
+            work = work.saturating_add(cost);
+        } else if cost >= 2 * TASK_COST {
+            // Each share would repeat what the threads can do together.
+            return 1;
+        }
     }
     let largest = step.outputs.iter().map(|&output| size(output)).max().unwrap_or(0);
     let by_work = work.saturating_mul(steps) / (2 * TASK_COST);
-    let most = by_work.min(rows / FEWEST_ROWS).min(largest / FEWEST_ELEMENTS);
+    let most = by_work.min(batch.len / FEWEST_ROWS).min(largest / FEWEST_ELEMENTS);
     if weights <= LARGEST_WEIGHTS { most } else { 1 }
 }

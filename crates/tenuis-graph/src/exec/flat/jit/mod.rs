@@ -21,7 +21,8 @@ use tenuis_core::Result;
 use super::Flat;
 use super::arrays::Arrays;
 use super::builder::{Buffer, Role};
-use super::instruction::{Memory, Slot, execute};
+use super::instruction::{Instruction, Memory, Slot, execute};
+use super::meaning::Meaning;
 use crate::exec::Value;
 
 /// Takes up to so many steps, at least one, and says how many it took.
@@ -76,6 +77,12 @@ impl MachineCode {
         // SAFETY: `step::write` gave the function this signature, in the platform's C convention.
         let steps = unsafe { mem::transmute::<*const u8, Steps>(start) };
         Some(Self { steps, touched: step::touched(flat), _pages: pages })
+    }
+
+    /// Whether a loop would get code with an inline product or sum, which has its own order of terms.
+    pub(super) fn would_reorder_sums(flat: &Flat) -> bool {
+        let is_sum = |it: &&Instruction| matches!(it.meaning(), Some(Meaning::Sum(..)));
+        step::gains(flat) && flat.step.iter().filter(is_sum).any(|it| formulas::is_inline(flat, it))
     }
 
     /// Takes up to `steps` steps of the loop that it was made from, and says how many it took. The
