@@ -1,5 +1,6 @@
 //! An array of any format.
 
+use smallvec::SmallVec;
 use tenuis_core::backend::named;
 use tenuis_core::{FromElement, Result};
 use tenuis_dense::backend::Type;
@@ -82,9 +83,8 @@ impl Array {
         fn values(array: &Array) -> &Dense {
             either!(array, x => x.values(), x)
         }
-        operands.iter().try_for_each(|operand| {
-            tenuis_dense::kernel::close_checks_for(target.map(values), &[values(operand)])
-        })
+        let operands = SmallVec::<[_; 2]>::from_iter(operands.iter().copied().map(values));
+        tenuis_dense::kernel::close_checks_for(target.map(values), &operands)
     }
 
     /// The elements, for an operation whose operands keep `held` of them in memory anyway.

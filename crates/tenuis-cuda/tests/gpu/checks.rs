@@ -246,6 +246,21 @@ fn no_write_in_place_takes_a_stand_in() -> Result<()> {
 }
 
 #[test]
+fn a_write_of_a_number_opens_no_way_for_a_stand_in() -> Result<()> {
+    for format in [Format::Dense, Format::Csr] {
+        for is_shared in [false, true] {
+            let mut average = table(DType::F32).to_format(format)?;
+            let _kept = is_shared.then(|| average.clone());
+            let rows = table(DType::F32).take(&computed([0, 0, 5, 0, 0]), 0)?;
+            let outcome = average.try_mul_assign(0.5).and_then(|()| average.try_sub_assign(&rows));
+            assert_says(outcome, ErrorKind::Index, &["take", "index 5"]);
+            assert_eq!(average.to_dense()?, table(DType::F32));
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn no_accumulated_gradient_takes_a_stand_in() -> Result<()> {
     let w = Tensor::param(table(DType::F32));
     let of = |labels| loss(&w, &computed(labels))?.backward();

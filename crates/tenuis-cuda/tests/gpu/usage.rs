@@ -157,9 +157,9 @@ fn only_a_write_to_an_array_that_is_older_than_a_check_waits() -> Result<()> {
         assert_costs_at_most(1, 0, || rows.try_add_assign(x.detach()));
         let mut old = w.detach().exp()?;
         let loss = (x.take(&ids, 0)? * &x).sum(..)?;
-        assert_costs_at_most(1, 0, || old.try_mul_assign(2));
         assert_costs_at_most(usize::MAX, 0, || loss.backward());
-        assert_costs_at_most(1, 1, || old.try_add_assign(&rows));
+        assert_costs_at_most(1, 1, || old.try_mul_assign(2));
+        assert_costs_at_most(1, 0, || old.try_add_assign(&rows));
         Ok(())
     })
 }

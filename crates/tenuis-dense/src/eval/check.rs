@@ -33,11 +33,12 @@ pub fn confined_on_device(op: &'static str, x: &Dense, domain: Domain) -> Result
 
 /// To be called before an array that a user keeps is changed by `operands`, so that it takes in no
 /// stand-in for an index that was out of range. Without a `target`, any open check is waited for.
+///
+/// A write with no operands needs it too, since its target then counts as younger than the checks.
 #[inline]
 pub fn close_checks_for(target: Option<&Dense>, operands: &[&Dense]) -> Result<()> {
-    let Some((accelerator, device)) =
-        operands.iter().find_map(|x| checker(x).zip(Some(x.device())))
-    else {
+    let mut arrays = operands.iter().copied().chain(target);
+    let Some((accelerator, device)) = arrays.find_map(|x| checker(x).zip(Some(x.device()))) else {
         return Ok(());
     };
     let is_there = |x: &&Dense| x.device() == device;
