@@ -107,6 +107,12 @@ fn a_small_run_allocates_only_its_result() -> Result<()> {
     let classify = tenuis_graph::compile(|[x, w]: &[Symbol; 2]| (x.matmul(w)? + 0.5).softmax(1));
     let inputs = [ones([1, 100])?.to_csr()?, ones([100, 20])?];
     assert!(allocations(&|| classify.call(&inputs))? <= due);
+
+    let long_chain = tenuis_graph::compile(|[x]: &[Symbol; 1]| {
+        (0..10).try_fold(x.clone(), |y, _| (y * x + 0.5).tanh())?.sum(1)
+    });
+    let inputs = [ones([1, 300])?];
+    assert!(allocations(&|| long_chain.call(&inputs))? <= due);
     Ok(())
 }
 

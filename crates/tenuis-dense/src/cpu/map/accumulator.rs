@@ -7,7 +7,7 @@
 
 use bytemuck::{Zeroable, cast_slice_mut};
 use smallvec::SmallVec;
-use tenuis_core::device::MapFn;
+use tenuis_core::device::{MOST_LINKS, MapFn};
 use tenuis_core::kernel::simd::{Isa, OneLane, Simd, Vectors};
 use tenuis_core::{BinaryOp, DType, UnaryOp, with_vectors};
 
@@ -23,6 +23,9 @@ const SHORT_TILE: usize = 4;
 
 /// The size of a tile of the widest vectors.
 pub(super) const TILE_BYTES: usize = TILE * VECTOR_BYTES;
+
+/// A link takes at most a store, a load and its own step.
+const MOST_STEPS: usize = 3 * MOST_LINKS;
 
 /// What a step does to the running value.
 #[derive(Clone, Copy, Debug)]
@@ -144,7 +147,7 @@ pub(super) unsafe fn run(
     memory: &Memory,
     len: usize,
 ) {
-    let mut located = SmallVec::<[_; 16]>::new();
+    let mut located = SmallVec::<[_; MOST_STEPS]>::new();
     located
         .extend(steps.iter().map(|step| (step.action, step.operands.map(|it| memory.locate(it)))));
     let work = Work { steps: &located, result: memory.locate(result), len };
