@@ -9,6 +9,7 @@ use xshell::{Shell, cmd};
 use super::built;
 use super::emulator::Emulator;
 use super::test::SUITE;
+use crate::python::PEERS;
 use crate::selection::PORTABLE;
 
 const MEGABYTE_LIMIT: u64 = 30;
@@ -18,7 +19,7 @@ const FOLDERS: [&str; 3] = ["benches/peers", "data/austen", "tests/conformance"]
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// Instead, try the script on the emulator; PYTHON may name a Python that has PyTorch
+    /// Instead, try the script on the emulator, with the Python of the benchmarks' peers
     #[arg(long)]
     emulate: bool,
     /// The parts of the script to try, if not all
@@ -53,7 +54,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
     if args.emulate {
         let (emulator, parts) = (Emulator::build()?, &args.parts);
-        cmd!(sh, "{folder}/run.sh --trial {folder} {parts...}").envs(emulator.variables()).run()?;
+        cmd!(sh, "{folder}/run.sh --trial {folder} {parts...}")
+            .envs(emulator.variables())
+            .env("PYTHON", PEERS.install(&sh)?)
+            .run()?;
     }
     Ok(())
 }
