@@ -15,7 +15,7 @@ use tenuis_core::kernel::parallel::{self, ranges};
 use tenuis_core::kernel::simd::Vectors;
 use tenuis_core::kernel::sum::{self, LONGEST_RUN};
 use tenuis_core::kernel::tuning::{
-    MATMUL_CALL_COST, MATMUL_FEW_ROWS, MATMUL_INNER_PIECE, MATMUL_LONG_STRIDE_BYTES,
+    L2_BYTES, MATMUL_CALL_COST, MATMUL_FEW_ROWS, MATMUL_INNER_PIECE, MATMUL_LONG_STRIDE_BYTES,
     MATMUL_PACKED_DEPTH, MATMUL_STREAMS, MATMUL_TASKS, MATMUL_TASKS_PER_THREAD, MATMUL_TILE,
     MATMUL_TINY_RESULT, MATMUL_TRANSPOSED_DEPTH, PRODUCTS_PER_ADDITION,
 };
@@ -113,7 +113,11 @@ fn single_product<T: Factor>((a, b): Factors<T>, out: &mut [T]) -> Result<()> {
     let pieces = (k / piece).min(cost(m, k, n) / parallel::TASK_COST).min(MATMUL_TASKS);
     // Three pieces would take two threads as long as four.
     let pieces = if pieces == 3 { 4 } else { pieces };
-    if pieces < 2 || size_of_val(out) > MATMUL_TILE.0 * MATMUL_TILE.1 {
+    // Many rows times a few vectors in the cache are tasks enough, and are read quickest whole.
+    let are_dots = a.across == 1 && (n <= MATMUL_FEW_ROWS || m <= MATMUL_FEW_ROWS && b.down == 1);
+    let needs_none =
+        are_dots && m.max(n) >= MATMUL_TASKS && m.min(n) * k * size_of::<T>() <= L2_BYTES / 4;
+    if pieces < 2 || needs_none || size_of_val(out) > MATMUL_TILE.0 * MATMUL_TILE.1 {
         return product((a, b), 1, out);
     }
     let (pieces, size) = (ranges(k, k.div_ceil(pieces)), out.len());
