@@ -152,7 +152,13 @@ impl<V: SparseOps> Accumulator<V> {
     /// The sum, unless there was no contribution.
     pub fn total(self) -> Result<Option<V>> {
         let dtype = self.dtype;
-        self.total_in(dtype)?.map(|total| total.cast(dtype)).transpose()
+        self.total_as(dtype)
+    }
+
+    /// The sum, rounded once to this dtype.
+    pub fn total_as(self, dtype: DType) -> Result<Option<V>> {
+        let wide = self.dtype.promote(dtype);
+        self.total_in(wide)?.map(|total| total.cast(dtype)).transpose()
     }
 
     /// The sum before it is rounded to the contributions' dtype.

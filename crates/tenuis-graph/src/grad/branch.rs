@@ -4,11 +4,11 @@
 use std::collections::HashMap;
 
 use tenuis_autograd::backend::zeros;
-use tenuis_core::Result;
+use tenuis_core::{DType, Result};
 
-use super::backpropagate;
 use super::contributions::before_masking;
 use super::presence::{Gradient, Presence, flag_of};
+use super::unrounded;
 use crate::ir::{Body, Bound, Gather, close_cond};
 use crate::symbol::{Symbol, next_number};
 
@@ -27,7 +27,7 @@ pub(super) fn derivatives(
         positions.iter().map(|position| arguments[position - 1].clone()).collect();
     let [yes, no] = branches.each_ref().map(|branch| {
         let seeds = branch.replay(arguments.clone())?.into_iter().zip(grads);
-        backpropagate(seeds.filter_map(|(y, g)| Some((y, g.clone()?))).collect(), &targets, keeping)
+        unrounded(seeds.filter_map(|(y, g)| Some((y, g.clone()?))).collect(), &targets, keeping)
     });
 
     let mut results = [Vec::new(), Vec::new()];
@@ -39,7 +39,9 @@ pub(super) fn derivatives(
     let (mut reached, mut flags) = (Vec::new(), HashMap::new());
     for (position, (mut yes, mut no)) in positions.into_iter().zip(yes?.into_iter().zip(no?)) {
         let is_unmasked = unmask(yes.iter_mut().chain(&mut no), &arguments[position - 1]);
-        let value = |g: &Option<Gradient>| g.clone().map(Gradient::or_zeros).transpose();
+        let dtypes = yes.iter().chain(&no).map(|g| g.value.dtype());
+        let dtype = dtypes.fold(operands[position].dtype(), DType::promote);
+        let value = |g: &Option<Gradient>| g.clone().map(|g| g.or_zeros()?.cast(dtype)).transpose();
         let value = give(match (value(&yes)?, value(&no)?) {
             (None, None) => continue,
             (Some(yes), None) => [yes.clone(), zeros(yes.signature())?],

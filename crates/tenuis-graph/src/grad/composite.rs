@@ -3,7 +3,7 @@
 use tenuis_core::Result;
 use tenuis_dense::backend::composite::Composite;
 
-use super::{Gradient, backpropagate};
+use super::{Gradient, unrounded};
 use crate::ir::Gather;
 use crate::symbol::Symbol;
 
@@ -21,6 +21,6 @@ pub(super) fn derivatives(
     let seeds = results.into_iter().zip(grads).filter_map(|(y, g)| Some((y, g.clone()?)));
     let (positions, targets): (Vec<_>, Vec<_>) =
         operands.into_iter().enumerate().filter(|&(at, _)| wanted[at]).unzip();
-    let gradients = backpropagate(seeds.collect(), &targets, keeping)?;
+    let gradients = unrounded(seeds.collect(), &targets, keeping)?;
     Ok(positions.into_iter().zip(gradients).filter_map(|(at, g)| Some((at, g?))).collect())
 }

@@ -1,7 +1,7 @@
 //! Adding up the contributions to one gradient.
 
 use tenuis_autograd::backend::{Accumulator, Contribution};
-use tenuis_core::Result;
+use tenuis_core::{DType, Result};
 use tenuis_sparse::backend::SparseOp;
 
 use super::presence::{Gradient, Presence};
@@ -10,8 +10,11 @@ use crate::Symbol;
 /// A contribution, and the condition under which it exists.
 pub(super) type MaybeContribution = Gradient<Contribution<Symbol>>;
 
-/// The sum, which exists whenever one of its contributions does.
-pub(super) fn total(terms: Vec<MaybeContribution>) -> Result<Option<Gradient>> {
+/// The sum, which exists whenever one of its contributions does. Without a `dtype` it has theirs.
+pub(super) fn total(
+    terms: Vec<MaybeContribution>,
+    dtype: Option<DType>,
+) -> Result<Option<Gradient>> {
     let presence = Presence::any(terms.iter().map(|term| &term.presence))?;
     let rows = if let [only] = &terms[..] { only.rows.clone() } else { None };
     let is_clean = terms.iter().all(|term| term.is_clean || term.presence != presence);
@@ -19,7 +22,7 @@ pub(super) fn total(terms: Vec<MaybeContribution>) -> Result<Option<Gradient>> {
         value if term.is_clean || term.presence == presence => Ok(value),
         value => value.try_map(|value| term.presence.mask(value)),
     };
-    let value = sum(terms.into_iter().map(masked).collect::<Result<_>>()?)?;
+    let value = sum(terms.into_iter().map(masked).collect::<Result<_>>()?, dtype)?;
     Ok(value.map(|value| Gradient { value, presence, is_clean, rows }))
 }
 
@@ -34,9 +37,12 @@ pub(super) fn before_masking(gradient: &Symbol, pattern: &Symbol) -> Option<Symb
     (mask.id() == pattern.id() && entries.is_sparse()).then(|| entries.clone())
 }
 
-fn sum(terms: Vec<Contribution<Symbol>>) -> Result<Option<Symbol>> {
+fn sum(terms: Vec<Contribution<Symbol>>, dtype: Option<DType>) -> Result<Option<Symbol>> {
     // Symbols hold no values, so none is merged early.
     let mut sum = Accumulator::new(|_| 0);
     terms.into_iter().try_for_each(|term| sum.add(term))?;
-    sum.total()
+    match dtype {
+        Some(dtype) => sum.total_as(dtype),
+        None => sum.total(),
+    }
 }

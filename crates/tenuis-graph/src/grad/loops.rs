@@ -8,9 +8,9 @@ use std::collections::{HashMap, HashSet};
 use tenuis_autograd::backend::zeros;
 use tenuis_core::Result;
 
-use super::backpropagate;
 use super::contributions::before_masking;
 use super::presence::{Gradient, Presence, constant_flag, flag_of};
+use super::unrounded;
 use crate::ir::{Bound, Gather, Loop, LoopDraft, LoopSchedule, Op, Reach, Region, Stop};
 use crate::symbol::{Id, Node, Symbol, next_number};
 
@@ -51,7 +51,7 @@ pub(super) fn derivatives(
     }
     let arguments: Vec<_> = forward.bound().map(|bound| &bound.inner).collect();
     let targets: Vec<_> = states.iter().chain(&others).map(|&at| arguments[at].clone()).collect();
-    let mut of_states = backpropagate(seeds, &targets, keeping)?;
+    let mut of_states = unrounded(seeds, &targets, keeping)?;
     let mut of_others = of_states.split_off(states.len());
 
     let starts_sure =
@@ -65,12 +65,14 @@ pub(super) fn derivatives(
     let mut gradients = Vec::new();
     for (at, (flag, g)) in flags.into_iter().zip(of_states).enumerate() {
         let is_sure = sure.contains(&flag.inner.id());
+        let g = g.map(|g| g.rounded_for(arguments[states[at]])).transpose()?;
         gradients.extend(backward.pass_on(at, flag, is_sure, g)?.map(|g| (states[at], g)));
     }
     for (&position, g) in others.iter().zip(of_others) {
         let is_row = (it.carried..it.carried + it.scanned).contains(&position);
         let how = if is_row { Gather::Stacked } else { Gather::Summed };
-        let Some(mut g) = g else { continue };
+        let Some(g) = g else { continue };
+        let mut g = if is_row { g.rounded_for(arguments[position])? } else { g };
         let entries = before_masking(&g.value, arguments[position]).filter(|_| !is_row);
         let pattern = entries.is_some().then(|| node.operands[position].clone());
         g.value = entries.unwrap_or(g.value);

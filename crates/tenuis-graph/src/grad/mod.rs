@@ -65,6 +65,17 @@ pub(crate) fn backpropagate(
     targets: &[Symbol],
     keeping: Gather,
 ) -> Result<Vec<Option<Gradient>>> {
+    let found = unrounded(seeds, targets, keeping)?.into_iter().zip(targets);
+    found.map(|(g, x)| g.map(|g| g.rounded_for(x)).transpose()).collect()
+}
+
+/// As [`backpropagate`], but a sum of halves stays in `f32`. That of a subgraph is only a part of a
+/// gradient, and may overflow where the whole does not.
+fn unrounded(
+    seeds: Vec<(Symbol, Gradient)>,
+    targets: &[Symbol],
+    keeping: Gather,
+) -> Result<Vec<Option<Gradient>>> {
     let oldest = targets.iter().map(|target| target.node.number).min().unwrap_or(u64::MAX);
     let region = Region::of(seeds.iter().map(|(y, _)| y), |x| x.node.number < oldest);
     let mut paths =
@@ -82,7 +93,10 @@ pub(crate) fn backpropagate(
     for node in region.nodes.iter().rev().filter(|node| paths.nodes.contains(&node.number)) {
         let mut grads = Vec::new();
         for id in (0..node.results.len()).map(|output| (node.number, output)) {
-            let g = total(contributions.remove(&id).unwrap_or_default())?;
+            let g = total(
+                contributions.remove(&id).unwrap_or_default(),
+                Some(node.results[id.1].ty.dtype),
+            )?;
             if paths.targets.contains(&id) {
                 contributions.insert(id, Vec::from_iter(g.clone().map(whole).transpose()?));
             }
@@ -98,12 +112,14 @@ pub(crate) fn backpropagate(
             }
         }
     }
-    let totals = paths
-        .targets
-        .iter()
-        .map(|id| Ok((id, total(contributions.remove(id).unwrap_or_default())?)));
-    let totals: HashMap<_, _> = totals.collect::<Result<_>>()?;
-    Ok(targets.iter().map(|target| totals[&target.id()].clone()).collect())
+    let mut totals = HashMap::new();
+    for target in targets {
+        if let Some(terms) = contributions.remove(&target.id()) {
+            let dtype = (terms.len() > 1).then(|| target.dtype().widened());
+            totals.insert(target.id(), total(terms, dtype)?);
+        }
+    }
+    Ok(targets.iter().map(|target| totals.get(&target.id()).cloned().flatten()).collect())
 }
 
 fn whole(g: Gradient) -> Result<MaybeContribution> {
@@ -140,25 +156,26 @@ fn send_back(
     for g in grads.iter_mut().flatten().filter(|g| g.presence == any) {
         (g.presence, g.is_clean) = (Presence::SURE, true);
     }
-    let input = |x: &Symbol| SavedInput {
+    let operands = &node.operands[..];
+    let contributions = match &node.op {
+        Op::Loop(it) => conformed(loops::derivatives(it, node, &grads, wanted, keeping)?, operands),
+        Op::Cond(branches) => {
+            conformed(branch::derivatives(branches, operands, &grads, wanted, keeping)?, operands)
+        }
+        Op::Composite(op) if op.rules().saved().is_none() => {
+            conformed(composite::derivatives(op, operands, &grads, wanted, keeping)?, operands)
+        }
+        _ => plain(node, &Vec::from_iter(operands.iter().map(saved)), grads, wanted),
+    };
+    contributions?.into_iter().map(|(at, g)| Ok((at, g.within(&any)?))).collect()
+}
+
+fn saved(x: &Symbol) -> SavedInput<Symbol> {
+    SavedInput {
         signature: x.signature().clone(),
         value: Some(x.clone()),
         takes_rows: x.takes_rows(),
-    };
-    let inputs: Vec<_> = node.operands.iter().map(input).collect();
-    let contributions = match &node.op {
-        Op::Loop(it) => conformed(loops::derivatives(it, node, &grads, wanted, keeping)?, &inputs),
-        Op::Cond(branches) => {
-            let contributions =
-                branch::derivatives(branches, &node.operands, &grads, wanted, keeping)?;
-            conformed(contributions, &inputs)
-        }
-        Op::Composite(op) if op.rules().saved().is_none() => {
-            conformed(composite::derivatives(op, &node.operands, &grads, wanted, keeping)?, &inputs)
-        }
-        _ => plain(node, &inputs, grads, wanted),
-    };
-    contributions?.into_iter().map(|(at, g)| Ok((at, g.within(&any)?))).collect()
+    }
 }
 
 /// As [`send_back`], for a node that has a derivative of its own.
@@ -188,21 +205,21 @@ fn plain(
 }
 
 /// A subgraph's gradients have their patterns already, but for semi-structured zeros. Masking a
-/// stack again would join its rows.
+/// stack again would join its rows. They keep their dtype, which may be [`unrounded`].
 fn conformed(
     contributions: Vec<(usize, Gradient)>,
-    inputs: &[SavedInput<Symbol>],
+    operands: &[Symbol],
 ) -> Result<Vec<(usize, MaybeContribution)>> {
     let fit = |at: usize, g: Symbol| {
-        let due = &inputs[at].signature;
-        if let Some(pattern) = &inputs[at].value
-            && let Some(entries) = before_masking(&g, pattern)
-        {
-            let grad = entries.cast(due.ty.dtype)?;
+        let (pattern, mut input) = (&operands[at], saved(&operands[at]));
+        input.signature.ty.dtype = g.dtype();
+        if let Some(entries) = before_masking(&g, pattern) {
+            let grad = entries.cast(g.dtype())?;
             return Ok(Contribution::Unmasked { grad, pattern: pattern.clone() });
         }
+        let due = &input.signature;
         let fits = g.signature() == due && !due.structure.is_semi_structured();
-        if fits { Ok(g) } else { conform(g, &inputs[at]) }.map(Contribution::Whole)
+        if fits { Ok(g) } else { conform(g, &input) }.map(Contribution::Whole)
     };
     contributions.into_iter().map(|(at, g)| Ok((at, g.try_map(|value| fit(at, value))?))).collect()
 }

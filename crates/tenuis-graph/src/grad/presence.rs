@@ -51,6 +51,11 @@ impl<T> Gradient<T> {
 }
 
 impl Gradient {
+    /// In the dtype of the symbol that it is the gradient of.
+    pub(super) fn rounded_for(self, x: &Symbol) -> Result<Self> {
+        self.try_map(|value| value.cast(x.dtype()))
+    }
+
     /// The value, or zeros when it is missing.
     pub(super) fn or_zeros(self) -> Result<Symbol> {
         if self.is_clean { Ok(self.value) } else { self.presence.mask(self.value) }

@@ -165,7 +165,7 @@ fn after(
         return Ok(None);
     }
     match (how, each.op().as_primitive(), &each.node.operands[..]) {
-        (Gather::Summed, ..) => total(draft, stacks, each, None, DEEPEST),
+        (Gather::Summed, ..) => total(draft, stacks, each, None, each.dtype(), DEEPEST),
         _ if stacks.has(each) && !each.is_sparse() => stacks.of(each).map(Some),
         (_, Some(Primitive::MatMul), [rows, weights])
             if is_weight(draft, weights) && stacks.can_hold(rows) =>
@@ -176,12 +176,13 @@ fn after(
     }
 }
 
-/// The sum of `x` over all steps, or over those in which `flag` is true.
+/// The sum of `x` in a dtype, over all steps or over those in which `flag` is true.
 fn total(
     draft: &LoopDraft,
     stacks: &mut Stacks,
     x: &Symbol,
     flag: Option<&Symbol>,
+    dtype: DType,
     depth: usize,
 ) -> Result<Option<Symbol>> {
     let (operands, steps) = (&x.node.operands[..], stacks.steps);
@@ -195,7 +196,7 @@ fn total(
     Ok(match (x.op().as_primitive(), operands) {
         _ if depth == 0 || draft.is_outside(x) => None,
         (None, [flag_of_step, term]) if flag.is_none() && is_mask(x) && varies(flag_of_step) => {
-            total(draft, stacks, term, Some(flag_of_step), depth - 1)?
+            total(draft, stacks, term, Some(flag_of_step), dtype, depth - 1)?
         }
         (Some(Primitive::MatMul), [lhs, rhs])
             if operands.iter().all(|x| x.ndim() == 2 && varies(x)) =>
@@ -203,8 +204,8 @@ fn total(
             let inner = steps * rhs.shape()[0];
             let flags = flag.map(|flag| stacks.of(flag)?.reshape([steps, 1, 1])).transpose()?;
             let mut factor = |x: &Symbol| match &flags {
-                Some(flags) => flags.if_else(stacks.of(x)?, 0),
-                None => stacks.of(x),
+                Some(flags) => flags.if_else(stacks.of(x)?, 0)?.cast(dtype),
+                None => stacks.of(x)?.cast(dtype),
             };
             let lhs = factor(lhs)?.transpose(0, 1)?.reshape([lhs.shape()[0], inner])?;
             Some(lhs.matmul(&factor(rhs)?.reshape([inner, rhs.shape()[1]])?)?)
@@ -212,7 +213,11 @@ fn total(
         (Some(Primitive::IndexAdd { axis: 0 }), [start, ids, rows])
             if flag.is_none() && is_empty(start) && varies(ids) && varies(rows) =>
         {
-            Some(start.index_add(&stacks.of(ids)?, &stacks.of(rows)?, 0)?)
+            Some(start.cast(dtype)?.index_add(
+                &stacks.of(ids)?,
+                &stacks.of(rows)?.cast(dtype)?,
+                0,
+            )?)
         }
         // A bias's gradient. In the loop, its sum across the batch would keep threads from sharing that.
         (Some(Primitive::Reduce { op: ReduceOp::Sum, axes, .. }), [term])
@@ -220,13 +225,14 @@ fn total(
         {
             let axes = [0].into_iter().chain(axes.iter().map(|axis| 1 + axis)).collect();
             let op = Primitive::Reduce { op: ReduceOp::Sum, axes, keep: false };
-            Some(Symbol::apply(op, &[&stacks.of(term)?])?.reshape(x.shape())?)
+            Some(Symbol::apply(op, &[&stacks.of(term)?.cast(dtype)?])?.reshape(x.shape())?)
         }
-        (Some(&Primitive::Cast(dtype)), [term]) if dtype == term.dtype().widened() => {
-            total(draft, stacks, term, flag, depth - 1)?.map(|sum| sum.cast(dtype)).transpose()?
+        (Some(&Primitive::Cast(wide)), [term]) if wide == term.dtype().widened() => {
+            total(draft, stacks, term, flag, dtype, depth - 1)?
         }
         _ if adds && operands.iter().all(is_term) => {
-            let terms = operands.iter().map(|term| total(draft, stacks, term, flag, depth - 1));
+            let terms =
+                operands.iter().map(|term| total(draft, stacks, term, flag, dtype, depth - 1));
             let terms = terms.collect::<Result<Option<Symbols>>>()?;
             terms
                 .map(|terms| Symbol::record(x.op().clone(), terms))

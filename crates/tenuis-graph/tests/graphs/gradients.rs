@@ -125,3 +125,40 @@ fn lookups_in_a_large_computed_table_are_right_in_either_executor() -> Result<()
     })
     .check_some(&[noise(0, &[2, 70_001]), noise(1, &[1, 2])], &[0, 1], 1, &settings)
 }
+
+/// Each part of the gradients is beyond the largest `f16`, and their difference is not.
+#[test]
+fn a_subgraphs_part_of_a_gradient_of_halves_is_not_rounded() -> Result<()> {
+    let loops = model!(|[xs, w, b]| {
+        let part = |xs: &V| {
+            let (ys, ()) = foreach(xs, (), |x, ()| Ok((x.matmul(w)? + b, ())))?;
+            ys.cast(DType::F32)?.sum(..)
+        };
+        grad(&(part(xs)? * 1536 - part(&xs.flip(0)?)? * 1024), &[w, b])?
+    });
+    let nested = model!(|[xs, w, b]| {
+        let scales = V::new([1536.0_f32, -1024.0])?;
+        let (parts, ()) = foreach(&scales, (), |scale, ()| {
+            let (ys, ()) = foreach(xs, (), |x, ()| Ok((x.matmul(w)? + b, ())))?;
+            Ok((ys.cast(DType::F32)?.sum(..)? * scale, ()))
+        })?;
+        grad(&parts.sum(..)?, &[w, b])?
+    });
+    let branches = model!(|[xs, w, b]| {
+        let once = || (xs.matmul(w)? + b).cast(DType::F32)?.sum(..);
+        let twice = || cond(&xs.any(..)?, || Ok(once()? + once()?), once);
+        grad(&(twice()? * 768 - twice()? * 512), &[w, b])?
+    });
+    let ones = |shape: &[usize]| Tensor::ones(shape, DType::F16);
+    let inputs = [ones(&[40, 2, 3])?, ones(&[3, 4])?, ones(&[4])?];
+    let due = [&inputs[1] * 40960, &inputs[2] * 40960];
+    for (number, model) in [loops, nested, branches].iter().enumerate() {
+        assert_eq!((model.eager)(&inputs.each_ref().map(Tensor::param))?, due, "{number}");
+        let graph = model.graph(&inputs)?;
+        for options in every_setting() {
+            let given = graph.compile_with(options)?.run(&refs(&inputs))?;
+            assert_eq!(given, due, "{number}, {options:?}");
+        }
+    }
+    Ok(())
+}
