@@ -40,7 +40,19 @@ pub(super) fn before_masking(gradient: &Symbol, pattern: &Symbol) -> Option<Symb
 fn sum(terms: Vec<Contribution<Symbol>>, dtype: Option<DType>) -> Result<Option<Symbol>> {
     // Symbols hold no values, so none is merged early.
     let mut sum = Accumulator::new(|_| 0);
-    terms.into_iter().try_for_each(|term| sum.add(term))?;
+    let mut first = None;
+    for term in terms {
+        sum.add(match term {
+            // A subgraph's entries may have any format, and only those of one can wait together.
+            Contribution::Unmasked { grad, pattern }
+                if *first.get_or_insert(grad.signature().structure)
+                    != grad.signature().structure =>
+            {
+                Contribution::Whole(grad.sparse_mask(&pattern)?)
+            }
+            term => term,
+        })?;
+    }
     match dtype {
         Some(dtype) => sum.total_as(dtype),
         None => sum.total(),

@@ -162,3 +162,25 @@ fn a_subgraphs_part_of_a_gradient_of_halves_is_not_rounded() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn subgraphs_may_read_a_sparse_parameter_in_different_ways() -> Result<()> {
+    let model = model!(|[xs, w]| {
+        let rows = || w.narrow(0, 2, 0)?.to_dense();
+        let (sliced, ()) = foreach(xs, (), |x, ()| Ok((rows()? * x, ())))?;
+        let (taken, ()) =
+            foreach(xs, (), |x, ()| Ok((w.take(&x.argmax(1)?, 0)?.to_dense()? * x, ())))?;
+        let (multiplied, ()) = foreach(xs, (), |x, ()| Ok((x.matmul(w)?, ())))?;
+        [sliced, taken, multiplied, cond(&xs.any(..)?, || Ok(rows()? * rows()?), rows)?, rows()?]
+    });
+    for format in [Format::Csr, Format::Csc, Format::Coo] {
+        let inputs = [noise(0, &[3, 2, 4]), sparse_noise(1, &[4, 4], format)];
+        model.check_some(
+            &inputs,
+            &[1],
+            1,
+            &[Options::new(), Options::new().without(Pass::Lift)],
+        )?;
+    }
+    Ok(())
+}
