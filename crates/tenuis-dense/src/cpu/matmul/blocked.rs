@@ -179,7 +179,8 @@ pub(super) fn product<T: Factor>((a, b): Factors<T>, count: usize, out: &mut [T]
             dot_tiles(a, b.transposed(), &mut out, RowFor::EachRow)
         });
     }
-    let ((rows, columns), slicing) = (tile_lens((a, b), count), Slicing::of((a, b)));
+    let slicing = Slicing::of((a, b));
+    let (rows, columns) = tile_lens((a, b), slicing, count);
     if rows >= m && columns >= n {
         return tile((a, b), slicing, &mut rows_of(out, n));
     }
@@ -261,7 +262,7 @@ impl Slicing {
 }
 
 /// The rows and columns of a tile, if `count` such products share the threads.
-fn tile_lens<T>((a, b): Factors<T>, count: usize) -> (usize, usize) {
+fn tile_lens<T>((a, b): Factors<T>, slicing: Slicing, count: usize) -> (usize, usize) {
     let (m, k, n, panel) = (a.rows, b.rows, b.columns, PANEL_BYTES / size_of::<T>());
     if cost(m, k, n) < 2 * parallel::TASK_COST && m <= MATMUL_TILE.0 {
         return (m, n);
@@ -270,7 +271,7 @@ fn tile_lens<T>((a, b): Factors<T>, count: usize) -> (usize, usize) {
         if m <= MATMUL_FEW_ROWS { 16 * MATMUL_TILE.1 } else { MATMUL_TILE.1 } / size_of::<T>();
     let (mut rows, mut columns) = (even_part(m, MATMUL_TILE.0, ROWS), even_part(n, widest, panel));
     // A tile that packs its panels, or reads them from memory, needs enough rows to repay that.
-    let [packs_a, packs_b] = Slicing::of((a, b)).packs;
+    let [packs_a, packs_b] = slicing.packs;
     let is_cached = !packs_b && k * columns <= 2 * DEPTH * panel;
     let (fewest_rows, tasks) = match is_cached {
         true => (MATMUL_FEW_ROWS, MATMUL_TASKS),
