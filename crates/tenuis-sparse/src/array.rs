@@ -69,6 +69,13 @@ impl Array {
         either!(self, x => crate::eval::to_dense(&x), Ok(x))
     }
 
+    /// The numbers that it holds, duplicates included.
+    #[doc(hidden)]
+    #[inline]
+    pub fn stored_values(&self) -> &Dense {
+        either!(self, x => x.values(), x)
+    }
+
     /// The stored values, for a kernel that keeps their shape and device. If they are changed to
     /// another shape, a later kernel panics; none reads out of bounds.
     #[doc(hidden)]
@@ -80,11 +87,9 @@ impl Array {
     #[doc(hidden)]
     #[inline]
     pub fn close_checks_for(target: Option<&Self>, operands: &[&Self]) -> Result<()> {
-        fn values(array: &Array) -> &Dense {
-            either!(array, x => x.values(), x)
-        }
-        let operands = SmallVec::<[_; 2]>::from_iter(operands.iter().copied().map(values));
-        tenuis_dense::kernel::close_checks_for(target.map(values), &operands)
+        let operands =
+            SmallVec::<[_; 2]>::from_iter(operands.iter().copied().map(Self::stored_values));
+        tenuis_dense::kernel::close_checks_for(target.map(Self::stored_values), &operands)
     }
 
     /// The elements, for an operation whose operands keep `held` of them in memory anyway.

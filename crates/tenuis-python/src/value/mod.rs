@@ -71,7 +71,7 @@ impl Value {
         if !(tensor.is_sparse() && self.is_borrowed()) {
             return Ok(Cow::Borrowed(tensor));
         }
-        watch::ensure_unmoved(stored(tensor))?;
+        watch::ensure_unmoved(tensor.as_array().stored_values())?;
         // Asking for the values to write them forgets what was worked out from them.
         let mut array = tensor.as_array().clone();
         array.values_mut();
@@ -147,23 +147,7 @@ impl Value {
 
 #[inline]
 fn is_borrowed(tensor: &Tensor) -> bool {
-    stored(tensor).view().storage.is_borrowed()
-}
-
-/// The numbers that a tensor holds, duplicates included.
-#[inline]
-fn stored(tensor: &Tensor) -> &Dense {
-    match tensor.as_array() {
-        Array::Dense(x) => x,
-        Array::Coo(x) => x.values(),
-        Array::Csr(x) => x.values(),
-        Array::Csc(x) => x.values(),
-        Array::Bsr(x) => x.values(),
-        Array::Bsc(x) => x.values(),
-        Array::RowSparse(x) => x.values(),
-        Array::SemiStructured(x) => x.values(),
-        _ => unreachable!("every format is listed"),
-    }
+    tensor.as_array().stored_values().view().storage.is_borrowed()
 }
 
 #[cold]

@@ -10,7 +10,7 @@ use tenuis_core::kernel::parallel;
 use tenuis_sparse::backend::Signature;
 use tenuis_sparse::kernel::noted;
 
-use super::{Value, stored};
+use super::Value;
 
 /// A tensor with the values that `value` has now. It is the same one until they change.
 pub(super) fn snapshot(value: &Value) -> Result<Tensor> {
@@ -20,7 +20,14 @@ pub(super) fn snapshot(value: &Value) -> Result<Tensor> {
     let lock = || kept.lock().unwrap_or_else(PoisonError::into_inner);
     let last = lock().clone();
     match last {
-        Some(last) if are_same(stored(value.eager()?), stored(&last)) => Ok(last),
+        Some(last)
+            if are_same(
+                value.eager()?.as_array().stored_values(),
+                last.as_array().stored_values(),
+            ) =>
+        {
+            Ok(last)
+        }
         _ => value.tensor().inspect(|copy| *lock() = Some(copy.clone())),
     }
 }
