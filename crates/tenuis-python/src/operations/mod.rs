@@ -2,13 +2,30 @@
 //!
 //! Names and keywords are those of the Array API standard, or else NumPy's, or else the crate's.
 
-mod families;
+mod algebra;
+mod arrangement;
+mod numbers;
+mod storage;
 mod tables;
 
-pub(crate) use families::{
-    elementwise, formats, indexing, matrices, products, shapes, sorting, statistics,
-};
+pub(crate) use algebra::{matrices, products};
+pub(crate) use arrangement::{indexing, shapes, sorting};
+pub(crate) use numbers::{elementwise, statistics};
+pub(crate) use storage::formats;
 pub(crate) use tables::{binary, reductions, unary};
+use tenuis::prelude::*;
+
+use crate::value::Value;
+
+/// The array and the axis that NumPy's `axis` means: with None, that of the flattened array.
+fn along(x: &Value, axis: Option<isize>) -> Result<(Value, isize)> {
+    axis.map_or_else(|| Ok((x.flatten()?, 0)), |axis| Ok((x.clone(), axis)))
+}
+
+/// Indices, which are often a list, go to the device of the tensor that they index.
+fn beside(x: &Value, indices: Value) -> Result<Value> {
+    if indices.device() == x.device() { Ok(indices) } else { indices.to(x.device()) }
+}
 
 /// Calls a method of a value, and on its dense array if nothing records it. A method that takes
 /// several steps then passes through the layers above once.
